@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.21)
+project(ane_train VERSION 1.0.0 LANGUAGES C
+        DESCRIPTION "Trains neural networks on Apple's Neural Engine, its simulator, or the CPU")
+
+option(ANE_TRAIN_TESTS "Build the tests and the benchmarks" OFF)
+option(ANE_TRAIN_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(ANE_TRAIN_COMMAND "Build the ane-train command" ${PROJECT_IS_TOP_LEVEL})
+option(ANE_TRAIN_WERROR "Treat warnings as errors" OFF)
+set(ANE_TRAIN_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+  endif()
+endif()
+
+include(cmake/flags.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/library.cmake)
+
+foreach(part cli examples bench)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
+    add_subdirectory(${part})
+  endif()
+endforeach()
+if(ANE_TRAIN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,135 @@
+#include "ane_train/base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "ane_train/base/text.h"
+
+enum { LARGEST_TRANSFER = 1 << 30 };  // macOS refuses a read or a write of 2 GiB.
+
+static ane_status fail_system(const char *action, const char *path) {
+    return ane_fail(ANE_E_IO, "cannot %s %s: %s", action, path, strerror(errno));
+}
+
+// `expected` is only a hint: a pipe has no size.
+static ane_status read_to_end(int file, const char *path, size_t expected, size_t limit,
+                              ane_bytes *out) {
+    size_t capacity = 0;
+    for (;;) {
+        size_t known = ANE_MAX(out->size, expected);
+        if (known > limit)
+            return ane_fail(ANE_E_FORMAT, "%s: larger than the limit of %zu bytes", path, limit);
+        ANE_TRY(ane_reserve(&out->data, &capacity, known + 2, 1));
+        ssize_t got =
+            read(file, out->data + out->size, ANE_MIN(capacity - out->size - 1, LARGEST_TRANSFER));
+        if (got == 0) break;
+        if (got > 0) out->size += (size_t)got;
+        if (got < 0 && errno != EINTR) return fail_system("read", path);
+    }
+    out->data[out->size] = 0;
+    return ANE_OK;
+}
+
+ane_status ane_file_read(const char *path, size_t limit, ane_bytes *out) {
+    *out = (ane_bytes){0};
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0) return fail_system("open", path);
+    struct stat info;
+    bool sized = fstat(file, &info) == 0 && S_ISREG(info.st_mode);
+    ane_status status = read_to_end(file, path, sized ? (size_t)info.st_size : 0, limit, out);
+    close(file);
+    if (status) ane_bytes_free(out);
+    return status;
+}
+
+static bool write_all(int file, const uint8_t *data, size_t size) {
+    while (size) {
+        ssize_t written = write(file, data, ANE_MIN(size, LARGEST_TRANSFER));
+        if (written < 0 && errno == EINTR) continue;
+        if (written < 0) return false;
+        data += written;
+        size -= (size_t)written;
+    }
+    return true;
+}
+
+static bool flush_to_disk(int file) {
+#ifdef F_FULLFSYNC
+    // On macOS fsync leaves the data in the drive's cache. Not every file system has this.
+    if (fcntl(file, F_FULLFSYNC) == 0) return true;
+#endif
+    return fsync(file) == 0;
+}
+
+// Makes a rename survive a power cut, where the file system allows it. Cuts `path` short.
+static void flush_parent(char *path) {
+    char *slash = strrchr(path, '/');
+    if (slash) slash[1] = '\0';
+    int folder = open(slash ? path : ".", O_RDONLY | O_CLOEXEC);
+    if (folder < 0) return;
+    fsync(folder);
+    close(folder);
+}
+
+ane_status ane_file_replace(const char *path, const void *data, size_t size) {
+    static atomic_uint serial;
+    char *beside = ane_format("%s.%ld-%u.tmp", path, (long)getpid(), atomic_fetch_add(&serial, 1));
+    if (!beside) return ANE_E_MEMORY;
+    ane_status status = ANE_OK;
+    int file = open(beside, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0666);
+    if (file < 0 || !write_all(file, data, size) || !flush_to_disk(file))
+        status = fail_system("write", path);
+    if (file >= 0 && close(file) != 0 && !status) status = fail_system("write", path);
+    if (!status && rename(beside, path) != 0) status = fail_system("replace", path);
+    if (status)
+        unlink(beside);
+    else
+        flush_parent(beside);
+    free(beside);
+    return status;
+}
+
+ane_status ane_folder_create(const char *path) {
+    char *partial = ane_strdup(path);
+    if (!partial) return ANE_E_MEMORY;
+    // A parent that cannot be made shows as a failure of the last mkdir.
+    for (char *slash = partial; *slash && (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        mkdir(partial, 0777);
+        *slash = '/';
+    }
+    free(partial);
+    if (mkdir(path, 0777) == 0) return ANE_OK;
+    struct stat info;
+    if (errno == EEXIST && stat(path, &info) == 0 && S_ISDIR(info.st_mode)) return ANE_OK;
+    return fail_system("create the folder", path);
+}
+
+static const char *setting(const char *variable) {
+    const char *value = getenv(variable);
+    return value && *value ? value : NULL;
+}
+
+ane_status ane_cache_path(const char *name, char **out) {
+#ifdef __APPLE__
+    const char *caches = NULL, *in_home = "Library/Caches";
+#else
+    const char *caches = setting("XDG_CACHE_HOME"), *in_home = ".cache";
+#endif
+    const char *chosen = setting("ANE_TRAIN_CACHE"), *home = setting("HOME");
+    *out = NULL;
+    if (chosen)
+        *out = ane_format("%s/%s", chosen, name);
+    else if (caches)
+        *out = ane_format("%s/ane-train/%s", caches, name);
+    else if (home)
+        *out = ane_format("%s/%s/ane-train/%s", home, in_home, name);
+    else
+        return ane_fail(ANE_E_IO, "no cache folder: set ANE_TRAIN_CACHE or HOME");
+    return *out ? ANE_OK : ANE_E_MEMORY;
+}

@@ -1,0 +1,19 @@
+// The thread pool. A session has one, which its backend and its updates share.
+#pragma once
+
+#include "ane_train/base/error.h"
+
+typedef struct ane_pool ane_pool;
+
+// `thread` runs from 0 to `threads` - 1, and each number runs once.
+typedef void (*ane_task_fn)(void *context, int thread, int threads);
+
+// Performance cores that this process may use, within its affinity and its CPU quota.
+int ane_usable_cores(void);
+// `threads` includes the caller; 0 means ane_usable_cores().
+ane_status ane_pool_create(int threads, ane_pool **out);
+void ane_pool_free(ane_pool *pool);
+int ane_pool_threads(const ane_pool *pool);
+// Returns when all have finished. Tasks run with denormals flushed; the caller's mode is restored.
+// Allocates nothing. One thread at a time may call it, and a task may not.
+void ane_pool_run(ane_pool *pool, ane_task_fn task, void *context);

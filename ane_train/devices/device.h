@@ -1,0 +1,86 @@
+// A device compiles MIL and evaluates it on surfaces. There are two, the Neural Engine and its
+// simulator, and nothing above this interface can tell them apart but by name.
+#pragma once
+
+#include "ane_train/base/error.h"
+#include "ane_train/base/hash.h"
+
+typedef struct ane_device ane_device;
+
+typedef struct {
+    const char *path;  // As the text spells it, less "@model_path/".
+    const void *data;
+    size_t size;
+} ane_weight_file;
+
+typedef struct {
+    const char *text;
+    size_t text_size;
+    const ane_weight_file *files;
+    size_t file_count;
+    ane_hash key;     // Of the text and the files.
+    ane_route route;  // Never ANE_ROUTE_AUTO.
+} ane_program_source;
+
+// An fp16 tensor of a loaded program. A lower rank has leading dimensions of 1.
+typedef struct {
+    const char *name;  // As in the text.
+    int batches, channels, height, width;
+    size_t batch_stride, plane_stride, row_stride;  // In bytes.
+    size_t bytes;                                   // That its surface must have.
+} ane_port;
+
+// Each device extends these three structs with its own fields.
+typedef struct {
+    const ane_port *inputs, *outputs;  // In the order that a request binds them: find by name.
+    size_t input_count, output_count;
+    bool was_cached;  // The system had it compiled, so it was only loaded.
+} ane_loaded;
+
+typedef struct {
+    size_t bytes;
+    void *io_surface;  // NULL on the simulator.
+} ane_surface;
+
+typedef struct {
+    ane_loaded *program;
+} ane_binding;
+
+// A refusal or a failure is ANE_E_DEVICE, with the device's own words.
+typedef struct {
+    // Compiles, unless the system's cache has it, and loads. Keeps nothing of `source`.
+    // ANE_E_UNAVAILABLE: the pool of loaded programs is full, so unload some and try again.
+    ane_status (*load)(ane_device *device, const ane_program_source *source, ane_loaded **out);
+    // After its bindings. Frees `program` whatever the status. `purge` also drops the system's
+    // compiled copy, for a program that will not come again.
+    ane_status (*unload)(ane_device *device, ane_loaded *program, bool purge);
+
+    ane_status (*create_surface)(ane_device *device, size_t bytes, ane_surface **out);  // Zeroed.
+    void (*free_surface)(ane_device *device, ane_surface *surface);
+    // The CPU touches a surface only while it is locked, and an evaluation only while it is not.
+    ane_status (*lock)(ane_device *device, ane_surface *surface, bool write, void **base);
+    ane_status (*unlock)(ane_device *device, ane_surface *surface, bool write);
+
+    // One surface for each port, in the program's order. A binding is evaluated many times.
+    ane_status (*bind)(ane_device *device, ane_loaded *program, ane_surface *const *inputs,
+                       ane_surface *const *outputs, ane_binding **out);
+    void (*unbind)(ane_device *device, ane_binding *binding);
+    // Blocks. May be called from a queue's threads, for several bindings at once, while the owner
+    // makes other calls.
+    ane_status (*evaluate)(ane_device *device, ane_binding *binding);
+
+    // Sleeps on the device's clock, which for a simulated device just moves on.
+    void (*pause)(ane_device *device, double seconds);
+    void (*close)(ane_device *device);
+} ane_device_ops;
+
+struct ane_device {
+    const ane_device_ops *ops;
+    const char *backend;  // "ane", "sim" or, in the tests' own build, "standin".
+    const char *machine;  // The chip and the system build. NULL if nothing should be remembered.
+};
+
+// `quirks` is ane_config's. An unknown one is ANE_E_ARGUMENT.
+ane_status ane_sim_open(const char *quirks, ane_device **out);
+// ANE_E_UNAVAILABLE says in one line why this machine has no usable Neural Engine.
+ane_status ane_bridge_open(const char *quirks, ane_device **out);

@@ -1,0 +1,164 @@
+// The typed SSA graph. Nodes are kept in the order made, so operands come before their users.
+// Tensors are dense, row-major and fp32; indices are held as whole floats.
+#pragma once
+
+#include "ane_train/base/error.h"
+
+enum { ANE_MAX_RANK = 4, ANE_MAX_OPERANDS = 4 };
+
+// In the comments, g is the gradient of the forward op's result.
+typedef enum {
+    ANE_OP_INPUT,         // Feed number `index`.
+    ANE_OP_PARAMETER,     // Parameter number `index` of the store.
+    ANE_OP_CONSTANT,      // `scalar` in every element.
+    ANE_OP_ROW_MASK,      // [batch]: 1 for each row that was given, then 0.
+    ANE_OP_SEED,          // A scalar: the loss scale. Every gradient is linear in it.
+    ANE_OP_DROPOUT_MASK,  // Element i is 0 if ane_random_uniform(ane_random(run key, index), i) is
+                          // under `scalar`, else 1 / (1 - scalar).
+
+    // These three are gone from a pass.
+    ANE_OP_MODE_SELECT,  // (value when training, value when not)
+    ANE_OP_STOP_GRADIENT,
+    ANE_OP_IDENTITY,
+
+    ANE_OP_ADD,  // (a, b), broadcast as NumPy does, as are the next three.
+    ANE_OP_SUB,
+    ANE_OP_MUL,
+    ANE_OP_DIV,
+    ANE_OP_UNARY,       // (x): `function` of each element.
+    ANE_OP_UNARY_GRAD,  // (y or x, g): g times the derivative. See ane_unary_grad_reads_result().
+
+    ANE_OP_MATMUL,  // (a, b) of one rank and the same leading dimensions; `transpose_a` and
+                    // `transpose_b` swap an operand's last two axes first.
+
+    ANE_OP_RESHAPE,    // (x)
+    ANE_OP_PERMUTE,    // (x): axis i of the result is axis order[i] of x.
+    ANE_OP_SLICE,      // (x): from `start` on `axis`, as long as the result is.
+    ANE_OP_UNSLICE,    // (x): zeros, with x put at `start` on `axis`.
+    ANE_OP_CONCAT,     // (a, b) on `axis`.
+    ANE_OP_BROADCAST,  // (x) to the result's shape.
+    ANE_OP_SUM_TO,     // (x): sums the axes that broadcasting the result to x's shape would grow.
+
+    ANE_OP_SOFTMAX,       // (x) over the last axis. If `causal`, row r of each square matrix covers
+                          // columns 0 to r and is 0 after them.
+    ANE_OP_SOFTMAX_GRAD,  // (y, g): y (g - sum(y g)).
+    ANE_OP_NORMALIZE,     // (x) over the last axis: c r, with r = (mean(c c) + scalar)^-0.5 and
+                          // c = x - mean(x) if `centered`, else x.
+    ANE_OP_NORMALIZE_GRAD,  // (x, g): r (g - mean(g) - n mean(g n)), with n the forward result.
+                            // The term mean(g) is there only if `centered`.
+
+    // Channels are on axis 1. Statistics are over all other axes, in the rows that `mask` keeps.
+    ANE_OP_BATCH_STATS,      // (x, mask) -> [2, channels]: the mean and the biased variance.
+    ANE_OP_BATCH_NORM,       // (x, stats, mask): (x - mean) r, with r = (variance + scalar)^-0.5.
+    ANE_OP_BATCH_NORM_GRAD,  // (n, stats, mask, g): mask r (g - mean(g) - n mean(g n)).
+
+    // Images are [batch, channels, height, width]. These use `kernel_*`, `stride` and `padding`.
+    ANE_OP_CONV,              // (x, weight [out, channels, kernel_height, kernel_width])
+    ANE_OP_CONV_GRAD_INPUT,   // (g, weight)
+    ANE_OP_CONV_GRAD_WEIGHT,  // (x, g)
+    ANE_OP_MAX_POOL,          // (x). Pools have no padding and drop incomplete windows.
+    ANE_OP_MAX_POOL_GRAD,     // (x, g): to the first largest cell of each window.
+    ANE_OP_AVG_POOL,          // (x)
+    ANE_OP_AVG_POOL_GRAD,     // (g)
+
+    ANE_OP_LOOKUP,       // (table [classes, width], indices) -> indices' shape and then [width].
+    ANE_OP_LOOKUP_GRAD,  // (indices, g) -> [classes, width]
+
+    // With t = one_hot(label) (1 - scalar) + scalar / classes.
+    ANE_OP_CROSS_ENTROPY,         // (logits [rows, classes], labels [rows]) -> [rows]: -sum(t log
+                                  // softmax).
+    ANE_OP_CROSS_ENTROPY_GRAD,    // (logits, labels, g [rows]): (softmax - t) g.
+    ANE_OP_BINARY_CROSS_ENTROPY,  // (z, t), elementwise: max(z, 0) - z t + log(1 + exp(-|z|)).
+
+    ANE_OPS
+} ane_op;
+
+typedef enum {
+    ANE_UNARY_RELU,
+    ANE_UNARY_GELU,  // The tanh form.
+    ANE_UNARY_TANH,
+    ANE_UNARY_SIGMOID,
+    ANE_UNARY_SILU,
+    ANE_UNARY_EXP,
+    ANE_UNARY_LOG,
+    ANE_UNARY_SQRT,
+    ANE_UNARY_ABS,
+    ANE_UNARIES
+} ane_unary;
+
+// Whether UNARY_GRAD's first operand is the forward result rather than the forward operand.
+static inline bool ane_unary_grad_reads_result(ane_unary function) {
+    return function == ANE_UNARY_RELU || function == ANE_UNARY_TANH ||
+           function == ANE_UNARY_SIGMOID || function == ANE_UNARY_EXP || function == ANE_UNARY_SQRT;
+}
+
+// Each op uses the few that its comment names, and the rest are zero.
+typedef struct {
+    int index;
+    float scalar;
+    ane_unary function;
+    int axis, start;
+    int order[ANE_MAX_RANK];
+    int kernel_height, kernel_width, stride, padding;
+    bool transpose_a, transpose_b, causal, centered;
+} ane_attributes;
+
+struct ane_value {
+    ane_graph *graph;
+    int id;  // Its place in graph->nodes.
+    ane_op op;
+    int operand_count;
+    ane_value *operands[ANE_MAX_OPERANDS];
+    ane_attributes attributes;
+    ane_shape shape;
+    int classes;     // Not 0: the elements are indices below this.
+    int batch_axis;  // The axis that runs over the batch, outermost if it was merged, or -1.
+                     // Kept for forward nodes; of a pass's nodes, rely on it for inputs only.
+};
+
+typedef struct {
+    char *name;
+    ane_value *value;
+    ane_tensor_kind kind;
+    bool output;  // Every pass keeps it.
+    // For parameters:
+    ane_init init;
+    float init_scale;
+    bool frozen;
+    ane_value *next_state;  // For a running statistic: its value after a training step.
+} ane_named;
+
+struct ane_graph {
+    int batch;
+    ane_value **nodes;
+    size_t node_count, node_capacity;
+    ane_named *names;
+    size_t name_count, name_capacity;
+    int input_count, parameter_count, dropout_count;
+    ane_value *loss;
+    ane_status status;  // The first failure, and its message.
+    char error[ANE_ERROR_CAPACITY];
+};
+
+// Appends a node as described, checking only its size. Operands end at `count`. NULL on failure,
+// or if the graph has failed or an operand is NULL.
+ane_value *ane_graph_append(ane_graph *graph, ane_op op, ane_value *const *operands, int count,
+                            ane_shape shape, ane_attributes attributes);
+// Appends a node like `node`, which may be of another graph, on these operands.
+ane_value *ane_graph_copy_node(ane_graph *graph, const ane_value *node, ane_value *const *operands);
+// Records the graph's first failure. Returns NULL.
+ane_value *ane_graph_fail(ane_graph *graph, ane_status status, const char *format, ...)
+    ANE_PRINTF(3, 4);
+
+const char *ane_op_name(ane_op op);
+// Multiply-adds of a product or a convolution. 0 for other ops.
+double ane_value_multiply_adds(const ane_value *value);
+
+bool ane_shape_equal(ane_shape a, ane_shape b);
+
+typedef struct {
+    char text[96];
+} ane_shape_text;
+
+// Such as "[128, 784]". Use as ane_shape_print(shape).text within one expression.
+ane_shape_text ane_shape_print(ane_shape shape);

@@ -1,0 +1,54 @@
+# The library: one set of objects, archived as libane_train.a.
+set(folders ane_train models datasets inference optim)
+list(TRANSFORM folders PREPEND ${PROJECT_SOURCE_DIR}/)
+list(TRANSFORM folders APPEND /*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folders})
+set(isa_sources ${sources})
+list(FILTER sources EXCLUDE REGEX "\\.isa\\.c$")
+list(FILTER isa_sources INCLUDE REGEX "\\.isa\\.c$")
+
+# For objects that go into the library.
+function(ane_configure_library target)
+  ane_configure_strict(${target})
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+  target_include_directories(${target} SYSTEM PRIVATE ${ANE_DEPENDENCY_INCLUDES})
+  target_compile_options(${target} PRIVATE -fno-math-errno)
+endfunction()
+
+add_library(ane_train_objects OBJECT ${sources})
+ane_configure_library(ane_train_objects)
+set(ANE_OBJECTS $<TARGET_OBJECTS:ane_train_objects>)
+
+# Each *.isa.c is built once for each instruction set (ane_train/base/isa.h).
+set(isas portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
+  list(APPEND isas avx2 avx512)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "arm64|aarch64")
+  list(APPEND isas neon)
+endif()
+set(avx2_flags -mavx2 -mfma -mf16c -mbmi -mbmi2 -mpopcnt)
+set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
+foreach(isa ${isas})
+  string(TOUPPER ${isa} upper)
+  add_library(ane_train_${isa} OBJECT ${isa_sources})
+  ane_configure_library(ane_train_${isa})
+  target_compile_definitions(ane_train_${isa} PRIVATE ANE_ISA=${isa} ANE_BUILD_${upper})
+  # Kernels are optimised in every kind of build: tests would crawl otherwise.
+  target_compile_options(ane_train_${isa} PRIVATE ${${isa}_flags} -O3 -ffp-contract=fast
+                         -fno-trapping-math)
+  list(APPEND ANE_OBJECTS $<TARGET_OBJECTS:ane_train_${isa}>)
+endforeach()
+
+# A folder with build needs of its own, such as embedded data, keeps them in a build.cmake.
+file(GLOB extras CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/*/build.cmake
+     ${PROJECT_SOURCE_DIR}/ane_train/*/build.cmake)
+foreach(extra ${extras})
+  include(${extra})
+endforeach()
+
+add_library(ane_train STATIC ${ANE_OBJECTS})
+add_library(ane_train::ane_train ALIAS ane_train)
+set_target_properties(ane_train PROPERTIES LINKER_LANGUAGE C)
+target_include_directories(ane_train PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(ane_train PRIVATE ${ANE_DEPENDENCY_LIBRARIES})

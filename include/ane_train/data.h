@@ -1,0 +1,98 @@
+// Part of <ane_train.h>: data sets, and batches drawn from them. Formats are in docs/data.md.
+#pragma once
+
+typedef struct ane_data ane_data;
+typedef struct ane_loader ane_loader;
+
+typedef enum { ANE_SPLIT_TRAIN, ANE_SPLIT_TEST } ane_split;
+
+typedef enum {
+    ANE_TASK_AUTO,     // In options: tell from the data. In a description: there are no targets.
+    ANE_TASK_CLASSES,  // One label for each sample.
+    ANE_TASK_NUMBERS,  // One or more numbers for each sample.
+    ANE_TASK_TEXT,     // The next character.
+} ane_task;
+
+typedef struct {
+    size_t size;
+    ane_split split;    // Of a source that has both. Any other is read whole as ANE_SPLIT_TRAIN.
+    ane_task task;      // Overrides the guess.
+    const char *label;  // A table's target column, by name or by position from 1.
+    // Another data set's or a model's schema: read this one in the same terms, with its classes,
+    // columns, scaling and image size.
+    const char *schema;
+    bool
+        for_prediction;  // Targets may be missing, and pictures are made to look like the schema's.
+    bool transpose;      // Swaps images' rows and columns, as EMNIST needs.
+    int width, height;   // To scale images to. 0: from the images.
+    int threads;         // For decoding. 0: all usable cores.
+} ane_data_options;
+
+ANE_API void ane_data_options_init(ane_data_options *options, size_t size);
+static inline ane_data_options ane_data_options_default(void) {
+    ane_data_options options;
+    ane_data_options_init(&options, sizeof options);
+    return options;
+}
+
+typedef struct {
+    const char *format;  // Such as "idx" or "csv".
+    size_t samples;      // Of text: characters.
+    ane_shape shape;     // Of one sample. Images are [channels, height, width]; text has rank 0.
+    bool images;
+    ane_task task;
+    int outputs;                     // Classes, numbers for each sample, or distinct characters.
+    const char *const *class_names;  // `outputs` of them: of classes, target columns or characters.
+    const size_t *class_counts;      // NULL for numbers.
+    const char *label;               // A table's target column, or NULL.
+    bool has_test_split;             // The source can also be opened as ANE_SPLIT_TEST.
+    const char *schema;              // JSON: all that is needed to read more data the same way.
+    const char *notes;               // What was guessed or changed, a line each. May be empty.
+    uint64_t fingerprint;            // Of the samples and targets, to tell data sets apart.
+} ane_data_info;
+
+// `source` is "sample" (the built-in digits), "mnist", "fashion-mnist" or a path.
+ANE_API ane_status ane_data_open(const char *source, ane_split split, ane_data **out);
+ANE_API ane_status ane_data_open_with(const char *source, const ane_data_options *options,
+                                      ane_data **out);
+// These two copy `samples` rows of `shape`, with a label or `outputs` numbers for each.
+ANE_API ane_status ane_data_from_labels(const float *x, const int32_t *labels, size_t samples,
+                                        ane_shape shape, int classes, ane_data **out);
+ANE_API ane_status ane_data_from_targets(const float *x, const float *targets, size_t samples,
+                                         ane_shape shape, int outputs, ane_data **out);
+// Fills one sample and its target: `outputs` numbers, or for classes the label in target[0].
+typedef ane_status (*ane_sample_fn)(void *context, size_t index, float *x, float *target);
+// For data that does not fit in memory.
+ANE_API ane_status ane_data_from_callback(ane_sample_fn read, void *context, size_t samples,
+                                          ane_shape shape, ane_task task, int outputs,
+                                          ane_data **out);
+// Moves a seeded random share of the samples (of text: its end) out of `data` into *out.
+ANE_API ane_status ane_data_split(ane_data *data, double share, uint64_t seed, ane_data **out);
+ANE_API void ane_data_free(ane_data *data);
+
+ANE_API const ane_data_info *ane_data_describe(const ane_data *data);
+// One sample as a model gets it, and its target as ane_sample_fn gives it. Either may be NULL.
+ANE_API ane_status ane_data_read(const ane_data *data, size_t index, float *x, float *target);
+// Where a sample came from: a file's name or a line's number. Empty if there is no more to say.
+ANE_API const char *ane_data_origin(const ane_data *data, size_t index);
+
+// `total` is 0 while unknown. Return false to cancel.
+typedef bool (*ane_download_fn)(void *context, const char *file, uint64_t done, uint64_t total);
+// Downloads "mnist" or "fashion-mnist" into the cache folder: the one call that uses the network.
+// `mirror` is a URL to use in place of the usual ones. It and `progress` may be NULL.
+ANE_API ane_status ane_data_fetch(const char *name, const char *mirror, ane_download_fn progress,
+                                  void *context);
+
+typedef struct {
+    ane_rows x, y;  // Ready for ane_session_feed(). `y` has no rows if there are no targets.
+    const size_t *samples;  // The index in the data set of each row.
+} ane_batch;
+
+// Borrows `data`, which must outlive the loader.
+ANE_API ane_status ane_loader_create(const ane_data *data, const ane_config *config,
+                                     ane_loader **out);
+ANE_API void ane_loader_free(ane_loader *loader);
+ANE_API int64_t ane_loader_batches_per_epoch(const ane_loader *loader);
+// Batch number `index`, counted from 0 through all epochs. It depends on the seed and the index
+// alone, and stays valid through one more call, so that the next batch can be fed early.
+ANE_API ane_status ane_loader_batch(ane_loader *loader, int64_t index, const ane_batch **out);

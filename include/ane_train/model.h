@@ -1,0 +1,45 @@
+// Part of <ane_train.h>: using a trained model.
+#pragma once
+
+typedef struct ane_model ane_model;
+
+typedef struct {
+    const char *spec;    // NULL for a model built in code.
+    const char *schema;  // For ane_data_options, to read data as the training data was read.
+    ane_shape shape;     // Of one sample.
+    ane_task task;
+    int outputs;
+    const char *const *class_names;
+    size_t parameters;
+} ane_model_info;
+
+// Opens a model file or a checkpoint. One that was built in code needs the same `config->build`.
+ANE_API ane_status ane_model_load(const char *path, const ane_config *config, ane_model **out);
+// Writes fp32 weights as safetensors, with the spec and the schema in the metadata.
+ANE_API ane_status ane_model_save(ane_model *model, const char *path);
+ANE_API void ane_model_free(ane_model *model);
+ANE_API const ane_model_info *ane_model_describe(const ane_model *model);
+// Its inputs are "x" and "y", and its output is "output".
+ANE_API ane_session *ane_model_session(ane_model *model);
+
+// Fills `outputs` numbers for each sample: probabilities of classes, or numbers in the units of
+// the training file. `count` is the size of `predictions`.
+ANE_API ane_status ane_model_predict(ane_model *model, const ane_data *data, float *predictions,
+                                     size_t count);
+
+typedef struct {
+    size_t samples;
+    double loss;
+    double accuracy;  // From 0 to 1. 0 where the targets are numbers.
+    double rmse;      // In the units of the training file. 0 unless the targets are numbers.
+} ane_score;
+
+ANE_API ane_status ane_model_evaluate(ane_model *model, const ane_data *data,
+                                      const ane_score **out);
+
+// Continues `prompt` by `length` characters of UTF-8. Temperature 0 takes the likeliest each time.
+ANE_API ane_status ane_model_sample(ane_model *model, const char *prompt, int length,
+                                    float temperature, uint64_t seed, const char **out);
+
+// Writes the model as ONNX, with input "x" and output "output", for any batch size.
+ANE_API ane_status ane_model_export_onnx(ane_model *model, const char *path);
