@@ -1,0 +1,45 @@
+// Apple's weight blob: a 64-byte header, then for each tensor a 64-byte record and its data, each
+// starting on a multiple of 64. MIL's BLOBFILE names a tensor by the position of its record.
+#pragma once
+
+#include "ane_train/base/memory.h"
+
+// The codes that the file stores. It may hold others, from 1 to ANE_BLOB_LAST_TYPE.
+typedef enum {
+    ANE_BLOB_FP16 = 1,
+    ANE_BLOB_FP32 = 2,
+    ANE_BLOB_UINT8 = 3,
+    ANE_BLOB_INT8 = 4,
+    ANE_BLOB_INT32 = 14,
+    ANE_BLOB_LAST_TYPE = 17,
+} ane_blob_type;
+
+// Writing. Add every tensor once, then fill them as often as needed through ane_blob_data().
+
+// Starts as {0}. After any ane_blob_add(), `data` and `size` are a whole, valid file.
+typedef struct {
+    uint8_t *data;
+    size_t size, capacity;
+} ane_blob;
+
+// Appends a tensor of `bytes` zero bytes. *record is the `offset` for its BLOBFILE. A failure
+// leaves the blob as it was.
+ane_status ane_blob_add(ane_blob *blob, ane_blob_type type, size_t bytes, size_t *record);
+// The tensor's data, dense and row-major. It moves only when another tensor is added.
+void *ane_blob_data(const ane_blob *blob, size_t record);
+void ane_blob_free(ane_blob *blob);
+
+// Reading. The file is untrusted, and a damaged one is ANE_E_FORMAT.
+
+typedef struct {
+    ane_blob_type type;
+    const uint8_t *data;  // Inside the file. Some writers leave it unaligned.
+    size_t bytes;
+    uint64_t next;  // Where the following record would be.
+} ane_blob_tensor;
+
+enum { ANE_BLOB_FIRST_RECORD = 64 };
+
+// The number of tensors that the header claims. Some writers get it wrong, and nothing checks it.
+ane_status ane_blob_count(const void *file, size_t size, size_t *out);
+ane_status ane_blob_read(const void *file, size_t size, uint64_t record, ane_blob_tensor *out);
