@@ -34,7 +34,8 @@ typedef struct {
 typedef struct {
     const ane_port *inputs, *outputs;  // In the order that a request binds them: find by name.
     size_t input_count, output_count;
-    bool was_cached;  // The system had it compiled, so it was only loaded.
+    bool was_cached;      // The system had it compiled, so it was only loaded.
+    bool layout_assumed;  // The device did not report it: sorted names and 64-byte rows.
 } ane_loaded;
 
 typedef struct {
