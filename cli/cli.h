@@ -1,0 +1,23 @@
+// What every command is built from. A command is a `cli_command`, listed in main.c. Its tables
+// drive the parser, --help, --config, the man page and shell completion.
+#pragma once
+
+#include <ane_train.h>
+#include <cjson/cJSON.h>
+
+#include "options.h"
+#include "output.h"
+#include "process.h"
+#include "settings.h"
+#include "text.h"
+
+extern const cli_command cli_program;  // The root: its subcommands are those below.
+extern const cli_command cli_train_command __attribute__((weak));
+extern const cli_command cli_data_command __attribute__((weak));
+extern const cli_command cli_mil_command __attribute__((weak));
+extern const cli_command cli_doctor_command __attribute__((weak));
+extern const cli_command cli_bench_command __attribute__((weak));
+
+// Call before any use of the device. On a machine that it has not seen, it tries the device in a
+// child process first, and may change the backend, the route or the rung.
+cli_status cli_guard_device(ane_config *config) __attribute__((weak));
