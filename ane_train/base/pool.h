@@ -17,3 +17,5 @@ int ane_pool_threads(const ane_pool *pool);
 // Returns when all have finished. Tasks run with denormals flushed; the caller's mode is restored.
 // Allocates nothing. One thread at a time may call it, and a task may not.
 void ane_pool_run(ane_pool *pool, ane_task_fn task, void *context);
+// The same with no more than `threads` of them, for work too small to be worth them all.
+void ane_pool_run_on(ane_pool *pool, int threads, ane_task_fn task, void *context);

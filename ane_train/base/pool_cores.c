@@ -1,0 +1,130 @@
+// How many threads are worth starting.
+#include "ane_train/base/pool_cores.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+#ifdef __APPLE__
+#include <sys/sysctl.h>
+#endif
+
+#include "ane_train/base/memory.h"
+#include "ane_train/base/pool.h"
+
+enum { TEXT_CAPACITY = 4096 };
+
+// Empty if the file cannot be read.
+static void read_text(const char *path, char text[TEXT_CAPACITY]) {
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = file < 0 ? 0 : read(file, text, TEXT_CAPACITY - 1);
+    text[ANE_MAX(length, 0)] = '\0';
+    if (file >= 0) close(file);
+}
+
+// The file's first two numbers. Those that it lacks are 0.
+static void read_numbers(const char *folder, const char *name, long numbers[2]) {
+    char path[TEXT_CAPACITY], text[TEXT_CAPACITY] = "";
+    if (snprintf(path, sizeof path, "%s/%s", folder, name) < TEXT_CAPACITY) read_text(path, text);
+    char *rest;
+    numbers[0] = strtol(text, &rest, 10);
+    numbers[1] = strtol(rest, NULL, 10);
+}
+
+static int group_quota(const char *folder) {
+    long quota[2], period[2];
+    read_numbers(folder, "cpu.max", quota);
+    if (quota[1] <= 0) {  // Version 1 has a file for each.
+        read_numbers(folder, "cpu.cfs_quota_us", quota);
+        read_numbers(folder, "cpu.cfs_period_us", period);
+        quota[1] = period[0];
+    }
+    if (quota[0] <= 0 || quota[1] <= 0) return INT_MAX;
+    return (int)ANE_MIN(ANE_MAX(quota[0] / quota[1], 1), INT_MAX);
+}
+
+static int inherited_quota(const char *root, const char *controllers, const char *group) {
+    char folder[TEXT_CAPACITY];
+    if (snprintf(folder, sizeof folder, "%s/%s%s", root, controllers, group) >= TEXT_CAPACITY)
+        return INT_MAX;
+    int cores = INT_MAX;
+    for (;;) {
+        int quota = group_quota(folder);
+        cores = ANE_MIN(cores, quota);
+        char *slash = strrchr(folder + strlen(root), '/');
+        if (!slash) return cores;
+        *slash = '\0';
+    }
+}
+
+int ane_quota_cores(const char *membership, const char *root) {
+    char text[TEXT_CAPACITY], *rest;
+    read_text(membership, text);
+    int cores = INT_MAX;
+    // Each line is NUMBER:CONTROLLERS:GROUP, and version 2 names no controllers.
+    for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+        char *controllers = strchr(line, ':');
+        char *group = controllers ? strchr(++controllers, ':') : NULL;
+        if (!group) continue;
+        *group++ = '\0';
+        if (*controllers && !strstr(controllers, "cpu")) continue;
+        int quota = inherited_quota(root, controllers, group);
+        cores = ANE_MIN(cores, quota);
+    }
+    return cores;
+}
+
+#if defined(__APPLE__)
+static int performance_cores(void) {
+    int cores = 0;
+    size_t size = sizeof cores;
+    if (sysctlbyname("hw.perflevel0.physicalcpu", &cores, &size, NULL, 0) == 0) return cores;
+    return sysctlbyname("hw.physicalcpu", &cores, &size, NULL, 0) == 0 ? cores : 0;
+}
+#elif defined(__linux__)
+// Reads a list such as "0-3,8".
+static void read_cpu_list(const char *path, cpu_set_t *cpus) {
+    char text[TEXT_CAPACITY];
+    read_text(path, text);
+    CPU_ZERO(cpus);
+    for (char *at = text; *at >= '0' && *at <= '9'; at += *at == ',') {
+        size_t first = strtoul(at, &at, 10);
+        size_t last = *at == '-' ? strtoul(at + 1, &at, 10) : first;
+        for (size_t cpu = first; cpu <= last && cpu < CPU_SETSIZE; cpu++) CPU_SET(cpu, cpus);
+    }
+}
+
+static int performance_cores(void) {
+    cpu_set_t allowed, others;
+    if (sched_getaffinity(0, sizeof allowed, &allowed)) return 0;
+    read_cpu_list("/sys/devices/cpu_core/cpus", &others);  // Only Intel's hybrid chips have this.
+    CPU_AND(&others, &others, &allowed);
+    if (CPU_COUNT(&others)) allowed = others;
+    int cores = 0;
+    for (size_t cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+        if (!CPU_ISSET(cpu, &allowed)) continue;
+        cores++;
+        // Hardware threads of one core share its vector units, so they count once.
+        char path[96];
+        snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%zu/topology/thread_siblings_list",
+                 cpu);
+        read_cpu_list(path, &others);
+        CPU_AND(&others, &others, &allowed);
+        CPU_XOR(&allowed, &allowed, &others);
+    }
+    return cores;
+}
+#else
+static int performance_cores(void) {
+    return 0;
+}
+#endif
+
+int ane_usable_cores(void) {
+    int cores = performance_cores();
+    if (cores < 1) cores = (int)sysconf(_SC_NPROCESSORS_ONLN);
+    int quota = ane_quota_cores("/proc/self/cgroup", "/sys/fs/cgroup");
+    return ANE_MAX(ANE_MIN(cores, quota), 1);
+}

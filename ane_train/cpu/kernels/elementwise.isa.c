@@ -1,0 +1,202 @@
+// Kernels that compute each element on its own, or only move and sum elements.
+#include "ane_train/cpu/kernels/functions.h"
+#include "ane_train/cpu/kernels/kernels.h"
+
+enum { INNER = ANE_MAX_RANK - 1 };
+
+// Goes through a range of a walk in runs along its innermost axis.
+typedef struct {
+    const ane_walk *walk;
+    size_t index[ANE_MAX_RANK];
+    size_t at[3];  // Where the run starts in each tensor.
+    size_t length, left;
+} cursor;
+
+INLINE void locate(cursor *c) {
+    c->length = ANE_MIN(c->walk->dims[INNER] - c->index[INNER], c->left);
+    for (int tensor = 0; tensor < 3; tensor++) {
+        c->at[tensor] = 0;
+        for (int axis = 0; axis < ANE_MAX_RANK; axis++)
+            c->at[tensor] += c->index[axis] * c->walk->strides[tensor][axis];
+    }
+}
+
+INLINE cursor first_run(const ane_walk *walk, ane_range range) {
+    cursor c = {.walk = walk, .left = range.end - range.begin};
+    size_t rest = range.begin;
+    for (int axis = INNER; axis >= 0 && rest; axis--) {
+        c.index[axis] = rest % walk->dims[axis];
+        rest /= walk->dims[axis];
+    }
+    locate(&c);
+    return c;
+}
+
+INLINE void next_run(cursor *c) {
+    c->left -= c->length;
+    c->index[INNER] = 0;
+    UNROLL
+    for (int axis = INNER - 1; axis >= 0; axis--) {
+        if (++c->index[axis] < c->walk->dims[axis]) break;
+        c->index[axis] = 0;
+    }
+    locate(c);
+}
+
+INLINE vec combine(ane_op op, vec a, vec b) {
+    return op == ANE_OP_ADD ? a + b : op == ANE_OP_SUB ? a - b : op == ANE_OP_MUL ? a * b : a / b;
+}
+
+INLINE void binary(const ane_cpu_step *step, ane_range range, ane_op op) {
+    bool a_moves = step->walk.strides[1][INNER], b_moves = step->walk.strides[2][INNER];
+    for (cursor c = first_run(&step->walk, range); c.left; next_run(&c)) {
+        const float *a = step->in[0] + c.at[1], *b = step->in[1] + c.at[2];
+        float *out = step->out + c.at[0];
+        for (size_t i = 0; i < c.length; i += LANES) {
+            size_t left = c.length - i;
+            vec x = a_moves ? load_some(a + i, left) : splat(*a);
+            vec y = b_moves ? load_some(b + i, left) : splat(*b);
+            store_some(out + i, combine(op, x, y), left);
+        }
+    }
+}
+
+void KERNEL(binary)(const ane_cpu_step *step, const ane_part *part) {
+    ane_range range = ane_share(part, step->count, LANES);
+    switch (step->node->op) {
+        case ANE_OP_ADD: binary(step, range, ANE_OP_ADD); break;
+        case ANE_OP_SUB: binary(step, range, ANE_OP_SUB); break;
+        case ANE_OP_MUL: binary(step, range, ANE_OP_MUL); break;
+        default: binary(step, range, ANE_OP_DIV);
+    }
+}
+
+void KERNEL(unary)(const ane_cpu_step *step, const ane_part *part) {
+    ane_unary function = step->node->attributes.function;
+    ane_range range = ane_share(part, step->count, LANES);
+    const float *x = step->in[0];
+    float *out = step->out;
+    for (size_t i = range.begin; i < range.end; i += LANES) {
+        size_t left = range.end - i;
+        store_some(out + i, apply_unary(function, load_some(x + i, left)), left);
+    }
+}
+
+void KERNEL(unary_grad)(const ane_cpu_step *step, const ane_part *part) {
+    ane_unary function = step->node->attributes.function;
+    ane_range range = ane_share(part, step->count, LANES);
+    const float *at = step->in[0], *g = step->in[1];
+    float *out = step->out;
+    for (size_t i = range.begin; i < range.end; i += LANES) {
+        size_t left = range.end - i;
+        vec result = apply_unary_grad(function, load_some(at + i, left), load_some(g + i, left));
+        store_some(out + i, result, left);
+    }
+}
+
+void KERNEL(binary_cross_entropy)(const ane_cpu_step *step, const ane_part *part) {
+    ane_range range = ane_share(part, step->count, LANES);
+    for (size_t i = range.begin; i < range.end; i++) {
+        float z = step->in[0][i];
+        step->out[i] = ANE_MAX(z, 0) - z * step->in[1][i] + log1pf(expf(-fabsf(z)));
+    }
+}
+
+void KERNEL(copy)(const ane_cpu_step *step, const ane_part *part) {
+    ane_range range = ane_share(part, step->count, LANES);
+    copy_floats(step->out + range.begin, step->in[0] + range.begin, range.end - range.begin);
+}
+
+void KERNEL(gather)(const ane_cpu_step *step, const ane_part *part) {
+    size_t stride = step->walk.strides[1][INNER];
+    ane_range range = ane_share(part, step->count, LANES);
+    for (cursor c = first_run(&step->walk, range); c.left; next_run(&c)) {
+        const float *from = step->in[0] + c.at[1];
+        float *to = step->out + c.at[0];
+        if (stride == 0)
+            fill_floats(to, *from, c.length);
+        else if (stride == 1)
+            copy_floats(to, from, c.length);
+        else
+            for (size_t i = 0; i < c.length; i++) to[i] = from[i * stride];
+    }
+}
+
+// SLICE, UNSLICE and CONCAT. A row is all that lies from the axis inwards.
+void KERNEL(splice)(const ane_cpu_step *step, const ane_part *part) {
+    const ane_value *node = step->node;
+    int axis = node->attributes.axis;
+    size_t start = (size_t)node->attributes.start * ane_dims_from(node, axis + 1);
+    size_t length = ane_dims_from(node, axis), given = ane_dims_from(node->operands[0], axis);
+    ane_range rows = ane_share(part, step->count / length, 1);
+    for (size_t row = rows.begin; row < rows.end; row++) {
+        const float *from = step->in[0] + row * given;
+        float *to = step->out + row * length;
+        if (node->op == ANE_OP_SLICE) {
+            copy_floats(to, from + start, length);
+        } else if (node->op == ANE_OP_UNSLICE) {
+            fill_floats(to, 0, start);
+            copy_floats(to + start, from, given);
+            fill_floats(to + start + given, 0, length - start - given);
+        } else {
+            copy_floats(to, from, given);
+            copy_floats(to + given, step->in[1] + row * (length - given), length - given);
+        }
+    }
+}
+
+static float sum_floats(const float *values, size_t count) {
+    // Halving keeps the rounding error of a long sum small.
+    if (count > 1024)
+        return sum_floats(values, count / 2) + sum_floats(values + count / 2, count - count / 2);
+    vec sum = {0};
+    for (size_t i = 0; i < count; i += LANES) sum += load_some(values + i, count - i);
+    return lane_sum(sum);
+}
+
+// The walk is over the operand. Parts divide the outermost axis that is kept.
+void KERNEL(sum_to)(const ane_cpu_step *step, const ane_part *part) {
+    ane_walk walk = step->walk;
+    int axis = 0;
+    while (axis < INNER && !walk.strides[0][axis]) axis++;
+    size_t stride = walk.strides[0][axis];
+    ane_range kept = ane_share(part, stride ? walk.dims[axis] : 1, axis == INNER ? LANES : 1);
+    if (kept.begin == kept.end) return;
+    if (stride) walk.dims[axis] = kept.end - kept.begin;
+    const float *x = step->in[0] + kept.begin * walk.strides[1][axis];
+    float *out = step->out + kept.begin * stride;
+    fill_floats(out, 0, stride ? walk.dims[axis] * stride : 1);
+    ane_range all = {0, walk.dims[0] * walk.dims[1] * walk.dims[2] * walk.dims[3]};
+    for (cursor c = first_run(&walk, all); c.left; next_run(&c)) {
+        const float *from = x + c.at[1];
+        float *to = out + c.at[0];
+        if (!walk.strides[0][INNER]) {
+            *to += sum_floats(from, c.length);
+            continue;
+        }
+        for (size_t i = 0; i < c.length; i += LANES) {
+            size_t left = c.length - i;
+            store_some(to + i, load_some(to + i, left) + load_some(from + i, left), left);
+        }
+    }
+}
+
+void KERNEL(lookup)(const ane_cpu_step *step, const ane_part *part) {
+    size_t width = ane_dim(step->node, -1);
+    ane_range rows = ane_share(part, step->count / width, 1);
+    for (size_t row = rows.begin; row < rows.end; row++)
+        copy_floats(step->out + row * width, step->in[0] + (size_t)step->in[1][row] * width, width);
+}
+
+void KERNEL(lookup_grad)(const ane_cpu_step *step, const ane_part *part) {
+    size_t width = ane_dim(step->node, -1), rows = ane_dims_from(step->node->operands[0], 0);
+    ane_range classes = ane_share(part, step->count / width, 1);
+    fill_floats(step->out + classes.begin * width, 0, (classes.end - classes.begin) * width);
+    for (size_t row = 0; row < rows; row++) {
+        size_t index = (size_t)step->in[0][row];
+        if (index < classes.begin || index >= classes.end) continue;
+        const float *g = step->in[1] + row * width;
+        float *sum = step->out + index * width;
+        for (size_t i = 0; i < width; i++) sum[i] += g[i];
+    }
+}

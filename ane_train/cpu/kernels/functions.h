@@ -1,0 +1,91 @@
+// The graph's unary functions and their derivatives, on vectors, to a few units in the last place.
+#pragma once
+
+#include <math.h>
+
+#include "ane_train/cpu/kernels/vector.h"
+#include "ane_train/graph/graph.h"
+
+// Splits x into n ln 2 + r, and gives exp(r) - 1.
+INLINE vec reduced_expm1(vec x, vec *n) {
+    const float round_to_whole = 0x1.8p23f;
+    *n = (x * 1.44269504f + round_to_whole) - round_to_whole;
+    vec r = x - *n * 0.693359375f + *n * 2.12194440e-4f;
+    vec series = r * (1.0f / 5040) + 1.0f / 720;
+    series = series * r + 1.0f / 120;
+    series = series * r + 1.0f / 24;
+    series = series * r + 1.0f / 6;
+    series = series * r + 0.5f;
+    return series * (r * r) + r;
+}
+
+// For whole n from -126 to 127.
+INLINE vec power_of_two(vec n) {
+    return (vec)((uvec)(n + (0x1p23f + 127)) << 23);
+}
+
+INLINE vec vec_exp(vec x) {
+    vec n;
+    vec mantissa = reduced_expm1(smaller(splat(89), larger(splat(-104), x)), &n) + 1;
+#if defined(ANE_BUILD_AVX512)
+    return _mm512_scalef_ps(mantissa, n);
+#else
+    vec first = smaller(splat(127), larger(splat(-126), n));
+    return mantissa * power_of_two(first) * power_of_two(n - first);
+#endif
+}
+
+INLINE vec vec_tanh(vec x) {
+    vec n;
+    vec rest = reduced_expm1(smaller(splat(20), larger(splat(-20), x + x)), &n);
+    vec power = power_of_two(n);
+    vec expm1 = rest * power + (power - 1);
+    return expm1 / (expm1 + 2);
+}
+
+INLINE vec vec_sigmoid(vec x) {
+    return 1 / (1 + vec_exp(-x));
+}
+
+// GELU's tanh form is x sigmoid(x (GELU_LINEAR + GELU_CUBIC x x)).
+static const float GELU_LINEAR = 1.5957691216f, GELU_CUBIC = 0.0713548163f;
+
+INLINE vec apply_unary(ane_unary function, vec x) {
+    switch (function) {
+        case ANE_UNARY_RELU: return larger(splat(0), x);
+        case ANE_UNARY_GELU: return x * vec_sigmoid(x * (GELU_LINEAR + GELU_CUBIC * x * x));
+        case ANE_UNARY_TANH: return vec_tanh(x);
+        case ANE_UNARY_SIGMOID: return vec_sigmoid(x);
+        case ANE_UNARY_SILU: return x * vec_sigmoid(x);
+        case ANE_UNARY_EXP: return vec_exp(x);
+        case ANE_UNARY_LOG:
+            for (int i = 0; i < LANES; i++) x[i] = logf(x[i]);
+            return x;
+        case ANE_UNARY_SQRT:
+            for (int i = 0; i < LANES; i++) x[i] = sqrtf(x[i]);
+            return x;
+        default: return magnitude(x);
+    }
+}
+
+// `at` is the forward result or operand, as for ANE_OP_UNARY_GRAD.
+INLINE vec apply_unary_grad(ane_unary function, vec at, vec g) {
+    switch (function) {
+        case ANE_UNARY_RELU: return keep(at > 0, g);
+        case ANE_UNARY_GELU: {
+            vec square = at * at;
+            vec s = vec_sigmoid(at * (GELU_LINEAR + GELU_CUBIC * square));
+            return g * (s + s * (1 - s) * at * (GELU_LINEAR + 3 * GELU_CUBIC * square));
+        }
+        case ANE_UNARY_TANH: return g * (1 - at * at);
+        case ANE_UNARY_SIGMOID: return g * at * (1 - at);
+        case ANE_UNARY_SILU: {
+            vec s = vec_sigmoid(at);
+            return g * (s + s * (1 - s) * at);
+        }
+        case ANE_UNARY_EXP: return g * at;
+        case ANE_UNARY_LOG: return g / at;
+        case ANE_UNARY_SQRT: return g / (at + at);
+        default: return keep(at > 0, g) - keep(at < 0, g);
+    }
+}

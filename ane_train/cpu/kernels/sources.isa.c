@@ -1,0 +1,80 @@
+// Kernels at the edges of a pass: what comes from the run and the store, and what goes back.
+#include "ane_train/base/random.h"
+#include "ane_train/cpu/kernels/kernels.h"
+
+static void convert_row(float *restrict to, const void *restrict from, size_t count,
+                        ane_element element, bool indices) {
+    if (element == ANE_F32) {
+        memcpy(to, from, count * sizeof *to);
+    } else if (element == ANE_I32) {
+        for (size_t i = 0; i < count; i++) to[i] = (float)((const int32_t *)from)[i];
+    } else {
+        float scale = indices ? 1 : 1.0f / 255;
+        for (size_t i = 0; i < count; i++) to[i] = (float)((const uint8_t *)from)[i] * scale;
+    }
+}
+
+void KERNEL(input)(const ane_cpu_step *step, const ane_part *part) {
+    const ane_rows *feed = &part->run->inputs.feeds[step->node->attributes.index];
+    size_t length = feed->row_length;
+    ane_range rows = ane_share(part, step->count / length, 1);
+    for (size_t row = rows.begin; row < rows.end; row++)
+        convert_row(step->out + row * length, feed->rows[row], length, feed->element,
+                    step->node->classes != 0);
+}
+
+void KERNEL(parameter)(const ane_cpu_step *step, const ane_part *part) {
+    if (part->index == 0) ane_stored_read(step->parameter, ANE_PLANE_VALUE, step->out);
+}
+
+void KERNEL(constant)(const ane_cpu_step *step, const ane_part *part) {
+    ane_range range = ane_share(part, step->count, LANES);
+    fill_floats(step->out + range.begin, step->node->attributes.scalar, range.end - range.begin);
+}
+
+void KERNEL(row_mask)(const ane_cpu_step *step, const ane_part *part) {
+    ane_range range = ane_share(part, step->count, LANES);
+    size_t rows = (size_t)part->run->inputs.rows;
+    for (size_t i = range.begin; i < range.end; i++) step->out[i] = i < rows ? 1.0f : 0.0f;
+}
+
+void KERNEL(seed)(const ane_cpu_step *step, const ane_part *part) {
+    if (part->index == 0) step->out[0] = part->run->seed;
+}
+
+void KERNEL(dropout_mask)(const ane_cpu_step *step, const ane_part *part) {
+    const ane_attributes *attributes = &step->node->attributes;
+    uint64_t key = ane_random(part->run->inputs.random_key, (uint64_t)attributes->index);
+    float rate = attributes->scalar, kept = 1 / (1 - rate), *out = step->out;
+    ane_range range = ane_share(part, step->count, LANES);
+    for (size_t i = range.begin; i < range.end; i++)
+        out[i] = ane_random_uniform(key, i) < rate ? 0 : kept;
+}
+
+void KERNEL(deliver)(const ane_cpu_step *step, const ane_part *part) {
+    const ane_run *run = part->run;
+    ane_stored *parameter = step->parameter;
+    const ane_layout *layout = &parameter->layout;
+    size_t dims[ANE_MAX_RANK] = {1, 1, 1, 1};
+    for (int i = 0; i < parameter->info.shape.rank; i++)
+        dims[i] = (size_t)parameter->info.shape.dims[i];
+    bool add = run->use == ANE_GRADIENTS_ADD;
+    float factor = (add ? run->weight : 1) / run->seed;
+    float *plane = parameter->planes[ANE_PLANE_GRADIENT];
+    const float *from = step->in[0];
+    for (size_t i = 0; i < dims[0]; i++) {
+        float *row = plane + i / layout->block * layout->block_stride +
+                     i % layout->block * layout->strides[0];
+        for (size_t j = 0; j < dims[1]; j++)
+            for (size_t k = 0; k < dims[2]; k++)
+                for (size_t l = 0; l < dims[3]; l++) {
+                    float *to = row + j * layout->strides[1] + k * layout->strides[2] +
+                                l * layout->strides[3];
+                    *to = (add ? *to : 0) + *from++ * factor;
+                }
+    }
+    if (run->use != ANE_GRADIENTS_UPDATE) return;
+    ane_span span = ane_stored_span(parameter, 0, layout->size, plane);
+    run->update(run->update_context, &span);
+    parameter->version++;
+}

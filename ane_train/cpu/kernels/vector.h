@@ -1,0 +1,147 @@
+// The widest vector of the instruction set being built, and what C's operators do not give.
+#pragma once
+
+#include <string.h>
+
+#include "ane_train/base/memory.h"
+
+#if defined(ANE_BUILD_AVX512)
+#include <immintrin.h>
+#define LANES 16
+#elif defined(ANE_BUILD_AVX2)
+#include <immintrin.h>
+#define LANES 8
+#elif defined(ANE_BUILD_NEON)
+#include <arm_neon.h>
+#define LANES 4
+#else
+#define LANES 4
+#endif
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("GCC unroll 32")
+
+typedef float vec __attribute__((vector_size(LANES * 4)));
+typedef int32_t ivec __attribute__((vector_size(LANES * 4)));  // Comparisons give -1 or 0.
+typedef uint32_t uvec __attribute__((vector_size(LANES * 4)));
+typedef float unaligned_vec __attribute__((vector_size(LANES * 4), aligned(4), may_alias));
+
+INLINE vec splat(float value) {
+    return value - (vec){0};
+}
+
+INLINE vec load(const float *from) {
+    return *(const unaligned_vec *)from;
+}
+
+INLINE void store(float *to, vec value) {
+    *(unaligned_vec *)to = value;
+}
+
+INLINE ivec lane_numbers(void) {
+    static const int32_t numbers[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    ivec result;
+    memcpy(&result, numbers, sizeof result);
+    return result;
+}
+
+INLINE ivec first_lanes(size_t count) {
+    return lane_numbers() < (int32_t)ANE_MIN(count, LANES);
+}
+
+// These two touch `count` floats, or a whole vector if that is less. Other lanes load as zero.
+INLINE vec load_some(const float *from, size_t count) {
+    if (count >= LANES) return load(from);
+#if defined(ANE_BUILD_AVX512)
+    return _mm512_maskz_loadu_ps((__mmask16)((1u << count) - 1), from);
+#elif defined(ANE_BUILD_AVX2)
+    return _mm256_maskload_ps(from, (__m256i)first_lanes(count));
+#else
+    return (vec){count > 0 ? from[0] : 0, count > 1 ? from[1] : 0, count > 2 ? from[2] : 0, 0};
+#endif
+}
+
+INLINE void store_some(float *to, vec value, size_t count) {
+    if (count >= LANES) {
+        store(to, value);
+        return;
+    }
+#if defined(ANE_BUILD_AVX512)
+    _mm512_mask_storeu_ps(to, (__mmask16)((1u << count) - 1), value);
+#elif defined(ANE_BUILD_AVX2)
+    _mm256_maskstore_ps(to, (__m256i)first_lanes(count), value);
+#else
+    if (count > 0) to[0] = value[0];
+    if (count > 1) to[1] = value[1];
+    if (count > 2) to[2] = value[2];
+#endif
+}
+
+INLINE vec choose(ivec condition, vec yes, vec no) {
+    return (vec)((condition & (ivec)yes) | (~condition & (ivec)no));
+}
+
+INLINE vec keep(ivec condition, vec value) {
+    return (vec)(condition & (ivec)value);
+}
+
+// In these two a NaN in `b` comes through, so that a diverged run is noticed.
+INLINE vec larger(vec a, vec b) {
+#if defined(ANE_BUILD_AVX512)
+    return _mm512_max_ps(a, b);
+#elif defined(ANE_BUILD_AVX2)
+    return _mm256_max_ps(a, b);
+#elif defined(ANE_BUILD_NEON)
+    return vmaxq_f32(a, b);
+#else
+    return choose(a > b, a, b);
+#endif
+}
+
+INLINE vec smaller(vec a, vec b) {
+#if defined(ANE_BUILD_AVX512)
+    return _mm512_min_ps(a, b);
+#elif defined(ANE_BUILD_AVX2)
+    return _mm256_min_ps(a, b);
+#elif defined(ANE_BUILD_NEON)
+    return vminq_f32(a, b);
+#else
+    return choose(a < b, a, b);
+#endif
+}
+
+INLINE vec magnitude(vec value) {
+    return (vec)((ivec)value & INT32_MAX);
+}
+
+INLINE float lane_sum(vec value) {
+#if defined(ANE_BUILD_AVX512)
+    return _mm512_reduce_add_ps(value);
+#elif defined(ANE_BUILD_AVX2)
+    __m128 half = _mm256_castps256_ps128(value) + _mm256_extractf128_ps(value, 1);
+    half += _mm_movehl_ps(half, half);
+    return half[0] + half[1];
+#else
+    return (value[0] + value[2]) + (value[1] + value[3]);
+#endif
+}
+
+INLINE float lane_largest(vec value) {
+#if defined(ANE_BUILD_AVX512)
+    return _mm512_reduce_max_ps(value);
+#else
+    float largest = value[0];
+    for (int i = 1; i < LANES; i++) largest = ANE_MAX(largest, value[i]);
+    return largest;
+#endif
+}
+
+INLINE void copy_floats(float *to, const float *from, size_t count) {
+    size_t i = 0;
+    for (; i + LANES <= count; i += LANES) store(to + i, load(from + i));
+    if (i < count) store_some(to + i, load_some(from + i, count - i), count - i);
+}
+
+INLINE void fill_floats(float *to, float value, size_t count) {
+    for (size_t i = 0; i < count; i += LANES) store_some(to + i, splat(value), count - i);
+}
