@@ -128,6 +128,16 @@ typedef struct {
     ane_value *next_state;  // For a running statistic: its value after a training step.
 } ane_named;
 
+static inline bool ane_named_is_trainable(const ane_named *entry) {
+    return entry->kind == ANE_TENSOR_PARAMETER && !entry->frozen && !entry->next_state;
+}
+
+static inline ane_tensor_info ane_named_info(const ane_named *entry) {
+    ane_shape shape = entry->value->shape;
+    return (ane_tensor_info){entry->name, entry->kind, shape, ane_shape_count(shape),
+                             ane_named_is_trainable(entry)};
+}
+
 struct ane_graph {
     int batch;
     ane_value **nodes;
@@ -136,7 +146,9 @@ struct ane_graph {
     size_t name_count, name_capacity;
     int input_count, parameter_count, dropout_count;
     ane_value *loss;
-    ane_status status;  // The first failure, and its message.
+    size_t longest_mean;     // The most elements that any mean of all elements covers.
+    const char *mixes_rows;  // An op that a short batch's padding would leak through, or NULL.
+    ane_status status;       // The first failure, and its message.
     char error[ANE_ERROR_CAPACITY];
 };
 
@@ -146,6 +158,8 @@ ane_value *ane_graph_append(ane_graph *graph, ane_op op, ane_value *const *opera
                             ane_shape shape, ane_attributes attributes);
 // Appends a node like `node`, which may be of another graph, on these operands.
 ane_value *ane_graph_copy_node(ane_graph *graph, const ane_value *node, ane_value *const *operands);
+// The entry for `name`, or NULL. It moves when a name is added.
+ane_named *ane_graph_named(const ane_graph *graph, const char *name);
 // Records the graph's first failure. Returns NULL.
 ane_value *ane_graph_fail(ane_graph *graph, ane_status status, const char *format, ...)
     ANE_PRINTF(3, 4);

@@ -1,0 +1,34 @@
+#include "ane_train/graph/autodiff.h"
+
+#include "ane_train/graph/ops.h"
+
+// A node needs a gradient if one can flow from it to a node that is wanted.
+static void spread_to_users(const ane_graph *graph, bool *wanted) {
+    for (size_t id = 0; id < graph->node_count; id++) {
+        const ane_value *node = graph->nodes[id];
+        if (!ane_op_gradient(node->op)) continue;
+        for (int i = 0; i < node->operand_count; i++) wanted[id] |= wanted[node->operands[i]->id];
+    }
+}
+
+static void pass_back(ane_value *node, const bool *wanted, ane_value **gradients) {
+    ane_gradient_rule *rule = ane_op_gradient(node->op);
+    for (int i = 0; rule && i < node->operand_count; i++) {
+        const ane_value *operand = node->operands[i];
+        if (!wanted[operand->id] || operand->classes) continue;
+        ane_value *share = rule(node, i, gradients[node->id]);
+        ane_value **sum = &gradients[operand->id];
+        if (share) *sum = *sum ? ane_add(node->graph, *sum, share) : share;
+    }
+}
+
+ane_status ane_autodiff(ane_value *loss, bool *wanted, ane_value **gradients) {
+    ane_graph *graph = loss->graph;
+    spread_to_users(graph, wanted);
+    ane_value *seed =
+        ane_graph_append(graph, ANE_OP_SEED, NULL, 0, (ane_shape){0}, ANE_NO_ATTRIBUTES);
+    gradients[loss->id] = ane_reshape(graph, seed, loss->shape);
+    for (int id = loss->id; id >= 0 && !graph->status; id--)
+        if (gradients[id]) pass_back(graph->nodes[id], wanted, gradients);
+    return ane_graph_status(graph);
+}

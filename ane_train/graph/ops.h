@@ -1,0 +1,66 @@
+// What the ops_*.c files share. Each holds a family of ops: for every op its builder, which is its
+// shape rule, and its gradient rule.
+#pragma once
+
+#include "ane_train/base/memory.h"
+#include "ane_train/graph/graph.h"
+
+// The gradient for operand number `operand` of `node`, given g, the gradient of its result. NULL
+// where none flows, or on a failure, which the graph records.
+typedef ane_value *ane_gradient_rule(ane_value *node, int operand, ane_value *g);
+
+// NULL for an op that passes no gradient on.
+ane_gradient_rule *ane_op_gradient(ane_op op);
+
+ane_gradient_rule ane_identity_gradient, ane_add_gradient, ane_sub_gradient, ane_mul_gradient,
+    ane_div_gradient, ane_unary_gradient, ane_matmul_gradient, ane_reshape_gradient,
+    ane_permute_gradient, ane_slice_gradient, ane_concat_gradient, ane_broadcast_gradient,
+    ane_sum_to_gradient, ane_softmax_gradient, ane_normalize_gradient, ane_batch_norm_gradient,
+    ane_conv_gradient, ane_max_pool_gradient, ane_avg_pool_gradient, ane_lookup_gradient,
+    ane_cross_entropy_gradient, ane_binary_cross_entropy_gradient;
+
+// These say whether a builder can go on, and else record why not. The first refuses indices.
+bool ane_graph_accepts(ane_graph *graph, const char *op, const ane_value *x);
+bool ane_graph_accepts_any(ane_graph *graph, const char *op, const ane_value *x);
+bool ane_graph_accepts_shape(ane_graph *graph, const char *what, ane_shape shape);
+ane_value *ane_graph_fail_memory(ane_graph *graph);
+// Records "OP: REASON: [a] and [b]".
+ane_value *ane_graph_fail_shapes(ane_graph *graph, const char *op, const char *reason, ane_shape a,
+                                 ane_shape b);
+// Resolves a negative axis. -1, with the failure recorded, if `x` has no such axis.
+int ane_graph_axis(ane_graph *graph, const char *op, const ane_value *x, int axis);
+// Registers `entry` under a copy of `name`, and returns its value.
+ane_value *ane_graph_add_name(ane_graph *graph, const char *name, ane_named entry);
+
+#define ANE_NO_ATTRIBUTES ((ane_attributes){0})
+#define ANE_OPERANDS(...) \
+    (ane_value *const[]){__VA_ARGS__}, (int)ANE_LENGTH(((ane_value *const[]){__VA_ARGS__}))
+
+static inline ane_value *ane_batched(ane_value *node, int batch_axis) {
+    if (node) node->batch_axis = batch_axis;
+    return node;
+}
+
+static inline int ane_last_dim(const ane_value *x) {
+    return x->shape.rank ? x->shape.dims[x->shape.rank - 1] : 1;
+}
+
+// Whether the two broadcast, and if so to what.
+bool ane_shape_broadcast(ane_shape a, ane_shape b, ane_shape *out);
+
+// Builders that only the library uses. Like the public ones, they accept NULL.
+
+ane_value *ane_constant(ane_graph *graph, ane_shape shape, float value);
+ane_value *ane_row_mask(ane_graph *graph);
+ane_value *ane_scale(ane_graph *graph, ane_value *x, float factor);
+ane_value *ane_mode_select(ane_graph *graph, ane_value *training, ane_value *evaluating);
+ane_value *ane_broadcast(ane_graph *graph, ane_value *x, ane_shape shape);
+// Unlike the public sums, this counts a short batch's padding too.
+ane_value *ane_sum_to(ane_graph *graph, ane_value *x, ane_shape shape);
+// x [..., K] times `weight` [K, N], or [N, K] if `transposed`.
+ane_value *ane_project(ane_graph *graph, const char *op, ane_value *x, ane_value *weight,
+                       bool transposed);
+ane_value *ane_softmax_rows(ane_graph *graph, ane_value *x, bool causal);
+ane_value *ane_normalize(ane_graph *graph, ane_value *x, bool centered, float epsilon);
+// Normalises axis 1 by the batch's statistics, which *stats receives as [2, channels].
+ane_value *ane_normalize_batch(ane_graph *graph, ane_value *x, float epsilon, ane_value **stats);

@@ -1,0 +1,142 @@
+// Ops that only move elements.
+#include "ane_train/graph/ops.h"
+
+// The axis of `shape` that starts where x's batch axis does, if the batch divides it.
+static int reshaped_batch_axis(const ane_value *x, ane_shape shape) {
+    size_t outside = 1, passed = 1;
+    for (int i = 0; i < x->batch_axis; i++) outside *= (size_t)x->shape.dims[i];
+    for (int i = 0; i < shape.rank; i++) {
+        if (passed == outside && shape.dims[i] % x->graph->batch == 0) return i;
+        passed *= (size_t)shape.dims[i];
+    }
+    return -1;
+}
+
+ane_value *ane_reshape(ane_graph *graph, ane_value *x, ane_shape shape) {
+    if (!ane_graph_accepts_any(graph, "reshape", x)) return NULL;
+    if (shape.rank > 0 && shape.dims[0] == ANE_BATCH) shape.dims[0] = graph->batch;
+    if (!ane_graph_accepts_shape(graph, "reshape", shape)) return NULL;
+    if (ane_shape_count(shape) != ane_shape_count(x->shape))
+        return ane_graph_fail_shapes(graph, "reshape", "the sizes differ", x->shape, shape);
+    ane_value *node = ane_graph_append(graph, ANE_OP_RESHAPE, &x, 1, shape, ANE_NO_ATTRIBUTES);
+    if (!node) return NULL;
+    node->classes = x->classes;
+    if (x->batch_axis < 0) return node;
+    node->batch_axis = reshaped_batch_axis(x, shape);
+    if (node->batch_axis < 0) graph->mixes_rows = "reshape";
+    return node;
+}
+
+ane_value *ane_reshape_gradient(ane_value *node, int operand, ane_value *g) {
+    return ane_reshape(node->graph, g, node->operands[operand]->shape);
+}
+
+ane_value *ane_flatten(ane_graph *graph, ane_value *x) {
+    if (ane_graph_axis(graph, "flatten", x, 0) < 0) return NULL;
+    int rows = x->shape.dims[0];
+    return ane_reshape(graph, x, ANE_SHAPE(rows, (int)ane_shape_count(x->shape) / rows));
+}
+
+static ane_value *permute(ane_graph *graph, ane_value *x, ane_attributes attributes) {
+    ane_shape shape = x->shape;
+    int batch_axis = -1;
+    for (int i = 0; i < shape.rank; i++) {
+        shape.dims[i] = x->shape.dims[attributes.order[i]];
+        if (attributes.order[i] == x->batch_axis) batch_axis = i;
+    }
+    return ane_batched(ane_graph_append(graph, ANE_OP_PERMUTE, &x, 1, shape, attributes),
+                       batch_axis);
+}
+
+ane_value *ane_transpose(ane_graph *graph, ane_value *x, int axis_a, int axis_b) {
+    axis_a = ane_graph_axis(graph, "transpose", x, axis_a);
+    axis_b = ane_graph_axis(graph, "transpose", x, axis_b);
+    if (axis_a < 0 || axis_b < 0) return NULL;
+    ane_attributes attributes = {0};
+    for (int i = 0; i < x->shape.rank; i++) attributes.order[i] = i;
+    attributes.order[axis_a] = axis_b;
+    attributes.order[axis_b] = axis_a;
+    return permute(graph, x, attributes);
+}
+
+ane_value *ane_permute_gradient(ane_value *node, int operand, ane_value *g) {
+    (void)operand;
+    ane_attributes inverse = {0};
+    for (int i = 0; i < node->shape.rank; i++) inverse.order[node->attributes.order[i]] = i;
+    return permute(node->graph, g, inverse);
+}
+
+ane_value *ane_slice(ane_graph *graph, ane_value *x, int axis, int start, int length) {
+    axis = ane_graph_axis(graph, "slice", x, axis);
+    if (axis < 0) return NULL;
+    if (start < 0 || length < 1 || length > x->shape.dims[axis] - start)
+        return ane_graph_fail(graph, ANE_E_ARGUMENT, "slice: %d from %d does not fit axis %d of %s",
+                              length, start, axis, ane_shape_print(x->shape).text);
+    ane_shape shape = x->shape;
+    shape.dims[axis] = length;
+    if (axis == x->batch_axis) graph->mixes_rows = "slice";
+    ane_attributes attributes = {.axis = axis, .start = start};
+    return ane_batched(ane_graph_append(graph, ANE_OP_SLICE, &x, 1, shape, attributes),
+                       axis == x->batch_axis ? -1 : x->batch_axis);
+}
+
+ane_value *ane_slice_gradient(ane_value *node, int operand, ane_value *g) {
+    return ane_graph_append(node->graph, ANE_OP_UNSLICE, &g, 1, node->operands[operand]->shape,
+                            node->attributes);
+}
+
+ane_value *ane_concat(ane_graph *graph, ane_value *a, ane_value *b, int axis) {
+    axis = ane_graph_axis(graph, "concat", a, axis);
+    if (axis < 0 || !ane_graph_accepts(graph, "concat", b)) return NULL;
+    ane_shape shape = a->shape;
+    shape.dims[axis] = b->shape.dims[axis];
+    if (!ane_shape_equal(shape, b->shape))
+        return ane_graph_fail_shapes(graph, "concat", "the other axes differ", a->shape, b->shape);
+    shape.dims[axis] = (int)ANE_MIN((int64_t)a->shape.dims[axis] + b->shape.dims[axis], INT32_MAX);
+    int batch_axis = ANE_MAX(a->batch_axis, b->batch_axis);
+    bool two_axes = a->batch_axis >= 0 && b->batch_axis >= 0 && a->batch_axis != b->batch_axis;
+    if (two_axes || batch_axis == axis) {
+        graph->mixes_rows = "concat";
+        batch_axis = -1;
+    }
+    ane_attributes attributes = {.axis = axis};
+    return ane_batched(
+        ane_graph_append(graph, ANE_OP_CONCAT, ANE_OPERANDS(a, b), shape, attributes), batch_axis);
+}
+
+ane_value *ane_concat_gradient(ane_value *node, int operand, ane_value *g) {
+    int axis = node->attributes.axis;
+    int start = operand == 0 ? 0 : node->operands[0]->shape.dims[axis];
+    return ane_slice(node->graph, g, axis, start, node->operands[operand]->shape.dims[axis]);
+}
+
+ane_value *ane_broadcast(ane_graph *graph, ane_value *x, ane_shape shape) {
+    return ane_graph_append(graph, ANE_OP_BROADCAST, &x, 1, shape, ANE_NO_ATTRIBUTES);
+}
+
+ane_value *ane_broadcast_gradient(ane_value *node, int operand, ane_value *g) {
+    return ane_sum_to(node->graph, g, node->operands[operand]->shape);
+}
+
+ane_value *ane_lookup(ane_graph *graph, ane_value *table, ane_value *indices) {
+    if (!ane_graph_accepts(graph, "lookup", table) ||
+        !ane_graph_accepts_any(graph, "lookup", indices))
+        return NULL;
+    if (!indices->classes)
+        return ane_graph_fail(graph, ANE_E_ARGUMENT, "lookup: takes indices, from ane_index_input");
+    if (table->shape.rank != 2 || table->shape.dims[0] < indices->classes)
+        return ane_graph_fail(graph, ANE_E_ARGUMENT,
+                              "lookup: a table of %s lacks a row for each of %d classes",
+                              ane_shape_print(table->shape).text, indices->classes);
+    if (table->batch_axis >= 0) graph->mixes_rows = "lookup";
+    ane_shape shape = indices->shape;
+    shape.dims[shape.rank++] = table->shape.dims[1];
+    return ane_batched(ane_graph_append(graph, ANE_OP_LOOKUP, ANE_OPERANDS(table, indices), shape,
+                                        ANE_NO_ATTRIBUTES),
+                       indices->batch_axis);
+}
+
+ane_value *ane_lookup_gradient(ane_value *node, int operand, ane_value *g) {
+    return ane_graph_append(node->graph, ANE_OP_LOOKUP_GRAD, ANE_OPERANDS(node->operands[1], g),
+                            node->operands[operand]->shape, ANE_NO_ATTRIBUTES);
+}

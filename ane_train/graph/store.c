@@ -1,0 +1,161 @@
+#include "ane_train/graph/store.h"
+
+#include <string.h>
+
+#include "ane_train/base/memory.h"
+#include "ane_train/base/random.h"
+
+// Spans start on cache lines, and a small store is not worth waking a thread for.
+enum { SPAN_ALIGNMENT = 64, LEAST_SHARED_UPDATE = 1 << 15 };
+
+ane_layout ane_layout_plain(ane_shape shape) {
+    ane_layout layout = {.block = 1, .size = 1};
+    for (int axis = shape.rank - 1; axis >= 0; axis--) {
+        layout.strides[axis] = layout.size;
+        layout.size *= (size_t)shape.dims[axis];
+    }
+    layout.block_stride = layout.strides[0];
+    return layout;
+}
+
+bool ane_layout_is_plain(const ane_layout *layout, ane_shape shape) {
+    ane_layout plain = ane_layout_plain(shape);
+    if (layout->size != plain.size) return false;
+    for (int axis = 1; axis < shape.rank; axis++)
+        if (shape.dims[axis] > 1 && layout->strides[axis] != plain.strides[axis]) return false;
+    size_t rows = shape.rank ? (size_t)shape.dims[0] : 1, row = plain.strides[0];
+    bool within_blocks = layout->block == 1 || rows == 1 || layout->strides[0] == row;
+    return within_blocks && (rows <= layout->block || layout->block_stride == layout->block * row);
+}
+
+static size_t row_start(const ane_layout *layout, size_t row) {
+    return row / layout->block * layout->block_stride + row % layout->block * layout->strides[0];
+}
+
+static void convert(ane_shape shape, const float *from, const ane_layout *from_layout, float *to,
+                    const ane_layout *to_layout) {
+    size_t dims[ANE_MAX_RANK] = {1, 1, 1, 1};
+    for (int axis = 0; axis < shape.rank; axis++) dims[axis] = (size_t)shape.dims[axis];
+    const size_t *in = from_layout->strides, *out = to_layout->strides;
+    for (size_t i = 0; i < dims[0]; i++) {
+        const float *source = from + row_start(from_layout, i);
+        float *target = to + row_start(to_layout, i);
+        for (size_t k = 0; k < dims[2]; k++)
+            for (size_t l = 0; l < dims[3]; l++)
+                for (size_t j = 0; j < dims[1]; j++)
+                    target[j * out[1] + k * out[2] + l * out[3]] =
+                        source[j * in[1] + k * in[2] + l * in[3]];
+    }
+}
+
+void ane_stored_read(const ane_stored *parameter, ane_plane plane, float *plain) {
+    ane_layout layout = ane_layout_plain(parameter->info.shape);
+    convert(parameter->info.shape, parameter->planes[plane], &parameter->layout, plain, &layout);
+}
+
+void ane_stored_write(ane_stored *parameter, ane_plane plane, const float *plain) {
+    ane_layout layout = ane_layout_plain(parameter->info.shape);
+    convert(parameter->info.shape, plain, &layout, parameter->planes[plane], &parameter->layout);
+    if (plane == ANE_PLANE_VALUE) parameter->version++;
+}
+
+static void free_planes(ane_stored *parameter) {
+    for (int plane = 0; plane < ANE_PLANES; plane++) free(parameter->planes[plane]);
+}
+
+static ane_status allocate_planes(ane_stored *parameter) {
+    bool whole = true;
+    for (int plane = 0; plane < ANE_PLANES; plane++) {
+        parameter->planes[plane] = ane_alloc_aligned(parameter->layout.size, sizeof(float));
+        whole = whole && parameter->planes[plane];
+    }
+    return whole ? ANE_OK : ANE_E_MEMORY;
+}
+
+ane_status ane_stored_arrange(ane_stored *parameter, ane_layout layout) {
+    ane_stored moved = {
+        .info = parameter->info, .layout = layout, .version = parameter->version + 1};
+    ane_status status = allocate_planes(&moved);
+    for (int plane = 0; !status && plane < ANE_PLANES; plane++)
+        convert(moved.info.shape, parameter->planes[plane], &parameter->layout, moved.planes[plane],
+                &layout);
+    free_planes(status ? &moved : parameter);
+    if (!status) *parameter = moved;
+    return status;
+}
+
+static float initial_value(const ane_named *entry, uint64_t key, size_t index) {
+    switch (entry->init) {
+        case ANE_INIT_UNIFORM: return entry->init_scale * (2 * ane_random_uniform(key, index) - 1);
+        case ANE_INIT_NORMAL: return entry->init_scale * ane_random_normal(key, index);
+        default: return entry->init_scale;
+    }
+}
+
+static ane_status add_parameter(ane_store *store, const ane_named *entry, uint64_t key) {
+    ane_stored *parameter = &store->parameters[store->count++];
+    parameter->info = ane_named_info(entry);
+    parameter->layout = ane_layout_plain(parameter->info.shape);
+    parameter->version = 1;
+    ANE_TRY(allocate_planes(parameter));
+    for (size_t i = 0; i < parameter->info.count; i++)
+        parameter->planes[ANE_PLANE_VALUE][i] = initial_value(entry, key, i);
+    return ANE_OK;
+}
+
+ane_status ane_store_create(const ane_graph *graph, uint64_t seed, ane_store **out) {
+    *out = NULL;
+    ane_store *store = ane_alloc(1, sizeof *store);
+    if (!store) return ANE_E_MEMORY;
+    store->parameters = ane_alloc((size_t)graph->parameter_count, sizeof *store->parameters);
+    ane_status status = store->parameters ? ANE_OK : ANE_E_MEMORY;
+    uint64_t key = ane_random(seed, ANE_STREAM_WEIGHTS);
+    for (size_t i = 0; !status && i < graph->name_count; i++)
+        if (graph->names[i].kind == ANE_TENSOR_PARAMETER)
+            status = add_parameter(store, &graph->names[i], ane_random(key, store->count));
+    if (status)
+        ane_store_free(store);
+    else
+        *out = store;
+    return status;
+}
+
+void ane_store_free(ane_store *store) {
+    if (!store) return;
+    for (size_t i = 0; i < store->count; i++) free_planes(&store->parameters[i]);
+    free(store->parameters);
+    free(store);
+}
+
+typedef struct {
+    ane_store *store;
+    ane_update_fn update;
+    const void *context;
+    bool shared;
+} update_job;
+
+static void update_share(void *context, int thread, int threads) {
+    const update_job *job = context;
+    if (!job->shared) threads = 1;
+    for (size_t i = 0; thread < threads && i < job->store->count; i++) {
+        const ane_stored *parameter = &job->store->parameters[i];
+        size_t size = parameter->layout.size;
+        size_t share = ane_round_up(size / (size_t)threads + 1, SPAN_ALIGNMENT);
+        size_t start = share * (size_t)thread;
+        if (!parameter->info.trainable || start >= size) continue;
+        ane_span span = ane_stored_span(parameter, start, ANE_MIN(share, size - start),
+                                        parameter->planes[ANE_PLANE_GRADIENT] + start);
+        job->update(job->context, &span);
+    }
+}
+
+void ane_store_update(ane_store *store, ane_pool *pool, ane_update_fn update, const void *context) {
+    size_t total = 0;
+    for (size_t i = 0; i < store->count; i++) {
+        if (!store->parameters[i].info.trainable) continue;
+        store->parameters[i].version++;
+        total += store->parameters[i].layout.size;
+    }
+    update_job job = {store, update, context, total >= LEAST_SHARED_UPDATE};
+    ane_pool_run(pool, update_share, &job);
+}
