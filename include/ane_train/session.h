@@ -63,7 +63,8 @@ typedef struct {
     size_t row_length;  // In elements.
 } ane_rows;
 
-// Sets an ANE_BATCH input. The memory that the rows point to must not change while they are set.
+// Sets an ANE_BATCH input, or with no rows unsets it. The memory that the rows point to must not
+// change while they are set.
 ANE_API ane_status ane_session_feed(ane_session *session, const char *name, ane_rows rows);
 // Sets what the input becomes after the next pass, so that it is staged while the device works.
 ANE_API ane_status ane_session_feed_next(ane_session *session, const char *name, ane_rows rows);
@@ -125,6 +126,7 @@ typedef struct {
     int threads;
     bool half_precision;  // Passes are in fp16, so that the loss scale matters.
     float loss_scale;
+    int64_t input_changes;  // Calls that set an input: tells whether what you fed is still there.
     // These count the programs of backward passes, without their self-checks.
     int64_t compiles, cache_hits, evaluations;
     // These count all other programs and evaluations: forward passes and self-checks.

@@ -1,0 +1,184 @@
+#include <cjson/cJSON.h>
+#include <math.h>
+#include <string.h>
+
+#include "ane_train/base/file.h"
+#include "ane_train/base/fp16.h"
+#include "ane_train/base/safetensors.h"
+
+enum { LENGTH_BYTES = 8, MAX_HEADER = 16 << 20 };
+static const size_t MAX_FILE = (size_t)64 << 30;
+
+// 0 for a type that this reader does not know.
+static size_t element_size(const char *dtype) {
+    static const struct {
+        const char *name;
+        size_t size;
+    } types[] = {{"F32", 4}, {"F16", 2}, {"BF16", 2}, {"F64", 8},     {"I64", 8},
+                 {"U64", 8}, {"I32", 4}, {"U32", 4},  {"I16", 2},     {"U16", 2},
+                 {"I8", 1},  {"U8", 1},  {"BOOL", 1}, {"F8_E4M3", 1}, {"F8_E5M2", 1}};
+    for (size_t i = 0; i < ANE_LENGTH(types); i++)
+        if (strcmp(dtype, types[i].name) == 0) return types[i].size;
+    return 0;
+}
+
+static bool read_whole_number(const cJSON *item, size_t limit, size_t *out) {
+    if (!cJSON_IsNumber(item)) return false;
+    double value = item->valuedouble;
+    if (!(value >= 0 && value <= (double)limit) || value != floor(value)) return false;
+    *out = (size_t)value;
+    return true;
+}
+
+static bool read_shape(const cJSON *list, ane_shape *shape) {
+    if (!cJSON_IsArray(list)) return false;
+    for (const cJSON *item = list->child; item; item = item->next) {
+        size_t dim;
+        if (shape->rank == ANE_LENGTH(shape->dims) || !read_whole_number(item, INT32_MAX, &dim))
+            return false;
+        shape->dims[shape->rank++] = (int)dim;
+    }
+    return true;
+}
+
+static ane_status read_entry(const char *path, const cJSON *entry, const uint8_t *data,
+                             size_t data_size, ane_file_tensor *out) {
+    out->name = entry->string;
+    out->dtype = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(entry, "dtype"));
+    size_t size = out->dtype ? element_size(out->dtype) : 0, begin, end;
+    if (!size) return ane_fail(ANE_E_FORMAT, "%s: tensor %s has no known dtype", path, out->name);
+    if (!read_shape(cJSON_GetObjectItemCaseSensitive(entry, "shape"), &out->shape))
+        return ane_fail(ANE_E_FORMAT, "%s: tensor %s has no valid shape", path, out->name);
+    const cJSON *offsets = cJSON_GetObjectItemCaseSensitive(entry, "data_offsets");
+    if (!read_whole_number(cJSON_GetArrayItem(offsets, 1), data_size, &end) ||
+        !read_whole_number(cJSON_GetArrayItem(offsets, 0), end, &begin))
+        return ane_fail(ANE_E_FORMAT,
+                        "%s: tensor %s does not lie within the %zu bytes of data: is the file cut?",
+                        path, out->name, data_size);
+    out->count = ane_shape_count(out->shape);
+    if (out->count > data_size || out->count * size != end - begin)
+        return ane_fail(ANE_E_FORMAT, "%s: the shape of tensor %s does not fill its %zu bytes",
+                        path, out->name, end - begin);
+    out->data = data + begin;
+    return ANE_OK;
+}
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp(((const ane_file_tensor *)a)->name, ((const ane_file_tensor *)b)->name);
+}
+
+static ane_status read_entries(ane_tensor_file *file, size_t data_start) {
+    file->tensors = ane_alloc((size_t)cJSON_GetArraySize(file->header), sizeof *file->tensors);
+    if (!file->tensors) return ANE_E_MEMORY;
+    for (const cJSON *entry = file->header->child; entry; entry = entry->next)
+        if (strcmp(entry->string, "__metadata__") != 0)
+            ANE_TRY(read_entry(file->path, entry, file->bytes.data + data_start,
+                               file->bytes.size - data_start, &file->tensors[file->count++]));
+    qsort(file->tensors, file->count, sizeof *file->tensors, compare_names);
+    for (size_t i = 1; i < file->count; i++)
+        if (compare_names(&file->tensors[i - 1], &file->tensors[i]) == 0)
+            return ane_fail(ANE_E_FORMAT, "%s: two tensors are named %s", file->path,
+                            file->tensors[i].name);
+    return ANE_OK;
+}
+
+static ane_status read_header(ane_tensor_file *file) {
+    const uint8_t *bytes = file->bytes.data;
+    if (file->bytes.size <= LENGTH_BYTES || bytes[LENGTH_BYTES] != '{') {
+        bool zip = file->bytes.size > 4 && memcmp(bytes, "PK\3\4", 4) == 0;
+        return ane_fail(ANE_E_FORMAT, "%s: not a safetensors file%s", file->path,
+                        zip ? ", but a .pt or .npz archive: save the weights as safetensors" : "");
+    }
+    uint64_t length;
+    memcpy(&length, bytes, sizeof length);
+    if (length > MAX_HEADER || length > file->bytes.size - LENGTH_BYTES)
+        return ane_fail(ANE_E_FORMAT,
+                        "%s: a header of %llu bytes is longer than the file, or the limit of %d",
+                        file->path, (unsigned long long)length, MAX_HEADER);
+    locale_t previous = ane_c_locale_enter();
+    file->header = cJSON_ParseWithLength((const char *)bytes + LENGTH_BYTES, length);
+    ane_c_locale_leave(previous);
+    if (!file->header) return ane_fail(ANE_E_FORMAT, "%s: the header is not JSON", file->path);
+    return read_entries(file, LENGTH_BYTES + length);
+}
+
+ane_status ane_tensor_file_parse(const char *path, ane_bytes bytes, ane_tensor_file *out) {
+    *out = (ane_tensor_file){.path = ane_strdup(path), .bytes = bytes};
+    ane_status status = out->path ? read_header(out) : ANE_E_MEMORY;
+    if (status) ane_tensor_file_close(out);
+    return status;
+}
+
+ane_status ane_tensor_file_open(const char *path, ane_tensor_file *out) {
+    *out = (ane_tensor_file){0};
+    ane_bytes bytes;
+    ANE_TRY(ane_file_read(path, MAX_FILE, &bytes));
+    return ane_tensor_file_parse(path, bytes, out);
+}
+
+void ane_tensor_file_close(ane_tensor_file *file) {
+    free(file->path);
+    free(file->tensors);
+    ane_bytes_free(&file->bytes);
+    cJSON_Delete(file->header);
+    *file = (ane_tensor_file){0};
+}
+
+const char *ane_tensor_file_metadata(const ane_tensor_file *file, const char *key) {
+    const cJSON *metadata = cJSON_GetObjectItemCaseSensitive(file->header, "__metadata__");
+    return cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(metadata, key));
+}
+
+const ane_file_tensor *ane_tensor_file_find(const ane_tensor_file *file, const char *name) {
+    ane_file_tensor wanted = {.name = name};
+    return bsearch(&wanted, file->tensors, file->count, sizeof wanted, compare_names);
+}
+
+static float from_f16(const uint8_t *at) {
+    return ane_half_to_float((ane_half)(at[0] | at[1] << 8));
+}
+
+static float from_bf16(const uint8_t *at) {
+    float value = 0;
+    memcpy((uint8_t *)&value + 2, at, 2);
+    return value;
+}
+
+static float from_f32(const uint8_t *at) {
+    float value;
+    memcpy(&value, at, sizeof value);
+    return value;
+}
+
+static float from_f64(const uint8_t *at) {
+    double value;
+    memcpy(&value, at, sizeof value);
+    return (float)value;
+}
+
+static float from_i32(const uint8_t *at) {
+    int32_t value;
+    memcpy(&value, at, sizeof value);
+    return (float)value;
+}
+
+ane_status ane_tensor_file_read(const ane_tensor_file *file, const ane_file_tensor *tensor,
+                                float *values) {
+    static const struct {
+        const char *dtype;
+        float (*load)(const uint8_t *at);
+    } readers[] = {{"F32", from_f32},
+                   {"F16", from_f16},
+                   {"BF16", from_bf16},
+                   {"F64", from_f64},
+                   {"I32", from_i32}};
+    size_t size = element_size(tensor->dtype);
+    for (size_t r = 0; r < ANE_LENGTH(readers); r++) {
+        if (strcmp(tensor->dtype, readers[r].dtype) != 0) continue;
+        for (size_t i = 0; i < tensor->count; i++)
+            values[i] = readers[r].load(tensor->data + i * size);
+        return ANE_OK;
+    }
+    return ane_fail(ANE_E_FORMAT, "%s: tensor %s is %s: save it as F32, F16 or BF16", file->path,
+                    tensor->name, tensor->dtype);
+}

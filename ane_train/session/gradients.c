@@ -1,0 +1,68 @@
+// The gradients that a session holds, taken as a whole.
+#include <math.h>
+#include <string.h>
+
+#include "ane_train/session/session.h"
+
+static void clear(ane_session *session) {
+    for (size_t i = 0; i < session->store->count; i++) {
+        const ane_stored *parameter = &session->store->parameters[i];
+        memset(parameter->planes[ANE_PLANE_GRADIENT], 0, parameter->layout.size * sizeof(float));
+    }
+    session->has_gradients = true;
+    session->gradient_info = (ane_pass_info){0};
+}
+
+void ane_session_define_gradients(ane_session *session) {
+    if (!session->has_gradients) clear(session);
+}
+
+void ane_session_scale_gradients(ane_session *session, float factor) {
+    if (!session) return;
+    if (factor == 0) {
+        clear(session);
+        return;
+    }
+    for (size_t i = 0; i < session->store->count; i++) {
+        const ane_stored *parameter = &session->store->parameters[i];
+        float *gradient = parameter->planes[ANE_PLANE_GRADIENT];
+        for (size_t j = 0, size = parameter->layout.size; j < size; j++) gradient[j] *= factor;
+    }
+}
+
+// Several sums at once, which a compiler may keep in vector registers.
+static double sum_of_squares(const float *values, size_t count) {
+    enum { LANES = 8 };
+    double lanes[LANES] = {0}, sum = 0;
+    size_t i = 0;
+    for (; i + LANES <= count; i += LANES)
+        for (size_t lane = 0; lane < LANES; lane++)
+            lanes[lane] += (double)values[i + lane] * values[i + lane];
+    for (; i < count; i++) sum += (double)values[i] * values[i];
+    for (size_t lane = 0; lane < LANES; lane++) sum += lanes[lane];
+    return sum;
+}
+
+double ane_session_gradient_norm(const ane_session *session) {
+    double sum = 0;
+    for (size_t i = 0; session && session->has_gradients && i < session->store->count; i++) {
+        const ane_stored *parameter = &session->store->parameters[i];
+        if (parameter->info.trainable)
+            sum += sum_of_squares(parameter->planes[ANE_PLANE_GRADIENT], parameter->layout.size);
+    }
+    return sqrt(sum);
+}
+
+ane_status ane_session_require_gradients(const ane_session *session) {
+    ANE_TRY(ane_session_check(session));
+    if (session->has_gradients) return ANE_OK;
+    return ane_fail(ANE_E_ARGUMENT,
+                    "there are no gradients: run a backward pass (a fused step keeps none)");
+}
+
+ane_status ane_session_update(ane_session *session, ane_update_fn update, const void *context) {
+    ANE_TRY(ane_session_require_gradients(session));
+    ANE_REQUIRE(update);
+    ane_store_update(session->store, session->pool, update, context);
+    return ANE_OK;
+}

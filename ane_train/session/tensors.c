@@ -1,0 +1,134 @@
+// Reading and writing a session's tensors by name.
+#include "ane_train/session/session.h"
+
+const ane_tensor_info *ane_session_tensor(const ane_session *session, size_t index) {
+    return session && index < session->graph_names ? &session->tensors[index] : NULL;
+}
+
+ane_status ane_session_find(const ane_session *session, const char *name, const ane_named **out) {
+    ANE_TRY(ane_session_check(session));
+    ANE_REQUIRE(name);
+    *out = ane_graph_named(session->graph, name);
+    return *out ? ANE_OK : ane_fail(ANE_E_ARGUMENT, "no tensor is named \"%s\"", name);
+}
+
+static ane_stored *stored(const ane_session *session, const ane_named *entry) {
+    return &session->store->parameters[entry->value->attributes.index];
+}
+
+// Finds a tensor, of which `count` values must be the whole or, with a batch axis, the first rows.
+static ane_status find_sized(const ane_session *session, const char *name, const void *values,
+                             size_t count, const ane_named **out) {
+    ANE_TRY(ane_session_find(session, name, out));
+    if (!values) return ane_fail(ANE_E_ARGUMENT, "the values for %s are NULL", name);
+    const ane_value *value = (*out)->value;
+    size_t total = ane_shape_count(value->shape);
+    size_t unit = value->batch_axis == 0 ? total / (size_t)session->graph->batch : total;
+    if (count > 0 && count <= total && count % unit == 0) return ANE_OK;
+    return ane_fail(ANE_E_ARGUMENT, "%s is %s, which %zu values do not fit", name,
+                    ane_shape_print(value->shape).text, count);
+}
+
+static void set_replacement(ane_session *session, const ane_named *entry, bool replaced) {
+    int *feed = &session->replaced_by[entry - session->graph->names];
+    if (replaced == (*feed >= 0)) return;
+    *feed = replaced ? (int)(ane_feed_of(session, entry) - session->feeds) : -1;
+    ane_session_drop_plans(session);
+}
+
+ane_status ane_session_write(ane_session *session, const char *name, const float *values,
+                             size_t count) {
+    const ane_named *entry;
+    ANE_TRY(ane_session_find(session, name, &entry));
+    if (entry->kind == ANE_TENSOR_ACTIVATION && !values) {
+        set_replacement(session, entry, false);
+        return ANE_OK;
+    }
+    ANE_TRY(find_sized(session, name, values, count, &entry));
+    if (entry->kind == ANE_TENSOR_PARAMETER) {
+        ane_stored_write(stored(session, entry), ANE_PLANE_VALUE, values);
+        return ANE_OK;
+    }
+    ANE_TRY(ane_feed_write(session, ane_feed_of(session, entry), ANE_F32, values, count));
+    if (entry->kind == ANE_TENSOR_ACTIVATION) set_replacement(session, entry, true);
+    return ANE_OK;
+}
+
+ane_status ane_session_write_indices(ane_session *session, const char *name, const int32_t *indices,
+                                     size_t count) {
+    const ane_named *entry;
+    ANE_TRY(find_sized(session, name, indices, count, &entry));
+    if (entry->kind != ANE_TENSOR_INPUT)
+        return ane_fail(ANE_E_ARGUMENT, "%s is not an input", name);
+    return ane_feed_write(session, ane_feed_of(session, entry), ANE_I32, indices, count);
+}
+
+ane_status ane_session_watch(ane_session *session, const char *name) {
+    const ane_named *entry;
+    ANE_TRY(ane_session_find(session, name, &entry));
+    bool *watched = &session->watched[entry - session->graph->names];
+    if (*watched || entry->kind == ANE_TENSOR_PARAMETER) return ANE_OK;
+    *watched = true;
+    ane_session_drop_plans(session);
+    return ANE_OK;
+}
+
+static ane_status read_result(ane_session *session, const ane_named *entry, ane_result_kind kind,
+                              float *values, size_t count) {
+    const ane_planned *latest = session->latest;
+    bool gradient = kind == ANE_RESULT_VALUE_GRADIENT;
+    for (size_t i = 0; latest && i < latest->pass->result_count; i++) {
+        const ane_result *result = &latest->pass->results[i];
+        if (result->kind != kind || result->name != entry->name) continue;
+        const float *found = session->executor->ops->result(session->executor, latest->plan, i);
+        float divisor = gradient ? session->latest_seed : 1;
+        for (size_t j = 0; j < count; j++) values[j] = found[j] / divisor;
+        return ANE_OK;
+    }
+    if (gradient && entry->value->classes)
+        return ane_fail(ANE_E_ARGUMENT, "%s holds indices, which have no gradient", entry->name);
+    return ane_fail(ANE_E_ARGUMENT, "%s%s was not kept: watch it, then run a %spass",
+                    gradient ? "the gradient of " : "", entry->name, gradient ? "backward " : "");
+}
+
+ane_status ane_session_read(ane_session *session, const char *name, float *values, size_t count) {
+    const ane_named *entry;
+    ANE_TRY(find_sized(session, name, values, count, &entry));
+    if (entry->kind == ANE_TENSOR_ACTIVATION)
+        return read_result(session, entry, ANE_RESULT_VALUE, values, count);
+    if (entry->kind == ANE_TENSOR_PARAMETER) {
+        ane_stored_read(stored(session, entry), ANE_PLANE_VALUE, values);
+        return ANE_OK;
+    }
+    const ane_feed *feed = ane_feed_of(session, entry);
+    if (!feed->now.count) return ane_fail(ANE_E_ARGUMENT, "the input %s is not set", name);
+    ane_feed_read(feed, values, count);
+    return ANE_OK;
+}
+
+static ane_status require_trainable(const ane_named *entry) {
+    if (ane_named_is_trainable(entry)) return ANE_OK;
+    return ane_fail(ANE_E_ARGUMENT, "%s is not a parameter that is trained", entry->name);
+}
+
+ane_status ane_session_read_gradient(ane_session *session, const char *name, float *values,
+                                     size_t count) {
+    const ane_named *entry;
+    ANE_TRY(find_sized(session, name, values, count, &entry));
+    if (entry->kind != ANE_TENSOR_PARAMETER)
+        return read_result(session, entry, ANE_RESULT_VALUE_GRADIENT, values, count);
+    ANE_TRY(require_trainable(entry));
+    ANE_TRY(ane_session_require_gradients(session));
+    ane_stored_read(stored(session, entry), ANE_PLANE_GRADIENT, values);
+    return ANE_OK;
+}
+
+ane_status ane_session_write_gradient(ane_session *session, const char *name, const float *values,
+                                      size_t count) {
+    const ane_named *entry;
+    ANE_TRY(find_sized(session, name, values, count, &entry));
+    ANE_TRY(require_trainable(entry));
+    ane_session_define_gradients(session);
+    ane_stored_write(stored(session, entry), ANE_PLANE_GRADIENT, values);
+    return ANE_OK;
+}
