@@ -15,17 +15,20 @@ typedef enum {
 
 typedef struct {
     size_t size;
-    ane_split split;    // Of a source that has both. Any other is read whole as ANE_SPLIT_TRAIN.
-    ane_task task;      // Overrides the guess.
-    const char *label;  // A table's target column, by name or by position from 1.
+    // A source without splits is read whole as ANE_SPLIT_TRAIN, and gives ANE_E_ARGUMENT for
+    // ANE_SPLIT_TEST.
+    ane_split split;
+    ane_task task;  // Overrides the guess.
+    // A table's target column, by name or by position from 1. For an array, the file of targets.
+    const char *label;
     // Another data set's or a model's schema: read this one in the same terms, with its classes,
     // columns, scaling and image size.
     const char *schema;
-    bool
-        for_prediction;  // Targets may be missing, and pictures are made to look like the schema's.
-    bool transpose;      // Swaps images' rows and columns, as EMNIST needs.
-    int width, height;   // To scale images to. 0: from the images.
-    int threads;         // For decoding. 0: all usable cores.
+    // Targets may be missing, and pictures are made to look like the schema's.
+    bool for_prediction;
+    bool transpose;     // Swaps images' rows and columns, as EMNIST needs.
+    int width, height;  // To scale images to. 0: from the images.
+    int threads;        // For decoding. 0: all usable cores.
 } ane_data_options;
 
 ANE_API void ane_data_options_init(ane_data_options *options, size_t size);
@@ -43,19 +46,23 @@ typedef struct {
     ane_task task;
     int outputs;                     // Classes, numbers for each sample, or distinct characters.
     const char *const *class_names;  // `outputs` of them: of classes, target columns or characters.
-    const size_t *class_counts;      // NULL for numbers.
+    const size_t *class_counts;      // NULL for numbers, a callback or no targets.
     const char *label;               // A table's target column, or NULL.
     bool has_test_split;             // The source can also be opened as ANE_SPLIT_TEST.
     const char *schema;              // JSON: all that is needed to read more data the same way.
     const char *notes;               // What was guessed or changed, a line each. May be empty.
     uint64_t fingerprint;            // Of the samples and targets, to tell data sets apart.
+    // For numbers that were standardised, else NULL: `outputs` of each. In the file's units a
+    // target is mean + scale * what ane_data_read() gives.
+    const float *target_mean, *target_scale;
 } ane_data_info;
 
 // `source` is "sample" (the built-in digits), "mnist", "fashion-mnist" or a path.
 ANE_API ane_status ane_data_open(const char *source, ane_split split, ane_data **out);
 ANE_API ane_status ane_data_open_with(const char *source, const ane_data_options *options,
                                       ane_data **out);
-// These two copy `samples` rows of `shape`, with a label or `outputs` numbers for each.
+// These two copy `samples` rows of `shape`, with a label or `outputs` numbers for each. Those may
+// be NULL, for prediction.
 ANE_API ane_status ane_data_from_labels(const float *x, const int32_t *labels, size_t samples,
                                         ane_shape shape, int classes, ane_data **out);
 ANE_API ane_status ane_data_from_targets(const float *x, const float *targets, size_t samples,
@@ -96,3 +103,17 @@ ANE_API int64_t ane_loader_batches_per_epoch(const ane_loader *loader);
 // Batch number `index`, counted from 0 through all epochs. It depends on the seed and the index
 // alone, and stays valid through one more call, so that the next batch can be fed early.
 ANE_API ane_status ane_loader_batch(ane_loader *loader, int64_t index, const ane_batch **out);
+
+// Single arrays, in NumPy's format
+
+typedef struct {
+    ane_shape shape;
+    size_t count;
+    float *values;  // Row-major.
+} ane_array;
+
+// Reads a .npy file of any real element type, byte order and layout, without scaling it.
+ANE_API ane_status ane_array_load(const char *path, ane_array **out);
+ANE_API void ane_array_free(ane_array *array);
+// Writes a .npy file of float32.
+ANE_API ane_status ane_array_save(const char *path, const float *values, ane_shape shape);

@@ -1,0 +1,192 @@
+// Finding the files of samples and targets by the words in their names, so that
+// train-images-idx3-ubyte.gz, train-images.idx3-ubyte and x_train.npy are all understood.
+#include <string.h>
+
+#include "datasets/arrays/pair.h"
+#include "datasets/sample/sample.h"
+
+enum { ANY_SPLIT = -1, LONGEST_STEM = 256 };
+
+typedef struct {
+    enum { NEITHER, SAMPLES, TARGETS } role;
+    int split;
+    bool idx, array;
+    char stem[LONGEST_STEM];  // The other words, which the files of one data set share.
+} file_name;
+
+static bool is_word_character(char c) {
+    return (ane_lower(c) >= 'a' && ane_lower(c) <= 'z') || ane_is_digit(c) || (c & 0x80);
+}
+
+static void take_word(file_name *name, const char *word, size_t length) {
+    static const char *const samples[] = {"images",   "image",  "imgs", "x",
+                                          "features", "inputs", NULL};
+    static const char *const targets[] = {"labels", "label", "y", "targets", "target", NULL};
+    static const char *const train[] = {"train", "training", NULL};
+    static const char *const test[] = {"t10k", "test", "testing", NULL};
+    static const char *const idx[] = {"idx", "idx1", "idx2", "idx3", "idx4", "ubyte", NULL};
+    static const char *const filler[] = {"gz", "npy", "data", NULL};
+    size_t used = strlen(name->stem);
+    if (ane_among_words(word, length, targets)) {
+        name->role = TARGETS;
+    } else if (ane_among_words(word, length, samples)) {
+        if (name->role == NEITHER) name->role = SAMPLES;
+    } else if (ane_among_words(word, length, train)) {
+        name->split = ANE_SPLIT_TRAIN;
+    } else if (ane_among_words(word, length, test)) {
+        name->split = ANE_SPLIT_TEST;
+    } else if (ane_among_words(word, length, idx)) {
+        name->idx = true;
+    } else if (!ane_among_words(word, length, filler) && used + length < LONGEST_STEM) {
+        memcpy(name->stem + used, word, length);
+    }
+}
+
+static file_name read_name(const char *text) {
+    static const char *const npy[] = {".npy", NULL};
+    file_name name = {.split = ANY_SPLIT, .array = ane_path_has_ending(text, npy)};
+    while (*text) {
+        size_t length = 0;
+        while (is_word_character(text[length])) length++;
+        take_word(&name, text, length);
+        text += ANE_MAX(length, 1);
+    }
+    name.array = name.array || name.idx;
+    if (name.role == NEITHER) name.role = SAMPLES;
+    return name;
+}
+
+bool ane_holds_arrays(const ane_listing *listing) {
+    for (size_t i = 0; i < listing->files.count; i++)
+        if (read_name(listing->files.items[i]).array) return true;
+    return false;
+}
+
+// The first file that is like `wanted`, or NULL. An unpacked copy sorts before its .gz.
+static const char *find_like(const ane_listing *listing, const file_name *wanted) {
+    for (size_t i = 0; i < listing->files.count; i++) {
+        file_name name = read_name(listing->files.items[i]);
+        if (name.array && name.role == wanted->role && name.split == wanted->split &&
+            strcmp(name.stem, wanted->stem) == 0)
+            return listing->files.items[i];
+    }
+    return NULL;
+}
+
+static ane_status fail_missing(const char *folder, const file_name *wanted) {
+    bool test = wanted->split == ANE_SPLIT_TEST, targets = wanted->role == TARGETS;
+    if (!wanted->idx)
+        return ane_fail(ANE_E_IO, "%s: found no file of %s; looked for names like %s%s.npy", folder,
+                        targets ? "targets" : "samples", targets ? "y" : "x",
+                        wanted->split == ANY_SPLIT ? ""
+                        : test                     ? "_test"
+                                                   : "_train");
+    const char *split = test ? "t10k" : "train", *part = targets ? "labels" : "images";
+    int rank = targets ? 1 : 3;
+    return ane_fail(ANE_E_IO,
+                    "%s: found no %s %s; tried %s-%s-idx%d-ubyte and %s-%s.idx%d-ubyte, each also "
+                    "with .gz",
+                    folder, test ? "test" : "training", part, split, part, rank, split, part, rank);
+}
+
+// Leaves *out NULL if there is no such file.
+static ane_status open_like(const char *folder, const ane_listing *listing, const file_name *wanted,
+                            ane_stream **out) {
+    const char *name = find_like(listing, wanted);
+    if (!name) return ANE_OK;
+    char *path = ane_path_join(folder, name);
+    ane_status status = path ? ane_stream_open(path, out) : ANE_E_MEMORY;
+    free(path);
+    return status;
+}
+
+static ane_status open_targets(const char *folder, const ane_listing *listing, file_name name,
+                               ane_options options, ane_pair *pair) {
+    if (options->label) return ane_stream_open(options->label, &pair->targets);
+    name.role = TARGETS;
+    ANE_TRY(open_like(folder, listing, &name, &pair->targets));
+    if (!pair->targets && !options->for_prediction) return fail_missing(folder, &name);
+    if (name.split != ANE_SPLIT_TEST || options->schema) return ANE_OK;
+    name.split = ANE_SPLIT_TRAIN;
+    return open_like(folder, listing, &name, &pair->training_targets);
+}
+
+// Finds the stem of the one data set in the folder, and the splits that it has.
+static ane_status survey(const char *folder, const ane_listing *listing, file_name *found,
+                         bool has[2]) {
+    const char *first = NULL;
+    for (size_t i = 0; i < listing->files.count; i++) {
+        const char *file = listing->files.items[i];
+        file_name name = read_name(file), partner = name;
+        if (!name.array) continue;
+        partner.role = name.role == TARGETS ? SAMPLES : TARGETS;
+        // A stray array is no second data set.
+        if (name.split == ANY_SPLIT && !find_like(listing, &partner)) continue;
+        if (first && strcmp(name.stem, found->stem) != 0) {
+            if (name.split == ANY_SPLIT) continue;
+            return ane_fail(ANE_E_FORMAT,
+                            "%s: it holds several data sets, as in %s and %s; name one's file of "
+                            "samples instead",
+                            folder, first, file);
+        }
+        if (!first) *found = name;
+        if (!first) first = file;
+        if (name.split != ANY_SPLIT) has[name.split] = true;
+    }
+    return ANE_OK;
+}
+
+ane_status ane_read_array_folder(const char *path, const ane_listing *listing, ane_options options,
+                                 ane_data *data) {
+    file_name name = {.split = ANY_SPLIT};
+    bool has[2] = {false};
+    ANE_TRY(survey(path, listing, &name, has));
+    data->info.has_test_split = has[ANE_SPLIT_TEST];
+    if (options->split == ANE_SPLIT_TEST && !has[ANE_SPLIT_TEST])
+        return ane_fail_no_test_split(path);
+    if (has[options->split] || name.split != ANY_SPLIT) name.split = (int)options->split;
+    name.role = SAMPLES;
+    ane_pair pair = {0};
+    ane_status status = open_like(path, listing, &name, &pair.samples);
+    if (!status && !pair.samples) status = fail_missing(path, &name);
+    if (!status) status = open_targets(path, listing, name, options, &pair);
+    if (!status) status = ane_pair_read(&pair, options, data);
+    ane_pair_free(&pair);
+    return status;
+}
+
+ane_status ane_read_array_file(ane_stream *input, ane_options options, ane_data *data) {
+    const char *path = ane_stream_name(input), *file = ane_path_name(path);
+    file_name name = read_name(file);
+    if (name.role == TARGETS && !options->label && !options->for_prediction)
+        return ane_fail(ANE_E_FORMAT, "%s: it holds labels; name the samples' file or the folder",
+                        path);
+    char *folder = file == path ? ane_strdup(".") : ane_strndup(path, (size_t)(file - path));
+    if (!folder) return ANE_E_MEMORY;
+    ane_listing listing = {0};
+    ane_pair pair = {.samples = input};
+    ane_status status = ANE_OK;
+    if (options->label || !options->for_prediction) {
+        if (!options->label) status = ane_folder_list(folder, &listing);
+        if (!status) status = open_targets(folder, &listing, name, options, &pair);
+    }
+    if (!status) status = ane_pair_read(&pair, options, data);
+    pair.samples = NULL;
+    ane_pair_free(&pair);
+    ane_listing_free(&listing);
+    free(folder);
+    return status;
+}
+
+ane_status ane_read_built_in(ane_options options, ane_data *data) {
+    bool test = options->split == ANE_SPLIT_TEST;
+    const ane_embedded *x = test ? &ane_sample_test_images : &ane_sample_train_images;
+    const ane_embedded *y = test ? &ane_sample_test_labels : &ane_sample_train_labels;
+    data->info.has_test_split = true;
+    ane_pair pair = {0};
+    ane_status status = ane_stream_from_memory("sample", x->data, x->size, &pair.samples);
+    if (!status) status = ane_stream_from_memory("sample", y->data, y->size, &pair.targets);
+    if (!status) status = ane_pair_read(&pair, options, data);
+    ane_pair_free(&pair);
+    return status;
+}

@@ -1,0 +1,119 @@
+#include "datasets/arrays/stored.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "ane_train/base/fp16.h"
+#include "datasets/bounds.h"
+#include "datasets/names.h"
+
+static ane_phrase dims_phrase(const ane_stored *array) {
+    ane_phrase phrase = {"1"};
+    size_t used = 0;
+    for (int i = 0; i < array->rank; i++)
+        used += (size_t)snprintf(phrase.text + used, sizeof phrase.text - used, "%s%llu",
+                                 i ? "x" : "", (unsigned long long)array->dims[i]);
+    return phrase;
+}
+
+static ane_status count_items(ane_stored *array) {
+    uint64_t bytes = array->item_size;
+    for (int i = 0; i < array->rank; i++)
+        if (array->dims[i] > INT32_MAX || __builtin_mul_overflow(bytes, array->dims[i], &bytes) ||
+            bytes > ANE_MOST_DATA_BYTES)
+            return ane_fail(ANE_E_FORMAT,
+                            "%s: its header promises %s values, over the limit of %d GB or of %d "
+                            "in one dimension",
+                            array->name, dims_phrase(array).text, (int)(ANE_MOST_DATA_BYTES >> 30),
+                            INT32_MAX);
+    array->count = (size_t)(bytes / array->item_size);
+    return ANE_OK;
+}
+
+static size_t promised_size(const ane_stored *array) {
+    return array->header_size + array->count * array->item_size;
+}
+
+static ane_status check_size(const ane_stored *array, uint64_t size) {
+    if (size == promised_size(array)) return ANE_OK;
+    if (size > promised_size(array))
+        return ane_fail(ANE_E_FORMAT,
+                        "%s: the file is longer than the %zu bytes that its header promises for %s "
+                        "values",
+                        array->name, promised_size(array), dims_phrase(array).text);
+    return ane_fail(
+        ANE_E_FORMAT, "%s: the file is cut short: expected %zu bytes for %s values, found %llu",
+        array->name, promised_size(array), dims_phrase(array).text, (unsigned long long)size);
+}
+
+ane_status ane_stored_open(ane_stream *input, ane_stored *out) {
+    *out = (ane_stored){.name = ane_stream_name(input)};
+    uint8_t start[ANE_STORED_HEADER_BYTES];
+    size_t size;
+    ANE_TRY(ane_stream_peek(input, start, sizeof start, &size));
+    if (ane_is_idx(start, size))
+        ANE_TRY(ane_idx_parse_header(start, size, out));
+    else if (ane_is_npy(start, size))
+        ANE_TRY(ane_npy_parse_header(start, size, out));
+    else
+        return ane_fail(ANE_E_FORMAT, "%s: expected an IDX or NumPy array, found %s", out->name,
+                        ane_content_phrase(start, size));
+    ANE_TRY(count_items(out));
+    uint64_t bound = ane_stream_size_bound(input);
+    if (!ane_stream_gzipped(input)) return check_size(out, bound);
+    if (promised_size(out) <= bound) return ANE_OK;
+    return ane_fail(ANE_E_FORMAT,
+                    "%s: its header promises %s values, over the limit of %d times the size of "
+                    "the gzip file; it is cut short, or must be unpacked first",
+                    out->name, dims_phrase(out).text, ANE_MOST_GZIP_RATIO);
+}
+
+static ane_status make_row_major(ane_stored *array) {
+    uint8_t *items = ane_alloc(array->count, array->item_size);
+    if (!items) return ANE_E_MEMORY;
+    for (size_t from = 0; from < array->count; from++) {
+        size_t to = 0, rest = from;
+        for (int axis = 0; axis < array->rank; axis++) {
+            to = (size_t)(to * array->dims[axis] + rest % array->dims[axis]);
+            rest /= (size_t)array->dims[axis];
+        }
+        memcpy(items + to * array->item_size, array->items.data + from * array->item_size,
+               array->item_size);
+    }
+    free(array->items.data);
+    array->items.data = items;
+    return ANE_OK;
+}
+
+ane_status ane_stored_load(ane_stream *input, ane_stored *array) {
+    ane_bytes *items = &array->items;
+    ANE_TRY(ane_stream_read_all(input, promised_size(array), items));
+    ANE_TRY(check_size(array, items->size));
+    items->size -= array->header_size;
+    memmove(items->data, items->data + array->header_size, items->size);
+    return array->column_major ? make_row_major(array) : ANE_OK;
+}
+
+static double float_value(uint64_t bits, size_t size) {
+    if (size == sizeof(uint16_t)) return ane_half_to_float((uint16_t)bits);
+    if (size == sizeof(float)) {
+        uint32_t narrow = (uint32_t)bits;
+        float value;
+        memcpy(&value, &narrow, sizeof value);
+        return value;
+    }
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+double ane_stored_value(const ane_stored *array, size_t index) {
+    size_t size = array->item_size;
+    const uint8_t *item = array->items.data + index * size;
+    bool negative = array->kind == 'i' && item[array->big_endian ? 0 : size - 1] >> 7;
+    uint64_t bits = negative ? UINT64_MAX : 0;
+    for (size_t i = 0; i < size; i++) bits = bits << 8 | item[array->big_endian ? i : size - 1 - i];
+    if (array->kind == 'f') return float_value(bits, size);
+    if (array->kind == 'b') return bits != 0;
+    return negative ? (double)(int64_t)bits : (double)bits;
+}

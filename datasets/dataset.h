@@ -1,0 +1,83 @@
+// A data set from the inside, and the steps that every reader takes to fill one.
+#pragma once
+
+#include "ane_train/base/text.h"
+#include "datasets/bounds.h"
+#include "datasets/schema.h"
+
+#define ANE_LARGEST_VALUE 3e38  // Just inside fp32.
+#define ANE_SMALLEST_SCALE 1e-150
+
+typedef enum { ANE_ORIGIN_NONE, ANE_ORIGIN_LINE, ANE_ORIGIN_FILE } ane_origin;
+
+struct ane_data {
+    ane_data_info info;  // Readers set `format`, `samples` and `has_test_split`.
+    ane_schema schema;
+    bool schema_given;  // The schema is to be followed, rather than filled in.
+    bool for_prediction;
+    bool from_program;
+
+    ane_element element;  // ANE_I32 for the tokens of text.
+    size_t row_length;
+    void *x;
+    int32_t *labels;  // For classes.
+    float *numbers;   // For numbers, already scaled.
+
+    ane_sample_fn read;  // In place of the arrays.
+    void *context;
+
+    // Each sample's line, position in `files` or index for `read`. NULL stands for 0, 1, 2...
+    size_t *positions;
+    ane_origin origin;
+    ane_names files;
+    ane_phrase *origin_text;  // Behind a pointer, to be written through a const data set.
+
+    ane_text notes;
+    char *schema_json;
+    size_t *class_counts;
+    float *target_units;  // The means, then the scales.
+};
+
+// Adds a line to the notes. A failure shows when the data set is finished.
+#define ane_data_note(data, ...) \
+    (ane_text_printf(&(data)->notes, __VA_ARGS__), ane_text_append(&(data)->notes, "\n", 1))
+
+// NULL if there is no memory.
+ane_data *ane_data_create(void);
+// Fills in the description once the samples, the targets and the schema are there.
+ane_status ane_data_finish(ane_data *data);
+// Brings the counts and the fingerprint up to date.
+void ane_data_recount(ane_data *data);
+// Finishes `data` and hands it over if `status` is good. Otherwise frees it.
+ane_status ane_data_deliver(ane_data *data, ane_status status, ane_data **out);
+
+// Records the shape of the samples, or checks it against a given schema. `source` is for errors.
+ane_status ane_data_set_shape(ane_data *data, const char *source, ane_shape shape, bool images);
+
+static inline size_t ane_data_row_bytes(const ane_data *data) {
+    return data->row_length * (data->element == ANE_U8 ? 1 : sizeof(float));
+}
+
+static inline void *ane_data_row(const ane_data *data, size_t index) {
+    return (uint8_t *)data->x + index * ane_data_row_bytes(data);
+}
+
+static inline size_t ane_data_position(const ane_data *data, size_t index) {
+    return data->positions ? data->positions[index] : index;
+}
+
+// Of a target as ane_data_read() gives it.
+static inline size_t ane_data_target_length(const ane_data *data) {
+    return data->schema.task == ANE_TASK_NUMBERS ? (size_t)data->schema.outputs : 1;
+}
+
+// Calls a data set's callback and checks what it gives. Neither buffer may be NULL.
+ane_status ane_data_call(const ane_data *data, size_t index, float *x, float *target);
+// Such as "line 7" or "sample 6", for a message.
+ane_phrase ane_data_place(const ane_data *data, size_t index);
+
+bool ane_sample_shape_valid(ane_shape shape);
+bool ane_is_image_shape(ane_shape shape);
+// Such as "1x28x28".
+ane_phrase ane_shape_phrase(ane_shape shape);
+const char *ane_task_word(ane_task task);

@@ -1,0 +1,57 @@
+// Names for the files that get mistaken for data.
+#include <string.h>
+
+#include "datasets/files/stream.h"
+#include "datasets/names.h"
+
+static const struct {
+    size_t offset;
+    const char *magic, *phrase;
+} formats[] = {
+    {4, "ftyphei", "a HEIC photo (export it as JPEG or PNG)"},
+    {4, "ftypmif", "a HEIC photo (export it as JPEG or PNG)"},
+    {4, "ftypavi", "an AVIF image (export it as JPEG or PNG)"},
+    {8, "WEBPVP8", "a WebP image (export it as JPEG or PNG)"},
+    {0, "II*", "a TIFF image (export it as JPEG or PNG)"},
+    {0, "PK\3\4", "a zip archive or a workbook (unpack it, or export it as CSV)"},
+    {0, "\xD0\xCF\x11\xE0", "an Excel workbook (export it as CSV)"},
+    {0, "PAR1\x15", "a Parquet file (export it as CSV)"},
+    {0, "\x89HDF", "an HDF5 file (save its arrays as .npy)"},
+    {0, "%PDF-", "a PDF document"},
+    {0, "BZh91AY", "a bzip2 archive (unpack it)"},
+    {0, "\xFD\x37zXZ", "an xz archive (unpack it)"},
+    {0, "\x28\xB5\x2F\xFD", "a Zstandard archive (unpack it)"},
+    {257, "ustar", "a tar archive (unpack it)"},
+    {0, "version https://git-lfs", "a Git LFS pointer (run `git lfs pull`)"},
+};
+
+static bool is_web_page(const char *text, size_t size) {
+    static const char *const openings[] = {"<!doctype", "<html", "<?xml", "<head"};
+    while (size && (uint8_t)*text <= ' ') {
+        text++;
+        size--;
+    }
+    for (size_t i = 0; i < ANE_LENGTH(openings); i++)
+        if (ane_same_word(text, ANE_MIN(size, strlen(openings[i])), openings[i])) return true;
+    return false;
+}
+
+static const char *known_phrase(const uint8_t *start, size_t size) {
+    for (size_t i = 0; i < ANE_LENGTH(formats); i++) {
+        size_t offset = formats[i].offset, length = strlen(formats[i].magic);
+        if (offset + length <= size && memcmp(start + offset, formats[i].magic, length) == 0)
+            return formats[i].phrase;
+    }
+    return is_web_page((const char *)start, size) ? "a web page (perhaps a failed download)" : NULL;
+}
+
+bool ane_content_foreign(const uint8_t *start, size_t size) {
+    return known_phrase(start, size) != NULL;
+}
+
+const char *ane_content_phrase(const uint8_t *start, size_t size) {
+    if (!size) return "an empty file";
+    const char *phrase = known_phrase(start, size);
+    if (phrase) return phrase;
+    return memchr(start, 0, size) ? "binary data of an unknown kind" : "text";
+}

@@ -1,0 +1,31 @@
+// The bytes of a file, unpacked if they are gzip. That is told by content: downloads get renamed.
+#pragma once
+
+#include "ane_train/base/memory.h"
+
+typedef struct ane_stream ane_stream;
+
+// A pipe is read into memory at once, so that every stream can be read again.
+ane_status ane_stream_open(const char *path, ane_stream **out);
+// Borrows `bytes`.
+ane_status ane_stream_from_memory(const char *name, const void *bytes, size_t size,
+                                  ane_stream **out);
+void ane_stream_free(ane_stream *stream);
+
+const char *ane_stream_name(const ane_stream *stream);
+bool ane_stream_gzipped(const ane_stream *stream);
+// The size of a plain file, or the most that a gzipped one may unpack to.
+uint64_t ane_stream_size_bound(const ane_stream *stream);
+
+// *got is less than `size` only at the end.
+ane_status ane_stream_read(ane_stream *stream, void *buffer, size_t size, size_t *got);
+void ane_stream_rewind(ane_stream *stream);
+// Reads from the start, and rewinds.
+ane_status ane_stream_peek(ane_stream *stream, void *buffer, size_t size, size_t *got);
+// Reads from the start, but stops after `limit` + 1 bytes. The caller frees *out.
+ane_status ane_stream_read_all(ane_stream *stream, size_t limit, ane_bytes *out);
+
+// What a file that starts so appears to be, such as "a web page", to explain a refusal.
+const char *ane_content_phrase(const uint8_t *start, size_t size);
+// Whether that is some known format which is not text.
+bool ane_content_foreign(const uint8_t *start, size_t size);

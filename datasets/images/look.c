@@ -1,0 +1,119 @@
+#include "datasets/images/look.h"
+
+#include <math.h>
+
+#include "datasets/dataset.h"
+
+enum { MOST_MEASURED = 256, MOST_MEASURED_PIXELS = 1 << 22 };
+
+#define FAINT_INK 0.1f  // Below this is bare ground.
+
+static float ink_at(ane_plane plane, int x, int y) {
+    bool inside = x >= 0 && y >= 0 && x < plane.width && y < plane.height;
+    return inside ? plane.ink[y * plane.width + x] : 0;
+}
+
+ane_figure ane_figure_measure(ane_plane plane) {
+    int left = plane.width, top = plane.height, right = -1, bottom = -1;
+    double mass = 0, x_moment = 0, y_moment = 0, outline = 0;
+    for (int y = -1; y < plane.height; y++) {
+        for (int x = -1; x < plane.width; x++) {
+            float ink = ink_at(plane, x, y);
+            float across = ink_at(plane, x + 1, y) - ink, down = ink_at(plane, x, y + 1) - ink;
+            outline += sqrtf(across * across + down * down);
+            mass += ink;
+            x_moment += ink * (x + 0.5);
+            y_moment += ink * (y + 0.5);
+            if (ink < FAINT_INK) continue;
+            left = ANE_MIN(left, x);
+            right = ANE_MAX(right, x);
+            top = ANE_MIN(top, y);
+            bottom = ANE_MAX(bottom, y);
+        }
+    }
+    if (right < 0) return (ane_figure){0};
+    return (ane_figure){.left = left,
+                        .top = top,
+                        .width = right - left + 1,
+                        .height = bottom - top + 1,
+                        .x = x_moment / mass,
+                        .y = y_moment / mass,
+                        .stroke = 2 * mass / outline};  // A line has an outline on both sides.
+}
+
+// Sums over the images that are a figure on one kind of ground.
+typedef struct {
+    double count, extent, extent_squared, stroke, mass_offset, box_offset;
+} tally;
+
+// False if the values are not those of a picture.
+static bool load_grey(const ane_data *data, size_t index, float *pixels) {
+    ane_data_read(data, index, pixels, NULL);
+    size_t channels = (size_t)data->schema.shape.dims[0], area = data->row_length / channels;
+    for (size_t i = 0; i < area; i++) {
+        for (size_t c = 1; c < channels; c++) pixels[i] += pixels[c * area + i];
+        pixels[i] /= (float)channels;
+        if (pixels[i] < 0 || pixels[i] > 1) return false;
+    }
+    return true;
+}
+
+// A figure may touch the edges, but most of the border is bare.
+static bool has_bare_border(ane_plane plane) {
+    int bare = 0;
+    for (int x = 0; x < plane.width; x++)
+        bare +=
+            (ink_at(plane, x, 0) < FAINT_INK) + (ink_at(plane, x, plane.height - 1) < FAINT_INK);
+    for (int y = 0; y < plane.height; y++)
+        bare += (ink_at(plane, 0, y) < FAINT_INK) + (ink_at(plane, plane.width - 1, y) < FAINT_INK);
+    return bare > plane.width + plane.height;
+}
+
+static void add_image(tally *sums, ane_plane plane) {
+    if (!has_bare_border(plane)) return;
+    ane_figure figure = ane_figure_measure(plane);
+    if (!figure.width) return;
+    double width = plane.width, height = plane.height;
+    double extent = fmax(figure.width / width, figure.height / height);
+    sums->count++;
+    sums->extent += extent;
+    sums->extent_squared += extent * extent;
+    sums->stroke += figure.stroke / ANE_MAX(figure.width, figure.height);
+    sums->mass_offset += hypot(figure.x / width - 0.5, figure.y / height - 0.5);
+    sums->box_offset += hypot((figure.left + figure.width / 2.0) / width - 0.5,
+                              (figure.top + figure.height / 2.0) / height - 0.5);
+}
+
+static ane_look conclude(const tally *sums, bool dark_ink) {
+    const double steady = 0.07;      // Of the image's side: in size, and in place.
+    const double widest_pen = 0.16;  // MNIST's digits have 0.12, and Fashion-MNIST's clothes 0.18.
+    double extent = sums->extent / sums->count, stroke = sums->stroke / sums->count;
+    double variance = sums->extent_squared / sums->count - extent * extent;
+    double offset = fmin(sums->mass_offset, sums->box_offset) / sums->count;
+    return (ane_look){.figure = true,
+                      .dark_ink = dark_ink,
+                      .by_mass = sums->mass_offset < sums->box_offset,
+                      .extent = variance < steady * steady && offset < steady ? extent : 0,
+                      .stroke = stroke < widest_pen ? stroke : 0};
+}
+
+ane_status ane_look_measure(const ane_data *data, ane_look *out) {
+    *out = (ane_look){0};
+    const int *dims = data->schema.shape.dims;
+    ane_plane plane = {ane_alloc(data->row_length, sizeof(float)), dims[2], dims[1]};
+    if (!plane.ink) return ANE_E_MEMORY;
+    size_t samples = data->info.samples, count = ANE_MIN(samples, MOST_MEASURED);
+    count = ANE_MIN(count, MOST_MEASURED_PIXELS / data->row_length + 1);
+    tally light = {0}, dark = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (!load_grey(data, i * samples / count, plane.ink)) continue;
+        add_image(&light, plane);
+        for (int at = 0; at < plane.width * plane.height; at++) plane.ink[at] = 1 - plane.ink[at];
+        add_image(&dark, plane);
+    }
+    free(plane.ink);
+    double nearly_all = 0.9 * (double)count;
+    if (light.count >= nearly_all) *out = conclude(&light, false);
+    if (dark.count >= nearly_all) *out = conclude(&dark, true);
+    return ANE_OK;
+}

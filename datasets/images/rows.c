@@ -1,0 +1,74 @@
+#include "datasets/images/rows.h"
+
+#include <math.h>
+#include <string.h>
+
+int ane_square_side(size_t count) {
+    enum { SMALLEST_SIDE = 8 };
+    size_t side = (size_t)sqrt((double)count);
+    return side >= SMALLEST_SIDE && side * side == count ? (int)side : 0;
+}
+
+// Reorders each row. Value (c, y, x) of the new `shape` is found by the three `strides`.
+static ane_status gather(ane_data *data, ane_shape shape, const int strides[3]) {
+    size_t bytes = ane_data_row_bytes(data), size = bytes / data->row_length;
+    uint8_t *old = ane_alloc(bytes, 1);
+    if (!old) return ANE_E_MEMORY;
+    for (size_t i = 0; i < data->info.samples; i++) {
+        uint8_t *next = ane_data_row(data, i);
+        memcpy(old, next, bytes);
+        for (int line = 0; line < shape.dims[0] * shape.dims[1]; line++) {
+            int start = line / shape.dims[1] * strides[0] + line % shape.dims[1] * strides[1];
+            for (int x = 0; x < shape.dims[2]; x++, next += size) {
+                const uint8_t *value = old + (size_t)(start + x * strides[2]) * size;
+                if (size == 1)
+                    *next = *value;
+                else
+                    memcpy(next, value, sizeof(float));
+            }
+        }
+    }
+    free(old);
+    return ANE_OK;
+}
+
+// Leaves the shape of anything but an image as it is.
+static ane_status find_image(ane_data *data, ane_shape *shape) {
+    const int *dims = shape->dims;
+    const ane_schema *schema = &data->schema;
+    int side = data->element == ANE_U8 ? ane_square_side(data->row_length) : 0;
+    if (shape->rank == 1 && schema->images && data->row_length == ane_shape_count(schema->shape)) {
+        *shape = schema->shape;
+    } else if (shape->rank == 1 && side) {
+        *shape = ANE_SHAPE(1, side, side);
+    } else if (shape->rank == 2 && (data->element == ANE_U8 || dims[0] == dims[1])) {
+        *shape = ANE_SHAPE(1, dims[0], dims[1]);
+    } else if (shape->rank == 3 && dims[2] <= 4 && dims[0] > 4) {
+        int strides[] = {1, dims[1] * dims[2], dims[2]};
+        *shape = ANE_SHAPE(dims[2], dims[0], dims[1]);
+        ane_data_note(data, "The images' channels were last, and are put first.");
+        return gather(data, *shape, strides);
+    }
+    return ANE_OK;
+}
+
+static ane_status transpose(ane_data *data, ane_shape *shape) {
+    int height = shape->dims[1], width = shape->dims[2];
+    int strides[] = {height * width, 1, width};
+    *shape = ANE_SHAPE(shape->dims[0], width, height);
+    if (!data->schema_given) data->schema.transposed = true;
+    ane_data_note(data, "The images are transposed.");
+    return gather(data, *shape, strides);
+}
+
+ane_status ane_data_shape_rows(ane_data *data, const char *source, ane_shape shape,
+                               const ane_data_options *options) {
+    data->row_length = ane_shape_count(shape);
+    ANE_TRY(find_image(data, &shape));
+    bool images = ane_is_image_shape(shape);
+    if (!images && (options->transpose || options->width || options->height))
+        return ane_fail(ANE_E_ARGUMENT, "%s: only images can be transposed or scaled, not %s",
+                        source, ane_shape_phrase(shape).text);
+    if (images && (options->transpose || data->schema.transposed)) ANE_TRY(transpose(data, &shape));
+    return ane_data_set_shape(data, source, shape, images);
+}

@@ -1,0 +1,282 @@
+// Batches. A batch points into the data set, unless its samples must be read or changed first.
+#include <string.h>
+
+#include "ane_train/base/config.h"
+#include "ane_train/base/random.h"
+#include "datasets/dataset.h"
+
+// One of the two batches that are valid at a time.
+typedef struct {
+    int64_t index;  // -1 while it holds none.
+    ane_batch batch;
+    size_t *samples;
+    const void **x_rows, **y_rows;
+    // For samples that are read or changed.
+    uint8_t *x;
+    float *targets;
+    int32_t *labels;
+} batch_slot;
+
+struct ane_loader {
+    const ane_data *data;
+    uint64_t seed;
+    bool shuffle, flip;
+    int shift;
+    size_t window;  // 0 unless the data is text.
+    size_t rows;    // In an epoch.
+    size_t batch;
+    int64_t batches;  // In an epoch.
+
+    uint32_t *order;  // Of the samples in `order_epoch`.
+    int64_t order_epoch;
+    float *unchanged;  // A callback's sample before it is shifted or flipped.
+    batch_slot slots[2];
+    int latest;
+};
+
+static bool augments(const ane_loader *loader) {
+    return loader->shift || loader->flip;
+}
+
+static ane_status check_settings(const ane_data *data, const ane_config *config) {
+    const ane_shape *shape = &data->schema.shape;
+    if (config->batch < 1)
+        return ane_fail(ANE_E_ARGUMENT, "batch is %d, but must be at least 1", config->batch);
+    if ((config->shift || config->flip) && shape->rank != 3)
+        return ane_fail(ANE_E_ARGUMENT, "shift and flip are for images, but a sample is %s",
+                        ane_shape_phrase(*shape).text);
+    int side = shape->rank == 3 ? ANE_MIN(shape->dims[1], shape->dims[2]) : 1;
+    if (config->shift < 0 || config->shift >= side)
+        return ane_fail(ANE_E_ARGUMENT, "shift is %d, but these images allow 0 to %d",
+                        config->shift, side - 1);
+    if (data->schema.task != ANE_TASK_TEXT) return ANE_OK;
+    if (config->window < 1)
+        return ane_fail(ANE_E_ARGUMENT, "window is %d, but text needs at least 1", config->window);
+    if (data->info.samples <= (size_t)config->window)
+        return ane_fail(ANE_E_ARGUMENT,
+                        "the text has %zu characters, but a window of %d needs at least one more",
+                        data->info.samples, config->window);
+    return ANE_OK;
+}
+
+static ane_status plan_epoch(ane_loader *loader, const ane_config *config) {
+    size_t samples = loader->data->info.samples, batch = (size_t)config->batch;
+    loader->rows = loader->window ? (samples - 1) / loader->window : samples;
+    // Windows at random offsets never run out, so every batch of them is full.
+    if (loader->window && loader->shuffle) loader->rows = ane_round_up(loader->rows, batch);
+    if (config->drop_last && loader->rows < batch)
+        return ane_fail(ANE_E_ARGUMENT,
+                        "dropping the last batch leaves none: there are %zu samples and a batch "
+                        "is %zu",
+                        loader->rows, batch);
+    if (config->drop_last) loader->rows -= loader->rows % batch;
+    loader->batch = ANE_MIN(batch, loader->rows);
+    loader->batches = (int64_t)((loader->rows + batch - 1) / batch);
+    return ANE_OK;
+}
+
+static ane_status create_slot(const ane_loader *loader, batch_slot *slot) {
+    const ane_data *data = loader->data;
+    size_t rows = loader->batch, called = data->read ? rows : 0;
+    slot->index = -1;
+    slot->samples = ane_alloc(rows, sizeof *slot->samples);
+    slot->x_rows = ane_alloc(rows, sizeof *slot->x_rows);
+    slot->y_rows = ane_alloc(rows, sizeof *slot->y_rows);
+    slot->x = ane_alloc(augments(loader) ? rows : called, ane_data_row_bytes(data));
+    slot->targets = ane_alloc(called, ane_data_target_length(data) * sizeof *slot->targets);
+    slot->labels = ane_alloc(called, sizeof *slot->labels);
+    if (!slot->samples || !slot->x_rows || !slot->y_rows || !slot->x || !slot->targets ||
+        !slot->labels)
+        return ANE_E_MEMORY;
+    ane_batch *batch = &slot->batch;
+    batch->samples = slot->samples;
+    batch->x.element = data->element;
+    batch->x.rows = slot->x_rows;
+    batch->x.row_length = loader->window ? loader->window : data->row_length;
+    if (data->info.task == ANE_TASK_AUTO) return ANE_OK;
+    batch->y.element = data->info.task == ANE_TASK_NUMBERS ? ANE_F32 : ANE_I32;
+    batch->y.rows = slot->y_rows;
+    batch->y.row_length = loader->window ? loader->window : ane_data_target_length(data);
+    return ANE_OK;
+}
+
+static ane_status set_up(ane_loader *loader, const ane_data *data, const ane_config *config) {
+    loader->data = data;
+    loader->seed = config->seed;
+    loader->shuffle = config->shuffle;
+    loader->flip = config->flip;
+    loader->shift = config->shift;
+    loader->window = data->schema.task == ANE_TASK_TEXT ? (size_t)config->window : 0;
+    loader->order_epoch = -1;
+    ANE_TRY(plan_epoch(loader, config));
+    bool ordered = loader->shuffle && !loader->window;
+    loader->order = ane_alloc(ordered ? data->info.samples : 0, sizeof *loader->order);
+    loader->unchanged = ane_alloc(data->read ? data->row_length : 0, sizeof *loader->unchanged);
+    if (!loader->order || !loader->unchanged) return ANE_E_MEMORY;
+    ANE_TRY(create_slot(loader, &loader->slots[0]));
+    return create_slot(loader, &loader->slots[1]);
+}
+
+ane_status ane_loader_create(const ane_data *data, const ane_config *config, ane_loader **out) {
+    ANE_REQUIRE(out);
+    *out = NULL;
+    ANE_REQUIRE(data);
+    ane_config settings;
+    ANE_TRY(ane_config_read(config, &settings));
+    ANE_TRY(check_settings(data, &settings));
+    ane_loader *loader = ane_alloc(1, sizeof *loader);
+    if (!loader) return ANE_E_MEMORY;
+    ane_status status = set_up(loader, data, &settings);
+    if (status)
+        ane_loader_free(loader);
+    else
+        *out = loader;
+    return status;
+}
+
+void ane_loader_free(ane_loader *loader) {
+    if (!loader) return;
+    for (size_t i = 0; i < ANE_LENGTH(loader->slots); i++) {
+        batch_slot *slot = &loader->slots[i];
+        free(slot->samples);
+        free(slot->x_rows);
+        free(slot->y_rows);
+        free(slot->x);
+        free(slot->targets);
+        free(slot->labels);
+    }
+    free(loader->order);
+    free(loader->unchanged);
+    free(loader);
+}
+
+int64_t ane_loader_batches_per_epoch(const ane_loader *loader) {
+    return loader ? loader->batches : 0;
+}
+
+static uint64_t epoch_key(const ane_loader *loader, uint64_t stream, int64_t epoch) {
+    return ane_random(ane_random(loader->seed, stream), (uint64_t)epoch);
+}
+
+// Fisher-Yates, from the inside out.
+static void shuffle_epoch(ane_loader *loader, int64_t epoch) {
+    uint64_t key = epoch_key(loader, ANE_STREAM_ORDER, epoch);
+    for (size_t i = 0; i < loader->data->info.samples; i++) {
+        size_t other = (size_t)((ane_random(key, i) >> 32) * (i + 1) >> 32);
+        loader->order[i] = loader->order[other];
+        loader->order[other] = (uint32_t)i;
+    }
+    loader->order_epoch = epoch;
+}
+
+// The sample, or the first character of the window, at `row` of an epoch.
+static size_t sample_at(ane_loader *loader, int64_t epoch, size_t row) {
+    if (!loader->shuffle) return loader->window ? row * loader->window : row;
+    if (loader->window) {
+        size_t starts = loader->data->info.samples - loader->window;
+        return (size_t)(ane_random(epoch_key(loader, ANE_STREAM_ORDER, epoch), row) % starts);
+    }
+    if (loader->order_epoch != epoch) shuffle_epoch(loader, epoch);
+    return loader->order[row];
+}
+
+static void fill_with_ground(const ane_data *data, uint8_t *image) {
+    bool white = data->schema.look.dark_ink;
+    if (data->element == ANE_U8) {
+        memset(image, white ? UINT8_MAX : 0, data->row_length);
+        return;
+    }
+    float *values = (void *)image;
+    for (size_t i = 0; i < data->row_length; i++) values[i] = white ? 1 : 0;
+}
+
+static void mirror_line(uint8_t *line, size_t width, size_t pixel) {
+    for (size_t left = 0, right = width - 1; left < right; left++, right--) {
+        for (size_t i = 0; i < pixel; i++) {
+            uint8_t kept = line[left * pixel + i];
+            line[left * pixel + i] = line[right * pixel + i];
+            line[right * pixel + i] = kept;
+        }
+    }
+}
+
+static void augment(const ane_loader *loader, uint64_t key, const uint8_t *from, uint8_t *to) {
+    const ane_data *data = loader->data;
+    const int *dims = data->schema.shape.dims;
+    uint64_t choices = 2 * (uint64_t)loader->shift + 1;
+    int right = (int)(ane_random(key, 0) % choices) - loader->shift;
+    int down = (int)(ane_random(key, 1) % choices) - loader->shift;
+    bool mirror = loader->flip && ane_random(key, 2) >> 63;
+    size_t pixel = ane_data_row_bytes(data) / data->row_length, line = (size_t)dims[2] * pixel;
+    size_t margin = (size_t)abs(right) * pixel;
+    fill_with_ground(data, to);
+    for (int channel = 0; channel < dims[0]; channel++) {
+        for (int y = ANE_MAX(down, 0); y < dims[1] + ANE_MIN(down, 0); y++) {
+            const uint8_t *source = from + (size_t)(channel * dims[1] + y - down) * line;
+            uint8_t *target = to + (size_t)(channel * dims[1] + y) * line;
+            memcpy(target + (right > 0 ? margin : 0), source + (right < 0 ? margin : 0),
+                   line - margin);
+            if (mirror) mirror_line(target, (size_t)dims[2], pixel);
+        }
+    }
+}
+
+static void point_at_stored(const ane_data *data, batch_slot *slot, size_t row) {
+    size_t sample = slot->samples[row];
+    slot->x_rows[row] = ane_data_row(data, sample);
+    if (data->labels) slot->y_rows[row] = data->labels + sample;
+    if (data->numbers) slot->y_rows[row] = data->numbers + sample * ane_data_target_length(data);
+    if (data->element == ANE_I32) slot->y_rows[row] = ane_data_row(data, sample + 1);
+}
+
+static ane_status point_at_called(const ane_data *data, batch_slot *slot, size_t row, void *x) {
+    float *target = slot->targets + row * ane_data_target_length(data);
+    ANE_TRY(ane_data_call(data, slot->samples[row], x, target));
+    slot->x_rows[row] = x;
+    slot->y_rows[row] = target;
+    if (data->schema.task == ANE_TASK_CLASSES) {
+        slot->labels[row] = (int32_t)*target;
+        slot->y_rows[row] = slot->labels + row;
+    }
+    return ANE_OK;
+}
+
+static ane_status fill_slot(ane_loader *loader, int64_t index, batch_slot *slot) {
+    const ane_data *data = loader->data;
+    int64_t epoch = index / loader->batches;
+    size_t first = (size_t)(index % loader->batches) * loader->batch;
+    size_t rows = ANE_MIN(loader->batch, loader->rows - first), bytes = ane_data_row_bytes(data);
+    uint64_t augment_key = epoch_key(loader, ANE_STREAM_AUGMENT, epoch);
+    slot->index = -1;
+    for (size_t row = 0; row < rows; row++) {
+        slot->samples[row] = sample_at(loader, epoch, first + row);
+        if (!data->read)
+            point_at_stored(data, slot, row);
+        else if (augments(loader))
+            ANE_TRY(point_at_called(data, slot, row, loader->unchanged));
+        else
+            ANE_TRY(point_at_called(data, slot, row, slot->x + row * bytes));
+        if (!augments(loader)) continue;
+        uint8_t *changed = slot->x + row * bytes;
+        augment(loader, ane_random(augment_key, first + row), slot->x_rows[row], changed);
+        slot->x_rows[row] = changed;
+    }
+    slot->batch.x.count = (int)rows;
+    slot->batch.y.count = slot->batch.y.rows ? (int)rows : 0;
+    slot->index = index;
+    return ANE_OK;
+}
+
+ane_status ane_loader_batch(ane_loader *loader, int64_t index, const ane_batch **out) {
+    ANE_REQUIRE(out);
+    *out = NULL;
+    ANE_REQUIRE(loader);
+    if (index < 0) return ane_fail(ANE_E_ARGUMENT, "there is no batch %lld", (long long)index);
+    // Asking again for either of the two that are held costs nothing, and leaves both valid.
+    int chosen = loader->slots[loader->latest].index == index ? loader->latest : !loader->latest;
+    batch_slot *slot = &loader->slots[chosen];
+    if (slot->index != index) ANE_TRY(fill_slot(loader, index, slot));
+    loader->latest = chosen;
+    *out = &slot->batch;
+    return ANE_OK;
+}

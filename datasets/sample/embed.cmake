@@ -1,0 +1,15 @@
+# Writes this folder's files to OUTPUT as the C arrays that sample.h declares.
+set(source "#include \"datasets/sample/sample.h\"\n")
+string(REPEAT "." 64 line)
+foreach(split train test)
+  foreach(part images labels)
+    file(GLOB file ${CMAKE_CURRENT_LIST_DIR}/${split}-${part}-*.gz)
+    file(READ ${file} bytes HEX)
+    string(REGEX REPLACE "${line}" "\\0\n" bytes "${bytes}")
+    string(REGEX REPLACE "[0-9a-f][0-9a-f]" "0x\\0," bytes "${bytes}")
+    set(name ${split}_${part})
+    string(APPEND source "static const unsigned char ${name}[] = {\n${bytes}\n};\n"
+           "const ane_embedded ane_sample_${name} = {${name}, sizeof ${name}};\n")
+  endforeach()
+endforeach()
+file(WRITE ${OUTPUT} "${source}")

@@ -1,0 +1,84 @@
+#include "datasets/schema.h"
+
+#include <string.h>
+
+#include "datasets/dataset.h"
+
+void ane_schema_free(ane_schema *schema) {
+    for (size_t i = 0; schema->columns && i < schema->column_names.count; i++)
+        ane_names_free(&schema->columns[i].categories);
+    free(schema->columns);
+    ane_names_free(&schema->column_names);
+    ane_names_free(&schema->names);
+    free(schema->target_scalings);
+    free(schema->label);
+    *schema = (ane_schema){0};
+}
+
+void ane_schema_restore_units(const ane_schema *schema, float *values, size_t rows) {
+    if (!schema->target_scalings) return;
+    size_t outputs = (size_t)schema->outputs;
+    for (size_t i = 0; i < rows * outputs; i++) {
+        ane_scaling scaling = schema->target_scalings[i % outputs];
+        values[i] = (float)(values[i] * scaling.scale + scaling.mean);
+    }
+}
+
+static bool same_scaling(ane_scaling a, ane_scaling b) {
+    return a.mean == b.mean && a.scale == b.scale;
+}
+
+static bool starts_with(const ane_names *all, const ane_names *start) {
+    if (start->count > all->count) return false;
+    for (size_t i = 0; i < start->count; i++)
+        if (strcmp(all->items[i], start->items[i]) != 0) return false;
+    return true;
+}
+
+// Values that a program supplied have no columns, and are taken to be ready.
+static bool same_columns(const ane_schema *model, const ane_schema *data) {
+    if (!data->columns) return true;
+    if (model->column_names.count != data->column_names.count) return false;
+    for (size_t i = 0; i < data->column_names.count; i++) {
+        const ane_column *a = &model->columns[i], *b = &data->columns[i];
+        if (!same_scaling(a->scaling, b->scaling) || a->categories.count != b->categories.count ||
+            !starts_with(&a->categories, &b->categories))
+            return false;
+    }
+    return true;
+}
+
+static bool same_numbers(const ane_schema *model, const ane_schema *data) {
+    if (model->outputs != data->outputs) return false;
+    if (!model->target_scalings || !data->target_scalings)
+        return model->target_scalings == data->target_scalings;
+    for (int i = 0; i < model->outputs; i++)
+        if (!same_scaling(model->target_scalings[i], data->target_scalings[i])) return false;
+    return true;
+}
+
+static bool same_targets(const ane_schema *model, const ane_data *data) {
+    const ane_schema *own = &data->schema;
+    if (model->task != own->task) return false;
+    if (own->task == ANE_TASK_NUMBERS) return same_numbers(model, own);
+    // A program's labels are positions already, whatever the model calls them.
+    if (data->from_program) return own->outputs <= model->outputs;
+    return starts_with(&model->names, &own->names);
+}
+
+ane_status ane_schema_check(const ane_schema *schema, const ane_data *data) {
+    static const char advice[] = "open it with the model's schema in its options";
+    if (ane_shape_count(schema->shape) != data->row_length)
+        return ane_fail(ANE_E_ARGUMENT, "the model takes samples of %s, but the data has %s",
+                        ane_shape_phrase(schema->shape).text,
+                        ane_shape_phrase(data->schema.shape).text);
+    if (!same_columns(schema, &data->schema))
+        return ane_fail(ANE_E_ARGUMENT, "the data's columns are not scaled as the model's were: %s",
+                        advice);
+    if (data->info.task != ANE_TASK_AUTO && !same_targets(schema, data))
+        return ane_fail(ANE_E_ARGUMENT,
+                        "the data's %d classes or targets are not the model's %d, or are scaled "
+                        "otherwise: %s",
+                        data->schema.outputs, schema->outputs, advice);
+    return ANE_OK;
+}

@@ -1,0 +1,201 @@
+// Reads a schema, trusting none of it. Keys that are unknown are left for later releases.
+#include <cjson/cJSON.h>
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+#include "datasets/dataset.h"
+#include "datasets/unicode.h"
+
+static ane_status damaged(const char *key) {
+    return ane_fail(ANE_E_FORMAT, "the data schema is damaged: \"%s\" is missing or invalid", key);
+}
+
+static const cJSON *member(const cJSON *object, const char *key) {
+    return cJSON_GetObjectItemCaseSensitive(object, key);
+}
+
+static bool is_within(const cJSON *item, double lowest, double highest) {
+    return item && cJSON_IsNumber(item) && item->valuedouble >= lowest &&
+           item->valuedouble <= highest;
+}
+
+static bool is_whole(const cJSON *item, int lowest, int highest) {
+    return is_within(item, lowest, highest) && item->valuedouble == item->valueint;
+}
+
+static ane_status read_number(const cJSON *object, const char *key, double lowest, double highest,
+                              double *out) {
+    const cJSON *item = member(object, key);
+    if (!is_within(item, lowest, highest)) return damaged(key);
+    *out = item->valuedouble;
+    return ANE_OK;
+}
+
+static ane_status read_position(const cJSON *object, int *out) {
+    const cJSON *item = member(object, "position");
+    if (!is_whole(item, 0, ANE_MOST_COLUMNS)) return damaged("position");
+    *out = item->valueint;
+    return ANE_OK;
+}
+
+static ane_status read_scaling(const cJSON *object, ane_scaling *out) {
+    ANE_TRY(read_number(object, "mean", -ANE_LARGEST_VALUE, ANE_LARGEST_VALUE, &out->mean));
+    return read_number(object, "scale", ANE_SMALLEST_SCALE, 2 * ANE_LARGEST_VALUE, &out->scale);
+}
+
+static const char *text_of(const cJSON *item) {
+    const char *text = cJSON_GetStringValue(item);
+    return text && ane_utf8_valid(text, strlen(text)) ? text : NULL;
+}
+
+static ane_status add_new_name(const cJSON *item, const char *key, ane_names *names) {
+    const char *name = text_of(item);
+    if (!name || ane_names_find(names, name, strlen(name)) >= 0) return damaged(key);
+    return ane_names_add(names, name, strlen(name), NULL);
+}
+
+static ane_status read_names(const cJSON *object, const char *key, int most, ane_names *out) {
+    const cJSON *list = member(object, key), *item;
+    if (!cJSON_IsArray(list) || cJSON_GetArraySize(list) > most) return damaged(key);
+    cJSON_ArrayForEach(item, list) {
+        ANE_TRY(add_new_name(item, key, out));
+    }
+    return ANE_OK;
+}
+
+static ane_status read_task(const cJSON *root, ane_schema *schema) {
+    const char *word = text_of(member(root, "task"));
+    for (int task = ANE_TASK_AUTO; word && task <= ANE_TASK_TEXT; task++) {
+        schema->task = (ane_task)task;
+        if (strcmp(word, ane_task_word(schema->task)) == 0) return ANE_OK;
+    }
+    return damaged("task");
+}
+
+static ane_status read_shape(const cJSON *root, ane_schema *schema) {
+    const cJSON *list = member(root, "shape"), *item;
+    ane_shape *shape = &schema->shape;
+    if (!cJSON_IsArray(list) || cJSON_GetArraySize(list) > ANE_MOST_SAMPLE_RANK)
+        return damaged("shape");
+    cJSON_ArrayForEach(item, list) {
+        if (!is_whole(item, 1, ANE_MOST_SAMPLE_VALUES)) return damaged("shape");
+        shape->dims[shape->rank++] = item->valueint;
+    }
+    bool valid = schema->task == ANE_TASK_TEXT ? !shape->rank : ane_sample_shape_valid(*shape);
+    return valid ? ANE_OK : damaged("shape");
+}
+
+static bool are_characters(const ane_names *names) {
+    for (size_t i = 0; i < names->count; i++) {
+        uint32_t code;
+        size_t length = strlen(names->items[i]);
+        if (!length || ane_utf8_decode(names->items[i], length, &code) != length) return false;
+    }
+    return true;
+}
+
+static ane_status read_outputs(const cJSON *root, ane_schema *schema) {
+    ANE_TRY(read_names(root, "names", ANE_MOST_OUTPUTS, &schema->names));
+    schema->outputs = (int)schema->names.count;
+    if ((schema->task == ANE_TASK_AUTO) != (schema->outputs == 0)) return damaged("names");
+    if (schema->task == ANE_TASK_TEXT && !are_characters(&schema->names)) return damaged("names");
+    const cJSON *list = member(root, "targets"), *item;
+    if (!list) return ANE_OK;
+    if (schema->task != ANE_TASK_NUMBERS || !cJSON_IsArray(list) ||
+        cJSON_GetArraySize(list) != schema->outputs)
+        return damaged("targets");
+    ane_scaling *next = schema->target_scalings = ane_alloc(schema->names.count, sizeof *next);
+    if (!next) return ANE_E_MEMORY;
+    cJSON_ArrayForEach(item, list) {
+        ANE_TRY(read_scaling(item, next++));
+    }
+    return ANE_OK;
+}
+
+static ane_status read_label(const cJSON *label, ane_schema *schema) {
+    if (!label) return ANE_OK;
+    const char *name = text_of(member(label, "name"));
+    if (!name) return damaged("label");
+    schema->label = ane_strdup(name);
+    return schema->label ? read_position(label, &schema->label_position) : ANE_E_MEMORY;
+}
+
+static ane_status read_images(const cJSON *images, ane_schema *schema) {
+    if (!images) return ANE_OK;
+    if (!cJSON_IsObject(images) || !ane_is_image_shape(schema->shape)) return damaged("images");
+    schema->images = true;
+    schema->transposed = cJSON_IsTrue(member(images, "transposed"));
+    const cJSON *figure = member(images, "figure");
+    if (!figure) return ANE_OK;
+    ane_look *look = &schema->look;
+    look->figure = true;
+    look->dark_ink = cJSON_IsTrue(member(figure, "dark_ink"));
+    look->by_mass = cJSON_IsTrue(member(figure, "by_mass"));
+    ANE_TRY(read_number(figure, "extent", 0, 1, &look->extent));
+    return read_number(figure, "stroke", 0, 1, &look->stroke);
+}
+
+static ane_status read_column(const cJSON *item, ane_column *column) {
+    ANE_TRY(read_position(item, &column->position));
+    if (!member(item, "categories")) return read_scaling(item, &column->scaling);
+    ANE_TRY(read_names(item, "categories", ANE_MOST_CATEGORIES, &column->categories));
+    return column->categories.count ? ANE_OK : damaged("categories");
+}
+
+static ane_status read_columns(const cJSON *list, ane_schema *schema) {
+    if (!list) return ANE_OK;
+    if (!cJSON_IsArray(list) || schema->shape.rank != 1) return damaged("columns");
+    ane_column *next = schema->columns = ane_alloc((size_t)cJSON_GetArraySize(list), sizeof *next);
+    if (!next) return ANE_E_MEMORY;
+    size_t inputs = 0;
+    const cJSON *item;
+    cJSON_ArrayForEach(item, list) {
+        ANE_TRY(add_new_name(member(item, "name"), "name", &schema->column_names));
+        ANE_TRY(read_column(item, next));
+        inputs += ANE_MAX(next->categories.count, 1);
+        next++;
+    }
+    return inputs == (size_t)schema->shape.dims[0] ? ANE_OK : damaged("columns");
+}
+
+static ane_status read_schema(const cJSON *root, ane_schema *schema) {
+    const cJSON *version = member(root, "version");
+    if (!is_whole(version, 1, INT32_MAX)) return damaged("version");
+    if (version->valueint > ANE_SCHEMA_VERSION)
+        return ane_fail(ANE_E_FORMAT,
+                        "the data schema has version %d, but this release reads up to %d: update "
+                        "ane-train",
+                        version->valueint, ANE_SCHEMA_VERSION);
+    ANE_TRY(read_task(root, schema));
+    ANE_TRY(read_shape(root, schema));
+    ANE_TRY(read_outputs(root, schema));
+    ANE_TRY(read_label(member(root, "label"), schema));
+    ANE_TRY(read_images(member(root, "images"), schema));
+    return read_columns(member(root, "columns"), schema);
+}
+
+// cJSON takes about 100 bytes for each value, however short its text.
+static bool too_large(const char *json) {
+    enum { MOST_VALUES = 5 * ANE_MOST_COLUMNS };
+    size_t length = 0, values = 0;
+    for (; json[length] && length <= ANE_MOST_SCHEMA_BYTES; length++)
+        values += json[length] == ',' || json[length] == '[' || json[length] == '{';
+    return length > ANE_MOST_SCHEMA_BYTES || values > MOST_VALUES + ANE_MOST_COLUMNS / 2;
+}
+
+ane_status ane_schema_parse(const char *json, ane_schema *out) {
+    *out = (ane_schema){0};
+    if (too_large(json)) return ane_fail(ANE_E_FORMAT, "the data schema is over the size limit");
+    locale_t previous = ane_c_locale_enter();
+    errno = 0;
+    cJSON *root = cJSON_ParseWithOpts(json, NULL, true);
+    bool out_of_memory = errno == ENOMEM;
+    ane_c_locale_leave(previous);
+    if (!root && out_of_memory) return ane_fail_memory();
+    if (!root) return ane_fail(ANE_E_FORMAT, "the data schema is damaged: it is not JSON");
+    ane_status status = read_schema(root, out);
+    cJSON_Delete(root);
+    if (status) ane_schema_free(out);
+    return status;
+}
