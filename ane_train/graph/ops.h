@@ -60,6 +60,8 @@ ane_value *ane_sum_to(ane_graph *graph, ane_value *x, ane_shape shape);
 // x [..., K] times `weight` [K, N], or [N, K] if `transposed`.
 ane_value *ane_project(ane_graph *graph, const char *op, ane_value *x, ane_value *weight,
                        bool transposed);
+// Labels [rows] as targets [rows, classes].
+ane_value *ane_one_hot(ane_graph *graph, ane_value *labels);
 ane_value *ane_softmax_rows(ane_graph *graph, ane_value *x, bool causal);
 ane_value *ane_normalize(ane_graph *graph, ane_value *x, bool centered, float epsilon);
 // Normalises axis 1 by the batch's statistics, which *stats receives as [2, channels].

@@ -66,3 +66,15 @@ ane_value *ane_binary_cross_entropy_gradient(ane_value *node, int operand, ane_v
                                     : ane_scale(graph, logits, -1);
     return ane_mul(graph, slope, g);
 }
+
+// With equal logits and g = -1, cross-entropy's gradient is one_hot - 1 / classes.
+ane_value *ane_one_hot(ane_graph *graph, ane_value *labels) {
+    if (!ane_graph_accepts_any(graph, "one_hot", labels)) return NULL;
+    ane_shape shape = ANE_SHAPE(labels->shape.dims[0], labels->classes);
+    ane_value *logits = ane_constant(graph, shape, 0), *g = ane_constant(graph, labels->shape, -1);
+    ane_value *lowered =
+        ane_graph_append(graph, ANE_OP_CROSS_ENTROPY_GRAD, ANE_OPERANDS(logits, labels, g), shape,
+                         ANE_NO_ATTRIBUTES);
+    ane_value *share = ane_scalar(graph, 1 / (float)labels->classes);
+    return ane_add(graph, ane_batched(lowered, labels->batch_axis), share);
+}

@@ -59,16 +59,11 @@ static ane_status ensure_pointers(ane_feed *feed) {
     return ANE_OK;
 }
 
-static double raw_element(ane_element element, const void *row, size_t index) {
-    if (element == ANE_F32) return ((const float *)row)[index];
-    return element == ANE_I32 ? ((const int32_t *)row)[index] : ((const uint8_t *)row)[index];
-}
-
 static ane_status check_indices(const ane_feed *feed, ane_element element, const void *row,
                                 int row_number) {
     int classes = feed->value->classes;
     for (size_t i = 0, length = classes ? row_length(feed) : 0; i < length; i++) {
-        double index = raw_element(element, row, i);
+        double index = ane_raw_element(element, row, i);
         if (!(index >= 0 && index < classes) || index != floor(index))
             return ane_fail(ANE_E_ARGUMENT,
                             "%s: row %d holds %g, which is not an index from 0 to %d", feed->name,
@@ -141,7 +136,8 @@ ane_status ane_feed_write(ane_session *session, ane_feed *feed, ane_element elem
     if (element == ANE_F32)
         memcpy(feed->copy, values, count * sizeof(float));
     else
-        for (size_t i = 0; i < count; i++) feed->copy[i] = (float)raw_element(element, values, i);
+        for (size_t i = 0; i < count; i++)
+            feed->copy[i] = (float)ane_raw_element(element, values, i);
     for (int row = 0; row < full_rows(feed); row++)
         feed->pointers[0][row] = feed->copy + (row < rows ? (size_t)row * length : 0);
     feed->now = (ane_rows){ANE_F32, rows, feed->pointers[0], length};
@@ -155,7 +151,7 @@ void ane_feed_read(const ane_feed *feed, float *values, size_t count) {
     float divisor = rows->element == ANE_U8 && !feed->value->classes ? 255 : 1;
     for (size_t i = 0; i < count; i++) {
         const void *row = rows->rows[i / rows->row_length];
-        values[i] = (float)raw_element(rows->element, row, i % rows->row_length) / divisor;
+        values[i] = (float)ane_raw_element(rows->element, row, i % rows->row_length) / divisor;
     }
 }
 

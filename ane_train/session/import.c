@@ -20,7 +20,7 @@ static const char *last_part(const char *name) {
 
 // What a checkpoint holds besides the weights, and a counter that only PyTorch needs.
 static bool is_bookkeeping(const ane_file_tensor *tensor) {
-    return strncmp(tensor->name, ANE_CHECKPOINT_PREFIX, strlen(ANE_CHECKPOINT_PREFIX)) == 0 ||
+    return strncmp(tensor->name, ANE_STORED_PREFIX, strlen(ANE_STORED_PREFIX)) == 0 ||
            strcmp(last_part(tensor->name), "num_batches_tracked") == 0;
 }
 

@@ -1,8 +1,8 @@
 // The inside of a session, for its own files, the optimizer and checkpoints.
 #pragma once
 
-#include "ane_train/base/safetensors.h"
 #include "ane_train/graph/executor.h"
+#include "ane_train/session/metadata.h"
 
 // What a feed holds: the caller's rows, or a copy of what was written.
 typedef struct {
@@ -56,6 +56,12 @@ struct ane_session {
     ane_pass_info gradient_info;  // Of the passes that they are from, summed by weight.
 };
 
+// An element of a fed row, without the scaling of bytes.
+static inline double ane_raw_element(ane_element element, const void *row, size_t index) {
+    if (element == ANE_F32) return ((const float *)row)[index];
+    return element == ANE_I32 ? ((const int32_t *)row)[index] : ((const uint8_t *)row)[index];
+}
+
 // session.c
 // Refuses NULL, and a session whose graph has grown.
 ane_status ane_session_check(const ane_session *session);
@@ -104,9 +110,6 @@ ane_status ane_session_load_file(ane_session *session, const ane_tensor_file *fi
 // Reads a tensor that must be finite.
 ane_status ane_read_weights(const ane_tensor_file *file, const ane_file_tensor *tensor,
                             float *values);
-
-// Starts the names of the tensors and the metadata keys that are this library's own.
-#define ANE_CHECKPOINT_PREFIX "ane_train."
 
 // import.c
 // Reads the plane of values from a file that another framework may have named and laid out.

@@ -1,4 +1,4 @@
-// Part of <ane_train.h>: using a trained model.
+// Part of <ane_train.h>: a network together with the way that its data is read.
 #pragma once
 
 typedef struct ane_model ane_model;
@@ -11,8 +11,12 @@ typedef struct {
     int outputs;
     const char *const *class_names;
     size_t parameters;
+    int window;  // Of a text model: the characters that it sees.
 } ane_model_info;
 
+// An untrained model for this data, from the config's `model` (or `build`), `loss` and `freeze`.
+ANE_API ane_status ane_model_create(const ane_data *data, const ane_config *config,
+                                    ane_model **out);
 // Opens a model file or a checkpoint. One that was built in code needs the same `config->build`.
 ANE_API ane_status ane_model_load(const char *path, const ane_config *config, ane_model **out);
 // Writes fp32 weights as safetensors, with the spec and the schema in the metadata.

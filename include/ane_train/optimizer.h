@@ -11,12 +11,12 @@ typedef struct {
     float loss_scale;       // The scale of this step.
     bool skipped;           // Gradients overflowed, so weights and moments were left alone.
     const char *backend;    // What really ran the step.
+    int samples;            // In this step.
     // Only a trainer fills these.
     int64_t total_steps;  // That the run is to have.
     int epoch;            // Of this step, from 1.
     bool ends_epoch;
-    int samples;     // In this step.
-    float accuracy;  // On those samples, from 0 to 1. 0 where the targets are numbers.
+    float accuracy;  // On the step's samples, from 0 to 1. 0 where the targets are numbers.
 } ane_step;
 
 // Borrows `session`, which must outlive the optimizer.
@@ -31,3 +31,9 @@ ANE_API ane_status ane_optimizer_update(ane_optimizer *optimizer, const ane_step
 ANE_API ane_status ane_optimizer_step(ane_optimizer *optimizer, const ane_step **out);
 // Sets the rate that the schedule starts from, for a schedule of your own.
 ANE_API ane_status ane_optimizer_set_lr(ane_optimizer *optimizer, float lr);
+// A checkpoint for a loop of your own: the session's weights, and all that later steps depend on.
+// A failed save keeps the old file, and a failed restore changes nothing. `out` may be NULL; its
+// `step` says where to go on.
+ANE_API ane_status ane_optimizer_save(ane_optimizer *optimizer, const char *path);
+ANE_API ane_status ane_optimizer_restore(ane_optimizer *optimizer, const char *path,
+                                         const ane_step **out);

@@ -1,0 +1,63 @@
+// A whole run: steps, validation after each epoch, and early stopping.
+#include <math.h>
+
+#include "optim/trainer.h"
+
+static bool validation_is_due(const ane_trainer *trainer, const ane_data *validation) {
+    return validation && trainer->step.ends_epoch &&
+           trainer->state.validated_step != trainer->step.step;
+}
+
+static ane_status validate(ane_trainer *trainer, const ane_data *validation) {
+    ane_trainer_state *state = &trainer->state;
+    ane_session *session = ane_model_session(trainer->model);
+    const ane_score *score;
+    ANE_TRY(ane_model_evaluate(trainer->model, validation, &score));
+    trainer->validation = *score;
+    state->validated_step = trainer->step.step;
+    if (trainer->best_weights && (!state->best_epoch || score->loss < state->best_loss)) {
+        state->best_epoch = trainer->step.epoch;
+        state->best_loss = score->loss;
+        ane_session_get_plane(session, ANE_PLANE_VALUE, trainer->best_weights);
+    }
+    ane_trainer_refresh(trainer, &trainer->step);
+    trainer->progress.validation = &trainer->validation;
+    return ANE_OK;
+}
+
+// A run too short to be stopped as diverged must still not pass for a success.
+static ane_status check_ending(const ane_step *step) {
+    if (step->skipped_steps == step->step)
+        return ane_fail(ANE_E_DIVERGED,
+                        "nothing was learnt: all %lld steps overflowed and were skipped",
+                        (long long)step->step);
+    if (!isfinite(step->loss))
+        return ane_fail(
+            ANE_E_DIVERGED,
+            "training diverged: the last step's loss is not finite; lower the learning rate");
+    return ANE_OK;
+}
+
+static ane_status finish(ane_trainer *trainer) {
+    ANE_TRY(check_ending(&trainer->step));
+    if (trainer->progress.best_epoch)
+        ane_session_set_plane(ane_model_session(trainer->model), ANE_PLANE_VALUE,
+                              trainer->best_weights);
+    return ANE_OK;
+}
+
+ane_status ane_trainer_fit(ane_trainer *trainer, const ane_data *validation,
+                           ane_progress_fn on_step, void *context) {
+    ANE_REQUIRE(trainer);
+    if (trainer->config.patience && !validation)
+        return ane_fail(ANE_E_ARGUMENT, "patience needs validation data");
+    if (validation) ANE_TRY(ane_schema_check(&trainer->model->schema, validation));
+    // A restored run may have stopped between an epoch's last step and its validation.
+    while (!trainer->progress.finished || validation_is_due(trainer, validation)) {
+        if (!validation_is_due(trainer, validation)) ANE_TRY(ane_trainer_step(trainer, NULL));
+        if (validation_is_due(trainer, validation)) ANE_TRY(validate(trainer, validation));
+        if (trainer->progress.finished) ANE_TRY(finish(trainer));
+        if (on_step && !on_step(context, &trainer->progress)) break;
+    }
+    return ANE_OK;
+}
