@@ -1,0 +1,168 @@
+// The ANE's tables have 33 knots, but where they lie is not published. Even spacing over these
+// domains reproduces the worst errors reported: sigmoid 0.0034, tanh 0.0017 and gelu 0.0059.
+#include "ane_train/devices/sim/functions.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <string.h>
+
+#include "ane_train/base/memory.h"
+
+enum { SEGMENTS = 32 };
+
+#define HALF_OVERFLOW 65520.0f
+
+static double exact_sigmoid(double x) {
+    return 1 / (1 + exp(-x));
+}
+
+static double exact_gelu(double x) {
+    return x * (1 + erf(x / sqrt(2))) / 2;
+}
+
+static double exact_gelu_tanh(double x) {
+    return x * (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))) / 2;
+}
+
+static double exact_gelu_sigmoid(double x) {
+    return x * exact_sigmoid(1.702 * x);
+}
+
+// silu(x) - relu(x), which is even.
+static double exact_silu_dip(double x) {
+    return -x * exact_sigmoid(-x);
+}
+
+typedef enum { SIGMOID, TANH, ERF, GELU, GELU_TANH, GELU_SIGMOID, SILU, EXP2, LOG, TABLES } table;
+
+static const struct {
+    double (*exact)(double x);
+    float low, high;
+} domains[TABLES] = {
+    [SIGMOID] = {exact_sigmoid, -8, 8},
+    [TANH] = {tanh, 0, 4},
+    [ERF] = {erf, 0, 4},
+    [GELU] = {exact_gelu, -4, 4},
+    [GELU_TANH] = {exact_gelu_tanh, -4, 4},
+    [GELU_SIGMOID] = {exact_gelu_sigmoid, -4, 4},
+    [SILU] = {exact_silu_dip, 0, 8},
+    [EXP2] = {exp2, 0, 1},
+    [LOG] = {log, 1, 2},
+};
+
+static float knots[TABLES][SEGMENTS + 1];
+
+static void fill_knots(void) {
+    for (table t = 0; t < TABLES; t++) {
+        double low = domains[t].low, width = domains[t].high - low;
+        for (int i = 0; i <= SEGMENTS; i++)
+            knots[t][i] = (float)domains[t].exact(low + width * i / SEGMENTS);
+    }
+}
+
+static inline float look_up(table t, float x, float below, float above) {
+    float position = (x - domains[t].low) * (SEGMENTS / (domains[t].high - domains[t].low));
+    if (position < 0) return below;
+    if (position >= SEGMENTS) return above;
+    int i = (int)position;
+    return knots[t][i] + (position - (float)i) * (knots[t][i + 1] - knots[t][i]);
+}
+
+static float table_sigmoid(float x) {
+    return look_up(SIGMOID, x, 0, 1);
+}
+
+static float table_tanh(float x) {
+    return copysignf(look_up(TANH, fabsf(x), 0, 1), x);
+}
+
+static float table_erf(float x) {
+    return copysignf(look_up(ERF, fabsf(x), 0, 1), x);
+}
+
+static float table_gelu(float x) {
+    return look_up(GELU, x, 0, x);
+}
+
+static float table_gelu_tanh(float x) {
+    return look_up(GELU_TANH, x, 0, x);
+}
+
+static float table_gelu_sigmoid(float x) {
+    return look_up(GELU_SIGMOID, x, 0, x);
+}
+
+static float table_silu(float x) {
+    return ANE_MAX(x, 0) + look_up(SILU, fabsf(x), 0, 0);
+}
+
+// Beyond these bounds, fp16 holds only 0 and infinity.
+static float table_exp(float x) {
+    if (x < -20) return 0;
+    if (x > 12) return INFINITY;
+    float power = x * (float)M_LOG2E, scale;
+    int32_t biased = (int32_t)(power + 127);
+    int32_t scale_bits = biased << 23;
+    memcpy(&scale, &scale_bits, sizeof scale);
+    return scale * look_up(EXP2, power - (float)(biased - 127), 1, 2);
+}
+
+static float table_log(float x) {
+    if (x <= 0) return x == 0 ? -45440 : 0;
+    if (isinf(x)) return x;
+    int exponent;
+    float mantissa = 2 * frexpf(x, &exponent);
+    return look_up(LOG, mantissa, 0, (float)M_LN2) + (float)(exponent - 1) * (float)M_LN2;
+}
+
+static float log_of_sum(float sum) {
+    return isinf(sum) ? 0 : table_log(sum);
+}
+
+// It gives way where the accumulator does: at exp(x) = 32768.
+static float table_softplus(float x) {
+    float sum = 1 + table_exp(x);
+    return sum >= 32768 ? 0 : table_log(sum);
+}
+
+static float reciprocal_root(float x) {
+    return 1 / sqrtf(x);
+}
+
+static float sign(float x) {
+    return (float)((x > 0) - (x < 0));
+}
+
+float ane_sim_crop_overflow(float x) {
+    return fabsf(16 * x) >= HALF_OVERFLOW ? copysignf(INFINITY, x) : x;
+}
+
+sim_function ane_sim_function(mil_opcode op) {
+    static const sim_function functions[MIL_OPCODES] = {
+        [MIL_SIGMOID] = table_sigmoid,
+        [MIL_TANH] = table_tanh,
+        [MIL_SILU] = table_silu,
+        [MIL_GELU] = table_gelu,
+        [MIL_ERF] = table_erf,
+        [MIL_SOFTPLUS] = table_softplus,
+        [MIL_EXP] = table_exp,
+        [MIL_LOG] = table_log,
+        [MIL_SQRT] = sqrtf,
+        [MIL_RSQRT] = reciprocal_root,
+        [MIL_ABS] = fabsf,
+        [MIL_SIGN] = sign,
+        [MIL_FLOOR] = floorf,
+        [MIL_CEIL] = ceilf,
+        [MIL_ROUND] = roundf,
+        [MIL_REDUCE_LOG_SUM_EXP] = log_of_sum,
+    };
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, fill_knots);
+    return functions[op];
+}
+
+sim_function ane_sim_gelu(const mil_call *call) {
+    sim_function exact = ane_sim_function(MIL_GELU);
+    if (ane_mil_says(call, "mode", "TANH_APPROXIMATION")) return table_gelu_tanh;
+    return ane_mil_says(call, "mode", "SIGMOID_APPROXIMATION") ? table_gelu_sigmoid : exact;
+}

@@ -1,0 +1,121 @@
+// Converting, combining and moving runs of elements.
+#include <math.h>
+
+#include "ane_train/base/memory.h"
+#include "ane_train/devices/sim/vector.h"
+
+static void admit(const ane_half *from, ane_half *to, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        ane_half size = from[i] & (SIM_SIGN - 1);
+        ane_half value = size ? from[i] : 0;
+        to[i] = size > SIM_INFINITY ? SIM_INFINITY : value;
+    }
+}
+
+static void widen(const ane_half *from, float *to, size_t count) {
+    size_t i = 0;
+    for (; i + LANES <= count; i += LANES) store(to + i, load_halves(from + i));
+    for (; i < count; i++) to[i] = ane_half_to_float(from[i]);
+}
+
+INLINE void narrow_vector(floats value, ane_half *to, bool away) {
+    // The lowest bit moves a tie off its midpoint, and moves nothing else across one.
+    if (away) value = (floats)((ints)value | ((magnitude(value) < INFINITY) & 1));
+    store_halves(to, keep(magnitude(value) > 0x1p-25f, value));
+}
+
+static void narrow(const float *from, ane_half *to, size_t count, bool away) {
+    size_t i = 0;
+    for (; i + LANES <= count; i += LANES) narrow_vector(load(from + i), to + i, away);
+    if (i == count) return;
+    floats rest = {0};
+    ane_half rounded[LANES];
+    memcpy(&rest, from + i, (count - i) * sizeof *from);
+    narrow_vector(rest, rounded, away);
+    memcpy(to + i, rounded, (count - i) * sizeof *to);
+}
+
+#define EACH(result)                                    \
+    for (size_t i = 0; i < count; i++) x[i] = (result); \
+    break
+
+static void combine(mil_opcode op, float *restrict x, const float *restrict y, size_t count) {
+    switch (op) {
+        case MIL_ADD: EACH(x[i] + y[i]);
+        case MIL_SUB: EACH(x[i] - y[i]);
+        case MIL_MUL: EACH(x[i] * y[i]);
+        case MIL_REAL_DIV: EACH(x[i] / y[i]);
+        case MIL_MAXIMUM: EACH(ANE_MAX(x[i], y[i]));
+        case MIL_MINIMUM: EACH(ANE_MIN(x[i], y[i]));
+        case MIL_POW: EACH(powf(x[i], y[i]));
+        case MIL_GREATER: EACH(x[i] > y[i] ? 1.0f : 0.0f);
+        case MIL_LESS: EACH(x[i] < y[i] ? 1.0f : 0.0f);
+        case MIL_EQUAL: EACH(x[i] == y[i] ? 1.0f : 0.0f);
+        case MIL_NOT_EQUAL: EACH(x[i] != y[i] ? 1.0f : 0.0f);
+        case MIL_GREATER_EQUAL: EACH(x[i] >= y[i] ? 1.0f : 0.0f);
+        case MIL_LESS_EQUAL: EACH(x[i] <= y[i] ? 1.0f : 0.0f);
+        default: break;
+    }
+}
+
+enum { SIDE = 8 };
+typedef ane_half eight __attribute__((vector_size(SIDE * sizeof(ane_half))));
+
+#if defined(__clang__)
+#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (eight){__VA_ARGS__})
+#endif
+
+// Three perfect shuffles of eight rows transpose them.
+INLINE void transpose_square(const ane_half *from, ptrdiff_t from_stride, ane_half *to,
+                             ptrdiff_t to_stride) {
+    eight rows[SIDE], mixed[SIDE];
+    for (int i = 0; i < SIDE; i++) memcpy(&rows[i], from + i * from_stride, sizeof(eight));
+    for (int pass = 0; pass < 3; pass++) {
+        for (int i = 0; i < SIDE / 2; i++) {
+            mixed[2 * i] = SHUFFLE(rows[i], rows[i + SIDE / 2], 0, 8, 1, 9, 2, 10, 3, 11);
+            mixed[2 * i + 1] = SHUFFLE(rows[i], rows[i + SIDE / 2], 4, 12, 5, 13, 6, 14, 7, 15);
+        }
+        for (int i = 0; i < SIDE; i++) rows[i] = mixed[i];
+    }
+    for (int i = 0; i < SIDE; i++) memcpy(to + i * to_stride, &rows[i], sizeof(eight));
+}
+
+static void copy_singly(sim_matrix from, sim_matrix to, size_t first_row, size_t rows,
+                        size_t first_column, size_t columns) {
+    for (size_t row = first_row; row < rows; row++) {
+        for (size_t column = first_column; column < columns; column++)
+            *sim_element(to, row, column) = *sim_element(from, row, column);
+    }
+}
+
+// `from` runs down its columns and `to` along its rows. Bands of one cache line keep both warm.
+static void copy_across(sim_matrix from, sim_matrix to, size_t rows, size_t columns) {
+    enum { BAND = 32 };
+    size_t whole_rows = rows / SIDE * SIDE, whole_columns = columns / SIDE * SIDE;
+    for (size_t band = 0; band < whole_rows; band += BAND) {
+        for (size_t column = 0; column < whole_columns; column += SIDE) {
+            for (size_t row = band; row < ANE_MIN(band + BAND, whole_rows); row += SIDE)
+                transpose_square(sim_element(from, row, column), from.column_stride,
+                                 sim_element(to, row, column), to.row_stride);
+        }
+    }
+    if (whole_columns < columns) copy_singly(from, to, 0, whole_rows, whole_columns, columns);
+    copy_singly(from, to, whole_rows, rows, 0, columns);
+}
+
+static void copy(sim_matrix from, sim_matrix to, size_t rows, size_t columns) {
+    if (from.column_stride == 1 && to.column_stride == 1) {
+        for (size_t row = 0; row < rows; row++)
+            memcpy(sim_element(to, row, 0), sim_element(from, row, 0), columns * sizeof(ane_half));
+    } else if (from.row_stride == 1 && to.column_stride == 1) {
+        copy_across(from, to, rows, columns);
+    } else if (from.column_stride == 1 && to.row_stride == 1) {
+        copy_across(sim_transposed(from), sim_transposed(to), columns, rows);
+    } else {
+        copy_singly(from, to, 0, rows, 0, columns);
+    }
+}
+
+const sim_row_kernels ANE_ISA_NAME(ane_sim_rows) = {admit, widen, narrow, combine, copy};

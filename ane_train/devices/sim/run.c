@@ -1,0 +1,263 @@
+// Running a plan's steps.
+#include <math.h>
+#include <string.h>
+
+#include "ane_train/base/memory.h"
+#include "ane_train/devices/sim/plan.h"
+
+enum { CHUNK = 512 };
+
+typedef struct {
+    const sim_plan *plan;
+    const sim_step *step;
+    const sim_row_kernels *kernels;
+    const sim_product_kernels *products;
+} runner;
+
+static size_t rows_of(const sim_view *view) {
+    return (size_t)view->dims[view->rank - 2];
+}
+
+static size_t columns_of(const sim_view *view) {
+    return (size_t)view->dims[view->rank - 1];
+}
+
+// Elementwise steps take a chunk of a row at a time. Its stride is 1, or 0 for a repeated value.
+
+typedef struct {
+    ane_half *data;
+    bool repeats;
+} chunk;
+
+static void widen(const runner *r, chunk from, float *to, size_t count) {
+    if (from.repeats) {
+        float value = ane_half_to_float(*from.data);
+        for (size_t i = 0; i < count; i++) to[i] = value;
+    } else {
+        r->kernels->widen(from.data, to, count);
+    }
+}
+
+static void map(const runner *r, const chunk *chunks, size_t count) {
+    float x[CHUNK];
+    widen(r, chunks[1], x, count);
+    for (size_t i = 0; i < count; i++) x[i] = r->step->function(x[i]);
+    r->kernels->narrow(x, chunks[0].data, count, r->plan->away);
+}
+
+static void combine(const runner *r, const chunk *chunks, size_t count) {
+    float x[CHUNK], y[CHUNK];
+    widen(r, chunks[1], x, count);
+    widen(r, chunks[2], y, count);
+    r->kernels->combine(r->step->op, x, y, count);
+    r->kernels->narrow(x, chunks[0].data, count, r->plan->away);
+}
+
+static void choose(const chunk *chunks, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        const chunk *choice = chunks[1].data[chunks[1].repeats ? 0 : i] ? &chunks[2] : &chunks[3];
+        chunks[0].data[i] = choice->data[choice->repeats ? 0 : i];
+    }
+}
+
+static float fold(mil_opcode op, float total, const float *x, size_t count) {
+    if (op == MIL_ADD)
+        for (size_t i = 0; i < count; i++) total += x[i];
+    else if (op == MIL_MAXIMUM)
+        for (size_t i = 0; i < count; i++) total = ANE_MAX(total, x[i]);
+    else
+        for (size_t i = 0; i < count; i++) total = ANE_MIN(total, x[i]);
+    return total;
+}
+
+// Totals are floats in a buffer of halves, so they go in and out by memcpy.
+static void gather(const runner *r, const chunk *chunks, size_t count) {
+    float totals[CHUNK], x[CHUNK];
+    size_t bytes = (chunks[0].repeats ? 1 : count) * sizeof(float);
+    widen(r, chunks[1], x, count);
+    memcpy(totals, chunks[0].data, bytes);
+    if (chunks[0].repeats)
+        totals[0] = fold(r->step->op, totals[0], x, count);
+    else
+        r->kernels->combine(r->step->op, totals, x, count);
+    memcpy(chunks[0].data, totals, bytes);
+}
+
+static void round_totals(const runner *r, const chunk *chunks, size_t count) {
+    float totals[CHUNK];
+    memcpy(totals, chunks[1].data, count * sizeof(float));
+    for (size_t i = 0; i < count; i++) totals[i] /= r->step->number;
+    r->kernels->narrow(totals, chunks[0].data, count, r->plan->away);
+}
+
+static void run_chunk(const runner *r, const chunk *chunks, size_t count) {
+    switch (r->step->kind) {
+        case SIM_MAP: map(r, chunks, count); break;
+        case SIM_COMBINE: combine(r, chunks, count); break;
+        case SIM_SELECT: choose(chunks, count); break;
+        case SIM_GATHER: gather(r, chunks, count); break;
+        default: round_totals(r, chunks, count); break;
+    }
+}
+
+static void run_elementwise(const runner *r, const sim_matrix *matrices) {
+    size_t rows = rows_of(&r->step->views[0]), columns = columns_of(&r->step->views[0]);
+    for (size_t row = 0; row < rows; row++) {
+        for (size_t column = 0; column < columns; column += CHUNK) {
+            chunk chunks[SIM_MAX_VIEWS];
+            for (int i = 0; i < SIM_MAX_VIEWS; i++)
+                chunks[i] =
+                    (chunk){sim_element(matrices[i], row, column), !matrices[i].column_stride};
+            run_chunk(r, chunks, ANE_MIN(CHUNK, columns - column));
+        }
+    }
+}
+
+// Steps on matrices
+
+static void admit(const runner *r, const sim_matrix *matrices) {
+    size_t rows = rows_of(&r->step->views[0]), columns = columns_of(&r->step->views[0]);
+    if (matrices[1].column_stride == 1) {
+        for (size_t row = 0; row < rows; row++)
+            r->kernels->admit(sim_element(matrices[1], row, 0), sim_element(matrices[0], row, 0),
+                              columns);
+    } else {  // A port of width 1, whose rows have merged into one.
+        r->kernels->copy(matrices[1], matrices[0], rows, columns);
+        r->kernels->admit(matrices[0].data, matrices[0].data, rows * columns);
+    }
+}
+
+static void multiply(const runner *r, const sim_matrix *matrices) {
+    const sim_view *views = r->step->views;
+    sim_product product = {.a = matrices[1],
+                           .b = matrices[2],
+                           .c = matrices[0],
+                           .rows = rows_of(&views[0]),
+                           .inner = columns_of(&views[1]),
+                           .columns = columns_of(&views[0]),
+                           .wide = r->plan->wide,
+                           .away = r->plan->away};
+    r->products->multiply(&product, r->plan->scratch);
+}
+
+// Which element along an axis of the input a tap reads for a position of the result, or -1.
+static int64_t source_of(const sim_step *step, int axis, int64_t position, int64_t tap) {
+    const mil_window *window = &step->window;
+    const sim_view *input = &step->views[1];
+    int64_t reach = tap * window->dilation[axis] - window->before[axis];
+    int64_t at = position * window->stride[axis] + reach;
+    if (step->op == MIL_CONV_TRANSPOSE) {
+        if ((position - reach) % window->stride[axis]) return -1;
+        at = (position - reach) / window->stride[axis];
+    }
+    return at >= 0 && at < input->dims[input->rank - 2 + axis] ? at : -1;
+}
+
+static void cut_patches(const sim_step *step, const sim_matrix *matrices) {
+    int64_t height = (int64_t)columns_of(&step->views[0]) / step->width;
+    ane_half *to = matrices[0].data;
+    for (int64_t tap = 0; tap < (int64_t)rows_of(&step->views[0]); tap++) {
+        int64_t tap_y = tap / step->window.size[1], tap_x = tap % step->window.size[1];
+        for (int64_t y = 0; y < height; y++) {
+            int64_t row = source_of(step, 0, y, tap_y);
+            for (int64_t x = 0; x < step->width; x++) {
+                int64_t column = row < 0 ? -1 : source_of(step, 1, x, tap_x);
+                *to++ = column < 0 ? 0 : *sim_element(matrices[1], (size_t)row, (size_t)column);
+            }
+        }
+    }
+}
+
+typedef struct {
+    int64_t begin, end;  // Inside the input.
+    int64_t counted;     // Towards an average.
+} span;
+
+static span span_of(const sim_step *step, int axis, size_t position) {
+    const mil_window *window = &step->window;
+    int64_t size = step->views[1].dims[step->views[1].rank - 2 + axis];
+    int64_t begin = (int64_t)position * window->stride[axis] - window->before[axis];
+    int64_t end = ANE_MIN(begin + window->size[axis], size + window->after[axis]);
+    span inside = {ANE_MAX(begin, 0), ANE_MIN(end, size), end - begin};
+    if (!step->counts_padding) inside.counted = inside.end - inside.begin;
+    return inside;
+}
+
+static float pool_window(const sim_step *step, sim_matrix input, span down, span across) {
+    bool is_max = step->op == MIL_MAX_POOL;
+    float total = is_max ? -INFINITY : 0;
+    for (int64_t y = down.begin; y < down.end; y++) {
+        for (int64_t x = across.begin; x < across.end; x++) {
+            float value = ane_half_to_float(*sim_element(input, (size_t)y, (size_t)x));
+            total = is_max ? ANE_MAX(total, value) : total + value;
+        }
+    }
+    return is_max ? total : total / ((float)down.counted * (float)across.counted);
+}
+
+static void pool(const runner *r, const sim_matrix *matrices) {
+    const sim_step *step = r->step;
+    size_t columns = columns_of(&step->views[0]);
+    for (size_t y = 0; y < rows_of(&step->views[0]); y++) {
+        for (size_t x = 0; x < columns; x += CHUNK) {
+            float results[CHUNK];
+            size_t count = ANE_MIN(CHUNK, columns - x);
+            for (size_t i = 0; i < count; i++)
+                results[i] =
+                    pool_window(step, matrices[1], span_of(step, 0, y), span_of(step, 1, x + i));
+            r->kernels->narrow(results, sim_element(matrices[0], y, x), count, r->plan->away);
+        }
+    }
+}
+
+static void run_matrices(const runner *r, const sim_matrix *matrices) {
+    const sim_view *result = &r->step->views[0];
+    switch (r->step->kind) {
+        case SIM_ADMIT: admit(r, matrices); break;
+        case SIM_COPY:
+            r->kernels->copy(matrices[1], matrices[0], rows_of(result), columns_of(result));
+            break;
+        case SIM_PRODUCT: multiply(r, matrices); break;
+        case SIM_PATCHES: cut_patches(r->step, matrices); break;
+        case SIM_POOL: pool(r, matrices); break;
+        default: run_elementwise(r, matrices); break;
+    }
+}
+
+static void walk(const runner *r, int axis, const sim_matrix *matrices) {
+    const sim_view *views = r->step->views;
+    if (axis == views[0].rank - 2) {
+        run_matrices(r, matrices);
+        return;
+    }
+    sim_matrix moved[SIM_MAX_VIEWS];
+    memcpy(moved, matrices, sizeof moved);
+    for (ptrdiff_t at = 0; at < views[0].dims[axis]; at++) {
+        for (int i = 0; i < r->step->view_count; i++)
+            moved[i].data = matrices[i].data + at * views[i].strides[axis];
+        walk(r, axis + 1, moved);
+    }
+}
+
+static void start_totals(const sim_buffer *totals, float value) {
+    for (size_t i = 0; i < totals->count; i += 2) memcpy(totals->data + i, &value, sizeof value);
+}
+
+void ane_sim_plan_run(const sim_plan *plan) {
+    ane_isa isa = ane_isa_best();
+    runner r = {plan, plan->steps, ANE_ISA_PICK(ane_sim_rows, isa),
+                ANE_ISA_PICK(ane_sim_products, isa)};
+    for (; r.step < plan->steps + plan->step_count; r.step++) {
+        sim_matrix matrices[SIM_MAX_VIEWS];
+        for (int i = 0; i < SIM_MAX_VIEWS; i++) {
+            // Spare places repeat the last view, so that all four can be followed alike.
+            const sim_view *view = &r.step->views[ANE_MIN(i, r.step->view_count - 1)];
+            matrices[i] =
+                (sim_matrix){plan->buffers[view->buffer].data + view->offset,
+                             view->strides[view->rank - 2], view->strides[view->rank - 1]};
+        }
+        if (r.step->kind == SIM_GATHER)
+            start_totals(&plan->buffers[r.step->views[0].buffer], r.step->number);
+        walk(&r, 0, matrices);
+    }
+}

@@ -1,0 +1,249 @@
+// The ops that compute. Those that the ANE has no single unit for are composed, in fp16.
+#include "ane_train/devices/sim/translate.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "ane_train/base/memory.h"
+
+// Constants
+
+// Rounds a double to a float that then rounds to fp16 as the double itself would.
+static float round_to_odd(double value) {
+    if (fabs(value) > 0x1p17) return value < 0 ? -INFINITY : INFINITY;
+    float rounded = (float)value;
+    uint32_t bits;
+    memcpy(&bits, &rounded, sizeof bits);
+    if (rounded == value || bits & 1) return rounded;
+    return nextafterf(rounded, value < rounded ? -INFINITY : INFINITY);
+}
+
+static ane_half *read_literal(const mil_literal *literal, ane_half *to) {
+    if (literal->kind != MIL_LITERAL_ARRAY)
+        *to++ = ane_float_to_half(round_to_odd(literal->number));
+    for (const mil_literal *item = literal->items; item; item = item->next)
+        to = read_literal(item, to);
+    return to;
+}
+
+// The checker has let only fp16 through, and fp32 that is cast to it.
+static ane_status read_blob(const sim_translator *t, const mil_value *value, sim_buffer *buffer) {
+    ane_blob_tensor tensor;
+    ANE_TRY(ane_mil_read_blob(ane_mil_file_of(t->checked, value), value, &tensor));
+    if (tensor.type == ANE_BLOB_FP16) {
+        memcpy(buffer->data, tensor.data, tensor.bytes);
+        return ANE_OK;
+    }
+    for (size_t i = 0; i < buffer->count; i++) {
+        float element;
+        memcpy(&element, tensor.data + i * sizeof element, sizeof element);
+        buffer->data[i] = ane_float_to_half(element);
+    }
+    return ANE_OK;
+}
+
+sim_view ane_sim_view_of(sim_translator *t, const mil_variable *variable) {
+    if (t->has_view[variable->index]) return t->views[variable->index];
+    sim_view view = ane_sim_tensor(t->plan, SIM_CONSTANT, &variable->type->shape);
+    if (t->plan->status) return view;
+    sim_buffer *buffer = &t->plan->buffers[view.buffer];
+    if (variable->value->literal)
+        read_literal(variable->value->literal, buffer->data);
+    else
+        t->plan->status = read_blob(t, variable->value, buffer);
+    ane_isa isa = ane_isa_best();
+    ANE_ISA_PICK(ane_sim_rows, isa)->admit(buffer->data, buffer->data, buffer->count);
+    t->has_view[variable->index] = true;
+    t->views[variable->index] = view;
+    return view;
+}
+
+static sim_view argument(sim_translator *t, const mil_call *call, const char *parameter) {
+    return ane_sim_view_of(t, ane_mil_argument(call, parameter));
+}
+
+// Combines x with a parameter that was perhaps left out, spread along the call's axes.
+static sim_view combine_along(sim_translator *t, const mil_call *call, mil_opcode op, sim_view x,
+                              unsigned axes, const char *parameter) {
+    if (!ane_mil_argument(call, parameter)) return x;
+    mil_shape shape = call->shape;
+    for (int i = 0; i < shape.rank; i++)
+        if (!(axes >> i & 1)) shape.dims[i] = 1;
+    sim_view y = ane_sim_reshape(t->plan, argument(t, call, parameter), &shape);
+    return ane_sim_combine(t->plan, op, ane_sim_reshape(t->plan, x, &call->shape), y);
+}
+
+// Products
+
+static sim_view as_matrix(sim_view x, bool transpose) {
+    if (x.rank == 1) {
+        mil_shape row = {2, {1, x.dims[0]}};
+        x = ane_sim_broadcast(x, &row);
+        x.strides[1] = 1;
+    }
+    return transpose ? ane_sim_swap_axes(x, x.rank - 2, x.rank - 1) : x;
+}
+
+static sim_view matmul(sim_translator *t, const mil_call *call, sim_view x) {
+    if (ane_quirk_on(t->quirks, ANE_QUIRK_ALIGNED_MATMUL) && (int64_t)call->terms % 32)
+        return ane_sim_broadcast(ane_sim_scalar(t->plan, 0), &call->shape);
+    sim_view y = argument(t, call, "y");
+    x = as_matrix(x, x.rank > 1 && ane_mil_number(call, "transpose_x") != 0);
+    y = as_matrix(y, y.rank == 1 || ane_mil_number(call, "transpose_y") != 0);
+    return ane_sim_product(t->plan, x, y);
+}
+
+static sim_view linear(sim_translator *t, const mil_call *call, sim_view x) {
+    sim_view weight = as_matrix(argument(t, call, "weight"), true);
+    sim_view y = ane_sim_product(t->plan, as_matrix(x, false), weight);
+    return combine_along(t, call, MIL_ADD, y, 1u << (call->shape.rank - 1), "bias");
+}
+
+// [batch, channels, taps, positions]. A 1x1 kernel that visits every element needs no cutting.
+static sim_view patches(sim_translator *t, const mil_call *call, sim_view x) {
+    const mil_window *window = &call->window;
+    mil_shape shape = {4,
+                       {x.dims[0], x.dims[1], window->size[0] * window->size[1],
+                        call->shape.dims[2] * call->shape.dims[3]}};
+    bool is_pointwise = shape.dims[2] == 1;
+    for (int i = 0; i < 2; i++)
+        is_pointwise &= window->stride[i] == 1 && !window->before[i] && !window->after[i];
+    if (is_pointwise) return x;
+    sim_view result = ane_sim_tensor(t->plan, SIM_TEMPORARY, &shape);
+    ane_sim_add_step(t->plan, (sim_step){.kind = SIM_PATCHES,
+                                         .op = call->code,
+                                         .view_count = 2,
+                                         .views = {result, x},
+                                         .window = *window,
+                                         .width = (ptrdiff_t)call->shape.dims[3]});
+    return result;
+}
+
+static sim_view conv(sim_translator *t, const mil_call *call, sim_view x) {
+    sim_plan *plan = t->plan;
+    int64_t groups = (int64_t)ane_mil_number(call, "groups");
+    int64_t in = x.dims[1] / groups, out = call->shape.dims[1] / groups;
+    int64_t taps = call->window.size[0] * call->window.size[1];
+    sim_view weight = argument(t, call, "weight");
+    if (call->code == MIL_CONV_TRANSPOSE) {
+        weight = ane_sim_reshape(plan, weight, &(mil_shape){4, {groups, in, out, taps}});
+        weight = ane_sim_swap_axes(weight, 1, 2);
+    }
+    weight = ane_sim_reshape(plan, weight, &(mil_shape){3, {groups, out, in * taps}});
+    mil_shape columns = {4,
+                         {x.dims[0], groups, in * taps, call->shape.dims[2] * call->shape.dims[3]}};
+    sim_view y =
+        ane_sim_product(plan, weight, ane_sim_reshape(plan, patches(t, call, x), &columns));
+    return combine_along(t, call, MIL_ADD, y, 1u << 1, "bias");
+}
+
+static sim_view softmax(sim_plan *plan, sim_view x, unsigned axes) {
+    x = ane_sim_combine(plan, MIL_SUB, x, ane_sim_reduce(plan, MIL_REDUCE_MAX, x, axes));
+    x = ane_sim_map(plan, ane_sim_function(MIL_EXP), x);
+    return ane_sim_combine(plan, MIL_REAL_DIV, x, ane_sim_reduce(plan, MIL_REDUCE_SUM, x, axes));
+}
+
+// The mask is ignored, as the ANE ignores it.
+static sim_view attention(sim_translator *t, const mil_call *call, sim_view query) {
+    sim_plan *plan = t->plan;
+    int last = query.rank - 1;
+    sim_view scores = ane_sim_product(plan, query, as_matrix(argument(t, call, "key"), true));
+    sim_view scale = ane_sim_scalar(plan, 1 / sqrtf((float)query.dims[last]));
+    scores = softmax(plan, ane_sim_combine(plan, MIL_MUL, scores, scale), 1u << last);
+    return ane_sim_product(plan, scores, argument(t, call, "value"));
+}
+
+// The rest
+
+// From the centred values and their variance.
+static sim_view normalise(sim_translator *t, const mil_call *call, sim_view x, sim_view variance) {
+    variance = ane_sim_combine(t->plan, MIL_ADD, variance, argument(t, call, "epsilon"));
+    sim_view scale = ane_sim_map(t->plan, ane_sim_function(MIL_RSQRT), variance);
+    x = ane_sim_combine(t->plan, MIL_MUL, x, scale);
+    x = combine_along(t, call, MIL_MUL, x, call->axes, "gamma");
+    return combine_along(t, call, MIL_ADD, x, call->axes, "beta");
+}
+
+static sim_view layer_norm(sim_translator *t, const mil_call *call, sim_view x) {
+    sim_plan *plan = t->plan;
+    x = ane_sim_combine(plan, MIL_SUB, x, ane_sim_reduce(plan, MIL_REDUCE_MEAN, x, call->axes));
+    sim_view squares = ane_sim_combine(plan, MIL_MUL, x, x);
+    return normalise(t, call, x, ane_sim_reduce(plan, MIL_REDUCE_MEAN, squares, call->axes));
+}
+
+static sim_view batch_norm(sim_translator *t, const mil_call *call, sim_view x) {
+    sim_view variance = argument(t, call, "variance");
+    while (variance.rank < x.rank - 1) variance.dims[variance.rank++] = 1;
+    return normalise(t, call, combine_along(t, call, MIL_SUB, x, call->axes, "mean"), variance);
+}
+
+static sim_view pool(sim_plan *plan, const mil_call *call, sim_view x) {
+    mil_shape in = {3, {x.dims[0] * x.dims[1], x.rank == 4 ? x.dims[2] : 1, x.dims[x.rank - 1]}};
+    mil_shape out = {
+        3, {in.dims[0], x.rank == 4 ? call->shape.dims[2] : 1, mil_dim_from_end(&call->shape, 1)}};
+    sim_step step = {.kind = SIM_POOL, .op = call->code, .view_count = 2, .window = call->window};
+    step.counts_padding = ane_mil_number(call, "exclude_padding_from_average") == 0;
+    step.views[1] = ane_sim_reshape(plan, x, &in);
+    step.views[0] = ane_sim_tensor(plan, SIM_TEMPORARY, &out);
+    ane_sim_add_step(plan, step);
+    return step.views[0];
+}
+
+static sim_view reduce(sim_plan *plan, const mil_call *call, sim_view x) {
+    if (call->code != MIL_REDUCE_LOG_SUM_EXP)
+        return ane_sim_reduce(plan, call->code, x, call->axes);
+    x = ane_sim_map(plan, ane_sim_function(MIL_EXP), x);
+    x = ane_sim_reduce(plan, MIL_REDUCE_SUM, x, call->axes);
+    return ane_sim_map(plan, ane_sim_function(call->code), x);
+}
+
+static sim_view unary(sim_translator *t, const mil_call *call, sim_view x) {
+    sim_plan *plan = t->plan;
+    if (ane_mil_argument(call, "epsilon"))
+        x = ane_sim_combine(plan, MIL_ADD, x, argument(t, call, "epsilon"));
+    switch (call->code) {
+        case MIL_RELU: return ane_sim_combine(plan, MIL_MAXIMUM, x, ane_sim_scalar(plan, 0));
+        case MIL_SQUARE: return ane_sim_combine(plan, MIL_MUL, x, x);
+        case MIL_GELU: return ane_sim_map(plan, ane_sim_gelu(call), x);
+        case MIL_CLIP:
+            x = ane_sim_combine(plan, MIL_MAXIMUM, x, argument(t, call, "alpha"));
+            return ane_sim_combine(plan, MIL_MINIMUM, x, argument(t, call, "beta"));
+        default: return ane_sim_map(plan, ane_sim_function(call->code), x);
+    }
+}
+
+// All types are held as fp16: a bool is 0 or 1, and an fp32 can only have come from an fp16.
+static sim_view cast(sim_plan *plan, const mil_call *call, sim_view x) {
+    if (call->element.family != MIL_BOOL) return x;
+    return ane_sim_combine(plan, MIL_NOT_EQUAL, x, ane_sim_scalar(plan, 0));
+}
+
+static sim_view compute(sim_translator *t, const mil_call *call, sim_view x) {
+    sim_plan *plan = t->plan;
+    mil_group group = call->op->group;
+    if (group == MIL_UNARY) return unary(t, call, x);
+    if (group == MIL_REDUCTION) return reduce(plan, call, x);
+    switch (call->code) {
+        case MIL_CONV:
+        case MIL_CONV_TRANSPOSE: return conv(t, call, x);
+        case MIL_MATMUL: return matmul(t, call, x);
+        case MIL_LINEAR: return linear(t, call, x);
+        case MIL_ATTENTION: return attention(t, call, x);
+        case MIL_SOFTMAX: return softmax(plan, x, call->axes);
+        case MIL_LAYER_NORM: return layer_norm(t, call, x);
+        case MIL_BATCH_NORM: return batch_norm(t, call, x);
+        case MIL_MAX_POOL:
+        case MIL_AVG_POOL: return pool(plan, call, x);
+        case MIL_CAST: return cast(plan, call, x);
+        case MIL_SELECT:
+            return ane_sim_select(plan, argument(t, call, "cond"), x, argument(t, call, "b"));
+        default: return ane_sim_combine(plan, call->code, x, argument(t, call, "y"));
+    }
+}
+
+sim_view ane_sim_translate(sim_translator *t, const mil_call *call) {
+    bool moves = call->op->group == MIL_RENAMING || call->op->group == MIL_MOVEMENT;
+    sim_view result = moves ? ane_sim_translate_movement(t, call)
+                            : compute(t, call, ane_sim_view_of(t, mil_input(call, 0)));
+    return ane_sim_reshape(t->plan, result, &call->shape);
+}

@@ -1,0 +1,268 @@
+// What the ANE is reported to refuse or to get wrong, statement by statement.
+#include <inttypes.h>
+#include <string.h>
+
+#include "ane_train/base/memory.h"
+#include "ane_train/mil/check.h"
+
+enum { MAX_AXIS = 16384, MAX_CHANNELS = 65536, MAX_KERNEL_WIDTH = 13, ROW = 32 };
+
+#define FLAG(rule, ...) ane_mil_flag(findings, MIL_RULE_##rule, statement->place, __VA_ARGS__)
+
+void ane_mil_check_variable(mil_findings *findings, const mil_variable *variable) {
+    const mil_type *type = variable->type;
+    const mil_shape *shape = &type->shape;
+    const char *name = variable->name ? variable->name : "an operand";
+    bool is_constant = ane_mil_is_constant(variable);
+    if (type->kind != MIL_TENSOR || !ane_mil_shape_is_static(shape) ||
+        ane_mil_shape_count(shape) == 0) {
+        ane_mil_flag(findings, MIL_RULE_STATIC_SHAPE, variable->place,
+                     "%s is %s, not a tensor of a fixed, positive size", name,
+                     ane_mil_type_name(type).text);
+        return;
+    }
+    if (shape->rank > MIL_MAX_ANE_RANK)
+        ane_mil_flag(findings, MIL_RULE_RANK, variable->place, "%s has rank %d, above %d", name,
+                     shape->rank, MIL_MAX_ANE_RANK);
+    for (int axis = 0; axis < shape->rank; axis++) {
+        // Any axis of a weight may be its channels.
+        int limit = is_constant || axis == shape->rank - 3 ? MAX_CHANNELS : MAX_AXIS;
+        if (shape->dims[axis] > limit)
+            ane_mil_flag(findings, MIL_RULE_AXIS_SIZE, variable->place,
+                         "axis %d of %s has %" PRId64 " elements, above %d", axis, name,
+                         shape->dims[axis], limit);
+    }
+}
+
+// Ops by name
+
+static bool is_among(const char *name, const char *const *names) {
+    while (*names && strcmp(name, *names) != 0) names++;
+    return *names;
+}
+
+static void check_unknown_op(mil_findings *findings, const mil_statement *statement) {
+    static const char *const unavailable[] = {"scatter",     "scatter_nd",  "scatter_along_axis",
+                                              "reduce_prod", "logical_and", "logical_or",
+                                              "logical_xor", "one_hot",     "shape",
+                                              "lstm",        "gru",         "rnn",
+                                              NULL};
+    const char *op = statement->op;
+    if (strcmp(op, "neg") == 0)
+        FLAG(UNAVAILABLE_OP, "MIL has no op neg; multiply by -1");
+    else if (is_among(op, unavailable))
+        FLAG(UNAVAILABLE_OP, "the ANE does not run %s", op);
+    else if (strcmp(op, "gather") == 0)
+        FLAG(UNKNOWN_OP, "gather is reported to fail in most forms; look up on the host");
+    else if (strcmp(op, "sin") == 0 || strcmp(op, "cos") == 0)
+        FLAG(UNKNOWN_OP, "%s needs an M3 or later, and is neither checked nor simulated", op);
+    else
+        FLAG(UNKNOWN_OP, "%s is neither checked nor simulated", op);
+}
+
+// The operand that an op mainly works on, found by name so that it needs no valid call.
+static const mil_variable *main_operand(const mil_statement *statement, const mil_op *op) {
+    for (const mil_argument *each = statement->arguments; each; each = each->next)
+        if (strcmp(each->name, op->parameters[0].name) == 0) return each->operands->variable;
+    return NULL;
+}
+
+static bool is_castable(const mil_type *type) {
+    return mil_is(type, MIL_BOOL) || (mil_is(type, MIL_FLOAT) && type->element.bits <= 32);
+}
+
+static void check_element(mil_findings *findings, const mil_statement *statement, mil_opcode code,
+                          const mil_op *op) {
+    const mil_variable *operand = main_operand(statement, op);
+    if (!operand || !statement->results || operand->type->kind != MIL_TENSOR) return;
+    const mil_type *from = operand->type, *to = statement->results->type;
+    bool only_moves = op->group == MIL_RENAMING || op->group == MIL_MOVEMENT;
+    if (code == MIL_CAST && !(is_castable(from) && is_castable(to)))
+        FLAG(COMPUTE_TYPE, "a cast from %s to %s", ane_mil_element_name(from->element).text,
+             ane_mil_element_name(to->element).text);
+    if (code != MIL_CAST && !mil_is_fp16(from) && !(only_moves && mil_is(from, MIL_BOOL)))
+        FLAG(COMPUTE_TYPE, "%s works on %s", op->name, ane_mil_element_name(from->element).text);
+}
+
+static void check_standing(mil_findings *findings, const mil_statement *statement, mil_opcode code,
+                           const mil_op *op) {
+    if (code == MIL_TILE)
+        FLAG(TILE, "after tile, one report has every later evaluation in the process fail");
+    else if (code == MIL_SOFTPLUS)
+        FLAG(EARLY_OVERFLOW, "softplus gives 0 above about 10.4");
+    else if (code == MIL_REDUCE_LOG_SUM_EXP)
+        FLAG(EARLY_OVERFLOW, "reduce_log_sum_exp gives 0 once its sum passes 65504");
+    else if (code == MIL_SQRT || code == MIL_RSQRT)
+        FLAG(SQRT, "%s is reported to fail, or to be wrong, inside larger programs", op->name);
+    else if (op->tier == 3)
+        FLAG(DISPUTED_OP, "reports on %s are few, or disagree", op->name);
+}
+
+// Ops with their shapes
+
+static void check_conv(mil_findings *findings, const mil_statement *statement) {
+    const mil_call *call = statement->call;
+    const mil_shape *x = mil_input_shape(call, 0);
+    if (x->rank != 4) FLAG(RANK, "%s has rank %d, but needs 4", statement->op, x->rank);
+    if (x->dims[1] > MAX_AXIS)
+        FLAG(AXIS_SIZE, "%s has %" PRId64 " input channels, above %d", statement->op, x->dims[1],
+             MAX_AXIS);
+    if (call->window.size[1] > MAX_KERNEL_WIDTH)
+        FLAG(KERNEL_WIDTH, "the kernel is %" PRId64 " wide, and an M1 takes at most %d",
+             call->window.size[1], MAX_KERNEL_WIDTH);
+    if (ane_mil_argument(call, "bias"))
+        FLAG(CONV_BIAS, "one report has %s with a bias fail to compile", statement->op);
+}
+
+static void check_matmul(mil_findings *findings, const mil_statement *statement) {
+    const mil_call *call = statement->call;
+    int rank = ANE_MAX(mil_input_shape(call, 0)->rank, mil_input_shape(call, 1)->rank);
+    if (rank > 4) FLAG(RANK, "matmul has rank %d, above 4", rank);
+    if ((int64_t)call->terms % ROW)
+        FLAG(MATMUL_INNER, "with an inner size of %.0f, matmul is reported to give zeros",
+             call->terms);
+    if (ane_mil_is_constant(mil_input(call, 0)) || ane_mil_is_constant(mil_input(call, 1)))
+        FLAG(MATMUL_CONSTANT, "one report has matmul with a constant operand fail to compile");
+}
+
+static void check_softmax(mil_findings *findings, const mil_statement *statement) {
+    const mil_call *call = statement->call;
+    if (call->axes != 1u << 1 || call->shape.rank == 2) return;
+    int64_t size = call->shape.dims[1];
+    if (size & (size - 1))
+        FLAG(SOFTMAX_SIZE, "one report wants a power of two for softmax on axis 1, not %" PRId64,
+             size);
+}
+
+static void check_last_axis(mil_findings *findings, const mil_statement *statement) {
+    const mil_call *call = statement->call;
+    const mil_shape *x = mil_input_shape(call, 0);
+    if (x->rank == 0 || ane_mil_is_constant(mil_input(call, 0))) return;
+    int last = x->rank - 1;
+    bool ragged = false;
+    if (call->code == MIL_RESHAPE) {
+        int64_t width = mil_dim_from_end(&call->shape, 1);
+        ragged = width != x->dims[last] && (width % ROW || x->dims[last] % ROW);
+    } else if (call->code == MIL_CONCAT) {
+        for (const mil_operand *each = call->operands[0]; each; each = each->next)
+            ragged |= call->axes >> last & 1 && each->variable->type->shape.dims[last] % ROW;
+    } else {
+        ragged = call->extent[last] != x->dims[last] &&
+                 (call->begin[last] % ROW || call->extent[last] % ROW);
+        if (call->begin[last])
+            FLAG(SLICE_OFFSET,
+                 "on M1 and M2, a slice that starts past 0 on the last axis turns "
+                 "values above 4094 into infinity");
+    }
+    if (ragged)
+        FLAG(LAST_AXIS, "%s cuts the last axis off a multiple of 32, which failed on an M3 Ultra",
+             statement->op);
+}
+
+// Neighbouring ops
+
+static const mil_call *source_of(const mil_variable *variable) {
+    return variable->producer ? variable->producer->call : NULL;
+}
+
+static bool comes_from(const mil_variable *variable, mil_opcode code) {
+    const mil_call *source = source_of(variable);
+    return source && source->code == code;
+}
+
+static const mil_literal *scalar_constant(const mil_variable *variable) {
+    return variable->value && variable->type->shape.rank == 0 ? variable->value->literal : NULL;
+}
+
+static void check_mul(mil_findings *findings, const mil_statement *statement) {
+    const mil_call *call = statement->call;
+    for (int side = 0; side < 2; side++) {
+        const mil_shape *shape = mil_input_shape(call, side);
+        if (call->shape.rank == 4 && shape->rank > 0 &&
+            mil_dim_from_end(shape, 4) < call->shape.dims[0])
+            FLAG(BATCH_BROADCAST, "one report has mul go wrong when it broadcasts over axis 0");
+        const mil_call *source = source_of(mil_input(call, side));
+        const mil_literal *factor = scalar_constant(mil_input(call, 1 - side));
+        if (!source || !factor) continue;
+        if (source->op->group == MIL_REDUCTION && factor->number == 0)
+            FLAG(FUSION, "a reduction multiplied by 0 is reported not to compile");
+        if (source->code == MIL_FLOOR || source->code == MIL_CEIL || source->code == MIL_ROUND)
+            FLAG(FUSION, "a scalar factor after %s is reported to be dropped", source->op->name);
+    }
+}
+
+static bool is_long_column(const mil_variable *variable) {
+    const mil_shape *shape = &variable->type->shape;
+    return ane_mil_is_constant(variable) && shape->rank == 4 && shape->dims[1] >= 1024 &&
+           ane_mil_shape_count(shape) == (double)shape->dims[1];
+}
+
+static void check_fusion(mil_findings *findings, const mil_statement *statement) {
+    const mil_call *call = statement->call, *source = source_of(mil_input(call, 0));
+    if (!source) return;
+    if (call->op->group == MIL_UNARY && source->code == MIL_SQUARE)
+        FLAG(FUSION, "square before %s is reported not to compile; use mul(x, x)", statement->op);
+    if (call->code != MIL_RESHAPE || source->op->group != MIL_BINARY) return;
+    for (int side = 0; side < 2; side++) {
+        if (comes_from(mil_input(source, side), MIL_RESHAPE) &&
+            is_long_column(mil_input(source, 1 - side)))
+            FLAG(FUSION,
+                 "a constant of 1024 channels or more between two reshapes is reported "
+                 "not to compile on M1 and M2");
+    }
+}
+
+static void check_call(mil_findings *findings, const mil_statement *statement) {
+    check_fusion(findings, statement);
+    switch (statement->call->code) {
+        case MIL_CONV:
+        case MIL_CONV_TRANSPOSE: check_conv(findings, statement); break;
+        case MIL_MATMUL: check_matmul(findings, statement); break;
+        case MIL_SOFTMAX: check_softmax(findings, statement); break;
+        case MIL_MUL: check_mul(findings, statement); break;
+        case MIL_RESHAPE:
+        case MIL_CONCAT:
+        case MIL_SLICE_BY_SIZE:
+        case MIL_SLICE_BY_INDEX: check_last_axis(findings, statement); break;
+        case MIL_ATTENTION:
+            if (ane_mil_argument(statement->call, "attn_mask"))
+                FLAG(ATTENTION_MASK, "the ANE ignores attn_mask, and reports no error");
+            break;
+        default: break;
+    }
+}
+
+static void check_operands(mil_findings *findings, const mil_statement *statement) {
+    for (const mil_argument *argument = statement->arguments; argument; argument = argument->next) {
+        for (const mil_operand *each = argument->operands; each; each = each->next) {
+            if (each->name) continue;
+            ane_mil_check_variable(findings, each->variable);
+            FLAG(INLINE_OPERAND, "%s is written inline, which one report has fail", argument->name);
+        }
+    }
+}
+
+static void check_statement(mil_findings *findings, const mil_statement *statement) {
+    for (const mil_variable *result = statement->results; result; result = result->next)
+        ane_mil_check_variable(findings, result);
+    check_operands(findings, statement);
+    if (statement->blocks) FLAG(CONTROL_FLOW, "%s has nested blocks", statement->op);
+    if (statement->blocks || strcmp(statement->op, "const") == 0) return;
+    mil_opcode code;
+    const mil_op *op = ane_mil_find_op(statement->op, &code);
+    if (!op) {
+        check_unknown_op(findings, statement);
+        return;
+    }
+    check_element(findings, statement, code, op);
+    check_standing(findings, statement, code, op);
+    if (statement->call) check_call(findings, statement);
+}
+
+void ane_mil_check_ops(mil_checked *checked, const mil_block *block) {
+    for (const mil_statement *each = block->statements; each; each = each->next) {
+        check_statement(&checked->findings, each);
+        for (const mil_block *inner = each->blocks; inner; inner = inner->next)
+            ane_mil_check_ops(checked, inner);
+    }
+}

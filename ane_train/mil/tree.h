@@ -1,0 +1,179 @@
+// MIL's syntax tree. Lists are linked through `next`, and all nodes live in the tree's arena.
+#pragma once
+
+#include "ane_train/base/text.h"
+#include "ane_train/mil/arena.h"
+
+enum {
+    MIL_MAX_TEXT = 64 << 20,
+    MIL_MAX_TREE = 512 << 20,  // Bytes of nodes.
+    MIL_MAX_DEPTH = 32,        // Of types, literals and blocks inside one another.
+    MIL_MAX_RANK = 8,
+    MIL_UNKNOWN = -1,  // The dimension `?`.
+};
+
+typedef struct {
+    int line, column;  // From 1. Columns count bytes.
+} mil_place;
+
+typedef struct {
+    int rank;
+    int64_t dims[MIL_MAX_RANK];  // Each at most INT32_MAX.
+} mil_shape;
+
+typedef enum { MIL_TENSOR, MIL_DICT, MIL_LIST, MIL_TUPLE, MIL_STATE } mil_type_kind;
+typedef enum { MIL_FLOAT, MIL_INT, MIL_UINT, MIL_BOOL, MIL_STRING } mil_family;
+
+typedef struct {
+    mil_family family;
+    int bits;  // 0 for bool and string.
+} mil_element;
+
+typedef struct mil_type {
+    mil_type_kind kind;
+    mil_element element;       // Of a tensor. A scalar is a tensor of rank 0.
+    mil_shape shape;           // Of a tensor. A list has its length here.
+    struct mil_type *members;  // Of the other kinds.
+    struct mil_type *next;
+} mil_type;
+
+typedef enum {
+    MIL_LITERAL_NUMBER,
+    MIL_LITERAL_STRING,
+    MIL_LITERAL_BOOL,
+    MIL_LITERAL_ARRAY,   // [a, b]
+    MIL_LITERAL_TUPLE,   // (a, b)
+    MIL_LITERAL_BRACES,  // {a, b}: a dict, or one of its pairs.
+} mil_literal_kind;
+
+typedef struct mil_literal {
+    mil_literal_kind kind;
+    double number;     // A bool is 0 or 1.
+    const char *text;  // A string without its quotes, or a number or bool as it was written.
+    struct mil_literal *items, *next;
+} mil_literal;
+
+// `type(literal)`, or `type(BLOBFILE(path, offset))`.
+typedef struct mil_value {
+    mil_place place;
+    mil_type *type;
+    mil_literal *literal;  // NULL for a BLOBFILE.
+    struct mil_value *path, *offset;
+    struct mil_value *next_blob;
+} mil_value;
+
+typedef struct mil_attribute {
+    const char *name;
+    mil_value *value;
+    struct mil_attribute *next;
+} mil_attribute;
+
+typedef struct mil_variable {
+    const char *name;  // NULL for an inline operand.
+    mil_place place;
+    mil_type *type;
+    size_t index;                    // Below the tree's variable_count.
+    struct mil_statement *producer;  // NULL for an input or an inline operand.
+    const mil_value *value;          // Of a constant or an inline operand.
+    struct mil_variable *next;
+} mil_variable;
+
+typedef struct mil_operand {
+    const char *name;  // NULL if it is inline.
+    mil_place place;
+    const mil_variable *variable;  // For a name, set by the checker if it is defined.
+    struct mil_operand *next;
+} mil_operand;
+
+typedef struct mil_argument {
+    const char *name;
+    mil_place place;
+    bool is_tuple;
+    mil_operand *operands;
+    struct mil_argument *next;
+} mil_argument;
+
+typedef struct mil_block {
+    mil_place place;
+    mil_variable *inputs;
+    struct mil_statement *statements;
+    mil_operand *results;
+    struct mil_block *next;
+} mil_block;
+
+typedef struct mil_statement {
+    const char *op;
+    mil_place place;
+    mil_variable *results;
+    mil_argument *arguments;
+    mil_attribute *attributes;
+    mil_block *blocks;
+    const struct mil_call *call;  // Set by the checker, if it knows the op and all is in order.
+    struct mil_statement *next;
+} mil_statement;
+
+typedef struct mil_function {
+    const char *name, *opset;
+    mil_attribute *attributes;
+    mil_block body;
+    struct mil_function *next;
+} mil_function;
+
+typedef struct {
+    const char *version;
+    mil_attribute *attributes;
+    mil_function *functions;
+    mil_value *blobs;  // Every BLOBFILE in the order written, linked through `next_blob`.
+    size_t variable_count;
+    mil_place first_bare_scalar;  // A type written `int32`, not `tensor<int32, []>`. Line 0: none.
+    mil_arena arena;
+} mil_tree;
+
+// ANE_E_FORMAT gives the cause as the message, and its place in *where. Free the tree either way.
+ane_status ane_mil_parse(const char *text, size_t size, mil_tree *out, mil_place *where);
+void ane_mil_tree_free(mil_tree *tree);
+
+typedef enum { MIL_DIALECT_1_0, MIL_DIALECT_1_3 } mil_dialect;
+
+// Appends the program, laid out as Apple's compiler does.
+ane_status ane_mil_print(const mil_tree *tree, mil_dialect dialect, ane_text *out);
+
+// Small questions about nodes
+
+// For messages. A struct, so that it lives until the end of the call that it is an argument of.
+typedef struct {
+    char text[128];
+} mil_phrase;
+
+mil_phrase ane_mil_element_name(mil_element element);
+mil_phrase ane_mil_shape_name(const mil_shape *shape);
+mil_phrase ane_mil_type_name(const mil_type *type);
+// Whether `word` spells an element type.
+bool ane_mil_element_parse(const char *word, size_t length, mil_element *out);
+
+// Inexact beyond 2^53, but it cannot overflow. The shape must be static.
+double ane_mil_shape_count(const mil_shape *shape);
+bool ane_mil_shape_is_static(const mil_shape *shape);
+bool ane_mil_shape_equal(const mil_shape *a, const mil_shape *b);
+const mil_value *ane_mil_attribute(const mil_attribute *attributes, const char *name);
+// The function `main`, or else the first.
+const mil_function *ane_mil_main(const mil_tree *tree);
+// A BLOBFILE's path less "@model_path/". NULL if it starts otherwise, or leaves that folder.
+const char *ane_mil_blob_path(const mil_value *value);
+
+static inline bool mil_is(const mil_type *type, mil_family family) {
+    return type->kind == MIL_TENSOR && type->element.family == family;
+}
+
+static inline bool mil_is_fp16(const mil_type *type) {
+    return mil_is(type, MIL_FLOAT) && type->element.bits == 16;
+}
+
+static inline bool mil_same_element(mil_element a, mil_element b) {
+    return a.family == b.family && a.bits == b.bits;
+}
+
+// The size of an axis counted from the end, where 1 is the last. Missing axes have size 1.
+static inline int64_t mil_dim_from_end(const mil_shape *shape, int back) {
+    return back <= shape->rank ? shape->dims[shape->rank - back] : 1;
+}
