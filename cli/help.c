@@ -4,9 +4,16 @@
 
 enum { PAGE_WIDTH = 80, DESCRIPTION_COLUMN = 28 };
 
+// These may be in force while they are described, so their values are not their defaults.
+static bool is_common(const cli_option *option) {
+    for (const cli_option *each = cli_common_options.options; each->name; each++)
+        if (each == option) return true;
+    return false;
+}
+
 const char *cli_option_synopsis(const cli_option *option) {
     if (option->type != CLI_FLAG) return cli_format("--%s %s", option->name, option->value);
-    bool on = *(const bool *)option->target && option->target != &cli_output.json;
+    bool on = *(const bool *)option->target && !is_common(option);
     return cli_format("--%s%s", on ? "no-" : "", option->name);
 }
 
@@ -81,4 +88,18 @@ void cli_print_help(const cli_command *command, const char *title) {
         print_group(&cli_common_options);
     else
         cli_print("\n`%s COMMAND --help` lists a command's options.\n", title);
+}
+
+void cli_visit_commands(const cli_command *command, const char *title, cli_command_fn visit,
+                        void *context) {
+    if (command->hidden) return;
+    visit(context, command, title);
+    for (const cli_command *const *each = command->subcommands; *each; each++)
+        cli_visit_commands(*each, cli_format("%s %s", title, (*each)->name), visit, context);
+}
+
+void cli_print_document(cli_text *text, cJSON *result) {
+    const char *document = cli_keep(text);
+    cli_json_text(result, "text", document);
+    if (!cli_output.json) cli_print("%s", document);
 }

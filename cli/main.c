@@ -1,7 +1,9 @@
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli.h"
+#include "config_file.h"
 #include "help.h"
 
 const cli_command cli_program = {
@@ -12,8 +14,10 @@ const cli_command cli_program = {
         "ane-train train --out digits\n"
         "ane-train predict digits photo.jpg\n"
         "ane-train train --data table.csv --label species --validation 0.2",
-    .subcommands = {&cli_train_command, &cli_data_command, &cli_mil_command, &cli_doctor_command,
-                    &cli_bench_command},
+    .subcommands = {&cli_train_command, &cli_eval_command, &cli_predict_command,
+                    &cli_sample_command, &cli_export_command, &cli_compare_command,
+                    &cli_data_command, &cli_mil_command, &cli_doctor_command, &cli_bench_command,
+                    &cli_completion_command, &cli_complete_command, &cli_man_command},
 };
 
 static bool has_flag(int count, char **arguments, const char *flag) {
@@ -22,19 +26,16 @@ static bool has_flag(int count, char **arguments, const char *flag) {
     return false;
 }
 
-static cli_status find_subcommand(const cli_command **command, const char **title,
-                                  const char *name) {
-    cli_guess guess = {.typed = name};
-    for (size_t i = 0; i < CLI_COUNT((*command)->subcommands); i++) {
-        const cli_command *each = (*command)->subcommands[i];
-        if (!each) continue;
-        if (strcmp(each->name, name) == 0) {
-            *command = each;
-            *title = cli_format("%s %s", *title, name);
-            return CLI_DONE;
-        }
-        if (!each->hidden) cli_guess_offer(&guess, each->name);
+static cli_status descend(const cli_command **command, const char **title, const char *name) {
+    const cli_command *found = cli_find_subcommand(*command, name);
+    if (found) {
+        *command = found;
+        *title = cli_format("%s %s", *title, name);
+        return CLI_DONE;
     }
+    cli_guess guess = {.typed = name};
+    for (const cli_command *const *each = (*command)->subcommands; *each; each++)
+        if (!(*each)->hidden) cli_guess_offer(&guess, (*each)->name);
     if (guess.best)
         return cli_usage("unknown command \"%s\"; did you mean `%s %s`?", cli_safe(name), *title,
                          guess.best);
@@ -64,14 +65,16 @@ static cli_status dispatch(int count, char **arguments, cli_call *call) {
         if (strcmp(*arguments, "help") == 0)
             help = true;
         else
-            CLI_TRY(find_subcommand(&command, &title, *arguments));
+            CLI_TRY(descend(&command, &title, *arguments));
     }
+    if (command->set_defaults) command->set_defaults();
     if (help) {
         cli_print_help(command, title);
         return CLI_DONE;
     }
     if (!command->run) return fail_without_command(command, title);
     CLI_TRY(cli_parse(command, title, count, arguments, call));
+    if (cli_settings.config_file) CLI_TRY(cli_config_read(cli_settings.config_file, false));
     return command->run(call);
 }
 
@@ -84,6 +87,7 @@ int main(int count, char **arguments) {
     // Known before parsing, so that wrong usage is reported as JSON too.
     cli_output.json = has_flag(count - 1, arguments + 1, "--json");
     cJSON_InitHooks(&(cJSON_Hooks){allocate_json, free});
+    signal(SIGXFSZ, SIG_IGN);  // A limit on file sizes is then an error like a full disk.
     cli_process_start(arguments[0]);
     cli_settings_start();
     cli_call call = {.operands = cli_alloc((size_t)count, sizeof(char *)),

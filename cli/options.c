@@ -18,6 +18,13 @@ const cli_group cli_common_options = {
     },
 };
 
+const cli_command *cli_find_subcommand(const cli_command *command, const char *name) {
+    for (size_t i = 0; i < CLI_COUNT(command->subcommands); i++)
+        if (command->subcommands[i] && strcmp(command->subcommands[i]->name, name) == 0)
+            return command->subcommands[i];
+    return NULL;
+}
+
 const cli_option *cli_find_option(const cli_command *command, const char *name) {
     CLI_EACH_OPTION(option, command) {
         if (cli_same_name(option->name, name)) return option;

@@ -47,6 +47,7 @@ typedef struct cli_command {
     const char *details;   // Sentences for --help. May be NULL, as may all below.
     const char *examples;  // Whole command lines, separated by newlines.
     const cli_group *groups[12];
+    void (*set_defaults)(void);  // Where they differ from those in the shared tables.
     cli_status (*run)(const cli_call *call);
     const struct cli_command *subcommands[16];
     bool hidden;
@@ -65,6 +66,7 @@ cli_status cli_parse(const cli_command *command, const char *title, int count, c
 // Whether a flag or a config file set the option that has this target.
 bool cli_given(const void *target);
 
+const cli_command *cli_find_subcommand(const cli_command *command, const char *name);
 // Letter case is ignored, and an underscore stands for a dash. NULL if there is none.
 const cli_option *cli_find_option(const cli_command *command, const char *name);
 // The option that a mistyped name is closest to. NULL if none is close.

@@ -178,7 +178,16 @@ void cli_table_print(cli_table *table) {
 }
 
 void cli_json_text(cJSON *object, const char *key, const char *text) {
-    cJSON_AddItemToObject(object, key, text ? cJSON_CreateString(text) : cJSON_CreateNull());
+    if (text)
+        cJSON_AddStringToObject(object, key, text);
+    else
+        cJSON_AddNullToObject(object, key);
+}
+
+cJSON *cli_json_item(cJSON *array) {
+    cJSON *item = array ? cJSON_CreateObject() : NULL;
+    cJSON_AddItemToArray(array, item);
+    return item;
 }
 
 double cli_short(float value) {

@@ -61,6 +61,8 @@ void cli_table_head(cli_table *table, const char *words);
 // Prints through cli_print(), and frees the cells.
 void cli_table_print(cli_table *table);
 
+// Adds an empty object to an array, and returns it.
+cJSON *cli_json_item(cJSON *array);
 // Adds null for NULL.
 void cli_json_text(cJSON *object, const char *key, const char *text);
 // The double that prints as short as this float does: 0.001, not 0.0010000000474974513.

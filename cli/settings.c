@@ -10,7 +10,7 @@ static void show_event(void *context, ane_event event, const char *message) {
 void cli_settings_start(void) {
     cli_settings.config = ane_config_default();
     cli_settings.config.on_event = show_event;
-    cli_settings.reading = (ane_data_options){.size = sizeof(ane_data_options)};
+    cli_settings.reading = ane_data_options_default();
 }
 
 #define CONFIG(field) (&cli_settings.config.field)
@@ -24,6 +24,8 @@ const cli_group cli_source_options = {
          .help = "What to train on: IDX, CSV, NumPy, a folder of images by class, or text"},
         {"test", CLI_PATH, &cli_settings.test, "PATH",
          .help = "What to score the finished model on, if not the data's own test split"},
+        {"test-label", CLI_TEXT, &cli_settings.test_label, "COLUMN",
+         .help = "As --label, for --test where it differs"},
         {"validation", CLI_PATH, &cli_settings.validation, "SHARE|PATH",
          .help = "Score after each epoch on this file, or on a share held out, such as 0.1"},
         {0},
@@ -34,7 +36,8 @@ const cli_group cli_reading_options = {
     "Reading",
     (const cli_option[]){
         {"label", CLI_TEXT, &cli_settings.reading.label, "COLUMN",
-         .help = "A table's target column, by name or by position from 1"},
+         .help = "A table's target column, by name or by position from 1, or an array's file of "
+                 "targets"},
         {"task", CLI_CHOICE, &cli_settings.reading.task, "auto|classes|numbers|text",
          .help = "What the targets are"},
         {"transpose", CLI_FLAG, &cli_settings.reading.transpose,

@@ -9,7 +9,7 @@ typedef struct {
     ane_config config;  // Its `on_event` shows fallbacks, and under --verbose everything.
     ane_data_options reading;
     const char *config_file;
-    const char *data, *test;
+    const char *data, *test, *test_label;
     const char *validation;  // A path, or a share of the training data.
     const char *init;
     const char *fallback;  // Set by cli_guard_device(): why it changed the backend.
@@ -37,3 +37,18 @@ typedef struct {
 // cli_settings.config and loads --init. Call cli_training_close() even after a failure.
 cli_status cli_training_open(cli_training *training);
 void cli_training_close(cli_training *training);
+// Another trainer on the same data. The caller frees it.
+cli_status cli_training_add_trainer(const cli_training *training, const ane_config *config,
+                                    ane_trainer **out);
+// A source's test split, or all of it if it has none, read in the terms of `schema`.
+// `label` may be NULL: the schema names a table's.
+cli_status cli_open_held_out(const char *source, const char *schema, const char *label,
+                             ane_data **out);
+// Shows a data set's notes.
+void cli_note_lines(const char *prefix, const char *lines);
+
+ane_session *cli_session(ane_trainer *trainer);
+// Such as "cpu (avx2, 8 threads)".
+const char *cli_describe_backend(const ane_session_info *info);
+// Adds "backend", "route", "rung" and "fallback".
+void cli_json_backend(cJSON *object, const ane_session_info *info);

@@ -75,14 +75,23 @@ void cli_add_character(cli_text *text, uint32_t code) {
     cli_append(text, bytes, more + 1);
 }
 
+static char **kept;
+static size_t kept_count;
+
 char *cli_keep(cli_text *text) {
-    static char **kept;
-    static size_t count;
     cli_append(text, "", 0);
-    kept = cli_grow(kept, count, sizeof *kept);
-    kept[count] = text->data;
+    kept = cli_grow(kept, kept_count, sizeof *kept);
+    kept[kept_count] = text->data;
     *text = (cli_text){0};
-    return kept[count++];
+    return kept[kept_count++];
+}
+
+cli_mark cli_kept_mark(void) {
+    return kept_count;
+}
+
+void cli_release_kept(cli_mark mark) {
+    while (kept_count > mark) free(kept[--kept_count]);
 }
 
 char *cli_format(const char *format, ...) {
@@ -102,6 +111,10 @@ const char *cli_count(int64_t count) {
 const char *cli_plural(int64_t count, const char *noun) {
     const char *ending = noun[strlen(noun) - 1] == 's' ? "es" : "s";
     return cli_format("%s %s%s", cli_count(count), noun, count == 1 ? "" : ending);
+}
+
+const char *cli_percent(double share) {
+    return isnan(share) ? "-" : cli_format("%.2f%%", 100 * share);
 }
 
 const char *cli_duration(double seconds) {

@@ -35,8 +35,15 @@ const char *cli_safe(const char *text);
 const char *cli_count(int64_t count);
 // Such as "1 step" or "2,345 steps".
 const char *cli_plural(int64_t count, const char *noun);
+// Such as "97.51%", or "-" for NaN.
+const char *cli_percent(double share);
 // Such as "740 us", "1.5 s" or "2 h 05 min".
 const char *cli_duration(double seconds);
+
+// For a long loop: frees the strings that were made since the mark was taken.
+typedef size_t cli_mark;
+cli_mark cli_kept_mark(void);
+void cli_release_kept(cli_mark mark);
 
 enum { CLI_BROKEN = 0x110000 };
 // Reads one character of UTF-8 and moves past it. A stray byte gives CLI_BROKEN plus its value.
