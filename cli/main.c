@@ -47,7 +47,7 @@ static cli_status fail_without_command(const cli_command *command, const char *t
     cli_output.json = true;  // Sends the help to standard error.
     cli_print_help(command, title);
     cli_output.json = json;
-    return cli_usage("`%s` needs a command", title);
+    return cli_usage("a command is missing");
 }
 
 static cli_status dispatch(int count, char **arguments, cli_call *call) {

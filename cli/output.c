@@ -98,7 +98,7 @@ static void add_bar(cli_text *line, int length, double done) {
 }
 
 void cli_bar(const char *before, double done, const char *format, ...) {
-    enum { SHORTEST = 6, LONGEST = 30 };
+    enum { STRIDE = 10, LONGEST = 30 };
     if (!cli_has_bar()) return;
     struct winsize window = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
@@ -111,7 +111,8 @@ void cli_bar(const char *before, double done, const char *format, ...) {
     cli_add_safe(&line, before, false);
     int room = columns - cli_width(line.data) - cli_width(after.data) - 2;
     cli_add(&line, " ");
-    if (room >= SHORTEST) add_bar(&line, room < LONGEST ? room : LONGEST, done);
+    // In strides, so that the bar keeps its length while the figures beside it vary.
+    add_bar(&line, room < LONGEST ? room / STRIDE * STRIDE : LONGEST, done);
     cli_add(&line, " ");
     cli_add_safe(&line, after.data, false);
     // A line that wraps cannot be redrawn.

@@ -45,8 +45,8 @@ static void show_steps(const cli_progress *display, const ane_step *step, double
     const char *figures = describe(display->loss, display->accuracy, display->task);
     double done = (double)step->step / (double)step->total_steps;
     if (display->has_bar)
-        cli_bar(cli_format("epoch %-3d", step->epoch), done, "%3.0f%%  %s  %s left",
-                floor(100 * done), figures, left);
+        cli_bar(cli_format("epoch %-3d", step->epoch), done, "%3.0f%%  %5s left  %s",
+                floor(100 * done), left, figures);
     else
         cli_note("step %s of %s  %s  %s left", cli_count(step->step), cli_count(step->total_steps),
                  figures, left);

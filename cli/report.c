@@ -42,6 +42,7 @@ static const char style[] =
     "th{color:var(--soft);font-weight:500}\n"
     ".list th,.list td{padding:4px 0 4px 14px;border-bottom:1px solid var(--rule);text-align:right;"
     "overflow-wrap:anywhere}\n"
+    ".list th{white-space:nowrap}\n"
     ".list tr>:first-child{padding-left:0;text-align:left}\n"
     ".list tr:last-child>*{border:0}\n"
     ".scroll{max-height:480px;overflow:auto}\n"
@@ -118,7 +119,7 @@ static void add_tiles(cli_text *page, const cli_report *report) {
 }
 
 static void add_row(cli_text *page, const char *key, const cJSON *value) {
-    if (!value || cJSON_IsNull(value)) return;
+    if (!value || cJSON_IsNull(value) || isnan(value->valuedouble)) return;
     const char *text = cJSON_IsBool(value)     ? (cJSON_IsTrue(value) ? "true" : "false")
                        : cJSON_IsNumber(value) ? cli_format("%.10g", value->valuedouble)
                                                : value->valuestring;

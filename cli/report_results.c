@@ -29,8 +29,8 @@ static void add_confusion(cli_text *page, const cli_report *report) {
     int width = 0;
     for (int i = 0; i < b->outputs; i++) width += cli_width(name_of(report, i));
     cli_add(page,
-            "<section%s><h2>Confusion matrix</h2><p>On the %s data. Each row is an actual class, "
-            "and each column a predicted one.</p>\n<table class=\"matrix\"><tr%s><th></th>",
+            "<section%s><h2>Confusion matrix</h2><p>Actual classes down, predicted across, on the "
+            "%s data.</p>\n<table class=\"matrix\"><tr%s><th></th>",
             b->outputs > MOST_CLASSES_BESIDE ? " class=\"wide\"" : "", report->data_name,
             width > 45 && width > 3 * b->outputs ? " class=\"upright\"" : "");
     for (int i = 0; i < b->outputs; i++)

@@ -4,7 +4,7 @@
 static void wrong_usage_names_the_cause(void **state) {
     (void)state;
     static const char *const cases[][2] = {
-        {"", "needs a command"},
+        {"", "a command is missing"},
         {"trian", "did you mean `ane-train train`?"},
         {"train --epoch 3", "did you mean --epochs?"},
         {"train --learning-rate 1", "did you mean --lr?"},
