@@ -113,10 +113,11 @@ const mil_finding *ane_mil_first_of(const mil_findings *findings, mil_rule rule)
     return NULL;
 }
 
-const mil_finding *ane_mil_first_error(const mil_findings *findings) {
+const mil_finding *ane_mil_likely_cause(const mil_findings *findings) {
     for (size_t i = 0; i < findings->count; i++)
         if (findings->items[i].info.severity == ANE_MIL_ERROR) return &findings->items[i];
-    return NULL;
+    const mil_finding *missing = ane_mil_first_of(findings, MIL_RULE_MISSING_FILE);
+    return missing ? missing : ane_mil_first_of(findings, MIL_RULE_UNKNOWN_OP);
 }
 
 void ane_mil_findings_free(mil_findings *findings) {

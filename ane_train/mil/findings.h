@@ -45,7 +45,8 @@ void ane_mil_flag(mil_findings *findings, mil_rule rule, mil_place place, const 
     ANE_PRINTF(4, 5);
 // Sorts by place, and tells of a failed allocation.
 ane_status ane_mil_findings_finish(mil_findings *findings);
-// The first finding of a rule, and the first error. NULL if there is none.
+// The first finding of a rule, or NULL.
 const mil_finding *ane_mil_first_of(const mil_findings *findings, mil_rule rule);
-const mil_finding *ane_mil_first_error(const mil_findings *findings);
+// Why a compile would fail: the first error, else a missing file, else an unknown op. Or NULL.
+const mil_finding *ane_mil_likely_cause(const mil_findings *findings);
 void ane_mil_findings_free(mil_findings *findings);

@@ -92,15 +92,18 @@ const mil_function *ane_mil_main(const mil_tree *tree) {
     return tree->functions;
 }
 
+bool ane_mil_is_inside(const char *path) {
+    for (const char *part = path;; part++) {
+        size_t length = strcspn(part, "/");
+        if (length == 0 || (length == 2 && strncmp(part, "..", 2) == 0)) return false;
+        part += length;
+        if (!*part) return true;
+    }
+}
+
 const char *ane_mil_blob_path(const mil_value *value) {
     static const char prefix[] = "@model_path/";
     const char *path = value->path->literal->text;
     if (strncmp(path, prefix, strlen(prefix)) != 0) return NULL;
-    path += strlen(prefix);
-    for (const char *part = path;; part++) {
-        size_t length = strcspn(part, "/");
-        if (length == 0 || (length == 2 && strncmp(part, "..", 2) == 0)) return NULL;
-        part += length;
-        if (!*part) return path;
-    }
+    return ane_mil_is_inside(path + strlen(prefix)) ? path + strlen(prefix) : NULL;
 }

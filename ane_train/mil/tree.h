@@ -158,6 +158,8 @@ bool ane_mil_shape_equal(const mil_shape *a, const mil_shape *b);
 const mil_value *ane_mil_attribute(const mil_attribute *attributes, const char *name);
 // The function `main`, or else the first.
 const mil_function *ane_mil_main(const mil_tree *tree);
+// Whether a path is relative, and cannot climb out of its folder.
+bool ane_mil_is_inside(const char *path);
 // A BLOBFILE's path less "@model_path/". NULL if it starts otherwise, or leaves that folder.
 const char *ane_mil_blob_path(const mil_value *value);
 

@@ -76,8 +76,7 @@ ANE_API const ane_mil_program_info *ane_mil_program_describe(const ane_mil_progr
 typedef struct {
     const char *name;
     bool is_output;
-    int rank;
-    int dims[5];
+    ane_shape shape;
     size_t count;       // Of elements.
     size_t row_stride;  // In bytes, as the device reports it.
 } ane_mil_port_info;

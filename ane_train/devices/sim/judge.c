@@ -26,9 +26,7 @@ static const struct {
 };
 
 static ane_status judge_findings(const mil_findings *findings, ane_quirks quirks) {
-    const mil_finding *found = ane_mil_first_error(findings);
-    if (!found) found = ane_mil_first_of(findings, MIL_RULE_MISSING_FILE);
-    if (!found) found = ane_mil_first_of(findings, MIL_RULE_UNKNOWN_OP);
+    const mil_finding *found = ane_mil_likely_cause(findings);
     if (found)
         return REFUSE_INVALID("line %d, column %d: %s [%s]", found->info.line, found->info.column,
                               found->info.message, found->info.rule);
