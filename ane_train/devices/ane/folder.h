@@ -1,0 +1,23 @@
+// The folder from which Apple's compiler reads a program. Equal programs share one, even across
+// processes, so it is filled, used and removed under a lock. The lock is on the folder itself,
+// which leaves no lock file behind.
+#pragma once
+
+#include <limits.h>
+
+#include "ane_train/devices/device.h"
+
+typedef struct {
+    char path[PATH_MAX];
+    bool locked;
+    int descriptor;
+} ane_stage;
+
+// `name` must be letters, digits and underscores, since the folder will be removed whole.
+ane_status ane_stage_name(ane_stage *stage, const char *parent, const char *name);
+// Creates the folder and locks it. Call it again if the framework may have removed the folder.
+ane_status ane_stage_lock(ane_stage *stage);
+// Locks, then writes model.mil, weights/ and the weight files. Leaves files that are right alone.
+ane_status ane_stage_fill(ane_stage *stage, const ane_program_source *source);
+// Does nothing to a folder that is not locked.
+void ane_stage_unlock(ane_stage *stage, bool remove_folder);
