@@ -3,6 +3,15 @@
 
 #include "optim/trainer.h"
 
+void ane_trainer_use_best(ane_trainer *trainer, bool best) {
+    if (best == trainer->has_best_weights || !trainer->state.best_epoch) return;
+    ane_session *session = ane_model_session(trainer->model);
+    if (best) ane_session_get_plane(session, ANE_PLANE_VALUE, trainer->last_weights);
+    ane_session_set_plane(session, ANE_PLANE_VALUE,
+                          best ? trainer->best_weights : trainer->last_weights);
+    trainer->has_best_weights = best;
+}
+
 static bool validation_is_due(const ane_trainer *trainer, const ane_data *validation) {
     return validation && trainer->step.ends_epoch &&
            trainer->state.validated_step != trainer->step.step;
@@ -38,14 +47,6 @@ static ane_status check_ending(const ane_step *step) {
     return ANE_OK;
 }
 
-static ane_status finish(ane_trainer *trainer) {
-    ANE_TRY(check_ending(&trainer->step));
-    if (trainer->progress.best_epoch)
-        ane_session_set_plane(ane_model_session(trainer->model), ANE_PLANE_VALUE,
-                              trainer->best_weights);
-    return ANE_OK;
-}
-
 ane_status ane_trainer_fit(ane_trainer *trainer, const ane_data *validation,
                            ane_progress_fn on_step, void *context) {
     ANE_REQUIRE(trainer);
@@ -56,8 +57,9 @@ ane_status ane_trainer_fit(ane_trainer *trainer, const ane_data *validation,
     while (!trainer->progress.finished || validation_is_due(trainer, validation)) {
         if (!validation_is_due(trainer, validation)) ANE_TRY(ane_trainer_step(trainer, NULL));
         if (validation_is_due(trainer, validation)) ANE_TRY(validate(trainer, validation));
-        if (trainer->progress.finished) ANE_TRY(finish(trainer));
+        if (trainer->progress.finished) ANE_TRY(check_ending(&trainer->step));
         if (on_step && !on_step(context, &trainer->progress)) break;
     }
+    ane_trainer_use_best(trainer, trainer->progress.finished);
     return ANE_OK;
 }

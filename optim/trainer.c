@@ -54,7 +54,8 @@ static ane_status set_up(ane_trainer *trainer, const ane_config *given) {
     ANE_TRY(ane_optimizer_create(session, config, &trainer->optimizer));
     if (config->patience) {
         trainer->best_weights = ane_alloc(ane_session_plane_size(session), sizeof(float));
-        if (!trainer->best_weights) return ANE_E_MEMORY;
+        trainer->last_weights = ane_alloc(ane_session_plane_size(session), sizeof(float));
+        if (!trainer->best_weights || !trainer->last_weights) return ANE_E_MEMORY;
     }
     trainer->ahead_index = -1;
     ane_trainer_refresh(trainer, &(ane_step){.backend = ane_session_describe(session)->backend});
@@ -82,6 +83,7 @@ void ane_trainer_free(ane_trainer *trainer) {
     ane_model_free(trainer->model);
     ane_loader_free(trainer->loader);
     free(trainer->best_weights);
+    free(trainer->last_weights);
     free(trainer);
 }
 
@@ -161,6 +163,7 @@ static ane_status take_step(ane_trainer *trainer, const ane_step **step, double 
     int64_t done = trainer->step.step, group = trainer->config.accumulate;
     int64_t within = done % trainer->steps_per_epoch * group;
     int64_t first = done / trainer->steps_per_epoch * trainer->batches_per_epoch + within;
+    ane_trainer_use_best(trainer, false);
     ane_session_set_training(ane_model_session(trainer->model), true);
     if (group > 1) {
         ANE_TRY(

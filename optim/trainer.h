@@ -28,7 +28,10 @@ struct ane_trainer {
     int64_t ahead_index, ahead_input_changes;
 
     ane_trainer_state state;
-    float *best_weights;  // With patience.
+    // With patience. A finished run's model has the best weights, but further steps and checkpoints
+    // go on from the last, which are kept aside meanwhile.
+    float *best_weights, *last_weights;
+    bool has_best_weights;
     ane_step step;
     ane_score validation;
     ane_progress progress;
@@ -36,3 +39,5 @@ struct ane_trainer {
 
 // Brings the step and the progress into line with the optimizer's latest step and the state.
 void ane_trainer_refresh(ane_trainer *trainer, const ane_step *latest);
+// Gives the model its best weights, if there are any, or its last ones back.
+void ane_trainer_use_best(ane_trainer *trainer, bool best);

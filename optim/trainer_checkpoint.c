@@ -70,7 +70,10 @@ ane_status ane_trainer_save(ane_trainer *trainer, const char *path) {
     ANE_REQUIRE(trainer);
     ANE_REQUIRE(path);
     ane_tensor_writer writer = {0};
+    bool had_best_weights = trainer->has_best_weights;
+    ane_trainer_use_best(trainer, false);
     ane_status status = write_all(trainer, &writer);
+    ane_trainer_use_best(trainer, had_best_weights);
     if (!status) status = ane_tensor_writer_save(&writer, path);
     ane_tensor_writer_free(&writer);
     return status;
@@ -126,6 +129,7 @@ static ane_status restore(ane_trainer *trainer, const ane_tensor_file *file) {
         if (size) memcpy(trainer->best_weights, best, size * sizeof *best);
         trainer->state = state;
         trainer->ahead_index = -1;
+        trainer->has_best_weights = false;
         ane_trainer_refresh(trainer, &trainer->optimizer->step);
     }
     free(best);

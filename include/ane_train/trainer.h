@@ -22,7 +22,8 @@ ANE_API ane_status ane_trainer_create(const ane_data *data, const ane_config *co
 ANE_API void ane_trainer_free(ane_trainer *trainer);
 // Trains on the next batch, or the next `accumulate` of them. `out` may be NULL.
 ANE_API ane_status ane_trainer_step(ane_trainer *trainer, const ane_step **out);
-// Steps to the end of the run. `validation` and `on_step` may be NULL.
+// Steps to the end of the run. With patience, the model then has the weights of its best epoch.
+// `validation` and `on_step` may be NULL.
 ANE_API ane_status ane_trainer_fit(ane_trainer *trainer, const ane_data *validation,
                                    ane_progress_fn on_step, void *context);
 ANE_API const ane_progress *ane_trainer_progress(const ane_trainer *trainer);
