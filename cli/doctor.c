@@ -104,17 +104,22 @@ static route_findings try_route(visit *doctor, ane_route route) {
     return found;
 }
 
-static void find_a_way(visit *doctor) {
+// Gives whether any route is safe to train on. The ladder may find a way where no probe did.
+static bool find_a_way(visit *doctor) {
     route_findings memory = {0}, client = {0};
     ane_route asked = doctor->config.route;
     if (asked != ANE_ROUTE_CLIENT) memory = try_route(doctor, ANE_ROUTE_MEMORY);
     if (asked != ANE_ROUTE_MEMORY) client = try_route(doctor, ANE_ROUTE_CLIENT);
-    if (!doctor->dialect) return;
+    if (asked == ANE_ROUTE_AUTO && memory.fatal != client.fatal)
+        doctor->config.route = memory.fatal ? ANE_ROUTE_CLIENT : ANE_ROUTE_MEMORY;
+    else if (memory.fatal || client.fatal)
+        return false;
+    if (!doctor->dialect) return true;
     if (memory.refused) name_quirk(doctor, "no-memory-route");
     if (client.refused) name_quirk(doctor, "no-client-route");
     if (!memory.compiles[0] && !client.compiles[0]) name_quirk(doctor, "only-dialect-1.0");
     if (!memory.compiles[1] && !client.compiles[1]) name_quirk(doctor, "only-dialect-1.3");
-    if (memory.fatal || client.fatal) doctor->config.route = doctor->route;
+    return true;
 }
 
 static void run_probes(visit *doctor) {
@@ -124,7 +129,8 @@ static void run_probes(visit *doctor) {
         const ane_probe_info *probe = ane_probe_list(i);
         if (in_list("interface,product", probe->name)) continue;
         bool prepares = strcmp(probe->name, "cache-fill") == 0 && wanted("cache");
-        if (chosen ? wanted(probe->name) || prepares : !probe->disturbs)
+        bool harmless = !probe->disturbs || strcmp(doctor->machine->backend, "ane") != 0;
+        if (chosen ? wanted(probe->name) || prepares : harmless)
             run(doctor, &config, probe->name, doctor->dialect, probe->name, probe->purpose);
     }
 }
@@ -141,9 +147,8 @@ static void examine_device(visit *doctor) {
     if (cli_record_is(interface, "error")) why = cli_record_text(interface, "summary");
     if (*why) doctor->unavailable = why;
     if (*why || (chosen && strcmp(chosen, "interface") == 0)) return;
-    find_a_way(doctor);
-    if (!doctor->dialect) return;
-    run_probes(doctor);
+    if (!find_a_way(doctor)) return;
+    if (doctor->dialect) run_probes(doctor);
     run_training(doctor, CLI_PROBE_TRAIN);
     run_training(doctor, CLI_PROBE_TRAIN_BAKED);
 }
@@ -172,7 +177,7 @@ static void report(const visit *doctor, const char *name, cJSON *result) {
     if (doctor->unavailable)
         cli_print("\n%s\n`ane-train doctor --backend sim` runs the probes on the simulator.\n",
                   cli_safe(doctor->unavailable));
-    if (!doctor->dialect) return;
+    if (!has_device || cJSON_GetArraySize(doctor->probes) == 1) return;
     cli_print("\nQuirks:%s", doctor->quirks->child ? "" : " none");
     for (const cJSON *each = doctor->quirks->child; each; each = each->next)
         cli_print(" %s", each->valuestring);

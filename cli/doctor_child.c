@@ -153,8 +153,8 @@ static int start(const ane_config *config, const char *probe, const char *dialec
 // Reads to the end, or gives false for a hang. It counts ticks and not the clock, so that a machine
 // that sleeps meanwhile does not look hung.
 static bool listen_to(int input, cli_text *heard) {
-    double most_ticks = patience() * 1000 / TICK_MS, all_ticks = 0;
-    for (int silent = 0; silent < most_ticks && all_ticks < most_ticks * MOST_SILENCES;) {
+    double most_ticks = patience() * 1000 / (double)TICK_MS, all_ticks = 0;
+    for (int silent = 0; silent < most_ticks && all_ticks < most_ticks * (double)MOST_SILENCES;) {
         int ready = poll(&(struct pollfd){.fd = input, .events = POLLIN}, 1, TICK_MS);
         if (ready <= 0) {
             silent++;

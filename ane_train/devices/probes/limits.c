@@ -6,8 +6,11 @@ enum {
     UPDATES = 48,
     CYCLES = 300,
     MOST_LOADED = 256,
+    MOST_WAITS = 40,
     SMALL_POOL = 64,  // What the engine plans for.
 };
+
+static const double WAIT_SECONDS = 0.25, SLOW_RELEASE = 1.5;
 
 void ane_probe_cache_fill(ane_probe *probe) {
     ane_trial trial = ane_trial_numbered(probe, CACHED_SERIAL);
@@ -104,6 +107,19 @@ void ane_probe_recovery(ane_probe *probe) {
     ane_trial_free(probe, &good);
 }
 
+// With the pool full, gives up one place and sees how long it takes to come free.
+static void time_release(ane_probe *probe, ane_trial *loaded, ane_trial *waiting) {
+    ane_trial_unload(probe, loaded);
+    int waits = 0;
+    for (; waits < MOST_WAITS && ane_trial_load_at_once(probe, waiting) == ANE_NOT_LOADED; waits++)
+        probe->device->ops->pause(probe->device, WAIT_SECONDS);
+    double waited = waits * WAIT_SECONDS;
+    ane_probe_set_number(probe, probe->details, "seconds_to_release", waited);
+    ane_probe_say(probe, "a place was %s after %g s", waiting->program ? "free" : "still taken",
+                  waited);
+    if (waited > SLOW_RELEASE) ane_probe_name_quirk(probe, "slow-release");
+}
+
 void ane_probe_pool(ane_probe *probe) {
     ane_trial *trials = ane_alloc(MOST_LOADED, sizeof *trials);
     if (!trials) {
@@ -121,6 +137,7 @@ void ane_probe_pool(ane_probe *probe) {
     ane_probe_set_number(probe, probe->details, "programs", (double)loaded);
     ane_probe_say(probe, "%zu were loaded at once", loaded);
     if (outcome == ANE_NOT_LOADED && loaded < SMALL_POOL) ane_probe_name_quirk(probe, "small-pool");
+    if (outcome == ANE_NOT_LOADED && loaded) time_release(probe, &trials[0], &trials[loaded]);
     for (size_t i = 0; i < MOST_LOADED; i++) ane_trial_free(probe, &trials[i]);
     free(trials);
     if (outcome == ANE_NOT_COMPILED) ane_probe_let_compiler_recover(probe);

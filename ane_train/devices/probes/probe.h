@@ -60,6 +60,7 @@ struct ane_trial {
     size_t numbers[3];      // For those two.
     ane_sizing sizing;
     bool keep_compiled;  // In the system's cache.
+    bool exact;          // Any difference at all is not right.
     bool single;         // The ports are fp32.
     // Other layouts to try where the device reports none.
     bool written_order;
@@ -103,12 +104,15 @@ ane_outcome ane_probe_record(ane_probe *probe, const char *label, ane_outcome ou
 ane_outcome ane_probe_check(ane_probe *probe, const char *label, ane_trial *trial,
                             ane_weight weight);
 
+ane_outcome ane_probe_check_softmax(ane_probe *probe);
+
 // The probes
 
 ane_status ane_probe_interface(ane_probe *probe);  // Opens no device.
 void ane_probe_product(ane_probe *probe);
 void ane_probe_weights(ane_probe *probe);
 void ane_probe_ops(ane_probe *probe);
+void ane_probe_disputes(ane_probe *probe);
 void ane_probe_arithmetic(ane_probe *probe);
 void ane_probe_extras(ane_probe *probe);
 void ane_probe_order(ane_probe *probe);

@@ -1,6 +1,4 @@
 // Probes of what the compiler takes, and of what the device computes.
-#include <math.h>
-
 #include "ane_train/devices/probes/probe.h"
 
 enum { SIDE = 64 };
@@ -74,29 +72,13 @@ static ane_outcome check_transpose(ane_probe *probe) {
     ane_trial trial = ane_trial_start(probe, transposed);
     ane_sketch *sketch = &trial.sketch;
     ane_sketch_input(sketch, "i00", PLANES);
-    ane_sketch_integers(sketch, "k0", 4, "1, 1, 64, 64");
+    ane_sketch_vector(sketch, "k0", "int32", 4, "1, 1, 64, 64");
     ane_sketch_op(sketch, "t0", SQUARE, "reshape(shape = k0, x = i00)");
-    ane_sketch_integers(sketch, "k1", 4, "0, 1, 3, 2");
+    ane_sketch_vector(sketch, "k1", "int32", 4, "0, 1, 3, 2");
     ane_sketch_op(sketch, "t1", SQUARE, "transpose(perm = k1, x = t0)");
     ane_sketch_op(sketch, "o00", SQUARE, "add(x = t1, y = t1)");
     ane_sketch_output(sketch, "o00");
     return ane_probe_check(probe, "reshape and transpose", &trial, ANE_REQUIRED);
-}
-
-static float softened(const ane_trial *trial, size_t port, size_t index) {
-    (void)trial, (void)port;
-    float sum = 0;
-    for (size_t k = 0; k < SIDE; k++) sum += expf(input(k, index % SIDE));
-    return expf(ane_sketch_value(0, index)) / sum;
-}
-
-static ane_outcome check_softmax(ane_probe *probe) {
-    ane_trial trial = ane_trial_start(probe, softened);
-    ane_sketch_input(&trial.sketch, "i00", PLANES);
-    ane_sketch_scalar(&trial.sketch, "k0", "int32", "1");
-    ane_sketch_op(&trial.sketch, "o00", PLANES, "softmax(axis = k0, x = i00)");
-    ane_sketch_output(&trial.sketch, "o00");
-    return ane_probe_check(probe, "softmax over channels", &trial, ANE_REQUIRED);
 }
 
 static ane_outcome check_three_products(ane_probe *probe) {
@@ -122,7 +104,7 @@ void ane_probe_ops(ane_probe *probe) {
     if (check_three_products(probe) == ANE_NOT_COMPILED)
         ane_probe_name_quirk(probe, "no-large-programs");
     ane_outcome moving = check_transpose(probe);
-    if (check_softmax(probe) == ANE_NOT_COMPILED && moving == ANE_NOT_COMPILED)
+    if (ane_probe_check_softmax(probe) == ANE_NOT_COMPILED && moving == ANE_NOT_COMPILED)
         ane_probe_name_quirk(probe, "tier-0-only");
 }
 
@@ -132,7 +114,7 @@ static float tiny(const ane_trial *trial, size_t port, size_t index) {
 }
 
 static float sum_of_tiny_squares(const ane_trial *trial, size_t port, size_t index) {
-    return SIDE * tiny(trial, port, index) * tiny(trial, port, index);
+    return (float)SIDE * tiny(trial, port, index) * tiny(trial, port, index);
 }
 
 // Each product is 2^-18, which a fixed-point sum with 16 fraction bits drops. Either is known.
@@ -152,6 +134,33 @@ static void check_accumulator(ane_probe *probe) {
     ane_trial_free(probe, &trial);
 }
 
+static float one(const ane_trial *trial, size_t port, size_t index) {
+    (void)trial, (void)port, (void)index;
+    return 1;
+}
+
+static float next_up(const ane_trial *trial, size_t port, size_t index) {
+    return one(trial, port, index) + 0x1p-10f;
+}
+
+// 1 + 2^-11 lies halfway between two fp16 values. Chips differ.
+static void check_rounding(ane_probe *probe) {
+    ane_trial trial = ane_trial_start(probe, next_up);
+    trial.give = one;
+    trial.exact = true;
+    ane_sketch_input(&trial.sketch, "i00", PLANES);
+    ane_sketch_scalar(&trial.sketch, "k0", "fp16", "0x1p-11");
+    ane_sketch_op(&trial.sketch, "o00", PLANES, "add(x = i00, y = k0)");
+    ane_sketch_output(&trial.sketch, "o00");
+    ane_outcome outcome = ane_trial_run(probe, &trial);
+    if (ane_outcome_ran(outcome))
+        ane_probe_say(probe, "a tie is %srounded up", outcome == ANE_RIGHT ? "" : "not ");
+    else
+        ane_probe_record(probe, "rounding a tie", outcome, ANE_REQUIRED);
+    if (outcome == ANE_RIGHT) ane_probe_name_quirk(probe, "round-away");
+    ane_trial_free(probe, &trial);
+}
+
 static float scaled(const ane_trial *trial, size_t port, size_t index) {
     return ane_sketch_value(port, index) * (float)trial->numbers[0];
 }
@@ -166,8 +175,8 @@ static ane_outcome check_slice(ane_probe *probe, const char *label, size_t peak)
     trial.numbers[0] = peak;
     ane_sketch *sketch = &trial.sketch;
     ane_sketch_input(sketch, "i00", ANE_PLANES(SIDE, 2 * SIDE));
-    ane_sketch_integers(sketch, "k0", 4, "0, 0, 0, 64");
-    ane_sketch_integers(sketch, "k1", 4, "1, 64, 1, 64");
+    ane_sketch_vector(sketch, "k0", "int32", 4, "0, 0, 0, 64");
+    ane_sketch_vector(sketch, "k1", "int32", 4, "1, 64, 1, 64");
     ane_sketch_op(sketch, "t0", PLANES, "slice_by_size(begin = k0, size = k1, x = i00)");
     ane_sketch_op(sketch, "o00", PLANES, "add(x = t0, y = t0)");
     ane_sketch_output(sketch, "o00");
@@ -176,6 +185,7 @@ static ane_outcome check_slice(ane_probe *probe, const char *label, size_t peak)
 
 void ane_probe_arithmetic(ane_probe *probe) {
     check_accumulator(probe);
+    check_rounding(probe);
     if (ane_outcome_ran(check_slice(probe, "a slice of small values", 1)) &&
         check_slice(probe, "a slice of values above 4094", 8192) == ANE_WRONG)
         ane_probe_name_quirk(probe, "slice-overflow");
@@ -216,15 +226,18 @@ static void check_two_procedures(ane_probe *probe) {
 
 // Training uses none of these. One report has tile spoil every later evaluation of its process.
 void ane_probe_extras(ane_probe *probe) {
+    ane_trial before = product(probe);
+    if (!ane_outcome_ran(ane_probe_check(probe, "a product", &before, ANE_REQUIRED))) return;
     check_single_ports(probe);
     check_two_procedures(probe);
     ane_trial trial = ane_trial_start(probe, doubled_in_turn);
     ane_sketch_input(&trial.sketch, "i00", PLANES);
-    ane_sketch_integers(&trial.sketch, "k0", 4, "1, 2, 1, 1");
+    ane_sketch_vector(&trial.sketch, "k0", "int32", 4, "1, 2, 1, 1");
     ane_sketch_op(&trial.sketch, "t0", ANE_PLANES(2 * SIDE, SIDE), "tile(reps = k0, x = i00)");
     ane_sketch_op(&trial.sketch, "o00", ANE_PLANES(2 * SIDE, SIDE), "add(x = t0, y = t0)");
     ane_sketch_output(&trial.sketch, "o00");
     ane_probe_check(probe, "tile", &trial, ANE_OPTIONAL);
     trial = product(probe);
-    ane_probe_check(probe, "a product after those", &trial, ANE_REQUIRED);
+    if (ane_probe_check(probe, "a product after those", &trial, ANE_REQUIRED) == ANE_NOT_EVALUATED)
+        ane_probe_name_quirk(probe, "tile-poisons");
 }

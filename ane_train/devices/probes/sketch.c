@@ -66,10 +66,11 @@ void ane_sketch_scalar(ane_sketch *sketch, const char *name, const char *type, c
     ane_text_printf(&sketch->body, "(%s)];\n", value);
 }
 
-void ane_sketch_integers(ane_sketch *sketch, const char *name, int count, const char *values) {
-    ane_text_printf(&sketch->body, "tensor<int32, [%d]>", count);
+void ane_sketch_vector(ane_sketch *sketch, const char *name, const char *type, int count,
+                       const char *values) {
+    ane_text_printf(&sketch->body, "tensor<%s, [%d]>", type, count);
     put_constant_head(sketch, name);
-    ane_text_printf(&sketch->body, "tensor<int32, [%d]>([%s])];\n", count, values);
+    ane_text_printf(&sketch->body, "tensor<%s, [%d]>([%s])];\n", type, count, values);
 }
 
 void ane_sketch_op(ane_sketch *sketch, const char *name, ane_shape shape, const char *format, ...) {
@@ -91,17 +92,17 @@ static const char *part(char buffer[32], const char *op, const char *role) {
 }
 
 void ane_sketch_matmul(ane_sketch *sketch, const char *name, ane_shape shape, const char *x,
-                       const char *y, bool transpose_y) {
+                       const char *y, bool transpose_x) {
     char tx[32], ty[32];
-    ane_sketch_scalar(sketch, part(tx, name, "tx"), "bool", "false");
-    ane_sketch_scalar(sketch, part(ty, name, "ty"), "bool", transpose_y ? "true" : "false");
+    ane_sketch_scalar(sketch, part(tx, name, "tx"), "bool", transpose_x ? "true" : "false");
+    ane_sketch_scalar(sketch, part(ty, name, "ty"), "bool", "false");
     ane_sketch_op(sketch, name, shape, "matmul(transpose_x = %s, transpose_y = %s, x = %s, y = %s)",
                   tx, ty, x, y);
 }
 
-static void put_weights(ane_sketch *sketch, const char *name, ane_shape shape, size_t tensor,
+void ane_sketch_weights(ane_sketch *sketch, const char *name, ane_shape shape, size_t tensor,
                         int file) {
-    size_t count = (size_t)shape.dims[0] * (size_t)shape.dims[1], record;
+    size_t count = ane_shape_count(shape), record;
     if (ane_blob_add(&sketch->blobs[file], ANE_BLOB_FP16, count * sizeof(ane_half), &record)) {
         sketch->failed = true;
         return;
@@ -120,18 +121,19 @@ static void put_weights(ane_sketch *sketch, const char *name, ane_shape shape, s
 
 void ane_sketch_conv(ane_sketch *sketch, const char *name, ane_shape shape, const char *x,
                      int channels, size_t tensor, int file) {
-    char dilations[32], groups[32], pad[32], kind[32], strides[32], weight[32];
-    ane_sketch_integers(sketch, part(dilations, name, "d"), 2, "1, 1");
+    char dilations[32], groups[32], pad[32], kind[32], strides[32], weight[32], bias[32] = "";
+    if (sketch->conv_bias) snprintf(bias, sizeof bias, "bias = %s, ", sketch->conv_bias);
+    ane_sketch_vector(sketch, part(dilations, name, "d"), "int32", 2, "1, 1");
     ane_sketch_scalar(sketch, part(groups, name, "g"), "int32", "1");
-    ane_sketch_integers(sketch, part(pad, name, "p"), 4, "0, 0, 0, 0");
+    ane_sketch_vector(sketch, part(pad, name, "p"), "int32", 4, "0, 0, 0, 0");
     ane_sketch_scalar(sketch, part(kind, name, "t"), "string", "\"valid\"");
-    ane_sketch_integers(sketch, part(strides, name, "s"), 2, "1, 1");
-    put_weights(sketch, part(weight, name, "w"), (ane_shape){4, {shape.dims[1], channels, 1, 1}},
-                tensor, file);
+    ane_sketch_vector(sketch, part(strides, name, "s"), "int32", 2, "1, 1");
+    ane_sketch_weights(sketch, part(weight, name, "w"),
+                       (ane_shape){4, {shape.dims[1], channels, 1, 1}}, tensor, file);
     ane_sketch_op(sketch, name, shape,
-                  "conv(dilations = %s, groups = %s, pad = %s, pad_type = %s, strides = %s, "
+                  "conv(%sdilations = %s, groups = %s, pad = %s, pad_type = %s, strides = %s, "
                   "weight = %s, x = %s)",
-                  dilations, groups, pad, kind, strides, weight, x);
+                  bias, dilations, groups, pad, kind, strides, weight, x);
 }
 
 static void put_program(ane_sketch *sketch) {

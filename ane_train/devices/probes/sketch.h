@@ -16,10 +16,11 @@ typedef struct {
     size_t count;
 } ane_sketch_ports;
 
-// Starts as {0}, or with its two options set. A failed allocation sticks until ane_sketch_finish().
+// Starts as {0}, or with its options set. A failed allocation sticks until ane_sketch_finish().
 typedef struct {
-    bool old_dialect;  // program(1.0).
-    bool fp32;         // The type of the tensors written while it is set.
+    bool old_dialect;       // program(1.0).
+    bool fp32;              // The type of the tensors written while it is set.
+    const char *conv_bias;  // The constant that convolutions take as their bias, if any.
     ane_sketch_ports inputs, outputs;
     ane_text signature, body, text;
     ane_text more;  // Further functions.
@@ -35,14 +36,18 @@ float ane_sketch_value(size_t tensor, size_t index);
 void ane_sketch_input(ane_sketch *sketch, const char *name, ane_shape shape);
 // A constant of rank 0, such as ("bool", "true"), and one of rank 1.
 void ane_sketch_scalar(ane_sketch *sketch, const char *name, const char *type, const char *value);
-void ane_sketch_integers(ane_sketch *sketch, const char *name, int count, const char *values);
+void ane_sketch_vector(ane_sketch *sketch, const char *name, const char *type, int count,
+                       const char *values);
+// A constant that holds test tensor `tensor`, stored in weight file `file`.
+void ane_sketch_weights(ane_sketch *sketch, const char *name, ane_shape shape, size_t tensor,
+                        int file);
 // `format` gives the call, such as "add(x = a, y = b)".
 void ane_sketch_op(ane_sketch *sketch, const char *name, ane_shape shape, const char *format, ...)
     ANE_PRINTF(4, 5);
 void ane_sketch_output(ane_sketch *sketch, const char *name);
-// x times y, or times its transpose.
+// x, or its transpose, times y.
 void ane_sketch_matmul(ane_sketch *sketch, const char *name, ane_shape shape, const char *x,
-                       const char *y, bool transpose_y);
+                       const char *y, bool transpose_x);
 // A 1x1 convolution of x, which has `channels`, by test tensor `tensor`, stored in weight file
 // `file`.
 void ane_sketch_conv(ane_sketch *sketch, const char *name, ane_shape shape, const char *x,

@@ -102,7 +102,7 @@ static float each_doubled(const ane_trial *trial, size_t port, size_t index) {
     return 2 * ane_sketch_value(port, index);
 }
 
-static void check_mixed_sizes(ane_probe *probe, const char *label, int first, int second) {
+static ane_outcome check_mixed_sizes(ane_probe *probe, const char *label, int first, int second) {
     ane_trial trial = ane_trial_start(probe, each_doubled);
     trial.sizing = ANE_SIZE_EXACT;
     ane_sketch_input(&trial.sketch, "i00", ANE_PLANES(first, 64));
@@ -111,7 +111,7 @@ static void check_mixed_sizes(ane_probe *probe, const char *label, int first, in
     ane_sketch_op(&trial.sketch, "o01", ANE_PLANES(second, 64), "add(x = i01, y = i01)");
     ane_sketch_output(&trial.sketch, "o00");
     ane_sketch_output(&trial.sketch, "o01");
-    ane_probe_check(probe, label, &trial, ANE_REQUIRED);
+    return ane_probe_check(probe, label, &trial, ANE_REQUIRED);
 }
 
 static ane_outcome check_size(ane_probe *probe, const char *label, ane_shape shape,
@@ -126,8 +126,9 @@ void ane_probe_sizes(ane_probe *probe) {
         check_size(probe, "4 KiB exactly", SMALL, ANE_SIZE_EXACT) == ANE_NOT_EVALUATED)
         ane_probe_name_quirk(probe, "uniform-surfaces");
     check_size(probe, "64 bytes exactly", ANE_PLANES(1, 32), ANE_SIZE_EXACT);
-    check_mixed_sizes(probe, "rising sizes", 512, 1024);
-    check_mixed_sizes(probe, "falling sizes", 1024, 512);
+    ane_outcome rising = check_mixed_sizes(probe, "rising sizes", 512, 1024);
+    if (check_mixed_sizes(probe, "falling sizes", 1024, 512) == ANE_WRONG || rising == ANE_WRONG)
+        ane_probe_name_quirk(probe, "ordered-surfaces");
 
     ane_trial trial = ane_trial_doubling(probe, ANE_PLANES(1024, 64));
     trial.sizing = ANE_SIZE_HALF;
@@ -155,15 +156,16 @@ static size_t check_stride(ane_probe *probe, const char *label, ane_shape shape)
 }
 
 // A device that reports no layout shows it only by where a product finds its values.
-static bool has_unreported_wide_rows(ane_probe *probe) {
-    ane_trial trial = ane_trial_conv(probe, 32, 32, 1);
-    trial.row_multiple = 128;
-    bool wide = ane_outcome_ran(ane_trial_run(probe, &trial));
+static size_t try_stride(ane_probe *probe, size_t stride) {
+    ane_trial trial = ane_trial_conv(probe, 32, 16, 1);
+    trial.row_multiple = stride;
+    bool found = ane_outcome_ran(ane_trial_run(probe, &trial));
     ane_trial_free(probe, &trial);
-    return wide;
+    return found ? stride : 0;
 }
 
 void ane_probe_strides(ane_probe *probe) {
+    if (!check_stride(probe, "width 64", SMALL)) return;
     check_stride(probe, "width 1", ANE_PLANES(32, 1));
     size_t stride = check_stride(probe, "width 16", ANE_PLANES(32, 16));
     check_stride(probe, "width 33", ANE_PLANES(32, 33));
@@ -173,9 +175,11 @@ void ane_probe_strides(ane_probe *probe) {
     // An elementwise op gives the right values under a wrong stride too, and a product does not.
     ane_trial trial = ane_trial_conv(probe, 32, 16, 1);
     ane_outcome outcome = ane_probe_check(probe, "a product of width 16", &trial, ANE_REQUIRED);
-    if (outcome == ANE_WRONG) stride = has_unreported_wide_rows(probe) ? 128 : 0;
+    if (outcome == ANE_WRONG) stride = try_stride(probe, 128) ? 128 : try_stride(probe, 32);
+    if (outcome == ANE_NOT_EVALUATED) ane_probe_name_quirk(probe, "wide-ports");
     if (stride) ane_probe_say(probe, "a row of 32 bytes takes %zu", stride);
     if (stride == 128) ane_probe_name_quirk(probe, "wide-rows");
+    if (stride == 32) ane_probe_name_quirk(probe, "dense-rows");
 }
 
 static float doubled_then_raised(const ane_trial *trial, size_t port, size_t index) {

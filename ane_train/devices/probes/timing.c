@@ -26,7 +26,7 @@ static ane_status dispatch(ane_probe *probe, const ane_trial *trials, int depth,
         if (i >= depth) status = ane_queue_wait(queue, binding);
         if (!status && i < DISPATCHES) status = ane_queue_submit(queue, binding);
     }
-    *seconds = (ane_seconds() - start) / DISPATCHES;
+    *seconds = (ane_seconds() - start) / (double)DISPATCHES;
     ane_queue_free(queue);
     return status;
 }

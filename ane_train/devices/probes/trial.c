@@ -123,7 +123,7 @@ static size_t written_place(const ane_trial *trial, side ports, size_t index) {
 
 static ane_port layout(const ane_trial *trial, ane_port port) {
     if (!trial->row_multiple) return port;
-    port.row_stride = ane_round_up(port.row_stride, trial->row_multiple);
+    port.row_stride = ane_round_up((size_t)port.width * sizeof(ane_half), trial->row_multiple);
     port.plane_stride = port.row_stride * (size_t)port.height;
     port.batch_stride = port.plane_stride * (size_t)port.channels;
     port.bytes = port.batch_stride * (size_t)port.batches;
@@ -225,7 +225,7 @@ ane_outcome ane_trial_compare(ane_probe *probe, const ane_trial *trial) {
         if (status) return outcome_of(probe, status, ANE_WRONG);
         worst = fmax(worst, error);
     }
-    if (worst <= RIGHT_WITHIN) return ANE_RIGHT;
+    if (worst <= (trial->exact ? 0 : RIGHT_WITHIN)) return ANE_RIGHT;
     ane_set_error("an output is off by %.3g%% of its norm", 100 * worst);
     return worst <= NEAR_WITHIN ? ANE_NEARLY_RIGHT : ANE_WRONG;
 }
