@@ -16,9 +16,9 @@ extern const cli_command cli_train_command, cli_eval_command, cli_predict_comman
     cli_sample_command, cli_export_command, cli_compare_command, cli_completion_command,
     cli_complete_command, cli_man_command;
 extern const cli_command cli_data_command __attribute__((weak));
-extern const cli_command cli_mil_command __attribute__((weak));
-extern const cli_command cli_doctor_command __attribute__((weak));
-extern const cli_command cli_bench_command __attribute__((weak));
+extern const cli_command cli_mil_command;
+extern const cli_command cli_doctor_command;
+extern const cli_command cli_bench_command;
 
 // Call before any use of the device. On a machine that it has not seen, it tries the device in a
 // child process first, and may change the backend, the route or the rung.

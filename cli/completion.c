@@ -91,11 +91,10 @@ const cli_command cli_completion_command = {
     .run = print_script,
 };
 
-// Words in lower case stand for themselves, and those in upper case for what the user supplies.
 static void offer_words(const char *words, bool files) {
     const char *word;
     for (int i = 0; (word = cli_word(words, i)); i++)
-        if (*word >= 'a' && *word <= 'z') cli_print("%s\n", word);
+        if (cli_is_keyword(word)) cli_print("%s\n", word);
     if (files) cli_print(FILES "\n");
 }
 

@@ -25,7 +25,7 @@ static bool is_saved(const cli_option *option) {
 static bool names_file(const cli_option *option, const char *value) {
     const char *word;
     for (int i = 0; (word = cli_word(option->value, i)); i++)
-        if (*word >= 'a' && strcmp(word, value) == 0) return false;
+        if (cli_is_keyword(word) && strcmp(word, value) == 0) return false;
     bool names_array = strstr(option->name, "label") && strpbrk(value, "./-");
     return (option->type == CLI_PATH || names_array) && cli_exists(value);
 }

@@ -4,15 +4,14 @@
 #include "cli.h"
 #include "run.h"
 
-#pragma weak ane_model_export_onnx
-
 static const char *onnx;
 
 static const cli_group export_options = {
     "Formats",
     (const cli_option[]){
         {"onnx", CLI_PATH, &onnx, "FILE",
-         .help = "Write ONNX, with the input \"x\" and the output \"output\", for any batch size"},
+         .help = "Write ONNX for any batch size, with the input \"x\" and the outputs \"output\" "
+                 "(raw) and \"prediction\""},
         {0},
     },
 };
@@ -25,7 +24,7 @@ static bool is_same_file(const char *a, const char *b) {
 
 static cli_status run(const cli_call *call) {
     if (!onnx) return cli_usage("--onnx is missing: ane-train export RUN --onnx FILE");
-    if (!ane_model_export_onnx) return cli_fail("this build cannot write ONNX yet");
+
     const char *weights;
     CLI_TRY(cli_run_weights(call->operands[0], &weights));
     if (is_same_file(weights, onnx))

@@ -66,6 +66,7 @@ static const char closing[] =
     ".SH ENVIRONMENT\n"
     ".TP\n.B ANE_TRAIN_CACHE\nThe folder for downloaded data sets and for what is known of the "
     "device.\n"
+    ".TP\n.B ANE_TRAIN_TIMEOUT\nSeconds that a trial of the Neural Engine may take (default: 30).\n"
     ".TP\n.B NO_COLOR\nTurns colour off.\n"
     ".SH FILES\n"
     ".TP\n.I RUN/model.safetensors\nThe fp32 weights, with the model and its preprocessing.\n"

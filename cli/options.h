@@ -77,3 +77,5 @@ const char *cli_option_set(const cli_option *option, const char *text);
 const char *cli_option_text(const cli_option *option);
 // The word at `index` in a list such as "sgd|adam". NULL past the last one.
 const char *cli_word(const char *words, int index);
+// A word in lower case stands for itself, and one in upper case for what the user supplies.
+bool cli_is_keyword(const char *word);

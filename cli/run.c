@@ -85,6 +85,6 @@ cli_status cli_run_open_model(const char *run, ane_model **out) {
     const char *path;
     CLI_TRY(cli_run_weights(run, &path));
     ane_config config = cli_settings.config;
-    if (cli_guard_device) CLI_TRY(cli_guard_device(&config));
+    CLI_TRY(cli_guard_device(&config));
     return cli_check(ane_model_load(path, &config, out));
 }

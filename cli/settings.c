@@ -54,7 +54,7 @@ const cli_group cli_model_options = {
     (const cli_option[]){
         {"model", CLI_TEXT, CONFIG(model), "SPEC",
          .help = "Layers in order, such as conv:16,relu,maxpool,flatten,linear:10, or a shorthand "
-                 "such as mlp:256,128"},
+                 "such as mlp:256,128; text gets gpt"},
         {"init", CLI_PATH, &cli_settings.init, "WEIGHTS",
          .help = "Start from a run, or from a safetensors file such as PyTorch and MLX write"},
         {"freeze", CLI_LIST, CONFIG(freeze), "NAME",

@@ -149,12 +149,11 @@ static cli_status write_report(const cli_train *train, const cli_report *start,
     report.summary = result;
     CLI_TRY(cli_report_write(&report));
     const char *folder = cli_quoted(train->folder);
-    cli_print("Saved in %s. Open %s, or try:\n", folder,
-              cli_quoted(cli_join(train->folder, CLI_REPORT_FILE)));
-    if (train->task == ANE_TASK_TEXT)
-        cli_print("  ane-train sample %s\n", folder);
-    else
-        cli_print("  ane-train predict %s FILE\n", folder);
+    bool text = train->task == ANE_TASK_TEXT;
+    cli_print("Saved in %s\n", folder);
+    cli_note("Open %s, or try: ane-train %s %s%s",
+             cli_quoted(cli_join(train->folder, CLI_REPORT_FILE)), text ? "sample" : "predict",
+             folder, text ? "" : " FILE");
     return CLI_DONE;
 }
 

@@ -58,7 +58,7 @@ static void adopt_model(const char *weights) {
 cli_status cli_training_add_trainer(const cli_training *training, const ane_config *config,
                                     ane_trainer **out) {
     ane_config guarded = *config;
-    if (cli_guard_device) CLI_TRY(cli_guard_device(&guarded));
+    CLI_TRY(cli_guard_device(&guarded));
     return cli_check(ane_trainer_create(training->data, &guarded, out));
 }
 
@@ -72,6 +72,9 @@ cli_status cli_training_open(cli_training *training) {
     ane_data_options options = cli_settings.reading;
     options.threads = cli_settings.config.threads;
     CLI_TRY(cli_check(ane_data_open_with(cli_settings.data, &options, &training->data)));
+    bool is_text = ane_data_describe(training->data)->task == ANE_TASK_TEXT;
+    if (is_text && !weights && !cli_given(&cli_settings.config.model))
+        cli_settings.config.model = "gpt";
     CLI_TRY(open_validation(training));
     CLI_TRY(cli_training_add_trainer(training, &cli_settings.config, &training->trainer));
     if (!weights) return CLI_DONE;

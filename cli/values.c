@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "files.h"
 #include "options.h"
 
 static const void **given;
@@ -24,6 +25,10 @@ const char *cli_word(const char *words, int index) {
         if (words) words++;
     }
     return words ? cli_format("%.*s", (int)strcspn(words, "|"), words) : NULL;
+}
+
+bool cli_is_keyword(const char *word) {
+    return *word >= 'a' && *word <= 'z';
 }
 
 // Returns -1 if `text` is none of the words.
@@ -105,6 +110,9 @@ static const char *set_number(const cli_option *option, const char *text) {
 static const char *set_text(const cli_option *option, const char *text) {
     const char **target = option->target;
     if (option->type == CLI_PATH && !*text) return "must not be empty";
+    int word = option->type == CLI_PATH ? word_position(option->value, text) : -1;
+    if (word >= 0 && cli_is_keyword(cli_word(option->value, word)) && !cli_exists(text))
+        text = cli_word(option->value, word);  // "MNIST"
     bool extends = option->type == CLI_LIST && cli_given(target) && **target;
     *target = extends ? cli_format("%s,%s", *target, text) : cli_format("%s", text);
     return NULL;

@@ -11,8 +11,8 @@ static int write_tables(void **state) {
 
 static void the_built_in_digits_are_learnt(void **state) {
     (void)state;
-    const cJSON *result =
-        json_of(0, "train --backend cpu --model mlp:32 --lr 0.005 --epochs 2 --out digits");
+    const cJSON *result = json_of(
+        0, "train --data Sample --backend cpu --model mlp:32 --lr 0.005 --epochs 2 --out digits");
     assert_string_equal(text(result, "backend"), "cpu");
     assert_true(number(result, "test_accuracy") > 0.85);
     assert_true(number(result, "train_loss") < 0.5 && number(result, "test_loss") < 0.5);
