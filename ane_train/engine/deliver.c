@@ -1,0 +1,120 @@
+// Hands gradients to the store or to the update. A tile at a time, fp16 gradients are read from one
+// surface, the update runs on them, and the new weights go as fp16 to the surface that takes them.
+#include <math.h>
+
+#include "ane_train/engine/plan.h"
+
+enum { TILE = 2048 };  // Small enough to stay in the first-level cache.
+
+static int node_of_parameter(const ane_work *work, int parameter) {
+    for (int id = 0; id < work->count; id++)
+        if (work->nodes[id].op == ANE_OP_PARAMETER && work->nodes[id].attributes.index == parameter)
+            return id;
+    return -1;
+}
+
+ane_status ane_deliveries_create(ane_plan *plan) {
+    const ane_pass *pass = plan->pass;
+    plan->deliveries = ane_alloc(pass->result_count, sizeof *plan->deliveries);
+    if (!plan->deliveries) return ANE_E_MEMORY;
+    for (size_t i = 0; i < pass->result_count; i++) {
+        if (pass->results[i].kind != ANE_RESULT_PARAMETER_GRADIENT) continue;
+        int parameter = pass->results[i].parameter;
+        int weights = node_of_parameter(&plan->work, parameter);
+        ane_delivery *delivery = &plan->deliveries[plan->delivery_count++];
+        delivery->node = plan->work.results[i];
+        delivery->parameter = &plan->engine->context.store->parameters[parameter];
+        delivery->gradient = ane_plan_find(plan, delivery->node, ANE_SLOT_OUTPUT);
+        if (weights >= 0) delivery->weights = ane_plan_find(plan, weights, ANE_SLOT_INPUT);
+    }
+    return ANE_OK;
+}
+
+// Those on surfaces were scanned with the other outputs.
+bool ane_deliveries_are_finite(const ane_plan *plan) {
+    int not_finite = 0;
+    for (size_t i = 0; i < plan->delivery_count; i++) {
+        const ane_delivery *delivery = &plan->deliveries[i];
+        const float *values = plan->values[delivery->node];
+        size_t count = delivery->gradient.program ? 0 : delivery->parameter->info.count;
+        for (size_t j = 0; j < count; j++) not_finite |= !(fabsf(values[j]) < INFINITY);
+    }
+    return !not_finite;
+}
+
+typedef struct {
+    const ane_plan *plan;
+    const ane_run *run;
+} job;
+
+static void deliver_range(const job *j, const ane_delivery *delivery, ane_range range) {
+    const ane_run *run = j->run;
+    ane_spot from = delivery->gradient, to = delivery->weights;
+    bool writes = run->use == ANE_GRADIENTS_UPDATE && to.program;
+    ane_view gradients = from.program ? ane_slot_view(from.program, from.slot) : (ane_view){0};
+    ane_view weights = writes ? ane_slot_view(to.program, to.slot) : (ane_view){0};
+    const float *on_host = j->plan->values[delivery->node];
+    float factor = (run->use == ANE_GRADIENTS_ADD ? run->weight : 1) / run->seed;
+    _Alignas(64) float scratch[TILE];
+    for (size_t at = range.start, end = at + range.count; at < end; at += TILE) {
+        ane_range tile = {at, ANE_MIN(TILE, end - at)};
+        float *stored = delivery->parameter->planes[ANE_PLANE_GRADIENT] + at;
+        float *gradient = run->use == ANE_GRADIENTS_REPLACE ? stored : scratch;
+        if (from.program)
+            ane_view_read(&gradients, tile, factor, gradient);
+        else
+            for (size_t i = 0; i < tile.count; i++) gradient[i] = on_host[at + i] * factor;
+        if (run->use == ANE_GRADIENTS_ADD)
+            for (size_t i = 0; i < tile.count; i++) stored[i] += gradient[i];
+        if (run->use != ANE_GRADIENTS_UPDATE) continue;
+        ane_span span = ane_stored_span(delivery->parameter, at, tile.count, gradient);
+        run->update(run->update_context, &span);
+        if (writes) ane_view_write(&weights, tile, span.value);
+    }
+}
+
+// A thread takes the share of each gradient that it has just scanned.
+static void deliver_shares(void *context, int thread, int threads) {
+    const job *j = context;
+    for (size_t i = 0; i < j->plan->delivery_count; i++) {
+        const ane_delivery *delivery = &j->plan->deliveries[i];
+        size_t count = delivery->parameter->info.count;
+        deliver_range(j, delivery, ane_share(count, delivery->gradient.slot, thread, threads));
+    }
+}
+
+static ane_status lock(const ane_plan *plan, ane_spot spot, bool write) {
+    if (!spot.program) return ANE_OK;
+    return ane_slot_lock(plan, spot.program, spot.slot, spot.program->lane, write);
+}
+
+static void note_update(const ane_delivery *delivery) {
+    uint64_t version = ++delivery->parameter->version;
+    ane_spot spot = delivery->weights;
+    if (spot.program) spot.program->states[spot.slot] = (ane_slot_state){.stamps = {version + 1}};
+}
+
+ane_status ane_deliver(ane_plan *plan, const ane_run *run) {
+    bool updates = run->use == ANE_GRADIENTS_UPDATE;
+    ane_status status = ANE_OK;
+    size_t count = 0;
+    for (size_t i = 0; !status && i < plan->delivery_count; i++) {
+        count += plan->deliveries[i].parameter->info.count;
+        status = lock(plan, plan->deliveries[i].gradient, false);
+        if (!status && updates) status = lock(plan, plan->deliveries[i].weights, true);
+    }
+    if (!status) {
+        job j = {plan, run};
+        ane_pool_run_on(plan->engine->context.pool, ane_threads_for(count), deliver_shares, &j);
+        for (size_t i = 0; updates && i < plan->delivery_count; i++)
+            note_update(&plan->deliveries[i]);
+    }
+    // The store has changed by now, so a failure here costs the plan and not the step.
+    for (int i = 0; i < plan->work.part_count; i++) {
+        const ane_program *program = &plan->parts[i].program;
+        if (ane_surfaces_unlock(plan, program, program->lane, false, ANE_OK))
+            ane_engine_notify(plan->engine, ANE_EVENT_FALLBACK, "making new surfaces: %s",
+                              ane_last_error());
+    }
+    return status;
+}
