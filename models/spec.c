@@ -45,7 +45,7 @@ static bool read_value(const char **text, double *value) {
     char word[ANE_SPEC_WORD], *end;
     if (read_word(text, word)) {
         *value = strcmp(word, "true") == 0;
-        if (*value || strcmp(word, "false") == 0) return true;
+        if (*value != 0 || strcmp(word, "false") == 0) return true;
         *text = start;
         return false;
     }

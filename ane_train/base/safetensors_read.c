@@ -1,9 +1,9 @@
-#include <cjson/cJSON.h>
 #include <math.h>
 #include <string.h>
 
 #include "ane_train/base/file.h"
 #include "ane_train/base/fp16.h"
+#include "ane_train/base/json.h"
 #include "ane_train/base/safetensors.h"
 
 enum { LENGTH_BYTES = 8, MAX_HEADER = 16 << 20 };
@@ -95,10 +95,8 @@ static ane_status read_header(ane_tensor_file *file) {
         return ane_fail(ANE_E_FORMAT,
                         "%s: a header of %llu bytes is longer than the file, or the limit of %d",
                         file->path, (unsigned long long)length, MAX_HEADER);
-    locale_t previous = ane_c_locale_enter();
-    file->header = cJSON_ParseWithLength((const char *)bytes + LENGTH_BYTES, length);
-    ane_c_locale_leave(previous);
-    if (!file->header) return ane_fail(ANE_E_FORMAT, "%s: the header is not JSON", file->path);
+    ane_status status = ane_json_parse((const char *)bytes + LENGTH_BYTES, length, &file->header);
+    if (status) return ane_fail(status, "%s: its header: %s", file->path, ane_last_error());
     return read_entries(file, LENGTH_BYTES + length);
 }
 

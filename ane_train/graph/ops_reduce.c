@@ -23,7 +23,7 @@ static ane_value *reduce(ane_graph *graph, ane_value *x, ane_shape shape, bool o
                          bool mean) {
     float terms = (float)ane_shape_count(x->shape) / (float)ane_shape_count(shape);
     if (!over_batch) {
-        ane_value *sum = ane_sum_to(graph, x, shape);
+        ane_value *sum = ane_batched(ane_sum_to(graph, x, shape), x->batch_axis);
         return mean ? ane_scale(graph, sum, 1 / terms) : sum;
     }
     ane_value *weights = ane_row_mask(graph);
@@ -51,8 +51,7 @@ static ane_value *reduce_axis(ane_graph *graph, const char *op, ane_value *x, in
     if (axis < 0) return NULL;
     ane_shape shape = x->shape;
     shape.dims[axis] = 1;
-    if (axis == x->batch_axis) return reduce(graph, x, shape, true, mean);
-    return ane_batched(reduce(graph, x, shape, false, mean), x->batch_axis);
+    return reduce(graph, x, shape, axis == x->batch_axis, mean);
 }
 
 ane_value *ane_sum_axis(ane_graph *graph, ane_value *x, int axis) {

@@ -45,5 +45,6 @@ ANE_API ane_status ane_model_evaluate(ane_model *model, const ane_data *data,
 ANE_API ane_status ane_model_sample(ane_model *model, const char *prompt, int length,
                                     float temperature, uint64_t seed, const char **out);
 
-// Writes the model as ONNX, with input "x" and output "output", for any batch size.
+// Writes the model as ONNX, for any batch size. Its input is "x". Its outputs are "output", the
+// network's own, and "prediction", which is what ane_model_predict() gives.
 ANE_API ane_status ane_model_export_onnx(ane_model *model, const char *path);

@@ -218,9 +218,9 @@ static double loss_moved(ane_session *session, const ane_tensor_info *tensor, co
 }
 
 // Along the gradient itself with random weights, so that the slope stands well above rounding. A
-// step that crosses a kink measures the wrong slope, so shorter ones are tried.
+// step that crosses a kink measures the wrong slope, so shorter and one-sided ones are tried.
 static bool slope_agrees(ane_session *session, const ane_tensor_info *tensor, const float *gradient,
-                         float loss) {
+                         float loss, bool kinked) {
     float *at = calloc(tensor->count, sizeof *at), *direction = calloc(tensor->count, sizeof *at);
     assert_ok(ane_session_read(session, tensor->name, at, tensor->count));
     fill_uniform(direction, tensor->count, 5, 1);
@@ -230,11 +230,14 @@ static bool slope_agrees(ane_session *session, const ane_tensor_info *tensor, co
         slope += (double)direction[i] * gradient[i];
     }
     bool agrees = false;
-    for (int power = -7; !agrees && power >= -13; power -= 2) {
+    for (int power = -7; !agrees && power >= -19; power -= 2) {
         double step = ldexp(1, power), rounding = 2e-7 * fmax(fabsf(loss), 1) / step;
-        double rise = loss_moved(session, tensor, at, direction, step) -
-                      loss_moved(session, tensor, at, direction, -step);
-        agrees = fabs(rise / (2 * step) - slope) <= 0.005 * slope + rounding;
+        if (power < -7 && rounding > 0.1 * slope) break;  // A wrong gradient could pass.
+        double ahead = (loss_moved(session, tensor, at, direction, step) - loss) / step;
+        double behind = (loss - loss_moved(session, tensor, at, direction, -step)) / step;
+        double tolerance = 0.005 * slope + rounding;
+        agrees = fabs((ahead + behind) / 2 - slope) <= tolerance;
+        if (kinked) agrees |= fmin(fabs(ahead - slope), fabs(behind - slope)) <= tolerance;
     }
     assert_ok(ane_session_write(session, tensor->name, at, tensor->count));
     free(at);
@@ -245,7 +248,8 @@ static bool slope_agrees(ane_session *session, const ane_tensor_info *tensor, co
 static void gradients_match_finite_differences(void **state) {
     (void)state;
     for (uint64_t seed = 0; seed < GRAPHS; seed++) {
-        ane_graph *graph = random_graph(seed, batch_for(seed)).graph;
+        maker made = random_graph(seed, batch_for(seed));
+        ane_graph *graph = made.graph;
         size_t count, start = 0;
         float loss,
             *gradients = gradients_of(graph, config_on(ANE_BACKEND_CPU), seed, &count, &loss);
@@ -254,7 +258,7 @@ static void gradients_match_finite_differences(void **state) {
         const ane_tensor_info *tensor;
         for (size_t i = 0; (tensor = ane_session_tensor(session, i)); i++) {
             if (!tensor->trainable) continue;
-            if (!slope_agrees(session, tensor, gradients + start, loss))
+            if (!slope_agrees(session, tensor, gradients + start, loss, made.kinked))
                 fail_msg("graph %d: the gradient of %s is wrong", (int)seed, tensor->name);
             start += tensor->count;
         }

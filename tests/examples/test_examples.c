@@ -1,0 +1,81 @@
+// Runs each example, and checks the figure that it prints.
+#include "tests/support/support.h"
+
+static const char *run(const char *name, const char *arguments) {
+    command_result result = run_command("'%s/examples/%s' %s", BUILD_DIR, name, arguments);
+    if (result.status) fail_msg("%s gave %d: %s", name, result.status, result.err);
+    return result.out;
+}
+
+// The number after the last `label`.
+static double figure(const char *text, const char *label) {
+    const char *last = NULL;
+    for (; (text = strstr(text, label)); text++) last = text;
+    assert_non_null(last);
+    return strtod(last + strlen(label), NULL);
+}
+
+static void the_mlps_learn(void **state) {
+    (void)state;
+    assert_true(figure(run("mnist_mlp", ""), "accuracy") > 0.9);
+    assert_true(figure(run("mnist_loop", ""), "loss") < 0.4);
+    assert_true(figure(run("fine_tune", ""), "accuracy") > 0.88);
+    assert_true(figure(run("autoencoder", ""), "loss") < 0.12);
+}
+
+static void a_baked_update_shows_its_stages(void **state) {
+    (void)state;
+    const char *output = run("recompile_per_update", ""), *last = strstr(output, "update 3");
+    const char *stages[] = {"  weights ", "  compile ", "  cache hit ", "  evaluate ", "  unload "};
+    for (int i = 0; i < 5; i++) assert_contains(last, stages[i]);
+    assert_contains(output, "on sim: compiles 4, cache hits 2");
+}
+
+static void one_step_prints_its_mil_and_the_exact_gradient(void **state) {
+    (void)state;
+    const char *output = run("gradient_step", "");
+    assert_contains(output, "matmul(");
+    assert_contains(output, "on sim: loss 2.5, gradient [-2, -3, -7]");
+    assert_near(figure(output, "after the step: loss"), 0.2891, 1e-3);
+}
+
+static void a_custom_loss_ignores_outliers(void **state) {
+    (void)state;
+    const char *output = run("custom_loss", "");
+    assert_near(figure(output, "slope"), 3, 0.15);
+    assert_near(figure(output, "intercept"), -1, 0.15);
+}
+
+static void input_gradients_fool_the_model(void **state) {
+    (void)state;
+    const char *output = run("adversarial", "");
+    assert_true(figure(output, "before:") > 105 && figure(output, "after:") < 30);
+}
+
+static void the_cnn_learns(void **state) {
+    (void)state;
+    assert_true(figure(run("cnn", ""), "accuracy") > 0.93);
+}
+
+static void the_gpt_learns(void **state) {
+    (void)state;
+    FILE *file = fopen(temp_path("rhyme.txt"), "w");
+    for (int i = 0; i < 100; i++) fputs("the cat sat on the mat\n", file);
+    fclose(file);
+    char arguments[1200];
+    snprintf(arguments, sizeof arguments, "'%s' 100", temp_path("rhyme.txt"));
+    assert_contains(run("gpt", arguments), "the cat sat on the mat\n");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_mlps_learn),
+        cmocka_unit_test(a_baked_update_shows_its_stages),
+        cmocka_unit_test(one_step_prints_its_mil_and_the_exact_gradient),
+        cmocka_unit_test(a_custom_loss_ignores_outliers),
+        cmocka_unit_test(input_gradients_fool_the_model),
+        cmocka_unit_test(the_cnn_learns),
+        cmocka_unit_test(the_gpt_learns),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
