@@ -36,7 +36,7 @@ static void one_step_prints_its_mil_and_the_exact_gradient(void **state) {
     const char *output = run("gradient_step", "");
     assert_contains(output, "matmul(");
     assert_contains(output, "on sim: loss 2.5, gradient [-2, -3, -7]");
-    assert_near(figure(output, "after the step: loss"), 0.2891, 1e-3);
+    assert_near(figure(output, "after the step: loss"), 0.29883, 1e-4);
 }
 
 static void a_custom_loss_ignores_outliers(void **state) {

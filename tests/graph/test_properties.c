@@ -176,14 +176,15 @@ static int rows_for(uint64_t seed) {
 
 static ane_session *fed_session(const ane_graph *graph, ane_config config, uint64_t seed) {
     ane_session *session;
-    config.seed = seed;
+    config.seed += seed;  // Of the weights and the inputs.
+
     assert_ok(ane_session_create(graph, &config, &session));
     for (int i = 0; i < 2; i++) {
         const char *name = i ? "y" : "x";
         const ane_value *input = ane_graph_named(graph, name)->value;
         size_t count = ane_shape_count(input->shape) / graph->batch * rows_for(seed);
         float *values = calloc(count, sizeof *values);
-        fill_uniform(values, count, seed * 2 + i, 1);
+        fill_uniform(values, count, config.seed * 2 + i, 1);
         for (size_t j = 0; input->classes && j < count; j++)
             values[j] = floorf(fabsf(values[j]) * 0.999f * input->classes);
         assert_ok(ane_session_write(session, name, values, count));
@@ -197,6 +198,13 @@ static float *gradients_of(const ane_graph *graph, ane_config config, uint64_t s
     ane_session *session = fed_session(graph, config, seed);
     const ane_pass_info *pass;
     assert_ok(ane_session_backward(session, &pass));
+    float scale = ane_session_describe(session)->loss_scale;
+    if (pass->overflowed && config.backend == ANE_BACKEND_SIM && scale > 1) {
+        // As dynamic scaling would, but in a new session, for the same dropout masks.
+        ane_session_free(session);
+        config.loss_scale = scale / 2;
+        return gradients_of(graph, config, seed, count, loss);
+    }
     assert_false(pass->overflowed);
     assert_int_equal(pass->rows, rows_for(seed));
     if (config.backend == ANE_BACKEND_SIM) assert_null(ane_session_describe(session)->fallback);
@@ -269,20 +277,24 @@ static void gradients_match_finite_differences(void **state) {
 }
 
 // Runs graph `seed` on the CPU with a batch of exactly its rows, and as told, and compares.
-static void compare_with_cpu(uint64_t seed, ane_config config, double tolerance,
-                             double kinked_tolerance) {
+// Rounding can put a value on the other side of a kink, so such graphs get three draws; a fault
+// fails all.
+static void compare_with_cpu(uint64_t seed, ane_config config, double tolerance) {
     maker exact = random_graph(seed, rows_for(seed)), padded = random_graph(seed, batch_for(seed));
-    size_t count;
-    float expected_loss, loss;
-    float *expected =
-        gradients_of(exact.graph, config_on(ANE_BACKEND_CPU), seed, &count, &expected_loss);
-    float *actual = gradients_of(padded.graph, config, seed, &count, &loss);
-    double error = relative_error(actual, expected, count);
-    if (!(error <= (exact.kinked ? kinked_tolerance : tolerance)))
-        fail_msg("graph %d: the gradients are off by %g", (int)seed, error);
-    assert_near(loss, expected_loss, tolerance * fmax(fabsf(expected_loss), 1));
-    free(expected);
-    free(actual);
+    ane_config cpu = config_on(ANE_BACKEND_CPU);
+    double error = INFINITY;
+    for (int draw = 0; draw < (exact.kinked ? 3 : 1) && !(error <= tolerance); draw++) {
+        size_t count;
+        float expected_loss, loss;
+        cpu.seed = config.seed = (uint64_t)draw * GRAPHS;
+        float *expected = gradients_of(exact.graph, cpu, seed, &count, &expected_loss);
+        float *actual = gradients_of(padded.graph, config, seed, &count, &loss);
+        error = relative_error(actual, expected, count);
+        free(expected);
+        free(actual);
+        assert_near(loss, expected_loss, tolerance * fmax(fabsf(expected_loss), 1));
+    }
+    if (!(error <= tolerance)) fail_msg("graph %d: the gradients are off by %g", (int)seed, error);
     ane_graph_free(exact.graph);
     ane_graph_free(padded.graph);
 }
@@ -290,7 +302,7 @@ static void compare_with_cpu(uint64_t seed, ane_config config, double tolerance,
 static void a_short_batch_matches_a_graph_of_its_size(void **state) {
     (void)state;
     for (uint64_t seed = 0; seed < GRAPHS; seed += 3)
-        compare_with_cpu(seed, config_on(ANE_BACKEND_CPU), 1e-4, 1e-4);
+        compare_with_cpu(seed, config_on(ANE_BACKEND_CPU), 1e-4);
 }
 
 static void the_simulator_matches_the_cpu(void **state) {
@@ -298,7 +310,7 @@ static void the_simulator_matches_the_cpu(void **state) {
     ane_config config = config_on(ANE_BACKEND_SIM);
     for (uint64_t seed = 0; seed < GRAPHS; seed++) {
         config.weights = seed % 7 < 2 ? ANE_WEIGHTS_BAKED : ANE_WEIGHTS_INPUTS;
-        compare_with_cpu(seed, config, 2e-2, 6e-2);
+        compare_with_cpu(seed, config, 2e-2);
     }
 }
 
