@@ -1,58 +1,100 @@
-#include <math.h>
-
 #include "optim/update.h"
 
-static float decay_for(const ane_update_rule *rule, const ane_span *span) {
-    return rule->decay_matrices_only && span->parameter->shape.rank < 2 ? 0 : rule->weight_decay;
+#include <float.h>
+#include <math.h>
+
+#include "ane_train/cpu/kernels/vector.h"
+
+// The square root of a mean square. On x86 the divider would be the bottleneck, so the root comes
+// from an estimate and a Newton step, which is within 2 units in the last place.
+INLINE vec root_of(vec square) {
+#if defined(ANE_BUILD_AVX512) || defined(ANE_BUILD_AVX2)
+#if defined(ANE_BUILD_AVX512)
+    vec inverse = _mm512_rsqrt14_ps(square + FLT_MIN);
+#else
+    vec inverse = _mm256_rsqrt_ps(square + FLT_MIN);
+#endif
+    vec root = square * inverse;
+    return root + (square - root * root) * (0.5f * inverse);
+#elif defined(ANE_BUILD_NEON)
+    return vsqrtq_f32(square);
+#else
+    for (int i = 0; i < LANES; i++) square[i] = sqrtf(square[i]);
+    return square;
+#endif
+}
+
+typedef enum { PLAIN_SGD, MOMENTUM, NESTEROV, ADAM, RMSPROP } formula;
+
+typedef struct {
+    float rate, epsilon, momentum, beta2;
+    float decay;  // Times the weight, added to the gradient.
+    float keep;   // Of the weight.
+} factors;
+
+INLINE void update_vector(formula kind, factors f, ane_span span, size_t at, size_t count) {
+    vec value = load_some(span.value + at, count);
+    vec g = load_some(span.gradient + at, count) + f.decay * value, move = g;
+    if (kind == ADAM || kind == RMSPROP) {
+        vec square = load_some(span.state[1] + at, count);
+        square += (1 - f.beta2) * (g * g - square);
+        store_some(span.state[1] + at, square, count);
+        vec scale = root_of(square) + f.epsilon, mean = load_some(span.state[0] + at, count);
+        mean = kind == ADAM ? mean + (1 - f.momentum) * (g - mean) : f.momentum * mean + g / scale;
+        store_some(span.state[0] + at, mean, count);
+        move = kind == ADAM ? mean / scale : mean;
+    } else if (kind != PLAIN_SGD) {
+        vec velocity = f.momentum * load_some(span.state[0] + at, count) + g;
+        store_some(span.state[0] + at, velocity, count);
+        move = kind == NESTEROV ? g + f.momentum * velocity : velocity;
+    }
+    if (kind == ADAM) value *= f.keep;
+    store_some(span.value + at, value - f.rate * move, count);
+}
+
+INLINE void update_span(formula kind, factors f, ane_span span) {
+    size_t at = 0;
+    for (; at + LANES <= span.count; at += LANES) update_vector(kind, f, span, at, LANES);
+    if (at < span.count) update_vector(kind, f, span, at, span.count - at);
+}
+
+INLINE factors factors_for(const ane_update_rule *rule, const ane_span *span) {
+    bool decays = !rule->decay_matrices_only || span->parameter->shape.rank >= 2;
+    return (factors){.rate = rule->lr,
+                     .epsilon = rule->epsilon,
+                     .momentum = rule->momentum,
+                     .beta2 = rule->beta2,
+                     .decay = decays ? rule->weight_decay : 0,
+                     .keep = 1};
 }
 
 static void sgd(const void *context, const ane_span *span) {
-    const ane_update_rule rule = *(const ane_update_rule *)context;
-    float *restrict value = span->value, *restrict velocity = span->state[0];
-    const float *restrict gradient = span->gradient;
-    float decay = decay_for(&rule, span);
-    size_t count = span->count;
-    if (rule.momentum == 0) {
-        for (size_t i = 0; i < count; i++) value[i] -= rule.lr * (gradient[i] + decay * value[i]);
-        return;
-    }
-    for (size_t i = 0; i < count; i++) {
-        float g = gradient[i] + decay * value[i];
-        velocity[i] = rule.momentum * velocity[i] + g;
-        value[i] -= rule.lr * (rule.nesterov ? g + rule.momentum * velocity[i] : velocity[i]);
-    }
+    const ane_update_rule *rule = context;
+    factors f = factors_for(rule, span);
+    if (rule->momentum == 0)
+        update_span(PLAIN_SGD, f, *span);
+    else if (rule->nesterov)
+        update_span(NESTEROV, f, *span);
+    else
+        update_span(MOMENTUM, f, *span);
 }
 
 static void adam(const void *context, const ane_span *span) {
-    const ane_update_rule rule = *(const ane_update_rule *)context;
-    float *restrict value = span->value, *restrict mean = span->state[0];
-    float *restrict square = span->state[1];
-    const float *restrict gradient = span->gradient;
-    float decay = rule.decoupled_decay ? 0 : decay_for(&rule, span);
-    float keep = rule.decoupled_decay ? 1 - rule.lr * decay_for(&rule, span) : 1;
-    // The corrections are folded into the rate and epsilon.
-    float root = sqrtf(rule.second_correction);
-    float rate = rule.lr * root / rule.first_correction, epsilon = rule.epsilon * root;
-    for (size_t i = 0, count = span->count; i < count; i++) {
-        float g = gradient[i] + decay * value[i];
-        mean[i] += (1 - rule.momentum) * (g - mean[i]);
-        square[i] += (1 - rule.beta2) * (g * g - square[i]);
-        value[i] = keep * value[i] - rate * mean[i] / (sqrtf(square[i]) + epsilon);
+    const ane_update_rule *rule = context;
+    factors f = factors_for(rule, span);
+    if (rule->decoupled_decay) {
+        f.keep = 1 - rule->lr * f.decay;
+        f.decay = 0;
     }
+    // The corrections are folded into the rate and epsilon.
+    float root = sqrtf(rule->second_correction);
+    f.rate *= root / rule->first_correction;
+    f.epsilon *= root;
+    update_span(ADAM, f, *span);
 }
 
 static void rmsprop(const void *context, const ane_span *span) {
-    const ane_update_rule rule = *(const ane_update_rule *)context;
-    float *restrict value = span->value, *restrict velocity = span->state[0];
-    float *restrict square = span->state[1];
-    const float *restrict gradient = span->gradient;
-    float decay = decay_for(&rule, span);
-    for (size_t i = 0, count = span->count; i < count; i++) {
-        float g = gradient[i] + decay * value[i];
-        square[i] += (1 - rule.beta2) * (g * g - square[i]);
-        velocity[i] = rule.momentum * velocity[i] + g / (sqrtf(square[i]) + rule.epsilon);
-        value[i] -= rule.lr * velocity[i];
-    }
+    update_span(RMSPROP, factors_for(context, span), *span);
 }
 
 const ane_update_kernels ANE_ISA_NAME(ane_updates) = {sgd, adam, rmsprop};

@@ -1,175 +1,139 @@
-// The CPU backend: a step for each node of a pass, in one arena.
-#include "ane_train/cpu/cpu.h"
-
+// Running plans.
 #include <math.h>
+#include <string.h>
 
-#include "ane_train/cpu/step.h"
+#include "ane_train/cpu/plan.h"
 
 typedef struct {
     ane_executor base;
     ane_store *store;
     ane_pool *pool;
+    ane_cpu_options options;
 } cpu_executor;
 
+// What a plan assumed of a parameter.
 typedef struct {
-    const ane_pass *pass;
-    ane_cpu_step *steps;
-    size_t step_count, scratch_size;
-    float *arena, *scratch, **values;
+    const float *values;
+    ane_layout layout;
+} placement;
+
+typedef struct {
+    ane_plan plan;
+    size_t first_delivery;
+    placement placements[];
 } cpu_plan;
 
-static void broadcast_strides(ane_shape shape, size_t strides[ANE_MAX_RANK]) {
-    size_t stride = 1;
-    for (int i = 1; i <= shape.rank; i++) {
-        size_t dim = (size_t)shape.dims[shape.rank - i];
-        strides[ANE_MAX_RANK - i] = dim == 1 ? 0 : stride;
-        stride *= dim;
+static ane_status build(const cpu_executor *cpu, const ane_pass *pass, cpu_plan *into) {
+    ane_plan plan = {.pass = pass,
+                     .store = cpu->store,
+                     .options = cpu->options,
+                     .threads = (size_t)ane_pool_threads(cpu->pool)};
+    ane_status status = ane_plan_build(&plan);
+    ane_plan_release(status ? &plan : &into->plan);
+    ANE_TRY(status);
+    into->plan = plan;
+    into->first_delivery = plan.step_count;
+    while (into->first_delivery && ane_step_delivers(&plan.steps[into->first_delivery - 1]))
+        into->first_delivery--;
+    for (size_t i = 0; i < cpu->store->count; i++) {
+        const ane_stored *parameter = &cpu->store->parameters[i];
+        into->placements[i] = (placement){parameter->planes[ANE_PLANE_VALUE], parameter->layout};
     }
-}
-
-static ane_walk merge_axes(const ane_walk *walk) {
-    ane_walk merged = {.dims = {1, 1, 1, 1}};
-    int to = ANE_MAX_RANK;
-    for (int axis = ANE_MAX_RANK - 1; axis >= 0; axis--) {
-        if (walk->dims[axis] == 1) continue;
-        bool joins = to < ANE_MAX_RANK;
-        for (int t = 0; joins && t < 3; t++)
-            joins = walk->strides[t][axis] == merged.strides[t][to] * merged.dims[to];
-        if (!joins) to--;
-        for (int t = 0; !joins && t < 3; t++) merged.strides[t][to] = walk->strides[t][axis];
-        merged.dims[to] *= walk->dims[axis];
-    }
-    return merged;
-}
-
-static ane_walk walk_of(const ane_value *node) {
-    ane_shape shape = node->op == ANE_OP_SUM_TO ? node->operands[0]->shape : node->shape;
-    ane_walk walk = {.dims = {1, 1, 1, 1}};
-    int skipped = ANE_MAX_RANK - shape.rank;
-    for (int i = 0; i < shape.rank; i++) walk.dims[skipped + i] = (size_t)shape.dims[i];
-    broadcast_strides(node->shape, walk.strides[0]);
-    for (int i = 0; i < node->operand_count && i < 2; i++)
-        broadcast_strides(node->operands[i]->shape, walk.strides[i + 1]);
-    for (int i = 0; node->op == ANE_OP_PERMUTE && i < shape.rank; i++)
-        walk.strides[1][skipped + i] =
-            ane_dims_from(node->operands[0], node->attributes.order[i] + 1);
-    return merge_axes(&walk);
-}
-
-static size_t patch_floats(const ane_value *node) {
-    const ane_value *const *in = (const ane_value *const *)node->operands;
-    switch (node->op) {
-        case ANE_OP_CONV: return ane_dims_from(in[1], 1) * ane_dims_from(node, 2);
-        case ANE_OP_CONV_GRAD_INPUT: return ane_dims_from(in[1], 1) * ane_dims_from(in[0], 2);
-        case ANE_OP_CONV_GRAD_WEIGHT: return ane_dims_from(node, 1) * ane_dims_from(in[1], 2);
-        default: return 0;
-    }
-}
-
-static void free_plan(ane_executor *executor, void *opaque) {
-    (void)executor;
-    cpu_plan *plan = opaque;
-    if (!plan) return;
-    free(plan->steps);
-    free(plan->values);
-    free(plan->arena);
-    free(plan);
-}
-
-static void add_steps(cpu_executor *cpu, cpu_plan *plan) {
-    const ane_kernel_table *kernels = ANE_ISA_PICK(ane_kernels, ane_isa_best());
-    const ane_pass *pass = plan->pass;
-    float *next = plan->arena;
-    for (size_t i = 0; i < pass->graph->node_count; i++) {
-        const ane_value *node = pass->graph->nodes[i];
-        if (!kernels->of_op[node->op]) {
-            plan->values[i] = plan->values[node->operands[0]->id];
-            continue;
-        }
-        size_t count = ane_dims_from(node, 0);
-        bool large = (double)count + ane_value_multiply_adds(node) / 16 > 16384;
-        ane_cpu_step *step = &plan->steps[plan->step_count++];
-        *step = (ane_cpu_step){.kernel = kernels->of_op[node->op],
-                               .node = node,
-                               .out = plan->values[i] = next,
-                               .count = count,
-                               .walk = walk_of(node),
-                               .parts = large ? ane_pool_threads(cpu->pool) : 1};
-        next += ane_round_up(count, 16);
-        for (int j = 0; j < node->operand_count; j++)
-            step->in[j] = plan->values[node->operands[j]->id];
-        if (node->op == ANE_OP_PARAMETER)
-            step->parameter = &cpu->store->parameters[node->attributes.index];
-    }
-    plan->scratch = next;
-    for (size_t i = 0; i < pass->result_count; i++) {
-        const ane_result *result = &pass->results[i];
-        if (result->kind != ANE_RESULT_PARAMETER_GRADIENT) continue;
-        plan->steps[plan->step_count++] =
-            (ane_cpu_step){.kernel = kernels->deliver,
-                           .in = {plan->values[result->value->id]},
-                           .parameter = &cpu->store->parameters[result->parameter],
-                           .parts = 1,
-                           .delivers = true};
-    }
-}
-
-static ane_status make_plan(ane_executor *executor, const ane_pass *pass, void **out) {
-    cpu_executor *cpu = (cpu_executor *)executor;
-    const ane_graph *graph = pass->graph;
-    cpu_plan *plan = ane_alloc(1, sizeof *plan);
-    *out = NULL;
-    if (!plan) return ANE_E_MEMORY;
-    size_t floats = 0, patches = 0;
-    for (size_t i = 0; i < graph->node_count; i++) {
-        floats += ane_round_up(ane_dims_from(graph->nodes[i], 0), 16);
-        patches = ANE_MAX(patches, patch_floats(graph->nodes[i]));
-    }
-    plan->pass = pass;
-    plan->scratch_size = ane_round_up(ANE_GEMM_SCRATCH + patches, 16);
-    floats += plan->scratch_size * (size_t)ane_pool_threads(cpu->pool);
-    plan->steps = ane_alloc(graph->node_count + pass->result_count, sizeof *plan->steps);
-    plan->values = ane_alloc(graph->node_count, sizeof *plan->values);
-    plan->arena = ane_alloc_aligned(floats, sizeof(float));
-    if (!plan->steps || !plan->values || !plan->arena) {
-        free_plan(executor, plan);
-        return ANE_E_MEMORY;
-    }
-    add_steps(cpu, plan);
-    *out = plan;
     return ANE_OK;
 }
 
-typedef struct {
-    const cpu_plan *plan;
-    const ane_cpu_step *step;
-    const ane_run *run;
-} task;
+static bool store_has_moved(const ane_store *store, const cpu_plan *plan) {
+    for (size_t i = 0; i < store->count; i++) {
+        const ane_stored *parameter = &store->parameters[i];
+        if (plan->placements[i].values != parameter->planes[ANE_PLANE_VALUE] ||
+            memcmp(&plan->placements[i].layout, &parameter->layout, sizeof(ane_layout)) != 0)
+            return true;
+    }
+    return false;
+}
 
-static void run_part(void *context, int thread, int threads) {
-    const task *t = context;
-    float *scratch = t->plan->scratch + (size_t)thread * t->plan->scratch_size;
-    t->step->kernel(t->step, &(ane_part){(size_t)thread, (size_t)threads, scratch, t->run});
+static ane_status make_plan(ane_executor *executor, const ane_pass *pass, void **out) {
+    const cpu_executor *cpu = (cpu_executor *)executor;
+    *out = NULL;
+    cpu_plan *plan = ane_alloc(1, sizeof *plan + cpu->store->count * sizeof(placement));
+    if (!plan) return ANE_E_MEMORY;
+    ane_status status = build(cpu, pass, plan);
+    if (status)
+        free(plan);
+    else
+        *out = plan;
+    return status;
+}
+
+static void free_plan(ane_executor *executor, void *plan) {
+    (void)executor;
+    if (plan) ane_plan_release(&((cpu_plan *)plan)->plan);
+    free(plan);
+}
+
+// Steps that run without a barrier between them.
+typedef struct {
+    const ane_plan *plan;
+    const ane_cpu_step *first, *end;
+    const ane_run *run;
+} stage;
+
+static void run_stage(void *context, int thread, int threads) {
+    (void)threads;
+    const stage *s = context;
+    const ane_kernel_table *kernels = ANE_ISA_PICK(ane_kernels, s->plan->options.isa);
+    float *scratch = s->plan->scratch + (size_t)thread * s->plan->scratch_size;
+    for (const ane_cpu_step *step = s->first; step < s->end; step++) {
+        if (thread >= step->parts) continue;
+        ane_kernel *kernel =
+            step->kind == ANE_KERNEL_BLAS ? ane_blas_kernel : kernels->of_kind[step->kind];
+        kernel(step, &(ane_part){(size_t)thread, (size_t)step->parts, scratch, s->run});
+    }
+}
+
+static bool runs_alone(const ane_cpu_step *step) {
+    return step->parts == 1 && step->kind != ANE_KERNEL_BLAS;
+}
+
+static void compute(ane_pool *pool, const cpu_plan *plan, const ane_run *run) {
+    const ane_cpu_step *step = plan->plan.steps, *end = step + plan->first_delivery;
+    while (step < end) {
+        stage s = {&plan->plan, step, step + 1, run};
+        while (runs_alone(step) && s.end < end && runs_alone(s.end)) s.end++;
+        if (step->kind == ANE_KERNEL_BLAS) ane_blas_enter();
+        ane_pool_run_on(pool, step->parts, run_stage, &s);
+        if (step->kind == ANE_KERNEL_BLAS) ane_blas_leave();
+        step = s.end;
+    }
+}
+
+// No delivery depends on another, so they are all one stage.
+static void deliver(ane_pool *pool, const cpu_plan *plan, const ane_run *run) {
+    const ane_cpu_step *steps = plan->plan.steps;
+    stage s = {&plan->plan, steps + plan->first_delivery, steps + plan->plan.step_count, run};
+    int parts = 1;
+    for (const ane_cpu_step *step = s.first; step < s.end; step++) {
+        parts = ANE_MAX(parts, step->parts);
+        if (run->use == ANE_GRADIENTS_UPDATE) step->parameter->version++;
+    }
+    ane_pool_run_on(pool, parts, run_stage, &s);
 }
 
 static const float *result(ane_executor *executor, void *opaque, size_t index) {
     (void)executor;
-    const cpu_plan *plan = opaque;
-    return plan->values[plan->pass->results[index].value->id];
+    const ane_plan *plan = &((const cpu_plan *)opaque)->plan;
+    return ane_plan_data(plan, plan->results[index]);
 }
 
 static ane_status run_plan(ane_executor *executor, void *opaque, const ane_run *run,
                            bool *overflowed) {
-    cpu_executor *cpu = (cpu_executor *)executor;
+    const cpu_executor *cpu = (cpu_executor *)executor;
     cpu_plan *plan = opaque;
-    const ane_cpu_step *step = plan->steps, *end = step + plan->step_count;
-    for (; step < end && !step->delivers; step++)
-        ane_pool_run_on(cpu->pool, step->parts, run_part, &(task){plan, step, run});
-    int loss = plan->pass->loss;
-    *overflowed = loss >= 0 && !isfinite(*result(executor, plan, (size_t)loss));
-    if (*overflowed && run->use == ANE_GRADIENTS_UPDATE) return ANE_OK;
-    for (; step < end; step++)
-        ane_pool_run_on(cpu->pool, step->parts, run_part, &(task){plan, step, run});
+    const ane_pass *pass = plan->plan.pass;
+    if (store_has_moved(cpu->store, plan)) ANE_TRY(build(cpu, pass, plan));
+    compute(cpu->pool, plan, run);
+    *overflowed = pass->loss >= 0 && !isfinite(*result(executor, plan, (size_t)pass->loss));
+    if (!*overflowed || run->use != ANE_GRADIENTS_UPDATE) deliver(cpu->pool, plan, run);
     return ANE_OK;
 }
 
@@ -177,13 +141,19 @@ static void free_executor(ane_executor *executor) {
     free(executor);
 }
 
-ane_status ane_cpu_arrange(const ane_graph *graph, ane_store *store) {
-    (void)graph;
-    (void)store;
-    return ANE_OK;
+ane_cpu_options ane_cpu_default_options(void) {
+    ane_cpu_options options = {.isa = ane_isa_best(), .fuse = true, .cycles_per_part = 3000};
+    // Accelerate has the matrix unit. OpenBLAS beats only the portable kernels.
+#ifdef __APPLE__
+    options.blas_from = 1 << 22;
+#else
+    options.blas_from = options.isa == ANE_ISA_PORTABLE ? 1 << 22 : 0;
+#endif
+    return options;
 }
 
-ane_status ane_cpu_create(const ane_executor_context *context, ane_executor **out) {
+ane_status ane_cpu_create_with(const ane_executor_context *context, ane_cpu_options options,
+                               ane_executor **out) {
     static const ane_executor_ops ops = {
         .plan = make_plan,
         .free_plan = free_plan,
@@ -194,6 +164,10 @@ ane_status ane_cpu_create(const ane_executor_context *context, ane_executor **ou
     cpu_executor *cpu = ane_alloc(1, sizeof *cpu);
     *out = cpu ? &cpu->base : NULL;
     if (!cpu) return ANE_E_MEMORY;
-    *cpu = (cpu_executor){{&ops}, context->store, context->pool};
+    *cpu = (cpu_executor){{&ops}, context->store, context->pool, options};
     return ANE_OK;
+}
+
+ane_status ane_cpu_create(const ane_executor_context *context, ane_executor **out) {
+    return ane_cpu_create_with(context, ane_cpu_default_options(), out);
 }

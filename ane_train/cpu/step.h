@@ -6,39 +6,133 @@
 #include "ane_train/base/memory.h"
 #include "ane_train/graph/executor.h"
 
-typedef struct ane_cpu_step ane_cpu_step;
+// A kernel with an op's name does what graph.h says. Images are [batch, height, width, channels].
+#define ANE_KERNEL_LIST(X)                                                                      \
+    X(INPUT, input)                                                                             \
+    X(PARAMETER, parameter) /* Copies it out of a layout that is not plain. */                  \
+    X(CONSTANT, constant)                                                                       \
+    X(ROW_MASK, row_mask)                                                                       \
+    X(SEED, seed)                                                                               \
+    X(DROPOUT_MASK, dropout_mask)                                                               \
+    X(DELIVER, deliver) /* A gradient, to the store or the update. */                           \
+    X(BINARY, binary)                                                                           \
+    X(UNARY, unary)                                                                             \
+    X(UNARY_GRAD, unary_grad)                                                                   \
+    X(BINARY_CROSS_ENTROPY, binary_cross_entropy)                                               \
+    X(COPY, copy)                                                                               \
+    X(GATHER, gather) /* PERMUTE and BROADCAST. */                                              \
+    X(SPLICE, splice) /* SLICE, UNSLICE and CONCAT. */                                          \
+    X(TRANSPOSE, transpose)                                                                     \
+    X(SUM_TO, sum_to)                                                                           \
+    X(LOOKUP, lookup)                                                                           \
+    X(LOOKUP_GRAD, lookup_grad)                                                                 \
+    X(SOFTMAX, softmax)                                                                         \
+    X(SOFTMAX_GRAD, softmax_grad)                                                               \
+    X(NORMALIZE, normalize)                                                                     \
+    X(NORMALIZE_GRAD, normalize_grad)                                                           \
+    X(CROSS_ENTROPY, cross_entropy)                                                             \
+    X(CROSS_ENTROPY_GRAD, cross_entropy_grad)                                                   \
+    X(BATCH_SUMS, batch_sums)   /* (a, mask, b or none): figures for each part and channel. */  \
+    X(BATCH_MEANS, batch_means) /* (those figures) -> [2, channels] */                          \
+    X(BATCH_NORM, batch_norm)                                                                   \
+    X(BATCH_NORM_GRAD, batch_norm_grad) /* Its fifth operand is mean(g) and mean(g n). */       \
+    X(PRODUCT, product)                                                                         \
+    X(PACK_FILTERS, pack_filters) /* Scatters them by the walk's strides. */                    \
+    X(SUM_FILTERS, sum_filters)   /* The reverse, adding up each part's gradient. */            \
+    X(CONV, conv)                                                                               \
+    X(CONV_GRAD_INPUT, conv_grad_input)                                                         \
+    X(CONV_GRAD_WEIGHT, conv_grad_weight)                                                       \
+    X(POOL, pool)     /* A max pool also gives its choices: the pixel of each largest value. */ \
+    X(UNPOOL, unpool) /* (g, choices or none): either pool's gradient. */
 
-typedef struct {
-    size_t index, count;  // Which part of the step this is.
-    float *scratch;       // The part's own, of the size that the step asked for.
-    const ane_run *run;
-} ane_part;
+#define ANE_KERNEL_ENUMERATOR(upper, lower) ANE_KERNEL_##upper,
+typedef enum {
+    ANE_KERNEL_LIST(ANE_KERNEL_ENUMERATOR) ANE_KERNEL_BLAS,  // A product, not in the tables.
+} ane_kernel_kind;
 
-typedef void ane_kernel(const ane_cpu_step *step, const ane_part *part);
+enum {
+    ANE_LINE = 16,          // Floats in a cache line. Every vector's length divides it.
+    ANE_PANEL = 64,         // The most columns of a product that are computed together.
+    ANE_DEPTH = 128,        // The terms of a product that are added in one go.
+    ANE_ROW_BLOCK = 264,    // The rows of A that are packed together.
+    ANE_PANEL_GROUP = 4,    // The panels whose unfinished sums are kept together.
+    ANE_BAND_FLOATS = 4096  // A convolution's results are finished in bands of about this size.
+};
 
-// A loop over a shape, with the strides of up to three tensors. Axes that can be are merged.
+// A loop over a shape, with the strides of the result and two operands.
 typedef struct {
     size_t dims[ANE_MAX_RANK];
     size_t strides[3][ANE_MAX_RANK];
 } ane_walk;
 
-enum { ANE_STEP_INPUTS = 4, ANE_GEMM_SCRATCH = 256 * 64 };
+// How a matrix lies in memory. Stored element (r, c) is at r row_stride + c, or, if `block` is not
+// 0, at r row_stride + (c / block) block_stride + c % block.
+typedef struct {
+    size_t row_stride, block, block_stride;
+    bool transposed;         // The operand is the transpose of what is stored.
+    const ane_value *input;  // Not NULL: the stored rows are this input's, wherever they were fed.
+} ane_view;
 
-struct ane_cpu_step {
-    ane_kernel *kernel;
-    const ane_value *node;
-    const float *in[ANE_STEP_INPUTS];
-    float *out;
-    size_t count;           // Of the node's elements.
-    ane_walk walk;          // For ops that broadcast or move axes.
-    ane_stored *parameter;  // That the step reads or delivers a gradient to.
-    int parts;
-    bool delivers;
-};
+// C [m, n] = A [m, k] B [k, n], for a stack of matrices.
+typedef struct {
+    size_t matrices, m, n, k;
+    ane_view a, b, c;
+    size_t width;      // Of a panel: a multiple of ANE_LINE.
+    size_t row_parts;  // The parts form a grid with this many rows. 0: they divide the stack.
+    bool streams;      // The weights are too large to stay in a core's cache.
+} ane_product;
+
+// A convolution or a pool.
+typedef struct {
+    size_t images, height, width, channels;
+    size_t out_height, out_width, out_channels;
+    size_t kernel_height, kernel_width, stride, padding;
+} ane_window;
+
+// What a product or a convolution does to its sums, after adding the bias if it has one.
+typedef enum {
+    ANE_FINISH_NONE,
+    ANE_FINISH_UNARY,
+    ANE_FINISH_UNARY_GRAD,  // At the operand ANE_IN_OTHER.
+    ANE_FINISH_ADD,         // The operand ANE_IN_OTHER.
+} ane_finish;
+
+// The operands that fusion adds to a product or a convolution.
+enum { ANE_IN_BIAS = 2, ANE_IN_OTHER, ANE_IN_CHOICES, ANE_STEP_INPUTS };
 
 typedef struct {
-    ane_kernel *of_op[ANE_OPS];
-    ane_kernel *copy, *deliver;
+    ane_kernel_kind kind;
+    int parts;
+    const float *in[ANE_STEP_INPUTS];
+    float *out, *choices;
+    size_t count;           // Of the result's elements.
+    const ane_value *node;  // That the step was first made for.
+    ane_stored *parameter;  // That it copies, or that it delivers its result to.
+    ane_finish finish;
+    ane_unary function;
+    union {
+        ane_walk walk;
+        ane_product product;
+        // In a convolution, a pool with a stride follows it: its result or its gradient is pooled.
+        struct {
+            ane_window conv, pool;
+        };
+    };
+    // For the planner: tensors by number, where 0 is none, and the floats that a part needs.
+    size_t reads[ANE_STEP_INPUTS], result, result_choices;
+    size_t scratch;
+} ane_cpu_step;
+
+typedef struct {
+    size_t index, count;  // Which part of the step this is.
+    float *scratch;
+    const ane_run *run;
+} ane_part;
+
+typedef void ane_kernel(const ane_cpu_step *step, const ane_part *part);
+
+typedef struct {
+    ane_kernel *of_kind[ANE_KERNEL_BLAS];
 } ane_kernel_table;
 
 ANE_ISA_DECLARE(ane_kernel_table, ane_kernels);
@@ -47,10 +141,14 @@ typedef struct {
     size_t begin, end;
 } ane_range;
 
+static inline size_t ane_divide_up(size_t count, size_t size) {
+    return (count + size - 1) / size;
+}
+
 // This part's share of `count` items, cut at multiples of `grain`.
 static inline ane_range ane_share(const ane_part *part, size_t count, size_t grain) {
     if (part->count == 1) return (ane_range){0, count};
-    size_t grains = (count + grain - 1) / grain;
+    size_t grains = ane_divide_up(count, grain);
     size_t begin = grains * part->index / part->count * grain;
     size_t end = grains * (part->index + 1) / part->count * grain;
     return (ane_range){ANE_MIN(begin, count), ANE_MIN(end, count)};
@@ -65,4 +163,9 @@ static inline size_t ane_dims_from(const ane_value *value, int axis) {
     size_t count = 1;
     for (int i = axis; i < value->shape.rank; i++) count *= ane_dim(value, i);
     return count;
+}
+
+// The width of the fewest equal panels that cover `columns`.
+static inline size_t ane_panel_width(size_t columns) {
+    return ane_round_up(ane_divide_up(columns, ane_divide_up(columns, ANE_PANEL)), ANE_LINE);
 }

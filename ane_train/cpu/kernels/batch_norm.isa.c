@@ -1,75 +1,117 @@
-// Batch normalisation. Parts divide the channels.
+// Batch normalisation of a tensor that lies as [rows, cells, channels]. Parts divide the rows.
 #include <math.h>
 
 #include "ane_train/cpu/kernels/kernels.h"
 
-// A tensor as [rows, channels, cells].
 typedef struct {
-    size_t rows, channels, cells;
+    size_t rows, cells, channels;
 } extent;
 
-static extent extent_of(const ane_value *x) {
-    return (extent){ane_dim(x, 0), ane_dim(x, 1), ane_dims_from(x, 2)};
+static extent extent_of(const ane_cpu_step *step) {
+    const ane_value *x = step->node->operands[0];
+    return (extent){ane_dim(x, 0), ane_dims_from(x, 2), ane_dim(x, 1)};
 }
 
-// The mean over one channel of (a - shift), times (b - shift) unless `b` is NULL.
-static float channel_mean(extent e, size_t channel, const float *mask, const float *a,
-                          const float *b, float shift) {
-    double total = 0, count = 0;
-    for (size_t row = 0; row < e.rows; row++) {
-        if (mask[row] == 0) continue;
-        size_t at = (row * e.channels + channel) * e.cells;
-        vec sum = {0};
-        for (size_t i = 0; i < e.cells; i += LANES) {
-            size_t left = e.cells - i;
-            vec term = load_some(a + at + i, left) - shift;
-            if (b) term *= load_some(b + at + i, left) - shift;
-            sum += keep(first_lanes(left), term);
+// Adds one row's sums of a and of a b to those of a vector of channels. Without b, they are sums of
+// d and d d for d = a - shift: a shift near the mean keeps a small variance from cancelling away.
+INLINE void add_row(extent e, const float *a, const float *b, vec shift, size_t left, vec *sums) {
+    vec first = {0}, second = {0};
+    for (size_t at = 0; at < e.cells * e.channels; at += e.channels) {
+        vec value = load_some(a + at, left) - shift;
+        first += value;
+        second += value * (b ? load_some(b + at, left) : value);
+    }
+    sums[0] += first;
+    sums[1] += second;
+}
+
+// Each part writes three rows of channels: its mean of a; then its mean of a b, or its variance of
+// a; and in every channel the number of rows that it kept.
+void KERNEL(batch_sums)(const ane_cpu_step *step, const ane_part *part) {
+    extent e = extent_of(step);
+    const float *a = step->in[0], *mask = step->in[1], *b = step->in[2];
+    float *out = step->out + part->index * 3 * e.channels;
+    ane_range rows = ane_share(part, e.rows, 1);
+    for (size_t c = 0; c < e.channels; c += LANES) {
+        size_t left = e.channels - c;
+        vec mean = {0}, spread = {0};
+        float kept = 0;
+        for (size_t row = rows.begin; row < rows.end; row++) {
+            if (mask[row] == 0) continue;
+            size_t at = row * e.cells * e.channels + c;
+            if (!b && kept == 0) mean = load_some(a + at, left);
+            vec sums[2] = {0};
+            add_row(e, a + at, b ? b + at : NULL, b ? splat(0) : mean, left, sums);
+            float share = 1 / ++kept, each = 1 / (float)e.cells;
+            vec move = (b ? sums[0] * each - mean : sums[0] * each) * share;
+            spread += (sums[1] * each - spread) * share;
+            if (!b) spread -= move * move;
+            mean += move;
         }
-        total += lane_sum(sum);
-        count += (double)e.cells;
+        store_some(out + c, mean, left);
+        store_some(out + e.channels + c, spread, left);
+        store_some(out + 2 * e.channels + c, splat(kept), left);
     }
-    return count > 0 ? (float)(total / count) : 0;
 }
 
-void KERNEL(batch_stats)(const ane_cpu_step *step, const ane_part *part) {
-    extent e = extent_of(step->node->operands[0]);
-    const float *x = step->in[0], *mask = step->in[1];
-    ane_range channels = ane_share(part, e.channels, 1);
-    for (size_t channel = channels.begin; channel < channels.end; channel++) {
-        float mean = channel_mean(e, channel, mask, x, NULL, 0);
-        step->out[channel] = mean;
-        step->out[e.channels + channel] = channel_mean(e, channel, mask, x, x, mean);
+// Joins the parts' figures, of which the walk's first dimension is the number.
+void KERNEL(batch_means)(const ane_cpu_step *step, const ane_part *part) {
+    size_t channels = step->count / 2, apart = 3 * channels, end = step->walk.dims[0] * apart;
+    bool variances = step->node->op == ANE_OP_BATCH_STATS;
+    ane_range range = ane_share(part, channels, ANE_LINE);
+    for (size_t c = range.begin; c < range.end; c++) {
+        const float *means = step->in[0] + c, *spreads = means + channels,
+                    *kept = spreads + channels;
+        double rows = 0, mean = 0, spread = 0;
+        for (size_t at = 0; at < end; at += apart) rows += kept[at];
+        rows = ANE_MAX(rows, 1);
+        for (size_t at = 0; at < end; at += apart) mean += means[at] * (kept[at] / rows);
+        for (size_t at = 0; at < end; at += apart) {
+            double offset = variances ? means[at] - mean : 0;
+            spread += (spreads[at] + offset * offset) * (kept[at] / rows);
+        }
+        step->out[c] = (float)mean;
+        step->out[channels + c] = (float)(variances && spread < 0 ? 0 : spread);
     }
+}
+
+// Puts each channel's 1 / deviation in the scratch.
+static const float *channel_scales(const ane_cpu_step *step, const ane_part *part,
+                                   size_t channels) {
+    const float *variances = step->in[1] + channels;
+    float epsilon = step->node->attributes.scalar, *scales = part->scratch;
+    for (size_t c = 0; c < channels; c++) scales[c] = 1 / sqrtf(variances[c] + epsilon);
+    return scales;
 }
 
 void KERNEL(batch_norm)(const ane_cpu_step *step, const ane_part *part) {
-    extent e = extent_of(step->node);
-    const float *x = step->in[0], *stats = step->in[1];
-    ane_range channels = ane_share(part, e.channels, 1);
-    for (size_t channel = channels.begin; channel < channels.end; channel++) {
-        float mean = stats[channel];
-        float scale = 1 / sqrtf(stats[e.channels + channel] + step->node->attributes.scalar);
-        for (size_t row = 0; row < e.rows; row++) {
-            size_t at = (row * e.channels + channel) * e.cells;
-            for (size_t i = at; i < at + e.cells; i++) step->out[i] = (x[i] - mean) * scale;
+    extent e = extent_of(step);
+    const float *x = step->in[0], *means = step->in[1];
+    const float *scales = channel_scales(step, part, e.channels);
+    float *out = step->out;
+    ane_range cells = ane_share(part, e.rows * e.cells, 1);
+    for (size_t cell = cells.begin; cell < cells.end; cell++)
+        for (size_t c = 0; c < e.channels; c += LANES) {
+            size_t at = cell * e.channels + c, left = e.channels - c;
+            vec centered = load_some(x + at, left) - load_some(means + c, left);
+            store_some(out + at, centered * load_some(scales + c, left), left);
         }
-    }
 }
 
 void KERNEL(batch_norm_grad)(const ane_cpu_step *step, const ane_part *part) {
-    extent e = extent_of(step->node);
-    const float *n = step->in[0], *stats = step->in[1], *mask = step->in[2], *g = step->in[3];
-    ane_range channels = ane_share(part, e.channels, 1);
-    for (size_t channel = channels.begin; channel < channels.end; channel++) {
-        float scale = 1 / sqrtf(stats[e.channels + channel] + step->node->attributes.scalar);
-        float mean_g = channel_mean(e, channel, mask, g, NULL, 0);
-        float slope = channel_mean(e, channel, mask, g, n, 0);
-        for (size_t row = 0; row < e.rows; row++) {
-            size_t at = (row * e.channels + channel) * e.cells;
-            float factor = mask[row] * scale;
-            for (size_t i = at; i < at + e.cells; i++)
-                step->out[i] = factor * (g[i] - mean_g - n[i] * slope);
-        }
+    extent e = extent_of(step);
+    const float *n = step->in[0], *g = step->in[3], *means = step->in[4];
+    const float *scales = channel_scales(step, part, e.channels), *slopes = means + e.channels;
+    float *out = step->out;
+    ane_range rows = ane_share(part, e.rows, 1);
+    for (size_t row = rows.begin; row < rows.end; row++) {
+        float kept = step->in[2][row];
+        for (size_t cell = row * e.cells; cell < (row + 1) * e.cells; cell++)
+            for (size_t c = 0; c < e.channels; c += LANES) {
+                size_t at = cell * e.channels + c, left = e.channels - c;
+                vec rest = load_some(g + at, left) - load_some(means + c, left) -
+                           load_some(n + at, left) * load_some(slopes + c, left);
+                store_some(out + at, rest * load_some(scales + c, left) * kept, left);
+            }
     }
 }

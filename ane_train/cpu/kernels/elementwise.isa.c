@@ -1,5 +1,6 @@
 // Kernels that compute each element on its own, or only move and sum elements.
-#include "ane_train/cpu/kernels/functions.h"
+#include <math.h>
+
 #include "ane_train/cpu/kernels/kernels.h"
 
 enum { INNER = ANE_MAX_RANK - 1 };
@@ -62,7 +63,7 @@ INLINE void binary(const ane_cpu_step *step, ane_range range, ane_op op) {
 }
 
 void KERNEL(binary)(const ane_cpu_step *step, const ane_part *part) {
-    ane_range range = ane_share(part, step->count, LANES);
+    ane_range range = ane_share(part, step->count, ANE_LINE);
     switch (step->node->op) {
         case ANE_OP_ADD: binary(step, range, ANE_OP_ADD); break;
         case ANE_OP_SUB: binary(step, range, ANE_OP_SUB); break;
@@ -71,31 +72,8 @@ void KERNEL(binary)(const ane_cpu_step *step, const ane_part *part) {
     }
 }
 
-void KERNEL(unary)(const ane_cpu_step *step, const ane_part *part) {
-    ane_unary function = step->node->attributes.function;
-    ane_range range = ane_share(part, step->count, LANES);
-    const float *x = step->in[0];
-    float *out = step->out;
-    for (size_t i = range.begin; i < range.end; i += LANES) {
-        size_t left = range.end - i;
-        store_some(out + i, apply_unary(function, load_some(x + i, left)), left);
-    }
-}
-
-void KERNEL(unary_grad)(const ane_cpu_step *step, const ane_part *part) {
-    ane_unary function = step->node->attributes.function;
-    ane_range range = ane_share(part, step->count, LANES);
-    const float *at = step->in[0], *g = step->in[1];
-    float *out = step->out;
-    for (size_t i = range.begin; i < range.end; i += LANES) {
-        size_t left = range.end - i;
-        vec result = apply_unary_grad(function, load_some(at + i, left), load_some(g + i, left));
-        store_some(out + i, result, left);
-    }
-}
-
 void KERNEL(binary_cross_entropy)(const ane_cpu_step *step, const ane_part *part) {
-    ane_range range = ane_share(part, step->count, LANES);
+    ane_range range = ane_share(part, step->count, ANE_LINE);
     for (size_t i = range.begin; i < range.end; i++) {
         float z = step->in[0][i];
         step->out[i] = ANE_MAX(z, 0) - z * step->in[1][i] + log1pf(expf(-fabsf(z)));
@@ -103,13 +81,13 @@ void KERNEL(binary_cross_entropy)(const ane_cpu_step *step, const ane_part *part
 }
 
 void KERNEL(copy)(const ane_cpu_step *step, const ane_part *part) {
-    ane_range range = ane_share(part, step->count, LANES);
+    ane_range range = ane_share(part, step->count, ANE_LINE);
     copy_floats(step->out + range.begin, step->in[0] + range.begin, range.end - range.begin);
 }
 
 void KERNEL(gather)(const ane_cpu_step *step, const ane_part *part) {
     size_t stride = step->walk.strides[1][INNER];
-    ane_range range = ane_share(part, step->count, LANES);
+    ane_range range = ane_share(part, step->count, ANE_LINE);
     for (cursor c = first_run(&step->walk, range); c.left; next_run(&c)) {
         const float *from = step->in[0] + c.at[1];
         float *to = step->out + c.at[0];
@@ -154,17 +132,40 @@ static float sum_floats(const float *values, size_t count) {
     return lane_sum(sum);
 }
 
+// Sums the rows of a matrix, for a few vectors of columns.
+INLINE void sum_columns(const float *x, size_t rows, size_t stride, size_t columns, size_t vectors,
+                        float *out) {
+    vec sums[4] = {0};
+    for (size_t row = 0; row < rows; row++) {
+        UNROLL
+        for (size_t j = 0; j < vectors; j++)
+            sums[j] += load_some(x + row * stride + j * LANES, columns - j * LANES);
+    }
+    for (size_t j = 0; j < vectors; j++) store_some(out + j * LANES, sums[j], columns - j * LANES);
+}
+
+static void sum_rows(const float *x, size_t rows, size_t stride, size_t columns, float *out) {
+    size_t i = 0;
+    for (; i + 4 * LANES <= columns; i += 4 * LANES)
+        sum_columns(x + i, rows, stride, 4 * LANES, 4, out + i);
+    for (; i < columns; i += LANES) sum_columns(x + i, rows, stride, columns - i, 1, out + i);
+}
+
 // The walk is over the operand. Parts divide the outermost axis that is kept.
 void KERNEL(sum_to)(const ane_cpu_step *step, const ane_part *part) {
     ane_walk walk = step->walk;
     int axis = 0;
     while (axis < INNER && !walk.strides[0][axis]) axis++;
     size_t stride = walk.strides[0][axis];
-    ane_range kept = ane_share(part, stride ? walk.dims[axis] : 1, axis == INNER ? LANES : 1);
+    ane_range kept = ane_share(part, stride ? walk.dims[axis] : 1, axis == INNER ? ANE_LINE : 1);
     if (kept.begin == kept.end) return;
     if (stride) walk.dims[axis] = kept.end - kept.begin;
     const float *x = step->in[0] + kept.begin * walk.strides[1][axis];
     float *out = step->out + kept.begin * stride;
+    if (stride && axis == INNER && walk.dims[0] * walk.dims[1] == 1) {
+        sum_rows(x, walk.dims[2], walk.strides[1][2], walk.dims[INNER], out);
+        return;
+    }
     fill_floats(out, 0, stride ? walk.dims[axis] * stride : 1);
     ane_range all = {0, walk.dims[0] * walk.dims[1] * walk.dims[2] * walk.dims[3]};
     for (cursor c = first_run(&walk, all); c.left; next_run(&c)) {

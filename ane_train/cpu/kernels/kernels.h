@@ -1,33 +1,79 @@
-// The kernels of the instruction set being built.
+// The kernels of the instruction set being built, and the routines that they share.
 #pragma once
 
 #include "ane_train/cpu/kernels/vector.h"
 #include "ane_train/cpu/step.h"
 
 #define KERNEL(name) ANE_ISA_NAME(ane_kernel_##name)
+#define DECLARE_KERNEL(upper, lower) ane_kernel KERNEL(lower);
+ANE_KERNEL_LIST(DECLARE_KERNEL)
 
-// sources.isa.c
-ane_kernel KERNEL(input), KERNEL(parameter), KERNEL(constant), KERNEL(row_mask), KERNEL(seed),
-    KERNEL(dropout_mask), KERNEL(deliver);
-// elementwise.isa.c
-ane_kernel KERNEL(binary), KERNEL(unary), KERNEL(unary_grad), KERNEL(binary_cross_entropy),
-    KERNEL(copy), KERNEL(gather), KERNEL(splice), KERNEL(sum_to), KERNEL(lookup),
-    KERNEL(lookup_grad);
-// rows.isa.c
-ane_kernel KERNEL(softmax), KERNEL(softmax_grad), KERNEL(normalize), KERNEL(normalize_grad),
-    KERNEL(cross_entropy), KERNEL(cross_entropy_grad);
-// batch_norm.isa.c
-ane_kernel KERNEL(batch_stats), KERNEL(batch_norm), KERNEL(batch_norm_grad);
-// gemm.isa.c
-ane_kernel KERNEL(matmul);
-// images.isa.c
-ane_kernel KERNEL(conv), KERNEL(conv_grad_input), KERNEL(conv_grad_weight), KERNEL(pool),
-    KERNEL(pool_grad);
+#define ane_pack KERNEL(pack)
+#define ane_multiply_dense KERNEL(multiply_dense)
+#define ane_multiply_sparse KERNEL(multiply_sparse)
+#define ane_finish_sums KERNEL(finish_sums)
+#define ane_deliver_span KERNEL(deliver_span)
+#define ane_pool_rows KERNEL(pool_rows)
+#define ane_unpool_image KERNEL(unpool_image)
+
+// A rectangle of a matrix.
+typedef struct {
+    size_t row, rows, column, columns;
+} ane_block;
+
+// A view with its memory: `feed` if the view has an input, else `data`.
+typedef struct {
+    ane_view view;
+    const float *data;
+    const ane_rows *feed;
+} ane_operand;
+
+// Copies a block to rows `stride` apart, as floats. Rows are filled with zeros to a whole line, and
+// more rows may be written, up to a multiple of ANE_LINE.
+void ane_pack(const ane_operand *from, ane_block block, float *to, size_t stride);
+
+// Memory to bring into the cache, a little at a time, while sums are computed.
+typedef struct {
+    const float *starts[3];
+    size_t streams, floats;
+} ane_lookahead;
+
+// sums [rows, columns] = A B, or += if `add`. The columns are a multiple of ANE_LINE.
+typedef struct {
+    size_t rows, columns;
+    // Row i of A is `runs` runs, of `run_length` values that are `step` apart, from a + places[i].
+    const float *a;
+    const size_t *places;
+    size_t runs, run_stride, run_length, step;
+    const float *b;
+    float *sums;
+    size_t b_stride, sums_stride;
+    bool add;
+    ane_lookahead ahead;
+} ane_multiplication;
 
 typedef struct {
-    const float *data;
-    size_t row_stride, column_stride;
-} ane_matrix;
+    uint64_t words[ANE_DEPTH / 64];
+} ane_nonzeros;
 
-void KERNEL(gemm)(size_t m, size_t n, size_t k, ane_matrix a, ane_matrix b, float *c,
-                  size_t c_stride, bool add, float *scratch);
+void ane_multiply_dense(const ane_multiplication *job);
+// The same bits, from the terms that `nonzeros` marks in each row. For one run with a step of 1,
+// and at most a panel whose rows lie together.
+void ane_multiply_sparse(const ane_multiplication *job, const ane_nonzeros *nonzeros);
+
+// Applies the step's bias and finish to sums that are `block` of a result with `columns` columns.
+// The block's first element goes to `to`.
+void ane_finish_sums(const ane_cpu_step *step, ane_block block, size_t columns, const float *sums,
+                     size_t sums_stride, float *to, size_t to_stride);
+
+// Uses the gradient of `count` places from `start` as the run asks.
+void ane_deliver_span(const ane_run *run, const ane_stored *parameter, size_t start, size_t count,
+                      const float *gradient);
+
+// Max-pools these rows of one image's result. `from` is the first row that they cover, with pixels
+// `stride` apart. `choices` may be NULL.
+void ane_pool_rows(const ane_window *pool, ane_range rows, const float *from, size_t stride,
+                   float *image, float *choices);
+// Writes one image's gradient with pixels `stride` apart. Without choices, it is an average's.
+void ane_unpool_image(const ane_window *pool, const float *g, const float *choices, float *to,
+                      size_t stride);

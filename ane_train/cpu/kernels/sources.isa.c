@@ -28,12 +28,12 @@ void KERNEL(parameter)(const ane_cpu_step *step, const ane_part *part) {
 }
 
 void KERNEL(constant)(const ane_cpu_step *step, const ane_part *part) {
-    ane_range range = ane_share(part, step->count, LANES);
+    ane_range range = ane_share(part, step->count, ANE_LINE);
     fill_floats(step->out + range.begin, step->node->attributes.scalar, range.end - range.begin);
 }
 
 void KERNEL(row_mask)(const ane_cpu_step *step, const ane_part *part) {
-    ane_range range = ane_share(part, step->count, LANES);
+    ane_range range = ane_share(part, step->count, ANE_LINE);
     size_t rows = (size_t)part->run->inputs.rows;
     for (size_t i = range.begin; i < range.end; i++) step->out[i] = i < rows ? 1.0f : 0.0f;
 }
@@ -46,35 +46,55 @@ void KERNEL(dropout_mask)(const ane_cpu_step *step, const ane_part *part) {
     const ane_attributes *attributes = &step->node->attributes;
     uint64_t key = ane_random(part->run->inputs.random_key, (uint64_t)attributes->index);
     float rate = attributes->scalar, kept = 1 / (1 - rate), *out = step->out;
-    ane_range range = ane_share(part, step->count, LANES);
+    ane_range range = ane_share(part, step->count, ANE_LINE);
     for (size_t i = range.begin; i < range.end; i++)
         out[i] = ane_random_uniform(key, i) < rate ? 0 : kept;
 }
 
-void KERNEL(deliver)(const ane_cpu_step *step, const ane_part *part) {
-    const ane_run *run = part->run;
-    ane_stored *parameter = step->parameter;
+void ane_deliver_span(const ane_run *run, const ane_stored *parameter, size_t start, size_t count,
+                      const float *gradient) {
+    bool add = run->use == ANE_GRADIENTS_ADD;
+    float factor = (add ? run->weight : 1) / run->seed;
+    if (run->use != ANE_GRADIENTS_UPDATE || factor != 1) {
+        float *plane = parameter->planes[ANE_PLANE_GRADIENT] + start;
+        for (size_t i = 0; i < count; i += LANES) {
+            vec scaled = load_some(gradient + i, count - i) * factor;
+            store_some(plane + i, add ? load_some(plane + i, count - i) + scaled : scaled,
+                       count - i);
+        }
+        gradient = plane;
+    }
+    if (run->use != ANE_GRADIENTS_UPDATE) return;
+    ane_span span = ane_stored_span(parameter, start, count, gradient);
+    run->update(run->update_context, &span);
+}
+
+// Puts a plain tensor into the parameter's layout.
+static void arrange(const ane_stored *parameter, const float *from, float *to) {
     const ane_layout *layout = &parameter->layout;
+    const size_t *strides = layout->strides;
     size_t dims[ANE_MAX_RANK] = {1, 1, 1, 1};
     for (int i = 0; i < parameter->info.shape.rank; i++)
         dims[i] = (size_t)parameter->info.shape.dims[i];
-    bool add = run->use == ANE_GRADIENTS_ADD;
-    float factor = (add ? run->weight : 1) / run->seed;
-    float *plane = parameter->planes[ANE_PLANE_GRADIENT];
-    const float *from = step->in[0];
+    fill_floats(to, 0, layout->size);
     for (size_t i = 0; i < dims[0]; i++) {
-        float *row = plane + i / layout->block * layout->block_stride +
-                     i % layout->block * layout->strides[0];
+        float *row = to + i / layout->block * layout->block_stride + i % layout->block * strides[0];
         for (size_t j = 0; j < dims[1]; j++)
             for (size_t k = 0; k < dims[2]; k++)
-                for (size_t l = 0; l < dims[3]; l++) {
-                    float *to = row + j * layout->strides[1] + k * layout->strides[2] +
-                                l * layout->strides[3];
-                    *to = (add ? *to : 0) + *from++ * factor;
-                }
+                for (size_t l = 0; l < dims[3]; l++)
+                    row[j * strides[1] + k * strides[2] + l * strides[3]] = *from++;
     }
-    if (run->use != ANE_GRADIENTS_UPDATE) return;
-    ane_span span = ane_stored_span(parameter, 0, layout->size, plane);
-    run->update(run->update_context, &span);
-    parameter->version++;
+}
+
+// A step for a layout that is not plain has one part, and scratch to arrange the gradient in.
+void KERNEL(deliver)(const ane_cpu_step *step, const ane_part *part) {
+    const float *gradient = step->in[0];
+    if (step->scratch) {
+        arrange(step->parameter, gradient, part->scratch);
+        gradient = part->scratch;
+    }
+    ane_range range = ane_share(part, step->parameter->layout.size, ANE_LINE);
+    if (range.begin == range.end) return;
+    ane_deliver_span(part->run, step->parameter, range.begin, range.end - range.begin,
+                     gradient + range.begin);
 }

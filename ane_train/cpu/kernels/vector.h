@@ -110,6 +110,10 @@ INLINE vec smaller(vec a, vec b) {
 #endif
 }
 
+INLINE ivec is_nan(vec value) {
+    return value != value;  // NOLINT(misc-redundant-expression)
+}
+
 INLINE vec magnitude(vec value) {
     return (vec)((ivec)value & INT32_MAX);
 }
@@ -145,3 +149,86 @@ INLINE void copy_floats(float *to, const float *from, size_t count) {
 INLINE void fill_floats(float *to, float value, size_t count) {
     for (size_t i = 0; i < count; i += LANES) store_some(to + i, splat(value), count - i);
 }
+
+// `count` bytes as floats. Other lanes are zero.
+INLINE vec load_bytes(const uint8_t *from, size_t count) {
+#if defined(ANE_BUILD_AVX512)
+    __m128i bytes = count >= LANES ? _mm_loadu_si128((const void *)from)
+                                   : _mm_maskz_loadu_epi8((__mmask16)((1u << count) - 1), from);
+    return _mm512_cvtepi32_ps(_mm512_cvtepu8_epi32(bytes));
+#else
+    uint64_t bytes = 0;
+    if (count >= LANES)
+        memcpy(&bytes, from, LANES);
+    else
+        for (size_t i = 0; i < count; i++) ((uint8_t *)&bytes)[i] = from[i];
+#if defined(ANE_BUILD_AVX2)
+    return _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128((int64_t)bytes)));
+#elif defined(ANE_BUILD_NEON)
+    return vcvtq_f32_u32(vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(bytes)))));
+#else
+    const uint8_t *each = (const uint8_t *)&bytes;
+    return __builtin_convertvector((ivec){each[0], each[1], each[2], each[3]}, vec);
+#endif
+#endif
+}
+
+// Bit i is set unless lane i is zero.
+INLINE uint32_t nonzero_bits(vec value) {
+#if defined(ANE_BUILD_AVX512)
+    return _mm512_cmp_ps_mask(value, splat(0), _CMP_NEQ_UQ);
+#elif defined(ANE_BUILD_AVX2)
+    return (uint32_t)_mm256_movemask_ps((vec)(value != 0));
+#else
+    uvec bits = (uvec)(value != 0) & (uvec){1, 2, 4, 8};
+#if defined(ANE_BUILD_NEON)
+    return vaddvq_u32(bits);
+#else
+    return bits[0] | bits[1] | bits[2] | bits[3];
+#endif
+#endif
+}
+
+#if defined(ANE_BUILD_AVX2)
+INLINE void transpose(vec rows[LANES]) {
+    vec pairs[LANES], quads[LANES];
+    UNROLL
+    for (int i = 0; i < LANES; i += 2) {
+        pairs[i] = _mm256_unpacklo_ps(rows[i], rows[i + 1]);
+        pairs[i + 1] = _mm256_unpackhi_ps(rows[i], rows[i + 1]);
+    }
+    UNROLL
+    for (int i = 0; i < 4; i++) {
+        int from = i / 2 * 4 + i % 2;
+        quads[2 * i] = _mm256_shuffle_ps(pairs[from], pairs[from + 2], 0x44);
+        quads[2 * i + 1] = _mm256_shuffle_ps(pairs[from], pairs[from + 2], 0xEE);
+    }
+    UNROLL
+    for (int i = 0; i < 4; i++) {
+        rows[i] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x20);
+        rows[i + 4] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x31);
+    }
+}
+#else
+// Alternate lanes of a and b, from their first (0) or second (1) halves.
+INLINE vec interleave(vec a, vec b, int half) {
+#if defined(ANE_BUILD_AVX512)
+    ivec order = (ivec){0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23} + 8 * half;
+    return _mm512_permutex2var_ps(a, (__m512i)order, b);
+#else
+    return (vec){a[2 * half], b[2 * half], a[2 * half + 1], b[2 * half + 1]};
+#endif
+}
+
+INLINE void transpose(vec rows[LANES]) {
+    UNROLL
+    for (int round = 1; round < LANES; round *= 2) {
+        vec mixed[LANES];
+        UNROLL
+        for (int i = 0; i < LANES; i++)
+            mixed[i] = interleave(rows[i / 2], rows[i / 2 + LANES / 2], i % 2);
+        UNROLL
+        for (int i = 0; i < LANES; i++) rows[i] = mixed[i];
+    }
+}
+#endif

@@ -1,0 +1,77 @@
+// Direct convolution: each pixel's patch is read where it lies in the padded image.
+#include "ane_train/cpu/kernels/conv.h"
+
+// Finishes the sums of `rows` rows of an image's result, from row `y`.
+static void finish_band(const conv_job *j, size_t image, size_t y, size_t rows) {
+    const ane_cpu_step *step = j->step;
+    const ane_window *pool = &step->pool;
+    size_t channels = j->w.out_channels, stride = j->size.filters;
+    ane_block band = {image * j->size.pixels + y * j->w.out_width, rows * j->w.out_width, 0,
+                      channels};
+    if (!pool->stride) {
+        ane_finish_sums(step, band, channels, j->sums, stride, step->out + band.row * channels,
+                        channels);
+        return;
+    }
+    ane_finish_sums(step, band, channels, j->sums, stride, j->sums, stride);
+    size_t at = image * pooled_floats(pool);
+    ane_pool_rows(pool, (ane_range){y / pool->stride, (y + rows) / pool->stride}, j->sums, stride,
+                  step->out + at, step->choices ? step->choices + at : NULL);
+}
+
+// The filters are [terms, filters].
+void KERNEL(conv)(const ane_cpu_step *step, const ane_part *part) {
+    conv_job j = begin_conv(step, part);
+    ane_multiplication m = {.columns = j.size.filters,
+                            .a = j.padded,
+                            .runs = j.w.kernel_height,
+                            .run_stride = j.size.row,
+                            .run_length = j.size.run,
+                            .step = 1,
+                            .b = step->in[1],
+                            .sums = j.sums,
+                            .b_stride = j.size.filters,
+                            .sums_stride = j.size.filters};
+    ane_range images = ane_share(part, j.w.images, 1);
+    for (size_t image = images.begin; image < images.end; image++) {
+        pad_image(&j, image);
+        for (size_t y = 0; y < j.w.out_height; y += j.size.band) {
+            size_t rows = ANE_MIN(j.w.out_height - y, j.size.band);
+            m.rows = rows * j.w.out_width;
+            m.places = j.pixel_places + y * j.w.out_width;
+            ane_multiply_dense(&m);
+            finish_band(&j, image, y, rows);
+        }
+    }
+}
+
+void KERNEL(pack_filters)(const ane_cpu_step *step, const ane_part *part) {
+    (void)part;
+    const size_t *dims = step->walk.dims, *strides = step->walk.strides[0];
+    const float *from = step->in[0];
+    fill_floats(step->out, 0, step->count);
+    for (size_t filter = 0; filter < dims[0]; filter++)
+        for (size_t channel = 0; channel < dims[1]; channel++) {
+            float *to = step->out + filter * strides[0] + channel * strides[1];
+            for (size_t y = 0; y < dims[2]; y++)
+                for (size_t x = 0; x < dims[3]; x++) to[y * strides[2] + x * strides[3]] = *from++;
+        }
+}
+
+// The operand's second strides give the number of copies to add, and the distance between them.
+void KERNEL(sum_filters)(const ane_cpu_step *step, const ane_part *part) {
+    const size_t *dims = step->walk.dims, *strides = step->walk.strides[0];
+    size_t copies = step->walk.strides[1][0], apart = step->walk.strides[1][1];
+    size_t cells = dims[2] * dims[3], terms = dims[1] * cells;
+    ane_range filters = ane_share(part, dims[0], ANE_LINE);
+    for (size_t filter = filters.begin; filter < filters.end; filter += LANES)
+        for (size_t channel = 0; channel < dims[1]; channel++)
+            for (size_t cell = 0; cell < cells; cell++) {
+                const float *from = step->in[0] + filter + channel * strides[1] + cell * strides[3];
+                vec sum = load(from);
+                for (size_t copy = 1; copy < copies; copy++) sum += load(from + copy * apart);
+                float *to = step->out + filter * terms + channel * cells + cell;
+                for (size_t i = 0; i < ANE_MIN(filters.end - filter, LANES); i++)
+                    to[i * terms] = sum[i];
+            }
+}

@@ -1,0 +1,208 @@
+// A convolution's gradients. One that comes through a max pool has a single cell of each window
+// set, and after a ReLU fewer still. It is then taken in its pooled form, one nonzero at a time.
+#include "ane_train/cpu/kernels/conv.h"
+
+// The vectors of a patch that are summed together: enough to hide the latency of each sum.
+enum { PATCH_VECTORS = 9 };
+
+typedef struct {
+    const float *values, *choices;
+} pooled_gradient;
+
+INLINE pooled_gradient pooled_image(const conv_job *j, const float *g, size_t image) {
+    size_t at = image * pooled_floats(&j->step->pool);
+    return (pooled_gradient){g + at, j->step->in[ANE_IN_CHOICES] + at};
+}
+
+INLINE size_t chosen_place(const conv_job *j, const float *choice) {
+    uint32_t pixel;
+    memcpy(&pixel, choice, sizeof pixel);
+    return j->pixel_places[pixel];
+}
+
+// Marks which of the first `count` values, at most 64, are not zero.
+INLINE uint64_t nonzeros_among(const float *values, size_t count) {
+    uint64_t bits = 0;
+    for (size_t i = 0; i < ANE_MIN(count, 64); i += LANES)
+        bits |= (uint64_t)nonzero_bits(load_some(values + i, count - i)) << i;
+    return bits;
+}
+
+// The input's gradient: each pixel adds its mix of the filters, [filters, patch], to its patch.
+
+INLINE void add_scaled_patch(const conv_job *j, float *to, const float *patch, float factor) {
+    size_t run = j->size.padded_run, row = j->size.row, rows = j->w.kernel_height;
+    for (size_t y = 0; y < rows; y++, to += row, patch += run)
+        for (size_t i = 0; i < run; i += LANES)
+            store(to + i, load(to + i) + load(patch + i) * factor);
+}
+
+static void spread_dense(const conv_job *j, const float *g) {
+    size_t band = j->size.band * j->w.out_width;
+    ane_multiplication m = {.columns = j->size.patch,
+                            .a = g,
+                            .runs = 1,
+                            .run_length = j->w.out_channels,
+                            .step = 1,
+                            .b = j->step->in[1],
+                            .sums = j->sums,
+                            .b_stride = j->size.patch,
+                            .sums_stride = j->size.patch};
+    for (size_t pixel = 0; pixel < j->size.pixels; pixel += band) {
+        m.rows = ANE_MIN(j->size.pixels - pixel, band);
+        m.places = j->other_places + pixel;
+        ane_multiply_dense(&m);
+        for (size_t i = 0; i < m.rows; i++)
+            add_scaled_patch(j, j->padded + j->pixel_places[pixel + i], j->sums + i * j->size.patch,
+                             1);
+    }
+}
+
+static void spread_sparse(conv_job j, pooled_gradient g) {
+    size_t filters = j.w.out_channels, count = pooled_floats(&j.step->pool);
+    const float *weights = j.step->in[1];
+    for (size_t cell = 0; cell < count; cell += filters)
+        for (size_t first = 0; first < filters; first += 64) {
+            uint64_t bits = nonzeros_among(g.values + cell + first, filters - first);
+            for (; bits; bits &= bits - 1) {
+                size_t filter = first + (unsigned)__builtin_ctzll(bits);
+                add_scaled_patch(&j, j.padded + chosen_place(&j, g.choices + cell + filter),
+                                 weights + filter * j.size.patch, g.values[cell + filter]);
+            }
+        }
+}
+
+void KERNEL(conv_grad_input)(const ane_cpu_step *step, const ane_part *part) {
+    conv_job j = begin_conv(step, part);
+    size_t length = j.w.width * j.w.channels;
+    for (size_t pixel = 0; pixel < j.size.pixels; pixel++)
+        j.other_places[pixel] = pixel * j.w.out_channels;
+    ane_range images = ane_share(part, j.w.images, 1);
+    for (size_t image = images.begin; image < images.end; image++) {
+        fill_floats(j.padded, 0, j.size.image);
+        if (step->pool.stride)
+            spread_sparse(j, pooled_image(&j, step->in[0], image));
+        else
+            spread_dense(&j, step->in[0] + image * j.size.pixels * j.w.out_channels);
+        ane_block rows = {image * j.w.height, j.w.height, 0, length};
+        ane_finish_sums(step, rows, length, inside_padding(&j), j.size.row,
+                        step->out + rows.row * length, length);
+    }
+}
+
+// The filters' gradient. Each part sums its own images into its own [terms, filters].
+
+// One image's gradient as [pixels, filters], with the filters padded.
+static const float *dense_gradient(const conv_job *j, size_t image) {
+    const ane_cpu_step *step = j->step;
+    size_t channels = j->w.out_channels;
+    if (step->pool.stride) {
+        pooled_gradient g = pooled_image(j, step->in[1], image);
+        ane_unpool_image(&step->pool, g.values, g.choices, j->gradient, j->size.filters);
+        return j->gradient;
+    }
+    ane_operand g = {.view.row_stride = channels,
+                     .data = step->in[1] + image * j->size.pixels * channels};
+    if (channels == j->size.filters) return g.data;
+    ane_pack(&g, (ane_block){0, j->size.pixels, 0, channels}, j->gradient, j->size.filters);
+    return j->gradient;
+}
+
+static void correlate_dense(const conv_job *j, ane_range images, float *out) {
+    for (size_t term = 0; term < j->size.terms; term++)
+        j->other_places[term] = term / j->size.run * j->size.row + term % j->size.run;
+    ane_multiplication m = {.rows = j->size.terms,
+                            .columns = j->size.filters,
+                            .a = j->padded,
+                            .places = j->other_places,
+                            .runs = j->w.out_height,
+                            .run_stride = j->w.stride * j->size.row,
+                            .run_length = j->w.out_width,
+                            .step = j->w.stride * j->w.channels,
+                            .sums = out,
+                            .b_stride = j->size.filters,
+                            .sums_stride = j->size.filters,
+                            .add = true};
+    for (size_t image = images.begin; image < images.end; image++) {
+        pad_image(j, image);
+        m.b = dense_gradient(j, image);
+        ane_multiply_dense(&m);
+    }
+}
+
+typedef struct {
+    uint32_t place;
+    float value;
+} entry;
+
+// Adds the listed patches to `vectors` vectors of one filter's sums, which lie at `places`.
+INLINE void add_listed(const float *image, const entry *list, const entry *end,
+                       const size_t *places, size_t vectors, float *sums) {
+    vec totals[PATCH_VECTORS];
+    const float *from[PATCH_VECTORS];
+    UNROLL
+    for (size_t i = 0; i < vectors; i++) {
+        totals[i] = load(sums + i * LANES);
+        from[i] = image + places[i];
+    }
+    for (; list < end; list++) {
+        UNROLL
+        for (size_t i = 0; i < vectors; i++) totals[i] += list->value * load(from[i] + list->place);
+    }
+    UNROLL
+    for (size_t i = 0; i < vectors; i++) store(sums + i * LANES, totals[i]);
+}
+
+static void add_list(const conv_job *j, const entry *list, const entry *end, float *sums) {
+    size_t vectors = j->size.patch / LANES, i = 0;
+    for (; i + PATCH_VECTORS <= vectors; i += PATCH_VECTORS)
+        add_listed(j->padded, list, end, j->other_places + i, PATCH_VECTORS, sums + i * LANES);
+    for (; i + 3 <= vectors; i += 3)
+        add_listed(j->padded, list, end, j->other_places + i, 3, sums + i * LANES);
+    for (; i < vectors; i++)
+        add_listed(j->padded, list, end, j->other_places + i, 1, sums + i * LANES);
+}
+
+// Lists the nonzeros of up to 64 filters from `first`, and adds their patches.
+static void correlate_filters(conv_job j, pooled_gradient g, size_t first) {
+    size_t filters = j.w.out_channels, count = ANE_MIN(filters - first, 64);
+    size_t cells = j.step->pool.out_height * j.step->pool.out_width;
+    entry *lists = (entry *)(void *)j.gradient, *ends[64];
+    for (size_t i = 0; i < count; i++) ends[i] = lists + i * cells;
+    for (size_t at = first; at < cells * filters; at += filters)
+        for (uint64_t bits = nonzeros_among(g.values + at, count); bits; bits &= bits - 1) {
+            size_t i = (unsigned)__builtin_ctzll(bits);
+            *ends[i]++ = (entry){(uint32_t)chosen_place(&j, g.choices + at + i), g.values[at + i]};
+        }
+    for (size_t i = 0; i < count; i++)
+        add_list(&j, lists + i * cells, ends[i], j.sums + (first + i) * j.size.patch);
+}
+
+static void correlate_sparse(const conv_job *j, ane_range images, float *out) {
+    const ane_conv_scratch *size = &j->size;
+    for (size_t at = 0; at < size->patch; at += LANES)
+        j->other_places[at / LANES] = at / size->padded_run * size->row + at % size->padded_run;
+    fill_floats(j->sums, 0, j->w.out_channels * size->patch);
+    for (size_t image = images.begin; image < images.end; image++) {
+        pad_image(j, image);
+        for (size_t first = 0; first < j->w.out_channels; first += 64)
+            correlate_filters(*j, pooled_image(j, j->step->in[1], image), first);
+    }
+    for (size_t y = 0; y < j->w.kernel_height; y++)
+        for (size_t i = 0; i < size->run; i++, out += size->filters)
+            for (size_t filter = 0; filter < j->w.out_channels; filter++)
+                out[filter] = j->sums[filter * size->patch + y * size->padded_run + i];
+}
+
+void KERNEL(conv_grad_weight)(const ane_cpu_step *step, const ane_part *part) {
+    conv_job j = begin_conv(step, part);
+    size_t floats = j.size.terms * j.size.filters;
+    float *out = step->out + part->index * floats;
+    fill_floats(out, 0, floats);
+    ane_range images = ane_share(part, j.w.images, 1);
+    // The sparse form runs along a patch, so its runs must fill the vectors.
+    if (step->pool.stride && j.size.run >= ANE_LINE && j.size.image <= UINT32_MAX)
+        correlate_sparse(&j, images, out);
+    else
+        correlate_dense(&j, images, out);
+}

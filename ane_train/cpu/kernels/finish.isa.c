@@ -1,0 +1,87 @@
+// What is done to sums while they are still in the cache.
+#include "ane_train/cpu/kernels/functions.h"
+#include "ane_train/cpu/kernels/kernels.h"
+
+typedef struct {
+    size_t rows, columns;
+    const float *sums, *bias, *other;
+    float *to;
+    size_t sums_stride, other_stride, to_stride;
+} job;
+
+INLINE void finish_vector(const job *j, ane_finish finish, ane_unary function, size_t row,
+                          size_t column, size_t count) {
+    vec x = load_some(j->sums + row * j->sums_stride + column, count);
+    if (j->bias) x += load_some(j->bias + column, count);
+    if (finish == ANE_FINISH_UNARY) {
+        x = apply_unary(function, x);
+    } else if (finish != ANE_FINISH_NONE) {
+        vec other = load_some(j->other + row * j->other_stride + column, count);
+        x = finish == ANE_FINISH_ADD ? x + other : apply_unary_grad(function, other, x);
+    }
+    store_some(j->to + row * j->to_stride + column, x, count);
+}
+
+INLINE void finish_rows(job j, ane_finish finish, ane_unary function) {
+    for (size_t row = 0; row < j.rows; row++) {
+        size_t column = 0;
+        for (; column + LANES <= j.columns; column += LANES)
+            finish_vector(&j, finish, function, row, column, LANES);
+        if (column < j.columns)
+            finish_vector(&j, finish, function, row, column, j.columns - column);
+    }
+}
+
+// The common functions get loops of their own.
+INLINE void finish_with_function(const job *j, ane_finish finish, ane_unary function) {
+    switch (function) {
+        case ANE_UNARY_RELU: finish_rows(*j, finish, ANE_UNARY_RELU); break;
+        case ANE_UNARY_TANH: finish_rows(*j, finish, ANE_UNARY_TANH); break;
+        case ANE_UNARY_GELU: finish_rows(*j, finish, ANE_UNARY_GELU); break;
+        default: finish_rows(*j, finish, function);
+    }
+}
+
+static void run_job(const job *j, ane_finish finish, ane_unary function) {
+    switch (finish) {
+        case ANE_FINISH_NONE: finish_rows(*j, ANE_FINISH_NONE, function); break;
+        case ANE_FINISH_ADD: finish_rows(*j, ANE_FINISH_ADD, function); break;
+        case ANE_FINISH_UNARY: finish_with_function(j, ANE_FINISH_UNARY, function); break;
+        default: finish_with_function(j, ANE_FINISH_UNARY_GRAD, function);
+    }
+}
+
+void ane_finish_sums(const ane_cpu_step *step, ane_block block, size_t columns, const float *sums,
+                     size_t sums_stride, float *to, size_t to_stride) {
+    const float *bias = step->in[ANE_IN_BIAS], *other = step->in[ANE_IN_OTHER];
+    job j = {.rows = block.rows,
+             .columns = block.columns,
+             .sums = sums,
+             .bias = bias ? bias + block.column : NULL,
+             .other = other ? other + block.row * columns + block.column : NULL,
+             .to = to,
+             .sums_stride = sums_stride,
+             .other_stride = columns,
+             .to_stride = to_stride};
+    run_job(&j, step->finish, step->function);
+}
+
+// On their own, these two take the whole tensor as one row.
+void KERNEL(unary)(const ane_cpu_step *step, const ane_part *part) {
+    ane_range range = ane_share(part, step->count, ANE_LINE);
+    job j = {.rows = 1,
+             .columns = range.end - range.begin,
+             .sums = step->in[0] + range.begin,
+             .to = step->out + range.begin};
+    run_job(&j, ANE_FINISH_UNARY, step->function);
+}
+
+void KERNEL(unary_grad)(const ane_cpu_step *step, const ane_part *part) {
+    ane_range range = ane_share(part, step->count, ANE_LINE);
+    job j = {.rows = 1,
+             .columns = range.end - range.begin,
+             .sums = step->in[1] + range.begin,
+             .other = step->in[0] + range.begin,
+             .to = step->out + range.begin};
+    run_job(&j, ANE_FINISH_UNARY_GRAD, step->function);
+}

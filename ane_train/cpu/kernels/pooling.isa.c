@@ -1,0 +1,108 @@
+// Pooling, across all channels at once. Choices are 32-bit integers kept in a tensor's floats.
+#include "ane_train/cpu/kernels/kernels.h"
+
+INLINE void max_pool_rows(ane_window w, ane_range rows, const float *from, size_t stride,
+                          float *image, float *choices) {
+    size_t first = rows.begin * w.stride * w.width;
+    for (size_t y = rows.begin; y < rows.end; y++)
+        for (size_t c = 0; c < w.channels; c += LANES)
+            for (size_t x = 0; x < w.out_width; x++) {
+                size_t corner = (y * w.width + x) * w.stride, left = w.channels - c;
+                const float *window = from + (corner - first) * stride + c;
+                vec best = load_some(window, left);
+                ivec choice = {0};
+                for (size_t ky = 0; ky < w.kernel_height; ky++)
+                    for (size_t kx = ky == 0; kx < w.kernel_width; kx++) {
+                        size_t cell = ky * w.width + kx;
+                        vec value = load_some(window + cell * stride, left);
+                        ivec better = (value > best) | is_nan(value);
+                        best = choose(better, value, best);
+                        choice = (better & (int32_t)cell) | (~better & choice);
+                    }
+                size_t at = (y * w.out_width + x) * w.channels + c;
+                store_some(image + at, best, left);
+                if (choices) store_some(choices + at, (vec)(choice + (int32_t)corner), left);
+            }
+}
+
+void ane_pool_rows(const ane_window *pool, ane_range rows, const float *from, size_t stride,
+                   float *image, float *choices) {
+    ane_window w = *pool;
+    if (w.kernel_height == 2 && w.kernel_width == 2) {  // The usual size is worth unrolling.
+        w.kernel_height = w.kernel_width = 2;
+        max_pool_rows(w, rows, from, stride, image, choices);
+    } else {
+        max_pool_rows(w, rows, from, stride, image, choices);
+    }
+}
+
+static void average_image(ane_window w, const float *from, float *to) {
+    float share = 1 / (float)(w.kernel_height * w.kernel_width);
+    for (size_t y = 0; y < w.out_height; y++)
+        for (size_t x = 0; x < w.out_width; x++, to += w.channels)
+            for (size_t c = 0; c < w.channels; c += LANES) {
+                const float *window = from + (y * w.width + x) * w.stride * w.channels + c;
+                vec sum = {0};
+                for (size_t ky = 0; ky < w.kernel_height; ky++)
+                    for (size_t kx = 0; kx < w.kernel_width; kx++)
+                        sum += load_some(window + (ky * w.width + kx) * w.channels, w.channels - c);
+                store_some(to + c, sum * share, w.channels - c);
+            }
+}
+
+void KERNEL(pool)(const ane_cpu_step *step, const ane_part *part) {
+    const ane_window *w = &step->pool;
+    size_t large = w->height * w->width * w->channels, small = step->count / w->images;
+    ane_range images = ane_share(part, w->images, 1);
+    for (size_t i = images.begin; i < images.end; i++) {
+        const float *from = step->in[0] + i * large;
+        if (step->node->op == ANE_OP_AVG_POOL)
+            average_image(*w, from, step->out + i * small);
+        else
+            ane_pool_rows(w, (ane_range){0, w->out_height}, from, w->channels,
+                          step->out + i * small, step->choices ? step->choices + i * small : NULL);
+    }
+}
+
+// If `add`, the windows may overlap and the image has been cleared.
+INLINE void unpool(ane_window w, const float *g, const float *choices, float *to, size_t stride,
+                   bool add) {
+    float share = 1 / (float)(w.kernel_height * w.kernel_width);
+    for (size_t y = 0; y < w.out_height; y++)
+        for (size_t c = 0; c < w.channels; c += LANES)
+            for (size_t x = 0; x < w.out_width; x++) {
+                size_t at = (y * w.out_width + x) * w.channels + c, left = w.channels - c;
+                vec value = load_some(g + at, left);
+                ivec choice = choices ? (ivec)load_some(choices + at, left) : (ivec){0};
+                for (size_t ky = 0; ky < w.kernel_height; ky++)
+                    for (size_t kx = 0; kx < w.kernel_width; kx++) {
+                        size_t pixel = (y * w.width + x) * w.stride + ky * w.width + kx;
+                        float *cell = to + pixel * stride + c;
+                        vec term = choices ? keep(choice == (int32_t)pixel, value) : value * share;
+                        store_some(cell, add ? load_some(cell, left) + term : term, left);
+                    }
+            }
+}
+
+void ane_unpool_image(const ane_window *pool, const float *g, const float *choices, float *to,
+                      size_t stride) {
+    ane_window w = *pool;
+    bool tiles = w.kernel_height == 2 && w.kernel_width == 2 && w.stride == 2;
+    if (!tiles || w.height % 2 || w.width % 2 || stride != w.channels)
+        fill_floats(to, 0, w.height * w.width * stride);
+    if (tiles) {
+        w.kernel_height = w.kernel_width = 2;
+        unpool(w, g, choices, to, stride, false);
+    } else {
+        unpool(w, g, choices, to, stride, true);
+    }
+}
+
+void KERNEL(unpool)(const ane_cpu_step *step, const ane_part *part) {
+    const ane_window *w = &step->pool;
+    size_t large = step->count / w->images, small = w->out_height * w->out_width * w->channels;
+    ane_range images = ane_share(part, w->images, 1);
+    for (size_t i = images.begin; i < images.end; i++)
+        ane_unpool_image(w, step->in[0] + i * small, step->in[1] ? step->in[1] + i * small : NULL,
+                         step->out + i * large, w->channels);
+}

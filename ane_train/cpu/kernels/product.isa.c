@@ -1,0 +1,194 @@
+// Matrix products. A block of A is packed and its zeros are counted. Then, for each panel of B that
+// fits the first cache, each strip of A's rows goes to the dense or the sparse loop, whichever is
+// faster at its density. A finished strip is used at once: stored, or given to the update.
+#include "ane_train/cpu/kernels/kernels.h"
+#include "ane_train/cpu/scratch.h"
+
+enum { STRIP = 24, STRIPS = ANE_ROW_BLOCK / STRIP };
+
+typedef struct {
+    const ane_cpu_step *step;
+    const ane_product *product;
+    const ane_run *run;
+    ane_operand a, b;
+    size_t first_row;  // Of this matrix, in the stack of results.
+    float *packed_a, *packed_b, *sums;
+    size_t sums_rows;
+    size_t places[STRIP];
+    bool sparse[STRIPS];
+    ane_nonzeros nonzeros[ANE_ROW_BLOCK];
+} job;
+
+// The share of nonzeros under which skipping zeros is faster. A dense term costs half a cycle for
+// each vector. A sparse one must load each vector too, and takes at least the latency of its sum.
+static float break_even_density(size_t width) {
+    float vectors = (float)width / LANES;
+    return 0.5f * vectors / ANE_MAX(3.5f, 0.8f * vectors);
+}
+
+INLINE size_t mark_nonzeros(const float *row, size_t terms, ane_nonzeros *nonzeros) {
+    size_t count = 0;
+    UNROLL
+    for (size_t word = 0; word < ANE_DEPTH / 64; word++) {
+        uint64_t bits = 0;
+        UNROLL
+        for (size_t i = 0; i < 64; i += LANES)
+            if (word * 64 + i < terms)
+                bits |= (uint64_t)nonzero_bits(load(row + word * 64 + i)) << i;
+        nonzeros->words[word] = bits;
+        count += (size_t)__builtin_popcountll(bits);
+    }
+    return count;
+}
+
+static void pack_a(job *j, ane_block block) {
+    enum { PACKED_TOGETHER = 2 * STRIP };  // Whole lines, and few enough to stay in the cache.
+    float density = break_even_density(j->product->width);
+    bool worth_counting = density > 0.2f && block.columns >= ANE_LINE;
+    for (size_t row = 0; row < block.rows; row += STRIP) {
+        float *packed = j->packed_a + row * ANE_PACKED_STRIDE;
+        if (row % PACKED_TOGETHER == 0) {
+            ane_block some = {block.row + row, ANE_MIN(block.rows - row, PACKED_TOGETHER),
+                              block.column, block.columns};
+            ane_pack(&j->a, some, packed, ANE_PACKED_STRIDE);
+        }
+        size_t rows = ANE_MIN(block.rows - row, STRIP), count = 0;
+        for (size_t i = 0; worth_counting && i < rows; i++)
+            count +=
+                mark_nonzeros(packed + i * ANE_PACKED_STRIDE, block.columns, &j->nonzeros[row + i]);
+        j->sparse[row / STRIP] =
+            worth_counting && (float)count < density * (float)(rows * block.columns);
+    }
+}
+
+// Where weights in the kernel's own layout have this block of B.
+static const float *stored_panel(const job *j, size_t term, size_t column) {
+    const ane_view *view = &j->b.view;
+    if (view->transposed || view->block != j->product->width) return NULL;
+    return j->b.data + column / view->block * view->block_stride + term * view->row_stride;
+}
+
+static size_t place_in_parameter(const job *j, size_t row, size_t column) {
+    const ane_view *c = &j->product->c;
+    return row * c->row_stride + (c->block ? column / c->block * c->block_stride : column);
+}
+
+static void use_strip(const job *j, ane_block strip, const float *sums, size_t width) {
+    const ane_cpu_step *step = j->step;
+    size_t n = j->product->n;
+    if (!step->parameter) {
+        strip.row += j->first_row;
+        ane_finish_sums(step, strip, n, sums, width, step->out + strip.row * n + strip.column, n);
+        return;
+    }
+    size_t start = place_in_parameter(j, strip.row, strip.column);
+    if (j->product->c.block) {
+        ane_deliver_span(j->run, step->parameter, start, strip.rows * width, sums);
+        return;
+    }
+    for (size_t i = 0; i < strip.rows; i++)
+        ane_deliver_span(j->run, step->parameter, start + i * n, strip.columns, sums + i * width);
+}
+
+// The weights and moments that a strip's update will need.
+static ane_lookahead ahead_of_update(const job *j, ane_block strip) {
+    const ane_stored *parameter = j->step->parameter;
+    if (!parameter || !j->product->c.block || j->run->use != ANE_GRADIENTS_UPDATE ||
+        !j->product->streams)
+        return (ane_lookahead){0};
+    ane_span span = ane_stored_span(parameter, place_in_parameter(j, strip.row, strip.column),
+                                    strip.rows * j->product->width, NULL);
+    return (ane_lookahead){{span.value, span.state[0], span.state[1]}, 3, span.count};
+}
+
+// Adds `terms` to the block `c` of the result, whose rows of A are packed.
+static void multiply_panel(job *j, ane_block c, ane_range terms, float *sums) {
+    const ane_product *product = j->product;
+    size_t depth = terms.end - terms.begin;
+    const float *b = stored_panel(j, terms.begin, c.column);
+    size_t width = b || product->c.block ? product->width : ane_round_up(c.columns, ANE_LINE);
+    if (!b) {
+        if (c.columns + ANE_LINE <= width) fill_floats(j->packed_b, 0, depth * width);
+        ane_pack(&j->b, (ane_block){terms.begin, depth, c.column, c.columns}, j->packed_b, width);
+        b = j->packed_b;
+    }
+    bool last = terms.end == product->k, only = last && terms.begin == 0;
+    ane_multiplication m = {.columns = width,
+                            .places = j->places,
+                            .runs = 1,
+                            .run_length = depth,
+                            .step = 1,
+                            .b = b,
+                            .b_stride = width,
+                            .sums_stride = width,
+                            .add = terms.begin > 0};
+    for (size_t row = 0; row < c.rows; row += STRIP) {
+        ane_block strip = {c.row + row, ANE_MIN(c.rows - row, STRIP), c.column, c.columns};
+        m.rows = strip.rows;
+        m.a = j->packed_a + row * ANE_PACKED_STRIDE;
+        m.sums = only ? sums : sums + row * width;
+        if (last) m.ahead = ahead_of_update(j, strip);
+        if (j->sparse[row / STRIP])
+            ane_multiply_sparse(&m, j->nonzeros + row);
+        else
+            ane_multiply_dense(&m);
+        if (last) use_strip(j, strip, m.sums, width);
+    }
+}
+
+static void multiply_block(job *j, ane_block c) {
+    size_t k = j->product->k, width = j->product->width;
+    for (size_t term = 0; term < k; term += ANE_DEPTH) {
+        ane_range terms = {term, ANE_MIN(term + ANE_DEPTH, k)};
+        pack_a(j, (ane_block){c.row, c.rows, term, terms.end - term});
+        for (size_t column = 0; column < c.columns; column += width) {
+            ane_block panel = {c.row, c.rows, c.column + column,
+                               ANE_MIN(c.columns - column, width)};
+            multiply_panel(j, panel, terms,
+                           k > ANE_DEPTH ? j->sums + column * j->sums_rows : j->sums);
+        }
+    }
+}
+
+static void multiply_matrix(job *j, ane_range rows, ane_range columns) {
+    size_t group = j->product->k > ANE_DEPTH ? ANE_PANEL_GROUP * j->product->width : j->product->n;
+    for (size_t column = columns.begin; column < columns.end; column += group)
+        for (size_t row = rows.begin; row < rows.end; row += ANE_ROW_BLOCK)
+            multiply_block(j, (ane_block){row, ANE_MIN(rows.end - row, ANE_ROW_BLOCK), column,
+                                          ANE_MIN(columns.end - column, group)});
+}
+
+static ane_operand operand_of(ane_view view, const float *data, size_t offset, const ane_run *run) {
+    if (!view.input) return (ane_operand){view, data + offset, NULL};
+    return (ane_operand){view, NULL, &run->inputs.feeds[view.input->attributes.index]};
+}
+
+void KERNEL(product)(const ane_cpu_step *step, const ane_part *part) {
+    const ane_product *product = &step->product;
+    ane_range matrices = {0, product->matrices}, rows = {0, product->m}, columns = {0, product->n};
+    if (product->row_parts) {
+        size_t across = part->count / product->row_parts;
+        rows = ane_share(&(ane_part){.index = part->index / across, .count = product->row_parts},
+                         product->m, 2);
+        columns = ane_share(&(ane_part){.index = part->index % across, .count = across}, product->n,
+                            product->width);
+    } else {
+        matrices = ane_share(part, product->matrices, 1);
+    }
+    ane_product_scratch scratch = ane_product_scratch_of(product);
+    job j;  // Too large to clear on every call.
+    j.step = step;
+    j.product = product;
+    j.run = part->run;
+    j.packed_a = part->scratch + scratch.a;
+    j.packed_b = part->scratch + scratch.b;
+    j.sums = part->scratch + scratch.sums;
+    j.sums_rows = scratch.rows;
+    for (size_t i = 0; i < STRIP; i++) j.places[i] = i * ANE_PACKED_STRIDE;
+    for (size_t matrix = matrices.begin; matrix < matrices.end; matrix++) {
+        j.a = operand_of(product->a, step->in[0], matrix * product->m * product->k, j.run);
+        j.b = operand_of(product->b, step->in[1], matrix * product->k * product->n, j.run);
+        j.first_row = matrix * product->m;
+        multiply_matrix(&j, rows, columns);
+    }
+}

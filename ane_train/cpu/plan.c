@@ -1,0 +1,154 @@
+// A plan's steps and tensors, and its arena.
+#include "ane_train/cpu/plan.h"
+
+#include "ane_train/cpu/scratch.h"
+
+size_t ane_plan_add_tensor(ane_plan *plan, size_t size) {
+    if (!plan->status)
+        plan->status = ane_reserve(&plan->tensors, &plan->tensor_capacity, plan->tensor_count + 1,
+                                   sizeof *plan->tensors);
+    if (plan->status) return 0;
+    plan->tensors[plan->tensor_count] = (ane_cpu_tensor){.size = size};
+    return plan->tensor_count++;
+}
+
+size_t ane_plan_add_step(ane_plan *plan, ane_cpu_step step) {
+    if (!ane_step_delivers(&step)) step.result = ane_plan_add_tensor(plan, step.count);
+    if (!plan->status)
+        plan->status =
+            ane_reserve(&plan->steps, &plan->step_capacity, plan->step_count + 1, sizeof step);
+    if (plan->status) return 0;
+    plan->steps[plan->step_count++] = step;
+    return step.result;
+}
+
+int ane_plan_parts(const ane_plan *plan, double cycles) {
+    double worth = cycles / plan->options.cycles_per_part;
+    return (int)ANE_MAX(ANE_MIN(worth, (double)plan->threads), 1);
+}
+
+static bool is_read(const ane_plan *plan, size_t tensor) {
+    return tensor && plan->tensors[tensor].readers;
+}
+
+static bool is_needed(const ane_plan *plan, const ane_cpu_step *step) {
+    return ane_step_delivers(step) || is_read(plan, step->result) ||
+           is_read(plan, step->result_choices);
+}
+
+void ane_plan_prune(ane_plan *plan) {
+    ane_cpu_tensor *tensors = plan->tensors;
+    for (size_t i = 0; i < plan->tensor_count; i++) tensors[i].readers = 0;
+    for (size_t i = 0; i < plan->pass->result_count; i++) tensors[plan->results[i]].readers++;
+    for (size_t i = plan->step_count; i-- > 0;) {
+        if (!is_needed(plan, &plan->steps[i])) continue;
+        for (int j = 0; j < ANE_STEP_INPUTS; j++) tensors[plan->steps[i].reads[j]].readers++;
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < plan->step_count; i++) {
+        ane_cpu_step step = plan->steps[i];
+        if (!is_needed(plan, &step)) continue;
+        if (!is_read(plan, step.result_choices)) step.result_choices = 0;
+        tensors[step.result].producer = tensors[step.result_choices].producer = kept;
+        plan->steps[kept++] = step;
+    }
+    plan->step_count = kept;
+}
+
+static void find_last_reads(ane_plan *plan) {
+    ane_cpu_tensor *tensors = plan->tensors;
+    for (size_t i = 0; i < plan->step_count; i++) {
+        const ane_cpu_step *step = &plan->steps[i];
+        tensors[step->result].last_read = i;
+        for (int j = 0; j < ANE_STEP_INPUTS; j++) tensors[step->reads[j]].last_read = i;
+    }
+    for (size_t i = 0; i < plan->pass->result_count; i++)
+        tensors[plan->results[i]].last_read = SIZE_MAX;
+}
+
+// The tensors that hold a place, by rising offset.
+typedef struct {
+    ane_cpu_tensor **tensors;
+    size_t count, size;
+} occupancy;
+
+static size_t end_of(const ane_cpu_tensor *tensor) {
+    return tensor->offset + ane_round_up(tensor->size, ANE_LINE);
+}
+
+// Gives the tensor the first gap that fits it, among those that step `now` and later ones need.
+static void place(occupancy *arena, ane_cpu_tensor *tensor, size_t now) {
+    size_t kept = 0, at = 0;
+    for (size_t i = 0; i < arena->count; i++)
+        if (arena->tensors[i]->last_read >= now) arena->tensors[kept++] = arena->tensors[i];
+    for (tensor->offset = 0; at < kept && end_of(tensor) > arena->tensors[at]->offset; at++)
+        tensor->offset = end_of(arena->tensors[at]);
+    for (size_t i = kept; i > at; i--) arena->tensors[i] = arena->tensors[i - 1];
+    arena->tensors[at] = tensor;
+    arena->count = kept + 1;
+    arena->size = ANE_MAX(arena->size, end_of(tensor));
+}
+
+static ane_status allocate_arena(ane_plan *plan) {
+    occupancy arena = {.tensors = ane_alloc(plan->tensor_count, sizeof *arena.tensors)};
+    if (!arena.tensors) return ANE_E_MEMORY;
+    find_last_reads(plan);
+    size_t parts = 1;
+    for (size_t i = 0; i < plan->step_count; i++) {
+        const ane_cpu_step *step = &plan->steps[i];
+        if (step->result) place(&arena, &plan->tensors[step->result], i);
+        if (step->result_choices) place(&arena, &plan->tensors[step->result_choices], i);
+        plan->scratch_size = ANE_MAX(plan->scratch_size, ane_round_up(step->scratch, ANE_LINE));
+        parts = ANE_MAX(parts, (size_t)step->parts);
+    }
+    free(arena.tensors);
+    plan->arena = ane_alloc_aligned(arena.size + parts * plan->scratch_size, sizeof(float));
+    if (!plan->arena) return ANE_E_MEMORY;
+    plan->scratch = plan->arena + arena.size;
+    return ANE_OK;
+}
+
+float *ane_plan_data(const ane_plan *plan, size_t number) {
+    const ane_cpu_tensor *tensor = &plan->tensors[number];
+    if (!number) return NULL;
+    return tensor->parameter ? tensor->parameter->planes[ANE_PLANE_VALUE]
+                             : plan->arena + tensor->offset;
+}
+
+static void size_step(const ane_plan *plan, ane_cpu_step *step) {
+    switch (step->kind) {
+        case ANE_KERNEL_PRODUCT:
+        case ANE_KERNEL_BLAS: ane_product_divide(plan, step); break;
+        case ANE_KERNEL_CONV:
+        case ANE_KERNEL_CONV_GRAD_INPUT:
+        case ANE_KERNEL_CONV_GRAD_WEIGHT: step->scratch = ane_conv_scratch_of(step).total; break;
+        default: break;
+    }
+}
+
+ane_status ane_plan_build(ane_plan *plan) {
+    plan->results = ane_alloc(plan->pass->result_count, sizeof *plan->results);
+    if (!plan->results) return ANE_E_MEMORY;
+    ane_plan_add_tensor(plan, 0);
+    ane_plan_lower(plan);
+    ANE_TRY(plan->status);
+    ane_plan_prune(plan);
+    if (plan->options.fuse) ane_plan_fuse(plan);
+    ANE_TRY(plan->status);
+    for (size_t i = 0; i < plan->step_count; i++) size_step(plan, &plan->steps[i]);
+    ANE_TRY(allocate_arena(plan));
+    for (size_t i = 0; i < plan->step_count; i++) {
+        ane_cpu_step *step = &plan->steps[i];
+        for (int j = 0; j < ANE_STEP_INPUTS; j++) step->in[j] = ane_plan_data(plan, step->reads[j]);
+        step->out = ane_plan_data(plan, step->result);
+        step->choices = ane_plan_data(plan, step->result_choices);
+    }
+    return ANE_OK;
+}
+
+void ane_plan_release(ane_plan *plan) {
+    free(plan->steps);
+    free(plan->tensors);
+    free(plan->results);
+    free(plan->arena);
+}

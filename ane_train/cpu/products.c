@@ -1,0 +1,111 @@
+// Planning matrix products: the layout of their weights, and their division among threads.
+#include "ane_train/cpu/plan.h"
+#include "ane_train/cpu/scratch.h"
+
+// Weights of a thread that, with their moments, outgrow its second cache.
+enum { STREAMED_WEIGHTS = 1 << 16 };
+
+// A linear layer's [outputs, inputs] weight lies transposed, in panels of outputs. The forward
+// product then reads it in place, and a strip of its gradient is one span.
+static ane_layout panel_layout(ane_shape shape) {
+    size_t outputs = (size_t)shape.dims[0], inputs = (size_t)shape.dims[1];
+    size_t width = ane_panel_width(outputs);
+    return (ane_layout){.block = width,
+                        .block_stride = inputs * width,
+                        .strides = {1, width},
+                        .size = ane_divide_up(outputs, width) * inputs * width};
+}
+
+bool ane_arranged_view(const ane_stored *parameter, ane_view *out) {
+    if (parameter->info.shape.rank != 2) return false;
+    ane_layout wanted = panel_layout(parameter->info.shape);
+    const ane_layout *layout = &parameter->layout;
+    *out = (ane_view){wanted.block, wanted.block, wanted.block_stride, true, NULL};
+    return layout->block == wanted.block && layout->block_stride == wanted.block_stride &&
+           layout->strides[0] == 1 && layout->strides[1] == wanted.block &&
+           layout->size == wanted.size;
+}
+
+// The node's only user, or NULL.
+static const ane_value *only_user(const ane_graph *graph, const ane_value *node) {
+    const ane_value *user = NULL;
+    for (size_t id = (size_t)node->id + 1; id < graph->node_count; id++)
+        for (int i = 0; i < graph->nodes[id]->operand_count; i++) {
+            if (graph->nodes[id]->operands[i] != node) continue;
+            if (user) return NULL;
+            user = graph->nodes[id];
+        }
+    return user;
+}
+
+ane_status ane_cpu_arrange(const ane_graph *graph, ane_store *store) {
+    double blas_from = ane_cpu_default_options().blas_from;
+    for (size_t id = 0; id < graph->node_count; id++) {
+        const ane_value *node = graph->nodes[id];
+        if (node->op != ANE_OP_PARAMETER) continue;
+        ane_stored *parameter = &store->parameters[node->attributes.index];
+        const ane_value *user = node->shape.rank == 2 ? only_user(graph, node) : NULL;
+        if (user && user->op == ANE_OP_MATMUL && user->operands[1] == node &&
+            user->attributes.transpose_b && !ane_blas_takes(user, blas_from))
+            ANE_TRY(ane_stored_arrange(parameter, panel_layout(node->shape)));
+        else if (!ane_layout_is_plain(&parameter->layout, node->shape))
+            ANE_TRY(ane_stored_arrange(parameter, ane_layout_plain(node->shape)));
+    }
+    return ANE_OK;
+}
+
+ane_cpu_step ane_product_step(const ane_plan *plan, const ane_value *node) {
+    const ane_value *a = node->operands[0], *b = node->operands[1];
+    ane_product product = {
+        .m = ane_dim(node, -2),
+        .n = ane_dim(node, -1),
+        .k = ane_dim(a, node->attributes.transpose_a ? -2 : -1),
+        .a = {.row_stride = ane_dim(a, -1), .transposed = node->attributes.transpose_a},
+        .b = {.row_stride = ane_dim(b, -1), .transposed = node->attributes.transpose_b},
+        .c = {.row_stride = ane_dim(node, -1)},
+    };
+    size_t count = ane_dims_from(node, 0);
+    product.matrices = count / (product.m * product.n);
+    bool blas = ane_blas_takes(node, plan->options.blas_from);
+    return (ane_cpu_step){.kind = blas ? ANE_KERNEL_BLAS : ANE_KERNEL_PRODUCT,
+                          .count = count,
+                          .node = node,
+                          .product = product};
+}
+
+// The rows of the grid whose largest part costs least: its sums, and reading its rows and columns.
+static size_t best_row_parts(size_t m, size_t n, size_t width, size_t parts) {
+    size_t best = 1, least = SIZE_MAX;
+    for (size_t down = 1; down <= parts; down++) {
+        if (parts % down) continue;
+        size_t rows = ane_divide_up(m, down);
+        size_t columns = ane_divide_up(ane_divide_up(n, width), parts / down) * width;
+        size_t cost = rows * columns + ANE_LINE * (rows + 2 * columns);
+        if (cost >= least) continue;
+        least = cost;
+        best = down;
+    }
+    return best;
+}
+
+void ane_product_divide(const ane_plan *plan, ane_cpu_step *step) {
+    ane_product *p = &step->product;
+    p->width = ane_panel_width(p->n);
+    // Each element of B is fetched, and each of a gradient is applied, however few the rows.
+    double columns = (double)p->matrices * (double)ane_round_up(p->n, ANE_LINE);
+    double rows = (double)p->m, terms = (double)p->k;
+    double cycles = columns * ((rows + 4) * terms / 32 + rows * (step->parameter ? 0.5 : 0.125));
+    step->parts = ane_plan_parts(plan, cycles);
+    if (step->kind == ANE_KERNEL_BLAS) {
+        if (ane_blas_has_threads()) step->parts = 1;
+        return;
+    }
+    size_t parts = (size_t)step->parts;
+    // A weight's gradient is divided as its forward product was, so that it stays in one cache.
+    bool by_owner = p->c.block && best_row_parts(p->k, p->n, p->width, parts) == 1 &&
+                    ane_divide_up(p->n, p->width) % parts == 0;
+    p->row_parts = by_owner ? 1 : best_row_parts(p->m, p->n, p->width, parts);
+    if (p->matrices % parts == 0 || p->matrices > 4 * parts) p->row_parts = 0;
+    p->streams = (step->parameter ? p->m : p->k) * p->n / parts > STREAMED_WEIGHTS;
+    step->scratch = ane_product_scratch_of(p).total;
+}

@@ -1,0 +1,130 @@
+// The planner: fusion, layouts and threads change the time that a pass takes, and nothing else.
+#include "tests/cpu/graphs.h"
+
+typedef problem problem_maker(uint64_t seed, int largest);
+
+static way fast_way(int threads) {
+    return (way){.isa = ane_isa_best(), .fuse = true, .arrange = true, .threads = threads};
+}
+
+// Both ways use one instruction set and add in nearly one order, so no ReLU or pool tips over.
+static void check_fusion(problem_maker *make, int largest, uint64_t problems) {
+    for (uint64_t seed = 0; seed < problems; seed++) {
+        char what[32];
+        snprintf(what, sizeof what, "seed %d", (int)seed);
+        problem p = make(seed, largest);
+        way fast = fast_way(1 + (int)(seed % 4));
+        fast.arrange = seed % 5 != 0;
+        fast.fuse = seed % 7 != 0;
+        assert_ways_agree(&p, fast, (way){.isa = fast.isa, .threads = 1}, 2e-4, what);
+        problem_free(&p);
+    }
+}
+
+static void dense_networks_match_unfused_plans(void **state) {
+    (void)state;
+    check_fusion(random_dense_problem, 530, 150);
+}
+
+static void image_networks_match_unfused_plans(void **state) {
+    (void)state;
+    check_fusion(random_image_problem, 97, 150);
+}
+
+static void sequence_networks_match_unfused_plans(void **state) {
+    (void)state;
+    check_fusion(random_sequence_problem, 65, 30);
+}
+
+static problem spec_problem(const char *spec, int batch, ane_shape sample, const char *watch) {
+    problem_options options = {.element = ANE_U8, .density = 0.2f, .watch = watch};
+    return problem_create(classifier(spec, batch, sample, 10), options);
+}
+
+static void an_mlp_is_its_products_and_its_loss(void **state) {
+    (void)state;
+    problem p = spec_problem("mlp:70,20", 9, ANE_SHAPE(ANE_BATCH, 50), NULL);
+    trial t = trial_create(&p, fast_way(2));
+    assert_int_equal(trial_count_steps(&t, ANE_KERNEL_PRODUCT), 8);
+    assert_int_equal(trial_count_steps(&t, ANE_KERNEL_INPUT), 1);    // The labels.
+    assert_int_equal(trial_count_steps(&t, ANE_KERNEL_DELIVER), 3);  // The biases.
+    assert_int_equal(trial_count_steps(&t, ANE_KERNEL_PARAMETER), 0);
+    assert_int_equal(trial_count_steps(&t, ANE_KERNEL_UNARY), 0);
+    assert_int_equal(trial_count_steps(&t, ANE_KERNEL_UNARY_GRAD), 0);
+    trial_free(&t);
+    problem_free(&p);
+}
+
+static void pools_are_fused_unless_watched(void **state) {
+    (void)state;
+    const char *spec = "conv:16,relu,maxpool,conv:5,tanh,maxpool,flatten,linear:10";
+    for (size_t watched = 0; watched < 2; watched++) {
+        problem p = spec_problem(spec, 3, ANE_SHAPE(ANE_BATCH, 1, 12, 12), watched ? "1" : NULL);
+        trial t = trial_create(&p, fast_way(2));
+        assert_int_equal(trial_count_steps(&t, ANE_KERNEL_POOL), watched);
+        assert_int_equal(trial_count_steps(&t, ANE_KERNEL_UNPOOL), watched);
+        assert_int_equal(trial_count_steps(&t, ANE_KERNEL_TRANSPOSE), 2 + 2 * watched);
+        trial_free(&t);
+        problem_free(&p);
+    }
+}
+
+static void a_run_repeats_bit_for_bit(void **state) {
+    (void)state;
+    for (uint64_t seed = 0; seed < 12; seed++) {
+        problem p = (seed % 2 ? random_dense_problem : random_image_problem)(seed, 65);
+        assert_ways_agree(&p, fast_way(3), fast_way(3), 0, "a second run");
+        problem_free(&p);
+    }
+}
+
+static void a_plan_follows_the_store_into_a_new_layout(void **state) {
+    (void)state;
+    problem p = spec_problem("mlp:33", 5, ANE_SHAPE(ANE_BATCH, 20), NULL);
+    trial moved = trial_create(&p, fast_way(2)), plain = trial_create(&p, PLAIN_WAY);
+    ane_layout padded_rows = {.block = 1, .block_stride = 32, .strides = {32, 1}, .size = 33 * 32};
+    assert_ok(ane_stored_arrange(&moved.store->parameters[0], padded_rows));
+    uint64_t version = moved.store->parameters[0].version;
+    assert_false(trial_run(&moved, ANE_GRADIENTS_UPDATE, 1));
+    assert_false(trial_run(&plain, ANE_GRADIENTS_UPDATE, 1));
+    assert_trials_agree(&moved, &plain, false, 1e-5, "padded rows");
+    assert_true(moved.store->parameters[0].version > version);
+    trial_free(&moved);
+    trial_free(&plain);
+    problem_free(&p);
+}
+
+static void a_loss_that_is_not_finite_updates_nothing(void **state) {
+    (void)state;
+    static const char *const specs[] = {"flatten,linear:64,relu,linear:10",
+                                        "conv:3,relu,maxpool,flatten,linear:10",
+                                        "conv:3,tanh,maxpool,flatten,linear:10"};
+    for (size_t i = 0; i < ANE_LENGTH(specs); i++) {
+        problem p = problem_create(classifier(specs[i], 4, ANE_SHAPE(ANE_BATCH, 1, 8, 8), 10),
+                                   (problem_options){.element = ANE_F32, .density = 0.1f});
+        ((float *)p.data[0])[77] = NAN;
+        trial t = trial_create(&p, fast_way(2));
+        float *before = trial_read(&t, 0, ANE_PLANE_VALUE);
+        assert_true(trial_run(&t, ANE_GRADIENTS_UPDATE, 1));
+        float *after = trial_read(&t, 0, ANE_PLANE_VALUE);
+        assert_memory_equal(before, after, t.store->parameters[0].info.count * sizeof(float));
+        free(before);
+        free(after);
+        trial_free(&t);
+        problem_free(&p);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(dense_networks_match_unfused_plans),
+        cmocka_unit_test(image_networks_match_unfused_plans),
+        cmocka_unit_test(sequence_networks_match_unfused_plans),
+        cmocka_unit_test(an_mlp_is_its_products_and_its_loss),
+        cmocka_unit_test(pools_are_fused_unless_watched),
+        cmocka_unit_test(a_run_repeats_bit_for_bit),
+        cmocka_unit_test(a_plan_follows_the_store_into_a_new_layout),
+        cmocka_unit_test(a_loss_that_is_not_finite_updates_nothing),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
