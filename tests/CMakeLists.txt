@@ -1,7 +1,9 @@
 # Each tests/AREA/test_NAME.c is a cmocka program, the test AREA/NAME. The other C files in its
 # folder are linked into it. A folder with more to say has a tests.cmake.
-find_path(ANE_CMOCKA_INCLUDE cmocka.h REQUIRED)
-find_library(ANE_CMOCKA_LIBRARY cmocka REQUIRED)
+find_path(ANE_CMOCKA_INCLUDE cmocka.h)
+ane_require(ANE_CMOCKA_INCLUDE "cmocka" libcmocka-dev cmocka)
+find_library(ANE_CMOCKA_LIBRARY cmocka)
+ane_require(ANE_CMOCKA_LIBRARY "cmocka" libcmocka-dev cmocka)
 
 file(GLOB support CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support})

@@ -1,0 +1,259 @@
+# shellcheck shell=bash
+# The stages of scripts/test.sh, which sets $stages and $strict.
+# shellcheck disable=SC2154,SC2034
+
+every_stage="tests install format scripts tidy asan tsan macos neon"
+all_stages=$every_stage
+if is_mac; then all_stages="tests install asan"; fi
+
+checks=build-checks # Holds every build but the plain one, and the tools that are fetched.
+tools=$PWD/$checks/tools
+code_folders="ane_train bench cli datasets examples include inference models optim tests"
+
+wanted() {
+    is_in "$1" "$stages"
+}
+
+# Set-up
+
+debian_packages() {
+    echo libcmocka-dev gobjc libgnustep-base-dev locales libopenblas0 libopenmpi-dev openmpi-bin
+    if wanted install; then echo g++ git pkg-config dpkg-dev file; fi
+    if wanted format; then echo clang-format; fi
+    if wanted scripts; then echo shellcheck; fi
+    if wanted tidy; then echo clang-tidy; fi
+    if wanted neon && [ "$(uname -m)" = x86_64 ]; then
+        echo gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+    fi
+}
+
+# The tests of decimal commas need a German locale. One of our own leaves the system's alone.
+provide_locale() {
+    if is_mac || ! has localedef || locale -a | grep -i '^de_DE\.utf' >/dev/null; then return; fi
+    export LOCPATH=$PWD/$checks/locale
+    mkdir -p "$LOCPATH"
+    [ -f "$LOCPATH/de_DE.UTF-8/LC_NUMERIC" ] ||
+        localedef -i de_DE -f UTF-8 "$LOCPATH/de_DE.UTF-8" || unset LOCPATH
+}
+
+# conda_tool NAME PACKAGE...: installs the packages from conda-forge into $tools/NAME, once.
+conda_tool() {
+    local folder=$tools/$1
+    shift
+    if [ "$(cat "$folder/packages" 2>/dev/null)" = "$*" ]; then return; fi
+    for _ in 1 2 3; do
+        rm -rf "$folder"
+        if micromamba create -y -q -p "$folder" -c conda-forge "$@"; then
+            echo "$*" >"$folder/packages"
+            return
+        fi
+        sleep 5
+    done
+    return 1
+}
+
+provide_python() {
+    if ! has micromamba; then
+        note_skip "$1: needs micromamba"
+        return 1
+    fi
+    check "Python for $1" conda_tool python python=3.12 numpy=2 onnx=1.21 'onnxruntime=1.24=*cpu*' \
+        mypy=1
+}
+
+set_up() {
+    local formulae=cmocka
+    if wanted install; then formulae+=" pkgconf"; fi
+    install_packages "$(debian_packages)" "$formulae"
+    mkdir -p "$tools"
+    provide_locale
+}
+
+# Building
+
+# build FOLDER TARGETS [CMAKE OPTION...]
+# shellcheck disable=SC2086  # TARGETS is a list of words.
+build() {
+    local folder=$1 targets=$2
+    shift 2
+    cmake -S . -B "$folder" -DANE_TRAIN_TESTS=ON -DANE_TRAIN_WERROR="$strict" "$@" &&
+        cmake --build "$folder" --target $targets
+}
+
+build_release() {
+    echo "Building in build/"
+    check "build" build build all
+}
+
+# The program of each test that is named AREA/NAME, and a pattern that picks those tests.
+programs_of() {
+    printf 'test_%s ' "$@" | tr / _
+}
+
+pattern_of() {
+    local IFS='|'
+    echo "^($*)\$"
+}
+
+# The names of the tests in these source files.
+tests_in() {
+    printf '%s\n' "$@" | sed 's|^tests/||; s|/test_|/|; s|\.c$||'
+}
+
+# Stages
+
+stage_tests() {
+    if [ "$strict" = ON ] && [ -z "${ANE_TRAIN_ONNX_PYTHON:-}" ] &&
+        provide_python "the ONNX Runtime test"; then
+        export ANE_TRAIN_ONNX_PYTHON=$tools/python/bin/python
+    fi
+    build_release || return 0
+    if [ "$strict" = ON ] && ! is_mac && has apt-get; then
+        check "the stand-in framework and the MPI example were built" \
+            ls build/tests/ane-train-standin build/tests/test_mpi_data_parallel || true
+    fi
+    run_tests tests build
+}
+
+stage_install() {
+    wanted tests || build_release || return 0
+    local name
+    for name in $(tests/install/check.sh --list); do
+        check "install: $name" tests/install/check.sh build "$name" || true
+    done
+}
+
+# shellcheck disable=SC2086  # A list of words.
+find_code() {
+    find $code_folders "$@" -print0
+}
+
+format_all() {
+    find_code -name '*.[chm]' | xargs -0 clang-format --dry-run -Werror
+}
+
+stage_format() {
+    check clang-format format_all || true
+}
+
+# Each on its own, as they are programs rather than a package.
+type_check_all() {
+    find_code -name '*.py' | xargs -0 -n 1 "$tools/python/bin/mypy" --strict \
+        --ignore-missing-imports --cache-dir $checks/mypy
+}
+
+shellcheck_all() {
+    find scripts packaging tests bench -name '*.sh' -print0 | xargs -0 shellcheck -x .ci/run
+}
+
+stage_scripts() {
+    check shellcheck shellcheck_all || true
+    if provide_python mypy; then check mypy type_check_all || true; fi
+}
+
+# Kernel files are compiled once for each instruction set. One look, at the AVX2 or NEON build, is
+# as much as the time allows.
+tidy_all() {
+    local folder=$checks/tidy
+    cmake -S . -B $folder -DANE_TRAIN_TESTS=ON -DCMAKE_BUILD_TYPE=None >/dev/null &&
+        awk '
+            /^\{/ { entry = "" }
+            /^[{ ]/ { entry = entry $0 "\n" }
+            /^\}/ && entry !~ /ANE_BUILD_(PORTABLE|AVX512)|generated\/|objective-c/ {
+                printf "%s%s}\n", count++ ? "," : "[", entry
+            }
+            END { print "]" }
+        ' $folder/compile_commands.json >$folder/chosen.json &&
+        mv $folder/chosen.json $folder/compile_commands.json &&
+        sed -n 's/^ *"file": "\([^"]*\)".*/\1/p' $folder/compile_commands.json | sort -u |
+        tr '\n' '\0' | xargs -0 -n 4 -P "$cores" clang-tidy -p $folder --quiet 2>&1 |
+        sed '/ generated\.$/d'
+}
+
+stage_tidy() {
+    check clang-tidy tidy_all || true
+}
+
+# sanitized NAME SANITIZERS TARGETS [CTEST OPTION...]
+sanitized() {
+    local name=$1 sanitizers=$2 targets=$3 launcher=env
+    shift 3
+    # Older sanitizers crash at random where the kernel spreads addresses widely, as newer ones do.
+    if setarch "$(uname -m)" -R true 2>/dev/null; then launcher="setarch $(uname -m) -R"; fi
+    echo "Building in $checks/$name/"
+    check "$name: build" build "$checks/$name" "$targets" -DANE_TRAIN_SANITIZE="$sanitizers" \
+        -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS='-O1 -g1' -DANE_TRAIN_INSTALL=OFF || return 0
+    run_tests "$name" "$checks/$name" "$@"
+}
+
+stage_asan() {
+    sanitized asan address,undefined all
+}
+
+# shellcheck disable=SC2046  # A list of words.
+stage_tsan() {
+    set -- $(tests_in tests/cpu/test_*.c tests/bridge/test_queue.c)
+    sanitized tsan thread "$(programs_of "$@")" -R "$(pattern_of "$@")"
+}
+
+# Stubs of cJSON and zlib that have the real ones' names, beside the real headers.
+make_mac_stubs() {
+    local root=$1 library header real
+    mkdir -p "$root/include" "$root/lib"
+    for header in cjson stb xxhash.h zlib.h zconf.h; do
+        cp -R "/usr/include/$header" "$root/include/" || return
+    done
+    for library in cjson z; do
+        real=$(cc -print-file-name=lib$library.so)
+        nm -D --defined-only "$real" |
+            awk '$2 == "T" { sub(/@.*/, "", $3); print "void " $3 "(void) {}" }' >"$root/$library.c"
+        "$ZIG" cc -target aarch64-macos.13.0 -shared "$root/$library.c" \
+            -o "$root/lib/lib$library.dylib" || return
+    done
+}
+
+build_for_mac() {
+    local root=$PWD/$checks/macos-root
+    export ZIG=$tools/zig/bin/zig ZIG_GLOBAL_CACHE_DIR=$tools/zig-cache
+    make_mac_stubs "$root" &&
+        build $checks/macos all -DANE_TRAIN_TESTS=OFF -DCMAKE_FIND_ROOT_PATH="$root" \
+            -DCMAKE_PREFIX_PATH=/ -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS='-O0 -fno-sanitize=all' \
+            --toolchain cmake/toolchains/macos-zig.cmake &&
+        [ "$(od -An -tx1 -N8 $checks/macos/ane-train | tr -d ' ')" = cffaedfe0c000001 ] # arm64 Mach-O
+}
+
+stage_macos() {
+    if is_mac || ! has micromamba; then
+        note_skip "macos: the cross-build needs Linux and micromamba"
+    elif check zig conda_tool zig zig=0.15.2; then
+        check "the build for arm64 macOS" build_for_mac || true
+    fi
+}
+
+# Unpacks Debian's arm64 libraries into a folder. With lists of its own, apt leaves the system alone.
+fetch_arm64_libraries() (
+    root=$1
+    if [ -f "$root/complete" ]; then exit; fi
+    mkdir -p "$root/apt/lists/partial" "$root/usr/include" && cd "$root/apt" || exit
+    apt=(apt-get -qq -o Dir::State::Lists="$PWD/lists" -o Dir::Cache="$PWD" -o Acquire::Retries=3
+        -o Dir::State::status=/dev/null -o APT::Architecture=arm64 -o APT::Architectures=arm64)
+    "${apt[@]}" update
+    "${apt[@]}" download libcjson1 libcjson-dev libcmocka0 libcmocka-dev zlib1g-dev || exit
+    for package in ./*.deb; do dpkg-deb --extract "$package" "$root" || exit; done
+    rm -f "$root"/usr/lib/*/libz.so # It points outside the folder, and the archive serves.
+    cp -R /usr/include/stb /usr/include/xxhash.h "$root/usr/include/" && touch "$root/complete"
+)
+
+stage_neon() {
+    if ! grep -qsx ID=debian /etc/os-release || [ "$(uname -m)" != x86_64 ]; then
+        note_skip "neon: the emulated tests need Debian on x86-64"
+        return
+    fi
+    local root=$PWD/$checks/arm64-root
+    set -- cpu/kernels sim/product base/numbers
+    check "arm64 libraries" fetch_arm64_libraries "$root" || return 0
+    check "neon: build" build $checks/neon "$(programs_of "$@")" -DCMAKE_FIND_ROOT_PATH="$root" \
+        -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O1 -DANE_TRAIN_INSTALL=OFF \
+        --toolchain cmake/toolchains/linux-arm64.cmake || return 0
+    run_tests neon $checks/neon -R "$(pattern_of "$@")"
+}
