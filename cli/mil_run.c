@@ -161,7 +161,7 @@ static cli_status read_outputs(session *s, cJSON *result) {
 static cli_status compile(session *s, const char *path, cJSON *result) {
     ane_config config = cli_settings.config;
     CLI_TRY(cli_check(ane_mil_open(path, &s->mil)));
-    if (cli_guard_device) CLI_TRY(cli_guard_device(&config));
+    CLI_TRY(cli_guard_device(&config));
     if (config.backend == ANE_BACKEND_CPU) config.backend = ANE_BACKEND_SIM;
     ane_status status = ane_mil_compile(s->mil, &config, &s->program);
     if (status == ANE_E_DEVICE) return cli_fail("%s: %s", cli_safe(path), ane_last_error());

@@ -145,7 +145,8 @@ static void check_last_axis(mil_findings *findings, const mil_statement *stateme
         ragged = width != x->dims[last] && (width % ROW || x->dims[last] % ROW);
     } else if (call->code == MIL_CONCAT) {
         for (const mil_operand *each = call->operands[0]; each; each = each->next)
-            ragged |= call->axes >> last & 1 && each->variable->type->shape.dims[last] % ROW;
+            ragged |=
+                call->axes >> last & 1 && mil_dim_from_end(&each->variable->type->shape, 1) % ROW;
     } else {
         ragged = call->extent[last] != x->dims[last] &&
                  (call->begin[last] % ROW || call->extent[last] % ROW);

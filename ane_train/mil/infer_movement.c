@@ -126,14 +126,22 @@ static ane_status infer_slice_by_index(mil_call *call) {
     return ANE_OK;
 }
 
+// A scalar is joined as if it had one axis.
+static const mil_shape *shape_to_join(const mil_operand *operand) {
+    static const mil_shape single = {1, {1}};
+    const mil_shape *shape = &operand->variable->type->shape;
+    return shape->rank ? shape : &single;
+}
+
 static ane_status infer_concat(mil_call *call) {
-    const mil_shape *first = mil_input_shape(call, 0);
+    const mil_shape *first = shape_to_join(call->operands[0]);
+    call->shape = *first;
     bool interleave = ane_mil_number(call, "interleave") != 0;
     int axis;
     ANE_TRY(
         ane_mil_add_axis((int64_t)ane_mil_number(call, "axis"), first->rank, &call->axes, &axis));
     for (const mil_operand *each = call->operands[0]->next; each; each = each->next) {
-        const mil_shape *other = &each->variable->type->shape;
+        const mil_shape *other = shape_to_join(each);
         mil_shape expected = *first;
         if (!interleave) expected.dims[axis] = other->dims[axis];
         if (!ane_mil_shape_equal(other, &expected))

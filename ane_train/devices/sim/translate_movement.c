@@ -37,7 +37,8 @@ static sim_view concat(sim_translator *t, const mil_call *call) {
     ptrdiff_t begin = 0;
     for (const mil_operand *each = call->operands[0]; each; each = each->next) {
         sim_view part = ane_sim_view_of(t, each->variable);
-        ptrdiff_t count = part.dims[axis], step = interleave ? result.dims[axis] / count : 1;
+        ptrdiff_t count = part.rank ? part.dims[axis] : 1;
+        ptrdiff_t step = interleave ? result.dims[axis] / count : 1;
         ane_sim_move(t->plan, SIM_COPY, part, ane_sim_slice(result, axis, begin, step, count));
         begin += interleave ? 1 : count;
     }
