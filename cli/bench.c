@@ -171,6 +171,14 @@ static cli_status time_training(const ane_config *device, cJSON *result) {
     return cli_check(status);
 }
 
+// What the framework has against this machine, such as that it is virtual. NULL if nothing.
+static const char *find_obstacle(const ane_probe_result *interface) {
+    cJSON *details = cJSON_Parse(interface->details);
+    const char *why = cli_format("%s", cli_record_text(details, "unavailable"));
+    cJSON_Delete(details);
+    return *why ? why : NULL;
+}
+
 // Says what is about to be timed. *why is NULL if that is a device.
 static cli_status introduce(const ane_config *config, const char **why, cJSON *result) {
     *why = cli_settings.fallback ? cli_settings.fallback : "the backend cpu has no device";
@@ -178,10 +186,9 @@ static cli_status introduce(const ane_config *config, const char **why, cJSON *r
     ane_machine *machine;
     const ane_probe_result *found;
     ane_status status = ane_machine_open(config, &machine);
-    // Only opening the device shows a virtual machine for what it is.
-    if (!status) status = ane_machine_probe(machine, "product", NULL, &found);
-    *why = status ? cli_format("%s", ane_last_error()) : NULL;
-    if (!status) {
+    if (!status) status = ane_machine_probe(machine, "interface", NULL, &found);
+    *why = status ? cli_format("%s", ane_last_error()) : find_obstacle(found);
+    if (!*why) {
         const ane_machine_info *info = ane_machine_describe(machine);
         cJSON_AddStringToObject(result, "backend", info->backend);
         cli_json_text(result, "machine", info->name);
@@ -192,8 +199,8 @@ static cli_status introduce(const ane_config *config, const char **why, cJSON *r
                       info->backend);
     }
     ane_machine_free(machine);
-    bool may_lack_it = status == ANE_E_UNAVAILABLE && config->backend == ANE_BACKEND_AUTO;
-    return may_lack_it ? CLI_DONE : cli_check(status);
+    if (status != ANE_E_UNAVAILABLE) CLI_TRY(cli_check(status));
+    return *why && config->backend != ANE_BACKEND_AUTO ? cli_fail("%s", *why) : CLI_DONE;
 }
 
 static cli_status run_bench(const cli_call *call) {

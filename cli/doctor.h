@@ -30,8 +30,8 @@ bool cli_record_is_fatal(const cJSON *record);
 void cli_guard_remember(const ane_machine_info *machine, ane_route route, const cJSON *record);
 
 // Fills in a record's status, summary and details.
-ane_status cli_doctor_train(const ane_config *config, cJSON *record);
+ane_status cli_doctor_train(const ane_config *given, cJSON *record);
 // Apple's compiled bundles that this user may read, as an array of paths.
 cJSON *cli_doctor_bundles(void);
-// The text with each path that is not the system's cut down to its last part.
+// The text with "<path>" for each path that is not the system's.
 const char *cli_without_paths(const char *text);

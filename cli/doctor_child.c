@@ -13,7 +13,9 @@
 
 #include "doctor.h"
 
+#ifndef _GNU_SOURCE
 extern char **environ;
+#endif
 
 // Apple's libraries print too, so the record is marked.
 static const char MARK[] = "\nane-train record: ";
@@ -48,10 +50,11 @@ const cli_group cli_device_options = {
 static double patience(void) {
     if (timeout > 0) return timeout;
     const char *text = getenv("ANE_TRAIN_TIMEOUT");
-    char *end = NULL;
-    double seconds = text ? strtod(text, &end) : 0;
+    if (!text || !*text) return USUAL_TIMEOUT;
+    char *end;
+    double seconds = strtod(text, &end);
     if (seconds > 0 && seconds <= LONGEST_TIMEOUT && !*end) return seconds;
-    if (text && *text) cli_warn("ignoring ANE_TRAIN_TIMEOUT=%s: not seconds", cli_safe(text));
+    cli_warn("ignoring ANE_TRAIN_TIMEOUT=%s: not seconds", cli_safe(text));
     return timeout = USUAL_TIMEOUT;
 }
 
@@ -190,7 +193,7 @@ static void scrub(cJSON *json) {
 static const char *last_words(const char *heard) {
     const char *line = strstr(heard, "uncaught exception");
     if (!line) line = heard + strspn(heard, "\n");
-    if (!*line || strncmp(line, MARK + 1, strlen(MARK + 1)) == 0) return "";
+    if (!*line || strstr(heard, MARK) == line - 1) return "";
     size_t length = strcspn(line, "\n");
     return cli_format(": %.*s", length < LAST_WORDS ? (int)length : LAST_WORDS, line);
 }

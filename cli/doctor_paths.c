@@ -57,6 +57,6 @@ cJSON *cli_doctor_bundles(void) {
         list_matches(list, home, "~", "/Library/Caches/ane-train/com.apple.e5rt.e5bundlecache/*/*");
         list_matches(list, home, "~", "/Library/Caches/com.apple.e5rt.e5bundlecache/*/*");
     }
-    list_matches(list, "", "", "/Library/Caches/com.apple.aned/*/*/ane-train/*");
+    list_matches(list, "", "", "/Library/Caches/com.apple.aned/*/*/ane-train*/*");
     return list;
 }

@@ -57,12 +57,18 @@ static cJSON *recall(const ane_machine_info *machine, ane_route route) {
 
 // A program that does not compile says nothing of the calls that would follow, hence both dialects.
 static cJSON *try_route(const ane_machine_info *machine, ane_config config, ane_route route) {
+    const char *name = cli_word(CLI_ROUTES, (int)route);
+    cli_bar("First run here", 0, "trying the %s route", name);
     config.route = route;
     cJSON *record = cli_probe_spawn(&config, "product", "1.3");
     if (cli_record_is(record, "failed")) {
         cJSON_Delete(record);
         record = cli_probe_spawn(&config, "product", "1.0");
     }
+    cli_bar_erase();
+    if (!cli_record_is(record, "error"))
+        cli_note("Tried the %s route in a child process: it %s", name,
+                 cli_record_text(record, "status"));
     cli_guard_remember(machine, route, record);
     return record;
 }
@@ -72,10 +78,7 @@ static const char *find_danger(const ane_machine_info *machine, const ane_config
                                ane_route route) {
     const char *name = cli_word(CLI_ROUTES, (int)route), *danger = NULL;
     cJSON *record = recall(machine, route);
-    if (!record) {
-        cli_note("Trying the %s route once, in a child process, on %s", name, machine->name);
-        record = try_route(machine, *config, route);
-    }
+    if (!record) record = try_route(machine, *config, route);
     if (cli_record_is_fatal(record))
         danger = cli_format("the %s route %s (%s)", name, cli_record_text(record, "status"),
                             cli_safe(cli_record_text(record, "summary")));

@@ -123,7 +123,7 @@ static void store(NSDictionary *files, NSString *key) {
 
 bool daemon_compile(NSString *folder, NSString *key, ane_route route, NSError **error) {
     misbehave_on_first_route(route);
-    if (is_injected("compile")) return refuse_injected(error);
+    if (is_injected("compileModel")) return refuse_injected(error);
     NSDictionary *files = read_program(folder);
     if (!files) return refuse(error, COMPILER_DOMAIN, 10, @"verifyBundleAtPath: invalid model");
     machine_lock();

@@ -45,7 +45,7 @@ static ane_status configure(const char *list) {
     if (status) return status;
     machine = next;
     daemon_reset();
-    ane_sim_forget_compiles();
+    standin_restart();
     ASSIGN(current_quirks, sorted);
     ASSIGN(build, name);
     return ANE_OK;
@@ -66,6 +66,8 @@ const char *standin_configure(const char *quirks) {
     [pool release];
     return status ? ane_last_error() : NULL;
 }
+
+void standin_restart(void) { ane_sim_forget_compiles(); }
 
 const char *standin_build(void) {
     static char text[16];

@@ -25,6 +25,8 @@ standin_counts standin_count(void);
 const char *standin_configure(const char *quirks);
 // Its system build, which differs with the quirks: they make it another machine.
 const char *standin_build(void);
+// Forgets what a new process would not know.
+void standin_restart(void);
 // Moves the machine's clock on.
 void standin_pause(double seconds);
 // Takes places in the pool of loaded programs, as other processes do.

@@ -65,12 +65,11 @@ ane_status ane_bridge_read_layout(const ane_bridge *bridge, const ane_program_so
 void ane_port_list_free(ane_port_list *list);
 
 // The program's modelAttributes, as one line of Apple's text.
-void ane_bridge_describe(ane_device *device, const ane_loaded *program, char *line,
-                         size_t capacity);
+void ane_bridge_describe(ane_device *device, const ane_loaded *loaded, char *line, size_t capacity);
 
 // The entries of ane_device_ops.
 ane_status ane_bridge_load(ane_device *device, const ane_program_source *source, ane_loaded **out);
-ane_status ane_bridge_unload(ane_device *device, ane_loaded *program, bool purge);
+ane_status ane_bridge_unload(ane_device *device, ane_loaded *loaded, bool purge);
 ane_status ane_bridge_create_surface(ane_device *device, size_t bytes, ane_surface **out);
 void ane_bridge_free_surface(ane_device *device, ane_surface *surface);
 ane_status ane_bridge_lock(ane_device *device, ane_surface *surface, bool write, void **base);

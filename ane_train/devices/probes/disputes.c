@@ -1,6 +1,6 @@
 // The probe of spellings and shapes that work for some people and fail for others.
 #include <math.h>
-#include <string.h>
+#include <stdio.h>
 
 #include "ane_train/devices/probes/probe.h"
 
@@ -21,8 +21,9 @@ static float weighted(const ane_trial *trial, size_t port, size_t index) {
 }
 
 static void conv_with_bias(ane_trial *trial) {
-    char ones[SIDE * 5];
-    for (size_t i = 0; i < SIDE; i++) memcpy(ones + 5 * i, i + 1 < SIDE ? "1.0, " : "1.0\0", 5);
+    char ones[SIDE * sizeof ", 1.0"];
+    for (size_t i = 0, used = 0; i < SIDE; i++)
+        used += (size_t)snprintf(ones + used, sizeof ones - used, i ? ", 1.0" : "1.0");
     trial->expect = weighted;
     trial->numbers[0] = 1;
     trial->sketch.conv_bias = "k0";

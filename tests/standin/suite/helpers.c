@@ -5,6 +5,7 @@
 
 const ane_route both_routes[2] = {ANE_ROUTE_MEMORY, ANE_ROUTE_CLIENT};
 
+bool full_size;
 static int descriptors;
 
 static int count_matches(const char *folder, const char *pattern) {
@@ -28,6 +29,47 @@ int new_machine(void **state) {
     standin_inject((standin_fault){0});
     descriptors = count_matches("/proc/self/fd", "*");
     return 0;
+}
+
+static ane_data *sample;
+
+static void free_digits(void) {
+    ane_data_free(sample);
+}
+
+const ane_data *digits(void) {
+    if (!sample) {
+        assert_ok(ane_data_open("sample", ANE_SPLIT_TRAIN, &sample));
+        atexit(free_digits);
+    }
+    return sample;
+}
+
+ane_config small_config(ane_weights weights, ane_route route) {
+    ane_config config = ane_config_default();
+    config.backend = ANE_BACKEND_ANE;
+    config.weights = weights;
+    config.route = route;
+    config.model = "mlp:32";
+    config.batch = 32;
+    config.threads = 1;
+    config.steps = 10000;
+    return config;
+}
+
+ane_trainer *new_trainer(const ane_config *config) {
+    ane_trainer *trainer;
+    assert_ok(ane_trainer_create(digits(), config, &trainer));
+    return trainer;
+}
+
+ane_session *session_of(ane_trainer *trainer) {
+    return ane_model_session(ane_trainer_model(trainer));
+}
+
+float take_steps(ane_trainer *trainer, int steps) {
+    for (int i = 0; i < steps; i++) assert_ok(ane_trainer_step(trainer, NULL));
+    return ane_trainer_progress(trainer)->step->loss;
 }
 
 int count_cached(const char *pattern) {

@@ -14,6 +14,17 @@ extern const ane_route both_routes[2];
 int new_machine(void **state);
 #define machine_test(test) cmocka_unit_test_setup(test, new_machine)
 
+// The built-in digits, which live until the program ends.
+const ane_data *digits(void);
+// A small MLP on the stand-in.
+ane_config small_config(ane_weights weights, ane_route route);
+ane_trainer *new_trainer(const ane_config *config);
+ane_session *session_of(ane_trainer *trainer);
+// Gives the last loss.
+float take_steps(ane_trainer *trainer, int steps);
+// `full` as a program's argument asks for its tests at full size, which takes minutes.
+extern bool full_size;
+
 // How many files and folders match a pattern, which starts at the cache folder.
 int count_cached(const char *pattern);
 int count_temporary(void);
