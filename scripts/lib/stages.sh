@@ -8,7 +8,6 @@ if is_mac; then all_stages="tests install asan"; fi
 
 checks=build-checks # Holds every build but the plain one, and the tools that are fetched.
 tools=$PWD/$checks/tools
-code_folders="ane_train bench cli datasets examples include inference models optim tests"
 
 wanted() {
     is_in "$1" "$stages"
@@ -123,9 +122,8 @@ stage_install() {
     done
 }
 
-# shellcheck disable=SC2086  # A list of words.
 find_code() {
-    find $code_folders "$@" -print0
+    find . \( -path './build*' -o -path ./runs -o -path './.*' \) -prune -o "$@" -print0
 }
 
 format_all() {
@@ -143,7 +141,7 @@ type_check_all() {
 }
 
 shellcheck_all() {
-    find scripts packaging tests bench -name '*.sh' -print0 | xargs -0 shellcheck -x .ci/run
+    find_code -name '*.sh' | xargs -0 shellcheck -x .ci/run
 }
 
 stage_scripts() {
