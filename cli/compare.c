@@ -123,7 +123,7 @@ static cli_status try_loss_scales(cli_comparison *c, cJSON *result) {
     scale_range range = {NAN, NAN, NAN, INFINITY};
     for (int exponent = 0; exponent <= LARGEST_EXPONENT; exponent++) {
         float scale = ldexpf(1, exponent);
-        cli_bar("loss scales", (double)exponent / LARGEST_EXPONENT, "%.0f", scale);
+        cli_bar("loss scales", (double)exponent / (double)LARGEST_EXPONENT, "%.0f", scale);
         CLI_TRY(cli_comparison_run(c, scale));
         double error = worst_gradient_error(c);
         cJSON *item = cli_json_item(tried);

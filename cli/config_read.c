@@ -172,7 +172,7 @@ static const char *apply(const reader *r, const cli_option *option, const char *
 static cli_status read_version(reader *r) {
     const char *place = r->at, *version = NULL;
     CLI_TRY(read_scalar(r, &version));
-    if (!version || strtod(version, NULL) == CLI_CONFIG_VERSION) return CLI_DONE;
+    if (!version || strtod(version, NULL) == (double)CLI_CONFIG_VERSION) return CLI_DONE;
     return fail_at(r, place,
                    cli_format("ane-train %s reads version %d of this file, not version %s",
                               ane_version(), CLI_CONFIG_VERSION, cli_safe(version)));

@@ -105,9 +105,8 @@ static void add_tiles(cli_text *page, const cli_report *report) {
              prefix == name
                  ? cli_format("%.4g in training", cli_report_number(report, "train_loss"))
                  : "nothing was held out");
-    add_tile(
-        page, "steps", cli_count((int64_t)cli_report_number(report, "steps")),
-        cli_format("in %s", cli_plural((int64_t)cli_report_number(report, "epochs"), "epoch")));
+    add_tile(page, "steps", cli_count((int64_t)cli_report_number(report, "steps")),
+             cli_format("ending in epoch %.0f", cli_report_number(report, "epochs")));
     add_tile(page,
              strcmp(backend, "sim") == 0 ? "simulator time, not an ANE's"
                                          : cli_format("time on %s", backend),

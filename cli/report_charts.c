@@ -33,7 +33,7 @@ static double share_along(const axis *a, double value) {
 }
 
 static double x_of(const chart *c, double x) {
-    return LEFT + share_along(&c->x, x) * (WIDTH - LEFT - RIGHT);
+    return (double)LEFT + share_along(&c->x, x) * (WIDTH - LEFT - RIGHT);
 }
 
 static double y_of(const chart *c, double y) {
@@ -136,7 +136,7 @@ typedef struct {
 
 static void add_point(curve *line, double step, double steps, double value) {
     if (!isfinite(value) || !(step >= 1 && step <= steps)) return;
-    int bucket = (int)((step - 1) / steps * BUCKETS);
+    int bucket = (int)((step - 1) / steps * (double)BUCKETS);
     line->x[bucket] += step;
     line->y[bucket] += value;
     line->samples[bucket]++;

@@ -13,7 +13,7 @@ command_result shell(const char *format, ...) TEST_PRINTF(1);
 // The object that the command prints with --json, once it has given this exit status.
 // Like all that these return, it lives until the program ends.
 const cJSON *json_of(int status, const char *arguments, ...) TEST_PRINTF(2);
-const cJSON *parse(const char *text);
+const cJSON *parse(const char *json);
 // The command gives this status, and a message with `part` both as text and as JSON.
 void assert_refused(int status, const char *part, const char *arguments, ...) TEST_PRINTF(3);
 

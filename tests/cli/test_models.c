@@ -95,10 +95,9 @@ static void numbers_come_in_the_units_of_the_file(void **state) {
 static void a_model_of_text_continues_a_prompt(void **state) {
     (void)state;
     shell("for i in $(seq 100); do printf 'abc<d>'; done > letters.txt");
-    json_of(
-        0,
-        "train --backend cpu --data letters.txt --model gpt:layers=1,heads=1,width=16,context=8 "
-        "--batch 8 --lr 0.01 --steps 80 --out letters");
+    json_of(0,
+            "train --backend cpu --data letters.txt --model gpt:1,1,16,context=8 "
+            "--batch 8 --lr 0.01 --steps 80 --out letters");
     const char *arguments = "sample letters --prompt bc --length 8 --temperature 0";
     assert_string_equal(text(json_of(0, "%s", arguments), "text"), "<d>abc<d");
     assert_string_equal(shell("ane_train %s", arguments).out, "bc<d>abc<d\n");
