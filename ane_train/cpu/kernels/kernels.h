@@ -32,10 +32,12 @@ typedef struct {
 // more rows may be written, up to a multiple of ANE_LINE.
 void ane_pack(const ane_operand *from, ane_block block, float *to, size_t stride);
 
-// Memory to bring into the cache, a little at a time, while sums are computed.
+// Memory to bring into the cache, a little with each row of sums, so that nothing waits for it.
 typedef struct {
-    const float *starts[3];
-    size_t streams, floats;
+    const float *streams[4];  // Row i fetches `lines[s]` lines from streams[s] + i lines[s] lines.
+    size_t lines[4], count;
+    const void *const *fed;  // Row i also fetches this range of the bytes at fed[i], if not NULL.
+    ane_range fed_bytes;
 } ane_lookahead;
 
 // sums [rows, columns] = A B, or += if `add`. The columns are a multiple of ANE_LINE.
@@ -52,13 +54,17 @@ typedef struct {
     ane_lookahead ahead;
 } ane_multiplication;
 
+// Loads bound the sparse loop. Where registers allow, two rows share each load of B, and a term is
+// skipped if it is zero in both.
+enum { SPARSE_ROWS = LANES == 16 ? 2 : 1 };
+
 typedef struct {
     uint64_t words[ANE_DEPTH / 64];
 } ane_nonzeros;
 
 void ane_multiply_dense(const ane_multiplication *job);
-// The same bits, from the terms that `nonzeros` marks in each row. For one run with a step of 1,
-// and at most a panel whose rows lie together.
+// The same bits, from the terms that `nonzeros` marks for each SPARSE_ROWS rows. For packed rows of
+// A, and at most a panel of B whose rows lie together.
 void ane_multiply_sparse(const ane_multiplication *job, const ane_nonzeros *nonzeros);
 
 // Applies the step's bias and finish to sums that are `block` of a result with `columns` columns.

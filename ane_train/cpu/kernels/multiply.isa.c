@@ -1,5 +1,6 @@
 // The inner loops of every product and convolution.
 #include "ane_train/cpu/kernels/kernels.h"
+#include "ane_train/cpu/scratch.h"
 
 // A tile of sums fills the vector registers, of which there are 32 or 16.
 #if defined(ANE_BUILD_AVX512) || defined(ANE_BUILD_NEON)
@@ -9,13 +10,18 @@ enum { MOST_VECTORS = 2 };
 #endif
 enum { MOST_ROWS = 8 };
 
-// Asks for the next `lines` lines of each stream.
-INLINE void look_ahead(const ane_lookahead *ahead, size_t *done, size_t lines) {
-    size_t end = ANE_MIN(*done + lines * ANE_LINE, ahead->floats);
-    for (size_t stream = 0; stream < ahead->streams; stream++)
-        for (size_t at = *done; at < end; at += ANE_LINE)
-            __builtin_prefetch(ahead->starts[stream] + at, 0, 2);
-    *done = end;
+// Makes the compiler compute the address once: x86 splits an instruction that indexes it in two.
+#define SETTLE(pointer) __asm__("" : "+r"(pointer))
+
+INLINE void look_ahead(const ane_lookahead *ahead, size_t row, size_t rows) {
+    for (size_t s = 0; s < ahead->count; s++) {
+        const float *at = ahead->streams[s] + row * ahead->lines[s] * ANE_LINE;
+        for (size_t line = rows * ahead->lines[s]; line > 0; line--, at += ANE_LINE)
+            __builtin_prefetch(at, 0, 2);
+    }
+    for (size_t i = row; ahead->fed && i < row + rows; i++)
+        for (size_t at = ahead->fed_bytes.begin; at < ahead->fed_bytes.end; at += 64)
+            __builtin_prefetch((const char *)ahead->fed[i] + at, 0, 2);
 }
 
 INLINE void dense_tile(const ane_multiplication *job, size_t row, size_t rows, size_t column,
@@ -24,6 +30,7 @@ INLINE void dense_tile(const ane_multiplication *job, size_t row, size_t rows, s
     const float *a[MOST_ROWS], *b = job->b + column;
     size_t b_stride = job->b_stride, sums_stride = job->sums_stride, step = job->step;
     float *out = job->sums + row * sums_stride + column;
+    if (column == 0) look_ahead(&job->ahead, row, rows);
     UNROLL
     for (size_t i = 0; i < rows; i++) {
         a[i] = job->a + job->places[row + i];
@@ -55,60 +62,68 @@ INLINE void dense_tile(const ane_multiplication *job, size_t row, size_t rows, s
     }
 }
 
-INLINE void dense_columns(const ane_multiplication *job, size_t column, size_t vectors,
-                          size_t *fetched, size_t lines_a_row) {
+INLINE void dense_columns(const ane_multiplication *job, size_t column, size_t vectors) {
     size_t tall = vectors == MOST_VECTORS ? 6 : MOST_ROWS, row = 0;
-    for (; row + tall <= job->rows; row += tall) {
-        look_ahead(&job->ahead, fetched, lines_a_row * tall);
-        dense_tile(job, row, tall, column, vectors);
-    }
-    look_ahead(&job->ahead, fetched, lines_a_row * (job->rows - row));
+    for (; row + tall <= job->rows; row += tall) dense_tile(job, row, tall, column, vectors);
     for (; row + 4 <= job->rows; row += 4) dense_tile(job, row, 4, column, vectors);
     for (; row + 2 <= job->rows; row += 2) dense_tile(job, row, 2, column, vectors);
     if (row < job->rows) dense_tile(job, row, 1, column, vectors);
 }
 
 void ane_multiply_dense(const ane_multiplication *job) {
-    size_t fetched = 0, passes = ane_divide_up(job->columns, MOST_VECTORS * LANES);
-    size_t lines = ane_divide_up(job->ahead.floats, passes * job->rows * ANE_LINE);
     for (size_t column = 0; column < job->columns; column += MOST_VECTORS * LANES) {
 #if defined(ANE_BUILD_AVX512)
         switch ((job->columns - column) / LANES) {
-            case 1: dense_columns(job, column, 1, &fetched, lines); continue;
-            case 2: dense_columns(job, column, 2, &fetched, lines); continue;
-            case 3: dense_columns(job, column, 3, &fetched, lines); continue;
+            case 1: dense_columns(job, column, 1); continue;
+            case 2: dense_columns(job, column, 2); continue;
+            case 3: dense_columns(job, column, 3); continue;
             default: break;
         }
 #endif
-        dense_columns(job, column, MOST_VECTORS, &fetched, lines);
+        dense_columns(job, column, MOST_VECTORS);
     }
+}
+
+INLINE void sparse_tile(const ane_multiplication *job, const ane_nonzeros *nonzeros, size_t row,
+                        size_t rows, size_t columns) {
+    size_t vectors = columns / LANES;
+    float *out = job->sums + row * columns;
+    vec sums[SPARSE_ROWS * ANE_PANEL / LANES];
+    look_ahead(&job->ahead, row, rows);
+    UNROLL
+    for (size_t i = 0; i < rows * vectors; i++)
+        sums[i] = job->add ? load(out + i * LANES) : splat(0);
+    UNROLL
+    for (size_t word = 0; word < ANE_DEPTH / 64; word++) {
+        const float *a = job->a + row * ANE_PACKED_STRIDE + word * 64;
+        const float *b = job->b + word * 64 * columns;
+        SETTLE(a);
+        for (uint64_t bits = nonzeros->words[word]; bits; bits &= bits - 1) {
+            size_t term = (unsigned)__builtin_ctzll(bits);
+            const float *factors = b + term * columns;
+            SETTLE(factors);
+            UNROLL
+            for (size_t j = 0; j < vectors; j++) {
+                vec factor = load(factors + j * LANES);
+#if defined(ANE_BUILD_AVX512)
+                __asm__("" : "+v"(factor));  // Or it may be loaded again for the second row.
+#endif
+                UNROLL
+                for (size_t i = 0; i < rows; i++)
+                    sums[i * vectors + j] += a[i * ANE_PACKED_STRIDE + term] * factor;
+            }
+        }
+    }
+    UNROLL
+    for (size_t i = 0; i < rows * vectors; i++) store(out + i * LANES, sums[i]);
 }
 
 INLINE void sparse_rows(const ane_multiplication *job, const ane_nonzeros *nonzeros,
                         size_t columns) {
-    size_t vectors = columns / LANES, fetched = 0;
-    size_t lines = ane_divide_up(job->ahead.floats, job->rows * ANE_LINE);
-    for (size_t row = 0; row < job->rows; row++) {
-        look_ahead(&job->ahead, &fetched, lines);
-        float *out = job->sums + row * columns;
-        vec sums[ANE_PANEL / LANES];
-        UNROLL
-        for (size_t j = 0; j < vectors; j++) sums[j] = job->add ? load(out + j * LANES) : splat(0);
-        UNROLL
-        for (size_t word = 0; word < ANE_DEPTH / 64; word++) {
-            const float *a = job->a + job->places[row] + word * 64;
-            const float *b = job->b + word * 64 * columns;
-            for (uint64_t bits = nonzeros[row].words[word]; bits; bits &= bits - 1) {
-                size_t term = (unsigned)__builtin_ctzll(bits);
-                vec value = splat(a[term]);
-                UNROLL
-                for (size_t j = 0; j < vectors; j++)
-                    sums[j] += value * load(b + term * columns + j * LANES);
-            }
-        }
-        UNROLL
-        for (size_t j = 0; j < vectors; j++) store(out + j * LANES, sums[j]);
-    }
+    size_t row = 0;
+    for (; row + SPARSE_ROWS <= job->rows; row += SPARSE_ROWS)
+        sparse_tile(job, nonzeros++, row, SPARSE_ROWS, columns);
+    if (row < job->rows) sparse_tile(job, nonzeros, row, 1, columns);
 }
 
 void ane_multiply_sparse(const ane_multiplication *job, const ane_nonzeros *nonzeros) {

@@ -16,25 +16,29 @@ typedef struct {
     size_t sums_rows;
     size_t places[STRIP];
     bool sparse[STRIPS];
-    ane_nonzeros nonzeros[ANE_ROW_BLOCK];
+    ane_nonzeros nonzeros[ANE_ROW_BLOCK / SPARSE_ROWS];
 } job;
 
-// The share of nonzeros under which skipping zeros is faster. A dense term costs half a cycle for
-// each vector. A sparse one must load each vector too, and takes at least the latency of its sum.
+// The share of marked terms under which skipping the others is faster. In cycles, a dense term
+// costs half of one for each vector, and a sparse one more, and at least the latency of a sum.
 static float break_even_density(size_t width) {
-    float vectors = (float)width / LANES;
-    return 0.5f * vectors / ANE_MAX(3.5f, 0.8f * vectors);
+    float vectors = (float)(SPARSE_ROWS * width) / LANES;
+    return 0.5f * vectors / ANE_MAX(4.5f, 0.65f * vectors);
 }
 
-INLINE size_t mark_nonzeros(const float *row, size_t terms, ane_nonzeros *nonzeros) {
+// Marks the terms that are not zero in all of `rows` rows, and counts them.
+INLINE size_t mark_nonzeros(const float *row, size_t rows, size_t terms, ane_nonzeros *nonzeros) {
     size_t count = 0;
+    const float *last = row + (rows - 1) * ANE_PACKED_STRIDE;
     UNROLL
     for (size_t word = 0; word < ANE_DEPTH / 64; word++) {
         uint64_t bits = 0;
         UNROLL
-        for (size_t i = 0; i < 64; i += LANES)
-            if (word * 64 + i < terms)
-                bits |= (uint64_t)nonzero_bits(load(row + word * 64 + i)) << i;
+        for (size_t i = word * 64; i < word * 64 + 64; i += LANES) {
+            if (i >= terms) break;
+            vec either = (vec)((ivec)load(row + i) | (ivec)load(last + i));
+            bits |= (uint64_t)nonzero_bits(either) << i % 64;
+        }
         nonzeros->words[word] = bits;
         count += (size_t)__builtin_popcountll(bits);
     }
@@ -44,7 +48,7 @@ INLINE size_t mark_nonzeros(const float *row, size_t terms, ane_nonzeros *nonzer
 static void pack_a(job *j, ane_block block) {
     enum { PACKED_TOGETHER = 2 * STRIP };  // Whole lines, and few enough to stay in the cache.
     float density = break_even_density(j->product->width);
-    bool worth_counting = density > 0.2f && block.columns >= ANE_LINE;
+    bool worth_counting = density > 0.25f && block.columns >= ANE_LINE;
     for (size_t row = 0; row < block.rows; row += STRIP) {
         float *packed = j->packed_a + row * ANE_PACKED_STRIDE;
         if (row % PACKED_TOGETHER == 0) {
@@ -52,12 +56,11 @@ static void pack_a(job *j, ane_block block) {
                               block.column, block.columns};
             ane_pack(&j->a, some, packed, ANE_PACKED_STRIDE);
         }
-        size_t rows = ANE_MIN(block.rows - row, STRIP), count = 0;
-        for (size_t i = 0; worth_counting && i < rows; i++)
-            count +=
-                mark_nonzeros(packed + i * ANE_PACKED_STRIDE, block.columns, &j->nonzeros[row + i]);
-        j->sparse[row / STRIP] =
-            worth_counting && (float)count < density * (float)(rows * block.columns);
+        size_t rows = ANE_MIN(block.rows - row, STRIP), marked = 0, terms = 0;
+        for (size_t i = 0; worth_counting && i < rows; i += SPARSE_ROWS, terms += block.columns)
+            marked += mark_nonzeros(packed + i * ANE_PACKED_STRIDE, ANE_MIN(rows - i, SPARSE_ROWS),
+                                    block.columns, &j->nonzeros[(row + i) / SPARSE_ROWS]);
+        j->sparse[row / STRIP] = (float)marked < density * (float)terms;
     }
 }
 
@@ -90,29 +93,75 @@ static void use_strip(const job *j, ane_block strip, const float *sums, size_t w
         ane_deliver_span(j->run, step->parameter, start + i * n, strip.columns, sums + i * width);
 }
 
-// The weights and moments that a strip's update will need.
-static ane_lookahead ahead_of_update(const job *j, ane_block strip) {
-    const ane_stored *parameter = j->step->parameter;
-    if (!parameter || !j->product->c.block || j->run->use != ANE_GRADIENTS_UPDATE ||
-        !j->product->streams)
-        return (ane_lookahead){0};
-    ane_span span = ane_stored_span(parameter, place_in_parameter(j, strip.row, strip.column),
-                                    strip.rows * j->product->width, NULL);
-    return (ane_lookahead){{span.value, span.state[0], span.state[1]}, 3, span.count};
+// One pass over a block of the result: a panel of B times the packed block of A.
+typedef struct {
+    ane_block c;
+    ane_range terms;
+    size_t next_term, next_column;  // Where the following pass reads B.
+} pass;
+
+static void add_stream(ane_lookahead *ahead, const float *start, size_t lines) {
+    ahead->streams[ahead->count] = start;
+    ahead->lines[ahead->count++] = lines;
 }
 
-// Adds `terms` to the block `c` of the result, whose rows of A are packed.
-static void multiply_panel(job *j, ane_block c, ane_range terms, float *sums) {
+// Spreads `floats` from `start` over the rows of the pass.
+static void add_share(ane_lookahead *ahead, const pass *p, size_t row, const float *start,
+                      size_t floats) {
+    size_t lines = floats / ANE_LINE / p->c.rows;
+    add_stream(ahead, start + row * lines * ANE_LINE, lines);
+}
+
+static void ahead_of_weights(const job *j, const pass *p, size_t row, ane_lookahead *ahead) {
     const ane_product *product = j->product;
-    size_t depth = terms.end - terms.begin;
-    const float *b = stored_panel(j, terms.begin, c.column);
+    const ane_view *b = &j->b.view;
+    if (!b->block || p->next_term >= product->k || p->c.rows < STRIP) return;
+    size_t terms = ANE_MIN(product->k - p->next_term, ANE_DEPTH);
+    if (!b->transposed) {
+        add_share(ahead, p, row, stored_panel(j, p->next_term, p->next_column), terms * b->block);
+        return;
+    }
+    size_t floats = ANE_MIN(product->n - p->next_column, product->width) * b->row_stride;
+    const float *start = j->b.data + p->next_column * b->row_stride;
+    for (size_t term = 0; term < terms && ahead->count < ANE_LENGTH(ahead->lines); term += b->block)
+        add_share(ahead, p, row, start + (p->next_term + term) / b->block * b->block_stride,
+                  floats);
+}
+
+static void ahead_of_update(const job *j, const pass *p, size_t row, ane_lookahead *ahead) {
+    if (!j->product->c.block || p->terms.end < j->product->k) return;
+    static const ane_plane planes[] = {ANE_PLANE_VALUE, ANE_PLANE_STATE_0, ANE_PLANE_STATE_1};
+    size_t start = place_in_parameter(j, p->c.row + row, p->c.column);
+    for (size_t i = 0; j->run->use == ANE_GRADIENTS_UPDATE && i < ANE_LENGTH(planes); i++)
+        add_stream(ahead, j->step->parameter->planes[planes[i]] + start,
+                   j->product->width / ANE_LINE);
+}
+
+// What the strip from `row` should fetch for the work that follows it.
+static void plan_lookahead(const job *j, const pass *p, size_t row, ane_lookahead *ahead) {
+    ahead->count = 0;
+    if (j->product->streams)
+        (j->step->parameter ? ahead_of_update : ahead_of_weights)(j, p, row, ahead);
+    // Fed rows lie anywhere in a data set, so the hardware cannot foresee them.
+    if (!j->a.feed || j->a.view.transposed || p->next_term == p->terms.begin) return;
+    size_t size = j->a.feed->element == ANE_U8 ? 1 : sizeof(float);
+    size_t end = ANE_MIN(p->next_term + ANE_DEPTH + 64 / size, j->product->k);
+    ahead->fed = j->a.feed->rows + p->c.row + row;
+    ahead->fed_bytes = (ane_range){p->next_term * size + 63, end * size};
+}
+
+static void multiply_panel(job *j, const pass *p, float *sums) {
+    const ane_product *product = j->product;
+    ane_block c = p->c;
+    size_t depth = p->terms.end - p->terms.begin;
+    const float *b = stored_panel(j, p->terms.begin, c.column);
     size_t width = b || product->c.block ? product->width : ane_round_up(c.columns, ANE_LINE);
     if (!b) {
         if (c.columns + ANE_LINE <= width) fill_floats(j->packed_b, 0, depth * width);
-        ane_pack(&j->b, (ane_block){terms.begin, depth, c.column, c.columns}, j->packed_b, width);
+        ane_pack(&j->b, (ane_block){p->terms.begin, depth, c.column, c.columns}, j->packed_b,
+                 width);
         b = j->packed_b;
     }
-    bool last = terms.end == product->k, only = last && terms.begin == 0;
     ane_multiplication m = {.columns = width,
                             .places = j->places,
                             .runs = 1,
@@ -121,18 +170,18 @@ static void multiply_panel(job *j, ane_block c, ane_range terms, float *sums) {
                             .b = b,
                             .b_stride = width,
                             .sums_stride = width,
-                            .add = terms.begin > 0};
+                            .add = p->terms.begin > 0};
     for (size_t row = 0; row < c.rows; row += STRIP) {
         ane_block strip = {c.row + row, ANE_MIN(c.rows - row, STRIP), c.column, c.columns};
         m.rows = strip.rows;
         m.a = j->packed_a + row * ANE_PACKED_STRIDE;
-        m.sums = only ? sums : sums + row * width;
-        if (last) m.ahead = ahead_of_update(j, strip);
+        m.sums = depth == product->k ? sums : sums + row * width;
+        plan_lookahead(j, p, row, &m.ahead);
         if (j->sparse[row / STRIP])
-            ane_multiply_sparse(&m, j->nonzeros + row);
+            ane_multiply_sparse(&m, j->nonzeros + row / SPARSE_ROWS);
         else
             ane_multiply_dense(&m);
-        if (last) use_strip(j, strip, m.sums, width);
+        if (p->terms.end == product->k) use_strip(j, strip, m.sums, width);
     }
 }
 
@@ -142,10 +191,12 @@ static void multiply_block(job *j, ane_block c) {
         ane_range terms = {term, ANE_MIN(term + ANE_DEPTH, k)};
         pack_a(j, (ane_block){c.row, c.rows, term, terms.end - term});
         for (size_t column = 0; column < c.columns; column += width) {
-            ane_block panel = {c.row, c.rows, c.column + column,
-                               ANE_MIN(c.columns - column, width)};
-            multiply_panel(j, panel, terms,
-                           k > ANE_DEPTH ? j->sums + column * j->sums_rows : j->sums);
+            bool last = column + width >= c.columns;
+            pass p = {{c.row, c.rows, c.column + column, last ? c.columns - column : width},
+                      terms,
+                      .next_term = last ? terms.end : term,
+                      .next_column = last ? c.column : c.column + column + width};
+            multiply_panel(j, &p, k > ANE_DEPTH ? j->sums + column * j->sums_rows : j->sums);
         }
     }
 }
