@@ -73,10 +73,12 @@ set_up() {
 # build FOLDER TARGETS [CMAKE OPTION...]
 # shellcheck disable=SC2086  # TARGETS is a list of words.
 build() {
-    local folder=$1 targets=$2
+    local folder=$1 targets=$2 keep_going=-k
     shift 2
-    cmake -S . -B "$folder" -DANE_TRAIN_TESTS=ON -DANE_TRAIN_WERROR="$strict" "$@" &&
-        cmake --build "$folder" --target $targets
+    cmake -S . -B "$folder" --log-level=WARNING -DANE_TRAIN_TESTS=ON -DANE_TRAIN_WERROR="$strict" \
+        "$@" || return
+    if [ -f "$folder/build.ninja" ]; then keep_going=-k0; fi
+    cmake --build "$folder" --target $targets -- $keep_going | sed '/^\[[0-9 /%]*\] /d'
 }
 
 build_release() {
@@ -194,14 +196,14 @@ stage_tsan() {
     sanitized tsan thread "$(programs_of "$@")" -R "$(pattern_of "$@")"
 }
 
-# Stubs of cJSON and zlib that have the real ones' names, beside the real headers.
+# Stubs of the libraries that have the real ones' names, beside the real headers.
 make_mac_stubs() {
     local root=$1 library header real
     mkdir -p "$root/include" "$root/lib"
-    for header in cjson stb xxhash.h zlib.h zconf.h; do
+    for header in cjson cmocka.h stb xxhash.h zlib.h zconf.h; do
         cp -R "/usr/include/$header" "$root/include/" || return
     done
-    for library in cjson z; do
+    for library in cjson cmocka z; do
         real=$(cc -print-file-name=lib$library.so)
         nm -D --defined-only "$real" |
             awk '$2 == "T" { sub(/@.*/, "", $3); print "void " $3 "(void) {}" }' >"$root/$library.c"
@@ -214,7 +216,7 @@ build_for_mac() {
     local root=$PWD/$checks/macos-root
     export ZIG=$tools/zig/bin/zig ZIG_GLOBAL_CACHE_DIR=$tools/zig-cache
     make_mac_stubs "$root" &&
-        build $checks/macos all -DANE_TRAIN_TESTS=OFF -DCMAKE_FIND_ROOT_PATH="$root" \
+        build $checks/macos all -DCMAKE_FIND_ROOT_PATH="$root" \
             -DCMAKE_PREFIX_PATH=/ -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS='-O0 -fno-sanitize=all' \
             --toolchain cmake/toolchains/macos-zig.cmake &&
         [ "$(od -An -tx1 -N8 $checks/macos/ane-train | tr -d ' ')" = cffaedfe0c000001 ] # arm64 Mach-O
