@@ -144,15 +144,15 @@ static ane_status load(ane_cache *cache, const ane_program_source *source, ane_l
     return status == ANE_E_UNAVAILABLE ? ANE_E_DEVICE : status;
 }
 
-static unsigned channel_bit(ane_rung rung) {
-    return 1u << (rung & ANE_RUNG_CHANNEL);
+static unsigned channel_bit(ane_route route, bool old_dialect) {
+    return 1u << (2 * route + old_dialect);
 }
 
-static void count_compile(const ane_cache *cache, ane_rung rung) {
+static void count_compile(const ane_cache *cache, unsigned channel) {
     if (!same_hash(history.kind, cache->kind)) history.compiles = history.channels = 0;
     history.kind = cache->kind;
     history.compiles++;
-    history.channels |= channel_bit(rung);
+    history.channels |= channel;
 }
 
 static ane_status attach(ane_cache *cache, ane_lease *lease, const ane_program_source *source,
@@ -181,7 +181,7 @@ static ane_status attach(ane_cache *cache, ane_lease *lease, const ane_program_s
 }
 
 ane_status ane_cache_pin(ane_cache *cache, ane_lease *lease, const ane_program_source *source,
-                         ane_rung rung, ane_arrival *arrival, ane_fault *fault) {
+                         bool old_dialect, ane_arrival *arrival, ane_fault *fault) {
     pthread_mutex_lock(&lock);
     *arrival = ANE_STILL_HELD;
     ane_status status = lease->entry ? ANE_OK : attach(cache, lease, source, arrival, fault);
@@ -191,7 +191,7 @@ ane_status ane_cache_pin(ane_cache *cache, ane_lease *lease, const ane_program_s
         unlink_entry(cache, entry);
         entry->next = cache->entries;
         cache->entries = entry;
-        if (*arrival == ANE_COMPILED) count_compile(cache, rung);
+        if (*arrival == ANE_COMPILED) count_compile(cache, channel_bit(source->route, old_dialect));
     }
     pthread_mutex_unlock(&lock);
     return status;
@@ -237,10 +237,10 @@ ane_status ane_cache_bind(ane_cache *cache, ane_lease *lease, int lane, ane_surf
     return status;
 }
 
-unsigned ane_cache_near_compile_cap(ane_cache *cache, ane_rung rung) {
+unsigned ane_cache_near_compile_cap(ane_cache *cache, ane_route route, bool old_dialect) {
     pthread_mutex_lock(&lock);
     bool near = same_hash(history.kind, cache->kind) && history.compiles >= COMPILES_NEAR_CAP &&
-                history.channels & channel_bit(rung);
+                history.channels & channel_bit(route, old_dialect);
     unsigned number = near ? ++history.questions : 0;
     pthread_mutex_unlock(&lock);
     return number;

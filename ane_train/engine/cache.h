@@ -32,7 +32,7 @@ typedef enum { ANE_STILL_HELD, ANE_REUSED, ANE_COMPILED } ane_arrival;
 // Pins the lease's program, first finding or loading `source` if it has none. Sets *fault if the
 // program was refused.
 ane_status ane_cache_pin(ane_cache *cache, ane_lease *lease, const ane_program_source *source,
-                         ane_rung rung, ane_arrival *arrival, ane_fault *fault);
+                         bool old_dialect, ane_arrival *arrival, ane_fault *fault);
 void ane_cache_unpin(ane_lease *lease);
 // Ends a lease that is not pinned. If it was the last on a `stale` program, unloads and purges it.
 ane_status ane_cache_release(ane_cache *cache, ane_lease *lease, bool stale);
@@ -43,6 +43,6 @@ void ane_cache_free_surface(ane_cache *cache, ane_surface *surface);
 ane_status ane_cache_bind(ane_cache *cache, ane_lease *lease, int lane, ane_surface *const *inputs,
                           ane_surface *const *outputs);
 
-// If the process has compiled so much that a cap may be near, and some of it on this rung's
-// channel, a number that no earlier call gave. Else 0.
-unsigned ane_cache_near_compile_cap(ane_cache *cache, ane_rung rung);
+// If the process has compiled so much that a cap may be near, and some of it on this route
+// and in this dialect, a number that no earlier call gave. Else 0.
+unsigned ane_cache_near_compile_cap(ane_cache *cache, ane_route route, bool old_dialect);

@@ -2,18 +2,21 @@
 
 #include "ane_train/base/memory.h"
 
-static int pad(int size) {
-    return (int)ane_round_up((size_t)ANE_MIN(size, 2 * ANE_LONGEST_AXIS), ANE_ALIGNMENT);
+int ane_pad(int size, int multiple) {
+    return (int)ane_round_up((size_t)ANE_MIN(size, 2 * ANE_LONGEST_AXIS), (size_t)multiple);
 }
 
+// What must be padded goes to a multiple of 64, which is dense even where rows take 128 bytes. What
+// need not be stays as it is, so that it can be reshaped.
 int ane_pad_wide(int size) {
-    return ANE_MAX(pad(size), ANE_LEAST_WIDTH);
+    bool is_legal = size >= ANE_LEAST_WIDTH && size % ANE_ALIGNMENT == 0;
+    return is_legal ? size : ane_pad(size, ANE_LEAST_WIDTH);
 }
 
 // The rows of a lone matrix often meet another's columns, so they are padded alike. Those of a
 // stack are mostly an image's channels, which are few.
 ane_form ane_form_of(int groups, int rows, int columns) {
-    int padded_rows = groups == 1 ? ane_pad_wide(rows) : pad(rows);
+    int padded_rows = groups == 1 ? ane_pad_wide(rows) : ane_pad(rows, ANE_ALIGNMENT);
     return (ane_form){.size = {groups, rows, columns},
                       .padded = {groups, padded_rows, ane_pad_wide(columns)}};
 }

@@ -19,6 +19,8 @@ typedef struct {
     bool channels;  // The groups then change places with the axis after them, as conv wants.
 } ane_form;
 
+// A size that is far too long comes back too long, not exact.
+int ane_pad(int size, int multiple);
 // To a length that a port's rows may have.
 int ane_pad_wide(int size);
 // The usual form of that fold, neither flipped nor in channels.

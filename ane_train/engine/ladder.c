@@ -59,7 +59,8 @@ static ane_status build_probe(float factor, ane_pass **out) {
 
 ane_status ane_ladder_probe(ane_engine *engine, ane_rung rung) {
     // Near a cap on compiles, the probe is one that no cache has, and so shows if the cap is met.
-    unsigned novelty = ane_cache_near_compile_cap(engine->cache, rung);
+    unsigned novelty = ane_cache_near_compile_cap(engine->cache, ane_engine_route(engine, rung),
+                                                  rung & ANE_RUNG_OLD_DIALECT);
     ane_pass *pass = NULL;
     ane_plan *plan = NULL;
     engine->fault = ANE_FAULT_CALL;

@@ -79,16 +79,23 @@ static void arrange_for_convolution(ane_node *node, int weight) {
     node->form.flipped = weight == 1;
 }
 
+// The last rung takes no chance on how rows are padded.
+static int pad_side(const ane_work *work, int size) {
+    return work->rung & ANE_RUNG_PRODUCTS_ONLY ? ane_pad(size, ANE_LEAST_WIDTH)
+                                               : ane_pad_wide(size);
+}
+
 static bool place_product(const ane_work *work, ane_node *node) {
     node->form = fold(node->shape, 1);
-    int groups = node->form.size[ANE_GROUPS], depth = ane_pad_wide(ane_product_depth(node));
+    int groups = node->form.size[ANE_GROUPS], depth = pad_side(work, ane_product_depth(node));
     int latest = -1;
     for (int i = 0; i < 2; i++) {
         ane_shape shape = node->operands[i].shape;
         ane_form *wants = &node->wants[i];
         *wants = ane_form_of(groups, ane_dim_from_end(shape, 2), ane_dim_from_end(shape, 1));
+        int outer = outer_axis(node, i);
         if (i == 1 || work->rung & ANE_RUNG_PRODUCTS_ONLY)
-            wants->padded[ANE_ROWS] = ane_pad_wide(wants->size[ANE_ROWS]);
+            wants->padded[outer] = pad_side(work, wants->size[outer]);
         if (refold(work, node, i, wants) && node->operands[i].node > latest) {
             latest = node->operands[i].node;
             depth = wants->padded[inner_axis(node, i)];

@@ -115,8 +115,9 @@ static ane_status pin(ane_plan *plan, ane_program *program) {
                                  .route = ane_engine_route(engine, plan->work.rung)};
     ane_arrival arrival;
     double start = ane_seconds();
-    ane_status status = ane_cache_pin(engine->cache, &program->lease, &source, plan->work.rung,
-                                      &arrival, &engine->fault);
+    ane_status status =
+        ane_cache_pin(engine->cache, &program->lease, &source,
+                      plan->work.rung & ANE_RUNG_OLD_DIALECT, &arrival, &engine->fault);
     if (!status && arrival != ANE_STILL_HELD) {
         status = ane_surfaces_adopt(plan, program);
         for (int lane = 0; !status && lane <= program->looks_ahead; lane++)
