@@ -20,4 +20,7 @@ function(ane_configure_strict target)
   ane_configure(${target})
   target_compile_options(${target} PRIVATE -Wpedantic -Wconversion -Wshadow -Wvla -Wundef
                          -Wstrict-prototypes -Wmissing-prototypes -Wformat-security)
+  # In C an enum's constant is a plain int, but newer Clangs hold it to C++'s rule.
+  target_compile_options(${target} PRIVATE
+                         $<$<C_COMPILER_ID:Clang,AppleClang>:-Wno-enum-float-conversion>)
 endfunction()
