@@ -83,8 +83,8 @@ static bool bind_argument(mil_findings *findings, mil_call *call, const mil_argu
         fault = "is not one of its parameters";
     else if (call->operands[at])
         fault = "is passed twice";
-    else if (argument->operands->next && parameters[at].takes != MIL_TAKES_TUPLE)
-        fault = "takes one operand";
+    else if (argument->is_tuple && parameters[at].takes != MIL_TAKES_TUPLE)
+        fault = "takes one operand, not a tuple";
     if (parameters[at].name) call->operands[at] = argument->operands;
     if (fault) {
         ane_mil_flag(findings, MIL_RULE_PARAMETER, argument->place, "%s: %s %s", call->op->name,

@@ -93,14 +93,14 @@ static ane_status ascend(parser *p, const char *closer) {
     return expect(p, closer);
 }
 
-// Reads `item {"," item}` into the list at `head`. `parse_item` takes the parser and a T **.
-#define PARSE_LIST(p, T, head, parse_item) \
-    do {                                   \
-        T **tail = (head);                 \
-        do {                               \
-            ANE_TRY(parse_item(p, tail));  \
-            tail = &(*tail)->next;         \
-        } while (take(p, ","));            \
+// Reads `item {"," item}` into the list at `head`. `parse_item` takes the parser and a link.
+#define PARSE_LIST(p, head, parse_item)   \
+    do {                                  \
+        __typeof__(head) tail = (head);   \
+        do {                              \
+            ANE_TRY(parse_item(p, tail)); \
+            tail = &(*tail)->next;        \
+        } while (take(p, ","));           \
     } while (0)
 
 // Types
@@ -147,7 +147,7 @@ static ane_status parse_type(parser *p, mil_type **out);
 static ane_status parse_members(parser *p, mil_type *type) {
     if (type->kind == MIL_TENSOR) return parse_tensor(p, type);
     if (type->kind == MIL_TUPLE) {
-        PARSE_LIST(p, mil_type, &type->members, parse_type);
+        PARSE_LIST(p, &type->members, parse_type);
         return ANE_OK;
     }
     ANE_TRY(parse_type(p, &type->members));
@@ -180,8 +180,7 @@ static ane_status parse_items(parser *p, mil_literal_kind kind, const char *clos
                               mil_literal *literal) {
     literal->kind = kind;
     ANE_TRY(descend(p));
-    if (kind == MIL_LITERAL_TUPLE || !at(p, closer))
-        PARSE_LIST(p, mil_literal, &literal->items, parse_literal);
+    if (kind == MIL_LITERAL_TUPLE || !at(p, closer)) PARSE_LIST(p, &literal->items, parse_literal);
     return ascend(p, closer);
 }
 
@@ -248,7 +247,7 @@ static ane_status parse_attribute(parser *p, mil_attribute **out) {
 
 static ane_status parse_attributes(parser *p, mil_attribute **out) {
     if (!take(p, "[")) return ANE_OK;
-    PARSE_LIST(p, mil_attribute, out, parse_attribute);
+    PARSE_LIST(p, out, parse_attribute);
     return expect(p, "]");
 }
 
@@ -297,13 +296,13 @@ static ane_status parse_argument(parser *p, mil_argument **out) {
     ANE_TRY(expect(p, "="));
     argument->is_tuple = take(p, "(");
     if (!argument->is_tuple) return parse_operand(p, &argument->operands);
-    PARSE_LIST(p, mil_operand, &argument->operands, parse_operand);
+    PARSE_LIST(p, &argument->operands, parse_operand);
     return expect(p, ")");
 }
 
 static ane_status parse_inputs(parser *p, mil_block *block) {
     ANE_TRY(expect(p, "("));
-    if (!at(p, ")")) PARSE_LIST(p, mil_variable, &block->inputs, parse_declaration);
+    if (!at(p, ")")) PARSE_LIST(p, &block->inputs, parse_declaration);
     return expect(p, ")");
 }
 
@@ -313,13 +312,13 @@ static ane_status parse_statement(parser *p, mil_statement **out) {
     NEW(p, out);
     mil_statement *statement = *out;
     if (!spells(&p->following, "(")) {
-        PARSE_LIST(p, mil_variable, &statement->results, parse_declaration);
+        PARSE_LIST(p, &statement->results, parse_declaration);
         ANE_TRY(expect(p, "="));
     }
     statement->place = p->token.place;
     ANE_TRY(parse_name(p, "an op", &statement->op));
     ANE_TRY(expect(p, "("));
-    if (!at(p, ")")) PARSE_LIST(p, mil_argument, &statement->arguments, parse_argument);
+    if (!at(p, ")")) PARSE_LIST(p, &statement->arguments, parse_argument);
     ANE_TRY(expect(p, ")"));
     ANE_TRY(parse_attributes(p, &statement->attributes));
     for (mil_block **block = &statement->blocks; at(p, "("); block = &(*block)->next) {
@@ -342,7 +341,7 @@ static ane_status parse_body(parser *p, mil_block *block) {
         ANE_TRY(parse_statement(p, tail));
     ANE_TRY(expect(p, "->"));
     ANE_TRY(expect(p, "("));
-    if (!at(p, ")")) PARSE_LIST(p, mil_operand, &block->results, parse_reference);
+    if (!at(p, ")")) PARSE_LIST(p, &block->results, parse_reference);
     return ascend(p, ")");
 }
 

@@ -41,6 +41,7 @@ static const struct {
     {"parameter", 4, "lacks mode", Y("gelu(x = x)")},
     {"parameter", 4, "lacks interleave", Y("concat(values = (x), axis = int32(1))")},
     {"parameter", 4, "not one of its parameters", Y("relu(x = x, z = x)")},
+    {"parameter", 4, "not a tuple", Y("relu(x = (x, x))")},
     {"parameter", 4, "passed twice", Y("relu(x = x, x = x)")},
     {"parameter", 4, "not an int32", Y("softmax(x = x, axis = fp16(1))")},
     {"parameter", 4, "not a constant", PROGRAM(ROW " x, fp16 z", ROW " y = log(x = x, epsilon = z);", "y")},

@@ -31,7 +31,7 @@ static double wide_sum(const float *a, const float *b, size_t count) {
         if (fabsf(a[k]) < 0x1p-14f || fabsf(b[k]) < 0x1p-14f) continue;
         float product = a[k] * b[k];
         sum += product;
-        if (fabsf(product) >= 32768 || fabsf(sum) >= 32768) return copysign(INFINITY, product);
+        if (fabsf(product) >= 32768 || fabsf(sum) >= 32768) return copysignf(INFINITY, product);
     }
     return fabsf(sum) < 0x1p-14f ? 0 : sum;
 }
@@ -176,7 +176,7 @@ static void narrowing_matches_the_model(void **state) {
     enum { COUNT = 4 * 0x7C00 + 3 };
     static float values[COUNT] = {NAN, -INFINITY, -0.0f};
     static ane_half actual[COUNT];
-    for (ane_half h = 0; h < SIM_INFINITY; h++) {
+    for (int h = 0; h < SIM_INFINITY; h++) {
         float low = ane_half_to_float(h), high = h == 0x7BFF ? 65536 : ane_half_to_float(h + 1);
         float tie = (h % 3 ? 0.5f : -0.5f) * (low + high);
         memcpy(values + 3 + 4 * h, OF(low, tie, nextafterf(tie, 0), nextafterf(tie, 2 * tie)), 16);

@@ -8,8 +8,7 @@
 
 #include "ane_train/base/memory.h"
 
-enum { SEGMENTS = 32 };
-
+#define SEGMENTS 32
 #define HALF_OVERFLOW 65520.0f
 
 static double exact_sigmoid(double x) {

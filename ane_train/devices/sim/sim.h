@@ -12,9 +12,10 @@ enum {
     ANE_SIM_POOL = 112,  // Programs loaded at once in a process: the fewest of several reports.
     ANE_SIM_SMALL_POOL = 55,
     ANE_SIM_COMPILE_CAP = 119,
-    ANE_SIM_STALL_SECONDS = 15,
-    ANE_SIM_RELEASE_SECONDS = 2,
 };
+
+#define ANE_SIM_STALL_SECONDS 15.0
+#define ANE_SIM_RELEASE_SECONDS 2.0
 
 // Compiles into the cache, even if it is there already, and loads nothing.
 ane_status ane_sim_compile(ane_device *device, const ane_program_source *source);
