@@ -22,4 +22,4 @@ extern const cli_command cli_bench_command;
 
 // Call before any use of the device. On a machine that it has not seen, it tries the device in a
 // child process first, and may change the backend, the route or the rung.
-cli_status cli_guard_device(ane_config *config) __attribute__((weak));
+cli_status cli_guard_device(ane_config *config);

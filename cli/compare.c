@@ -24,7 +24,8 @@ static const cli_group compare_options = {
 
 static const char *const quantity_keys[] = {"activations", "activation_gradients",
                                             "parameter_gradients"};
-static const char *const quantity_titles[] = {"activation", "its gradient", "parameter's gradient"};
+static const char *const quantity_titles[] = {"activation", "activation's gradient",
+                                              "parameter's gradient"};
 
 static const char *verdict(const cli_difference *d) {
     if (!(d->largest < CLI_OVERFLOW / 2)) return "overflow";
@@ -56,7 +57,7 @@ static void show_tensors(const cli_comparison *c, cJSON *result) {
     for (size_t quantity = 0; quantity < CLI_COUNT(quantity_keys); quantity++) {
         cJSON *list = cJSON_AddArrayToObject(result, quantity_keys[quantity]);
         cli_table table = {.align = "lrrrrrl"};
-        cli_table_cell(&table, "%-20s", quantity_titles[quantity]);
+        cli_table_cell(&table, "%-21s", quantity_titles[quantity]);
         cli_table_head(&table, "  error|  cosine|flushed| largest| headroom|");
         for (size_t i = 0; i < c->count; i++)
             if (c->tensors[i].quantity == quantity)
@@ -88,12 +89,19 @@ static void show_layers(const cli_comparison *c, const char *wanted, const char 
     cli_print("\n");
 }
 
-static double worst_gradient_error(const cli_comparison *c) {
-    double worst = 0;
-    for (const cli_difference *d = c->tensors; d < c->tensors + c->count; d++)
-        if (d->quantity == CLI_PARAMETER_GRADIENT && !d->vanishes)
-            worst = fmax(worst, isnan(d->error) ? INFINITY : d->error);
-    return worst;
+typedef struct {
+    double worst;
+    double sum;  // With each error capped at 1: a gradient that is lost counts once, however lost.
+} gradient_errors;
+
+static gradient_errors errors_of(const cli_comparison *c) {
+    gradient_errors errors = {0};
+    for (const cli_difference *d = c->tensors; d < c->tensors + c->count; d++) {
+        if (d->quantity != CLI_PARAMETER_GRADIENT || d->vanishes) continue;
+        errors.worst = fmax(errors.worst, isnan(d->error) ? INFINITY : d->error);
+        errors.sum += fmin(d->error, 1);
+    }
+    return errors;
 }
 
 typedef struct {
@@ -110,9 +118,8 @@ static void show_range(const scale_range *range, cJSON *object) {
                   range->lowest, range->highest, 100 * tolerance);
     else if (!isnan(range->best))
         cli_print(
-            "No loss scale keeps every parameter's gradient within %.0f%%. At the best, %.0f, "
-            "the worst is off by %.0f%%.\n",
-            100 * tolerance, range->best, 100 * range->best_error);
+            "No loss scale keeps every parameter's gradient within %.0f%%; %.0f comes closest.\n",
+            100 * tolerance, range->best);
     else
         cli_print("The step overflows even at a loss scale of 1.\n");
 }
@@ -125,17 +132,17 @@ static cli_status try_loss_scales(cli_comparison *c, cJSON *result) {
         float scale = ldexpf(1, exponent);
         cli_bar("loss scales", (double)exponent / (double)LARGEST_EXPONENT, "%.0f", scale);
         CLI_TRY(cli_comparison_run(c, scale));
-        double error = worst_gradient_error(c);
+        gradient_errors errors = errors_of(c);
         cJSON *item = cli_json_item(tried);
         cJSON_AddNumberToObject(item, "scale", scale);
-        cJSON_AddNumberToObject(item, "worst_error", error);
+        cJSON_AddNumberToObject(item, "worst_error", errors.worst);
         cJSON_AddBoolToObject(item, "overflowed", c->overflowed);
         if (c->overflowed) break;
-        if (error <= range.best_error) {
+        if (errors.sum <= range.best_error) {
             range.best = scale;
-            range.best_error = error;
+            range.best_error = errors.sum;
         }
-        if (error > tolerance) continue;
+        if (errors.worst > tolerance) continue;
         if (isnan(range.lowest)) range.lowest = scale;
         range.highest = scale;
     }

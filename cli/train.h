@@ -24,7 +24,7 @@ typedef struct {
     int64_t first_step;  // Of this process.
     int64_t saved_step;  // Of the checkpoint. -1 if there is none.
     int64_t checkpoint_every;
-    float highest_good_loss;  // Well above the first one. 0 before that.
+    float first_loss;  // Of this process. 0 before it has one.
     double saved_at, flushed_at;
     cli_status failure;  // Of the work between steps.
 } cli_train;

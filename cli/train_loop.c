@@ -22,7 +22,7 @@ cli_status cli_train_checkpoint(cli_train *train) {
 
 static bool checkpoint_is_due(const cli_train *train, const ane_step *step, double now) {
     // Weights that have overflowed or run away must not replace the last good ones.
-    if (!train->metrics.path || step->skipped || step->loss > train->highest_good_loss)
+    if (!train->metrics.path || step->skipped || step->loss > 10 * fmaxf(train->first_loss, 1))
         return false;
     int64_t every = train->checkpoint_every;
     if (every) return step->step / every > train->saved_step / every;
@@ -33,8 +33,8 @@ static bool after_step(void *context, const ane_progress *progress) {
     cli_train *train = context;
     double now = cli_now();
     cli_metrics_add(&train->metrics, progress, train->task);
-    if (train->highest_good_loss == 0 && !progress->step->skipped)
-        train->highest_good_loss = 10 * fmaxf(progress->step->loss, 1);
+    if (train->first_loss == 0 && !progress->step->skipped)
+        train->first_loss = progress->step->loss;
     cli_progress_show(&train->display, progress, now);
     if (now - train->flushed_at >= flush_interval) {
         train->failure = cli_metrics_flush(&train->metrics, false);

@@ -126,6 +126,10 @@ static void print_speed(const cli_train *train) {
                   cli_plural((int64_t)totals.compiles, "compile"),
                   cli_plural((int64_t)totals.cache_hits, "cache hit"),
                   cli_plural((int64_t)totals.evaluations, "evaluation"), 100 * info->device_share);
+    if (train->first_step == 0 && step->step >= 50 && !cli_settings.init &&
+        progress->epoch_loss >= train->first_loss)
+        cli_warn("The loss did not fall from its first value, %.4g. Try another --lr.",
+                 train->first_loss);
     if (step->skipped_steps)
         cli_print("Skipped %s that overflowed.\n", cli_plural(step->skipped_steps, "step"));
 }

@@ -90,6 +90,12 @@ static void a_diverging_run_fails_and_keeps_a_good_checkpoint(void **state) {
     }
 }
 
+static void a_run_that_learns_nothing_says_so(void **state) {
+    (void)state;
+    assert_contains(shell("ane_train train --model mlp:8 --lr 10 --epochs 2").err, "did not fall");
+    assert_null(strstr(shell("ane_train train --model mlp:8 --epochs 2").err, "did not fall"));
+}
+
 static void patience_stops_a_run_that_gets_worse(void **state) {
     (void)state;
     write_classes("swapped.csv", (const char *const[]){"poppy", "aster", "daisy"});
@@ -157,6 +163,7 @@ int main(void) {
         cmocka_unit_test(the_backend_that_ran_is_the_one_named),
         cmocka_unit_test(a_scale_that_is_too_large_is_lowered),
         cmocka_unit_test(a_diverging_run_fails_and_keeps_a_good_checkpoint),
+        cmocka_unit_test(a_run_that_learns_nothing_says_so),
         cmocka_unit_test(patience_stops_a_run_that_gets_worse),
         cmocka_unit_test(init_takes_a_runs_model_and_weights),
         cmocka_unit_test(damaged_idx_files_are_named),
