@@ -1,10 +1,12 @@
 // Hands gradients to the store or to the update. A tile at a time, fp16 gradients are read from one
 // surface, the update runs on them, and the new weights go as fp16 to the surface that takes them.
 #include <math.h>
+#include <stdatomic.h>
 
 #include "ane_train/engine/plan.h"
 
-enum { TILE = 2048 };  // Small enough to stay in the first-level cache.
+// A tile stays in the first-level cache. A thread takes a piece at a time.
+enum { TILE = 2048, PIECE = 4 * TILE };
 
 static int node_of_parameter(const ane_work *work, int parameter) {
     for (int id = 0; id < work->count; id++)
@@ -45,6 +47,7 @@ bool ane_deliveries_are_finite(const ane_plan *plan) {
 typedef struct {
     const ane_plan *plan;
     const ane_run *run;
+    atomic_size_t next_piece;
 } job;
 
 static void deliver_range(const job *j, const ane_delivery *delivery, ane_range range) {
@@ -73,13 +76,19 @@ static void deliver_range(const job *j, const ane_delivery *delivery, ane_range 
     }
 }
 
-// A thread takes the share of each gradient that it has just scanned.
-static void deliver_shares(void *context, int thread, int threads) {
-    const job *j = context;
+// Pieces go to whichever thread is free, since one that slept through the evaluation starts late.
+static void deliver_pieces(void *context, int thread, int threads) {
+    (void)thread, (void)threads;
+    job *j = context;
+    size_t piece = atomic_fetch_add(&j->next_piece, 1), first = 0;
     for (size_t i = 0; i < j->plan->delivery_count; i++) {
         const ane_delivery *delivery = &j->plan->deliveries[i];
-        size_t count = delivery->parameter->info.count;
-        deliver_range(j, delivery, ane_share(count, delivery->gradient.slot, thread, threads));
+        size_t count = delivery->parameter->info.count, end = first + (count + PIECE - 1) / PIECE;
+        for (; piece < end; piece = atomic_fetch_add(&j->next_piece, 1)) {
+            size_t start = (piece - first) * PIECE;
+            deliver_range(j, delivery, (ane_range){start, ANE_MIN(PIECE, count - start)});
+        }
+        first = end;
     }
 }
 
@@ -104,8 +113,8 @@ ane_status ane_deliver(ane_plan *plan, const ane_run *run) {
         if (!status && updates) status = lock(plan, plan->deliveries[i].weights, true);
     }
     if (!status) {
-        job j = {plan, run};
-        ane_pool_run_on(plan->engine->context.pool, ane_threads_for(count), deliver_shares, &j);
+        job j = {plan, run, 0};
+        ane_pool_run_on(plan->engine->context.pool, ane_threads_for(count), deliver_pieces, &j);
         for (size_t i = 0; updates && i < plan->delivery_count; i++)
             note_update(&plan->deliveries[i]);
     }

@@ -108,13 +108,13 @@ static name integers(printer *p, const int *values, int count) {
 static name half(printer *p, float value) {
     int exponent;
     float fraction = frexpf(fabsf(ane_half_to_float(ane_float_to_half(value))), &exponent);
-    unsigned bits = (unsigned)(fraction * 0x2000) & 0xFFF;
-    int digits = 3;
-    for (; digits > 0 && bits % 16 == 0; digits--) bits /= 16;
+    char digits[8];
+    int length = snprintf(digits, sizeof digits, ".%03x", (unsigned)(fraction * 0x2000) & 0xFFF);
+    while (length > 0 && strchr(".0", digits[length - 1])) digits[--length] = '\0';
     phrase hex = {"0x0p+0"};
     if (fraction != 0)
-        snprintf(hex.text, sizeof hex.text, "%s0x1%s%.*xp%+d", value < 0 ? "-" : "",
-                 digits ? "." : "", digits, bits, exponent - 1);
+        snprintf(hex.text, sizeof hex.text, "%s0x1%sp%+d", value < 0 ? "-" : "", digits,
+                 exponent - 1);
     return parameter(p, scalar_type(p, "fp16"), hex.text);
 }
 

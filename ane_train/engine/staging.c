@@ -11,6 +11,9 @@ static const float FORWARD_LIMIT = 32768, BACKWARD_LIMIT = 16384;
 // A NaN, which the device never writes.
 static const ane_half UNWRITTEN = 0x7D5A;
 
+// During an evaluation there is time to spare, so it takes this much more work to wake a thread.
+enum { AHEAD_DISCOUNT = 8 };
+
 typedef struct {
     ane_plan *plan;
     ane_program *program;
@@ -141,7 +144,8 @@ ane_status ane_stage(ane_plan *plan, ane_program *program, int lane, const ane_r
         state->stale = !stamp || stamp != state->stamps[lane_of(program, i, lane)];
         if (state->stale && !status) status = ane_slot_lock(plan, program, i, lane, true);
     }
-    if (!status) write_stale(plan, program, lane, run, ane_threads_for(stale_elements(program)));
+    size_t work = stale_elements(program) / (only_early ? AHEAD_DISCOUNT : 1);
+    if (!status) write_stale(plan, program, lane, run, ane_threads_for(work));
     return ane_surfaces_unlock(plan, program, lane, false, status);
 }
 

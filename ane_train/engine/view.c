@@ -6,7 +6,13 @@
 #include "ane_train/base/fp16_kernels.h"
 #include "ane_train/base/memory.h"
 
-enum { LAST = ANE_AXES - 1, BOUNCE = 256, SHARE_GRAIN = 1024, ELEMENTS_PER_THREAD = 32768 };
+enum {
+    LAST = ANE_AXES - 1,
+    BOUNCE = 1024,
+    LONG_RUN = 64,
+    SHARE_GRAIN = 1024,
+    ELEMENTS_PER_THREAD = 32768
+};
 
 // Axes that follow one another in memory are merged, so that runs are long.
 ane_view ane_view_of(const ane_form *form, ane_half *base, const size_t *strides) {
@@ -21,12 +27,12 @@ ane_view ane_view_of(const ane_form *form, ane_half *base, const size_t *strides
     return view;
 }
 
-// Walks a range in runs. One whose cells are apart is short enough for a buffer of BOUNCE.
+// Walks a range in runs along the last axis.
 typedef struct {
     const ane_view *view;
     size_t index[ANE_AXES], left;
     ane_half *cells;  // The current run,
-    size_t length, stride;
+    size_t length;
     size_t done;  // and how many elements came before it.
 } walk;
 
@@ -35,11 +41,10 @@ static walk start_walk(const ane_view *view, ane_range range) {
     return (walk){
         .view = view,
         .index = {row / view->size[1], row % view->size[1], range.start % view->size[LAST]},
-        .left = range.count,
-        .stride = view->stride[LAST]};
+        .left = range.count};
 }
 
-static bool advance(walk *w) {
+static inline bool advance(walk *w) {
     const ane_view *view = w->view;
     w->done += w->length;
     w->left -= w->length;
@@ -50,20 +55,54 @@ static bool advance(walk *w) {
     }
     if (w->left == 0) return false;
     w->length = ANE_MIN(w->left, view->size[LAST] - w->index[LAST]);
-    if (w->stride != 1) w->length = ANE_MIN(w->length, BOUNCE);
     w->cells = view->base;
     for (int axis = 0; axis < ANE_AXES; axis++) w->cells += w->index[axis] * view->stride[axis];
     return true;
 }
 
-static const ane_half *gather(const walk *w, ane_half *bounce) {
-    if (w->stride == 1) return w->cells;
-    for (size_t i = 0; i < w->length; i++) bounce[i] = w->cells[i * w->stride];
-    return bounce;
+// Walks a range in dense pieces, for the vector kernels. Long runs are used where they lie. Short
+// or scattered ones pass through `bounce`, many at a time.
+typedef struct {
+    walk runs;
+    bool direct;
+    ane_range range;
+    ane_half *cells;
+    size_t length, done;
+    ane_half bounce[BOUNCE];
+} pieces;
+
+static void start_pieces(pieces *p, const ane_view *view, ane_range range) {
+    p->runs = start_walk(view, range);
+    p->direct = view->stride[LAST] == 1 && view->size[LAST] >= LONG_RUN;
+    p->range = range;
+    p->length = p->done = 0;
 }
 
-static void scatter(const walk *w, const ane_half *bounce) {
-    for (size_t i = 0; w->stride != 1 && i < w->length; i++) w->cells[i * w->stride] = bounce[i];
+static bool next_piece(pieces *p) {
+    p->done += p->length;
+    if (p->direct && !advance(&p->runs)) return false;
+    p->cells = p->direct ? p->runs.cells : p->bounce;
+    p->length = p->direct ? p->runs.length : ANE_MIN(BOUNCE, p->range.count - p->done);
+    return p->length > 0;
+}
+
+static walk runs_of_piece(const pieces *p) {
+    return start_walk(p->runs.view, (ane_range){p->range.start + p->done, p->length});
+}
+
+static const ane_half *gather(pieces *p) {
+    if (p->direct) return p->cells;
+    size_t stride = p->runs.view->stride[LAST];
+    for (walk w = runs_of_piece(p); advance(&w);)
+        for (size_t i = 0; i < w.length; i++) p->bounce[w.done + i] = w.cells[i * stride];
+    return p->bounce;
+}
+
+static void scatter(const pieces *p) {
+    if (p->direct) return;
+    size_t stride = p->runs.view->stride[LAST];
+    for (walk w = runs_of_piece(p); advance(&w);)
+        for (size_t i = 0; i < w.length; i++) w.cells[i * stride] = p->bounce[w.done + i];
 }
 
 static const ane_fp16_kernels *kernels(void) {
@@ -73,16 +112,17 @@ static const ane_fp16_kernels *kernels(void) {
 
 void ane_view_read(const ane_view *view, ane_range range, float factor, float *to) {
     const ane_fp16_kernels *convert = kernels();
-    ane_half bounce[BOUNCE];
-    for (walk w = start_walk(view, range); advance(&w);)
-        convert->halves_to_floats(gather(&w, bounce), to + w.done, w.length, factor);
+    pieces p;
+    for (start_pieces(&p, view, range); next_piece(&p);)
+        convert->halves_to_floats(gather(&p), to + p.done, p.length, factor);
 }
 
 float ane_view_peak(const ane_view *view, ane_range range) {
     const ane_fp16_kernels *convert = kernels();
-    ane_half bounce[BOUNCE], peak = 0;
-    for (walk w = start_walk(view, range); advance(&w);) {
-        ane_half bits = convert->largest_bits(gather(&w, bounce), w.length);
+    ane_half peak = 0;
+    pieces p;
+    for (start_pieces(&p, view, range); next_piece(&p);) {
+        ane_half bits = convert->largest_bits(gather(&p), p.length);
         peak = ANE_MAX(peak, bits);
     }
     return ane_halves_peak(&peak, 1);
@@ -91,17 +131,16 @@ float ane_view_peak(const ane_view *view, ane_range range) {
 static void write_run(const ane_view *view, ane_range range, ane_element element, const void *from,
                       float byte_factor) {
     const ane_fp16_kernels *convert = kernels();
-    ane_half bounce[BOUNCE];
-    for (walk w = start_walk(view, range); advance(&w);) {
-        ane_half *to = w.stride == 1 ? w.cells : bounce;
+    pieces p;
+    for (start_pieces(&p, view, range); next_piece(&p); scatter(&p)) {
         if (element == ANE_F32)
-            convert->floats_to_halves((const float *)from + w.done, to, w.length, 1);
+            convert->floats_to_halves((const float *)from + p.done, p.cells, p.length, 1);
         else if (element == ANE_U8)
-            convert->bytes_to_halves((const uint8_t *)from + w.done, to, w.length, byte_factor);
+            convert->bytes_to_halves((const uint8_t *)from + p.done, p.cells, p.length,
+                                     byte_factor);
         else
-            for (size_t i = 0; i < w.length; i++)
-                to[i] = ane_float_to_half((float)((const int32_t *)from)[w.done + i]);
-        scatter(&w, bounce);
+            for (size_t i = 0; i < p.length; i++)
+                p.cells[i] = ane_float_to_half((float)((const int32_t *)from)[p.done + i]);
     }
 }
 
@@ -110,8 +149,11 @@ void ane_view_write(const ane_view *view, ane_range range, const float *from) {
 }
 
 // A shuffled batch's rows lie far apart, where the processor does not look ahead by itself.
+enum { ROWS_AHEAD = 3, PREFETCHED_BYTES = 256, LINE = 64 };
+
 static void prefetch(const char *bytes, size_t size) {
-    for (size_t at = 0; at < ANE_MIN(size, 1024); at += 64) __builtin_prefetch(bytes + at);
+    for (size_t at = 0; at < ANE_MIN(size, PREFETCHED_BYTES); at += LINE)
+        __builtin_prefetch(bytes + at, 0, 2);
 }
 
 void ane_view_load(const ane_view *view, const ane_source *source, ane_range range, size_t to) {
@@ -120,7 +162,8 @@ void ane_view_load(const ane_view *view, const ane_source *source, ane_range ran
     size_t row = range.start / rows->row_length, column = range.start % rows->row_length;
     for (size_t at = range.start; at < end; row++, column = 0) {
         size_t length = ANE_MIN(rows->row_length - column, end - at);
-        if (row + 2 < (size_t)rows->count) prefetch(rows->rows[row + 2], rows->row_length * width);
+        if (row + ROWS_AHEAD < (size_t)rows->count)
+            prefetch(rows->rows[row + ROWS_AHEAD], rows->row_length * width);
         write_run(view, (ane_range){to + at - range.start, length}, rows->element,
                   (const char *)rows->rows[row] + column * width, source->byte_factor);
         at += length;
