@@ -80,7 +80,7 @@ static size_t best_row_parts(size_t m, size_t n, size_t width, size_t parts) {
         if (parts % down) continue;
         size_t rows = ane_divide_up(m, down);
         size_t columns = ane_divide_up(ane_divide_up(n, width), parts / down) * width;
-        size_t cost = rows * columns + ANE_LINE * (rows + 2 * columns);
+        size_t cost = rows * columns + ANE_LINE * (rows + columns);
         if (cost >= least) continue;
         least = cost;
         best = down;

@@ -10,6 +10,7 @@ typedef struct {
 } builder;
 
 static int pick(builder *b, int count) {
+    assert_true(count > 0);
     return (int)(ane_random(b->key, b->draws++) % (uint64_t)count);
 }
 
@@ -116,9 +117,10 @@ static ane_value *image_layer(builder *b, ane_value *x, int largest) {
     ane_graph *g = b->graph;
     int padding = pick(b, 3), kernel = 1 + pick(b, ANE_MIN(smaller_side(x) + 2 * padding, 5));
     int stride = 1 + (pick(b, 4) == 0), channels = awkward(b, largest);
-    x = ane_conv(g, next_name(b), x, channels, kernel, stride, padding, pick(b, 4));
-    if (b->layers == 1) x = ane_name(g, "inner", x);
     int extra = pick(b, 8);
+    // A bias before batch norm would have nothing but rounding for a gradient.
+    x = ane_conv(g, next_name(b), x, channels, kernel, stride, padding, extra && pick(b, 4));
+    if (b->layers == 1) x = ane_name(g, "inner", x);
     if (extra == 0) x = ane_batch_norm(g, next_name(b), x);
     if (extra == 1) x = ane_add(g, x, ane_conv(g, next_name(b), x, channels, 3, 1, 1, true));
     x = activate(b, x);

@@ -69,6 +69,27 @@ static void pools_are_fused_unless_watched(void **state) {
     }
 }
 
+// The most threads that any step takes, by the default rule, when there are eight.
+static int threads_used(const char *spec, int batch, int inputs) {
+    problem p = spec_problem(spec, batch, ANE_SHAPE(ANE_BATCH, inputs), NULL);
+    ane_plan plan = {.pass = p.pass, .options = ane_cpu_default_options(), .threads = 8};
+    plan.options.blas_from = 0;
+    assert_ok(ane_store_create(p.graph, 0, &plan.store));
+    assert_ok(ane_plan_build(&plan));
+    int most = 0;
+    for (size_t i = 0; i < plan.step_count; i++) most = ANE_MAX(most, plan.steps[i].parts);
+    ane_plan_release(&plan);
+    ane_store_free(plan.store);
+    problem_free(&p);
+    return most;
+}
+
+static void small_graphs_stay_on_one_thread(void **state) {
+    (void)state;
+    assert_int_equal(threads_used("mlp:32", 16, 37), 1);
+    assert_int_equal(threads_used("mlp:512", 128, 784), 8);
+}
+
 static void a_run_repeats_bit_for_bit(void **state) {
     (void)state;
     for (uint64_t seed = 0; seed < 12; seed++) {
@@ -122,6 +143,7 @@ int main(void) {
         cmocka_unit_test(sequence_networks_match_unfused_plans),
         cmocka_unit_test(an_mlp_is_its_products_and_its_loss),
         cmocka_unit_test(pools_are_fused_unless_watched),
+        cmocka_unit_test(small_graphs_stay_on_one_thread),
         cmocka_unit_test(a_run_repeats_bit_for_bit),
         cmocka_unit_test(a_plan_follows_the_store_into_a_new_layout),
         cmocka_unit_test(a_loss_that_is_not_finite_updates_nothing),

@@ -117,7 +117,7 @@ static void compare(const float *actual, const float *expected, size_t count, do
         difference += pow((double)actual[i] - expected[i], 2);
         norm += pow(expected[i], 2);
     }
-    // Some gradients, such as a bias's before batch norm, are zero but for rounding.
+    // Some gradients, such as that of the bias of attention's keys, are zero but for rounding.
     if (!(sqrt(difference) <= tolerance * (sqrt(norm) + 0.05)))
         fail_msg("%s: %s is off by %g in a norm of %g", what, name, sqrt(difference), sqrt(norm));
 }

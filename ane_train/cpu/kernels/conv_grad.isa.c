@@ -20,6 +20,13 @@ INLINE size_t chosen_place(const conv_job *j, const float *choice) {
     return j->pixel_places[pixel];
 }
 
+// Lists where each vector of a patch lies in the padded image, from the patch's start.
+static void place_patch_vectors(const conv_job *j) {
+    const ane_conv_scratch *size = &j->size;
+    for (size_t at = 0; at < size->patch; at += LANES)
+        j->other_places[at / LANES] = at / size->padded_run * size->row + at % size->padded_run;
+}
+
 // Marks which of the first `count` values, at most 64, are not zero.
 INLINE uint64_t nonzeros_among(const float *values, size_t count) {
     uint64_t bits = 0;
@@ -30,11 +37,10 @@ INLINE uint64_t nonzeros_among(const float *values, size_t count) {
 
 // The input's gradient: each pixel adds its mix of the filters, [filters, patch], to its patch.
 
-INLINE void add_scaled_patch(const conv_job *j, float *to, const float *patch, float factor) {
+INLINE void add_patch(const conv_job *j, float *to, const float *patch) {
     size_t run = j->size.padded_run, row = j->size.row, rows = j->w.kernel_height;
     for (size_t y = 0; y < rows; y++, to += row, patch += run)
-        for (size_t i = 0; i < run; i += LANES)
-            store(to + i, load(to + i) + load(patch + i) * factor);
+        for (size_t i = 0; i < run; i += LANES) store(to + i, load(to + i) + load(patch + i));
 }
 
 static void spread_dense(const conv_job *j, const float *g) {
@@ -53,30 +59,71 @@ static void spread_dense(const conv_job *j, const float *g) {
         m.places = j->other_places + pixel;
         ane_multiply_dense(&m);
         for (size_t i = 0; i < m.rows; i++)
-            add_scaled_patch(j, j->padded + j->pixel_places[pixel + i], j->sums + i * j->size.patch,
-                             1);
+            add_patch(j, j->padded + j->pixel_places[pixel + i], j->sums + i * j->size.patch);
     }
 }
 
+// Adds the filters that `bits` marks, times their values, to `vectors` vectors of a patch.
+INLINE void add_filters(const conv_job *j, uint64_t bits, const float *values, const float *weights,
+                        float *patch, size_t first, size_t vectors) {
+    vec sums[PATCH_VECTORS];
+    size_t stride = j->size.patch;
+    UNROLL
+    for (size_t i = 0; i < vectors; i++) sums[i] = splat(0);
+    for (weights += first * LANES; bits; bits &= bits - 1) {
+        size_t filter = (unsigned)__builtin_ctzll(bits);
+        const float *factors = weights + filter * stride;
+        SETTLE(factors);
+        UNROLL
+        for (size_t i = 0; i < vectors; i++) sums[i] += values[filter] * load(factors + i * LANES);
+    }
+    UNROLL
+    for (size_t i = 0; i < vectors; i++) {
+        float *to = patch + j->other_places[first + i];
+        store(to, load(to) + sums[i]);
+    }
+}
+
+// One pixel's share of a pooled cell, for up to 64 filters from `filter`.
+INLINE void spread_pixel(const conv_job *j, pooled_gradient cell, size_t filter, size_t pixel) {
+    size_t count = j->w.out_channels - filter, vectors = j->size.patch / LANES, i = 0;
+    const float *values = cell.values + filter;
+    uint64_t bits = 0;
+    for (size_t at = 0; at < ANE_MIN(count, 64); at += LANES) {
+        ivec chosen = (ivec)load_some(cell.choices + filter + at, count - at) == (int32_t)pixel;
+        bits |= (uint64_t)nonzero_bits(keep(chosen, load_some(values + at, count - at))) << at;
+    }
+    if (!bits) return;
+    const float *weights = j->step->in[1] + filter * j->size.patch;
+    float *patch = j->padded + j->pixel_places[pixel];
+    for (; i + PATCH_VECTORS <= vectors; i += PATCH_VECTORS)
+        add_filters(j, bits, values, weights, patch, i, PATCH_VECTORS);
+    for (; i + 3 <= vectors; i += 3) add_filters(j, bits, values, weights, patch, i, 3);
+    for (; i < vectors; i++) add_filters(j, bits, values, weights, patch, i, 1);
+}
+
 static void spread_sparse(conv_job j, pooled_gradient g) {
-    size_t filters = j.w.out_channels, count = pooled_floats(&j.step->pool);
-    const float *weights = j.step->in[1];
-    for (size_t cell = 0; cell < count; cell += filters)
-        for (size_t first = 0; first < filters; first += 64) {
-            uint64_t bits = nonzeros_among(g.values + cell + first, filters - first);
-            for (; bits; bits &= bits - 1) {
-                size_t filter = first + (unsigned)__builtin_ctzll(bits);
-                add_scaled_patch(&j, j.padded + chosen_place(&j, g.choices + cell + filter),
-                                 weights + filter * j.size.patch, g.values[cell + filter]);
-            }
+    const ane_window pool = j.step->pool;
+    for (size_t y = 0; y < pool.out_height; y++)
+        for (size_t x = 0; x < pool.out_width; x++) {
+            size_t corner = (y * pool.width + x) * pool.stride;
+            for (size_t ky = 0; ky < pool.kernel_height; ky++)
+                for (size_t kx = 0; kx < pool.kernel_width; kx++)
+                    for (size_t filter = 0; filter < pool.channels; filter += 64)
+                        spread_pixel(&j, g, filter, corner + ky * pool.width + kx);
+            g.values += pool.channels;
+            g.choices += pool.channels;
         }
 }
 
 void KERNEL(conv_grad_input)(const ane_cpu_step *step, const ane_part *part) {
     conv_job j = begin_conv(step, part);
     size_t length = j.w.width * j.w.channels;
-    for (size_t pixel = 0; pixel < j.size.pixels; pixel++)
-        j.other_places[pixel] = pixel * j.w.out_channels;
+    if (step->pool.stride)
+        place_patch_vectors(&j);
+    else
+        for (size_t pixel = 0; pixel < j.size.pixels; pixel++)
+            j.other_places[pixel] = pixel * j.w.out_channels;
     ane_range images = ane_share(part, j.w.images, 1);
     for (size_t image = images.begin; image < images.end; image++) {
         fill_floats(j.padded, 0, j.size.image);
@@ -180,8 +227,7 @@ static void correlate_filters(conv_job j, pooled_gradient g, size_t first) {
 
 static void correlate_sparse(const conv_job *j, ane_range images, float *out) {
     const ane_conv_scratch *size = &j->size;
-    for (size_t at = 0; at < size->patch; at += LANES)
-        j->other_places[at / LANES] = at / size->padded_run * size->row + at % size->padded_run;
+    place_patch_vectors(j);
     fill_floats(j->sums, 0, j->w.out_channels * size->patch);
     for (size_t image = images.begin; image < images.end; image++) {
         pad_image(j, image);

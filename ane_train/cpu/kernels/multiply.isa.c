@@ -10,9 +10,6 @@ enum { MOST_VECTORS = 2 };
 #endif
 enum { MOST_ROWS = 8 };
 
-// Makes the compiler compute the address once: x86 splits an instruction that indexes it in two.
-#define SETTLE(pointer) __asm__("" : "+r"(pointer))
-
 INLINE void look_ahead(const ane_lookahead *ahead, size_t row, size_t rows) {
     for (size_t s = 0; s < ahead->count; s++) {
         const float *at = ahead->streams[s] + row * ahead->lines[s] * ANE_LINE;

@@ -21,6 +21,9 @@
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 32")
 
+// Makes the compiler compute the address once: x86 splits an instruction that indexes it in two.
+#define SETTLE(pointer) __asm__("" : "+r"(pointer))
+
 typedef float vec __attribute__((vector_size(LANES * 4)));
 typedef int32_t ivec __attribute__((vector_size(LANES * 4)));  // Comparisons give -1 or 0.
 typedef uint32_t uvec __attribute__((vector_size(LANES * 4)));

@@ -1,0 +1,199 @@
+// Each instruction set's kernels against the portable ones, and those against the definitions.
+// Sizes are small, as this also runs under an emulator.
+#include <float.h>
+
+#include "optim/update.h"
+#include "tests/cpu/graphs.h"
+
+#define FOR_EACH_ISA(isa)                            \
+    for (ane_isa isa = 0; (isa) < ANE_ISAS; (isa)++) \
+        if (ane_isa_supported(isa))
+
+static way fused(ane_isa isa) {
+    return (way){.isa = isa, .fuse = true, .arrange = true, .threads = 2};
+}
+
+static void check_against_portable(problem p) {
+    FOR_EACH_ISA(isa) assert_ways_agree(&p, fused(isa), PLAIN_WAY, 1e-4, ane_isa_name(isa));
+    problem_free(&p);
+}
+
+static void random_graphs_match_portable(void **state) {
+    (void)state;
+    for (uint64_t seed = 0; seed < 24; seed++) {
+        check_against_portable(random_dense_problem(seed, 65));
+        check_against_portable(random_image_problem(seed, 17));
+        if (seed < 4) check_against_portable(random_sequence_problem(seed, 17));
+    }
+}
+
+static void sparse_panels_of_every_width_match_portable(void **state) {
+    (void)state;
+    static const char *const specs[] = {"mlp:16", "mlp:31", "mlp:48", "mlp:64,64", "mlp:130"};
+    for (size_t i = 0; i < ANE_LENGTH(specs); i++) {
+        ane_graph *graph = classifier(specs[i], 27, ANE_SHAPE(ANE_BATCH, 150), 3);
+        check_against_portable(problem_create(graph, (problem_options){ANE_U8, .density = 0.1f}));
+    }
+}
+
+static void pooled_gradients_of_many_filters_match_portable(void **state) {
+    (void)state;
+    ane_graph *graph = classifier("conv:16,relu,conv:67,relu,maxpool,flatten,linear:3", 2,
+                                  ANE_SHAPE(ANE_BATCH, 1, 4, 5), 3);
+    check_against_portable(problem_create(graph, (problem_options){ANE_F32, .density = 1}));
+}
+
+static const float *result_named(const trial *t, const char *name, ane_result_kind kind) {
+    const ane_pass *pass = t->problem->pass;
+    for (size_t i = 0; i < pass->result_count; i++)
+        if (pass->results[i].kind == kind && strcmp(pass->results[i].name, name) == 0)
+            return t->executor->ops->result(t->executor, t->plan, i);
+    fail();
+    return NULL;
+}
+
+// A graph with the input "x" and the output "y", whose loss is the sum of y.
+static problem sum_of(ane_graph *graph, ane_value *y, float density) {
+    ane_graph_set_loss(graph, ane_sum(graph, ane_output(graph, "y", y)));
+    return problem_create(graph, (problem_options){ANE_F32, density, .watch = "x"});
+}
+
+static void check_product(int m, int n, int k, float density) {
+    ane_graph *graph;
+    assert_ok(ane_graph_create(m, &graph));
+    ane_value *input = ane_input(graph, "x", ANE_SHAPE(ANE_BATCH, k));
+    problem p = sum_of(graph, ane_linear(graph, "w", input, n, false), density);
+    FOR_EACH_ISA(isa) {
+        trial t = trial_create(&p, fused(isa));
+        assert_false(trial_run(&t, ANE_GRADIENTS_REPLACE, 1));
+        const float *x = p.data[0], *y = result_named(&t, "y", ANE_RESULT_VALUE);
+        float *w = trial_read(&t, 0, ANE_PLANE_VALUE);
+        for (int i = 0; i < m * n; i++) {
+            double sum = 0;
+            for (int term = 0; term < k; term++) sum += x[i / n * k + term] * w[i % n * k + term];
+            assert_near(y[i], sum, 1e-5);
+        }
+        free(w);
+        trial_free(&t);
+    }
+    problem_free(&p);
+}
+
+static void products_across_blocks_match_the_definition(void **state) {
+    (void)state;
+    check_product(1, 1, 1, 1);
+    check_product(531, 3, 131, 1);
+    check_product(3, 590, 131, 0.1f);
+    check_product(29, 70, 257, 0.3f);
+}
+
+static double gelu(double x) {
+    return x / (1 + exp(-2 * sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
+}
+
+static double sigmoid(double x) {
+    return 1 / (1 + exp(-x));
+}
+
+static void functions_are_accurate_over_their_range(void **state) {
+    (void)state;
+    enum { COUNT = 1201 };
+    static const struct {
+        ane_value *(*build)(ane_graph *, ane_value *);
+        double (*exact)(double);
+        double largest, tolerance;
+    } functions[] = {{ane_exp, exp, 80, 3e-7},
+                     {ane_tanh, tanh, 1e4, 4e-7},
+                     {ane_sigmoid, sigmoid, 1e4, 4e-7},
+                     {ane_gelu, gelu, 1e4, 3e-5}};
+    for (size_t f = 0; f < ANE_LENGTH(functions); f++) {
+        ane_graph *graph;
+        assert_ok(ane_graph_create(1, &graph));
+        ane_value *input = ane_input(graph, "x", ANE_SHAPE(ANE_BATCH, COUNT));
+        problem p = sum_of(graph, functions[f].build(graph, input), 1);
+        float *x = p.data[0];
+        for (int i = 0; i < COUNT; i++)
+            x[i] = (float)((i % 2 ? -1 : 1) * functions[f].largest * pow(0.98, i));
+        FOR_EACH_ISA(isa) {
+            trial t = trial_create(&p, fused(isa));
+            assert_false(trial_run(&t, ANE_GRADIENTS_REPLACE, 1));
+            const float *y = result_named(&t, "y", ANE_RESULT_VALUE);
+            for (int i = 0; i < COUNT; i++) {
+                double exact = functions[f].exact(x[i]);
+                assert_near(y[i], exact, functions[f].tolerance * fabs(exact) + 100 * FLT_MIN);
+            }
+            trial_free(&t);
+        }
+        problem_free(&p);
+    }
+}
+
+static void batch_norm_keeps_a_small_variance_beside_a_large_mean(void **state) {
+    (void)state;
+    enum { ROWS = 40, CELLS = 9 };
+    ane_graph *graph;
+    assert_ok(ane_graph_create(ROWS, &graph));
+    ane_value *input = ane_input(graph, "x", ANE_SHAPE(ANE_BATCH, 1, 3, 3));
+    problem p = sum_of(graph, ane_batch_norm(graph, "norm", input), 1);
+    for (int i = 0; i < ROWS * CELLS; i++) ((float *)p.data[0])[i] = i % 2 ? 3001 : 2999;
+    FOR_EACH_ISA(isa) {
+        trial t = trial_create(&p, fused(isa));
+        assert_false(trial_run(&t, ANE_GRADIENTS_REPLACE, 1));
+        const float *y = result_named(&t, "y", ANE_RESULT_VALUE);
+        for (int i = 0; i < ROWS * CELLS; i++) assert_near(y[i], i % 2 ? 1 : -1, 2e-3);
+        trial_free(&t);
+    }
+    problem_free(&p);
+}
+
+enum { SPAN = 45, RULES = 6 };
+
+// Three updates, by gradients from zero to large. The place after the span must stay as it is.
+static void run_rule(ane_isa isa, int kind, float *value) {
+    const ane_update_kernels *kernels = ANE_ISA_PICK(ane_updates, isa);
+    ane_update_fn update = kind < 3 ? kernels->sgd : kind < 5 ? kernels->adam : kernels->rmsprop;
+    ane_update_rule rule = {.lr = 0.1f,
+                            .momentum = kind ? 0.9f : 0,
+                            .beta2 = 0.99f,
+                            .epsilon = 1e-8f,
+                            .weight_decay = kind % 2 ? 0 : 0.01f,
+                            .first_correction = 0.1f,
+                            .second_correction = 0.01f,
+                            .decoupled_decay = kind == 4,
+                            .nesterov = kind == 2};
+    float gradient[SPAN], first[SPAN] = {0}, second[SPAN] = {0};
+    for (int i = 0; i < SPAN; i++) gradient[i] = i ? powf(-2, (float)(i - 36)) : 0;
+    fill_uniform(value, SPAN + 1, 1, 1);
+    ane_tensor_info info = {.shape = ANE_SHAPE(SPAN)};
+    for (int i = 0; i < 3; i++)
+        update(&rule, &(ane_span){value, gradient, {first, second}, SPAN, &info});
+}
+
+static void updates_match_portable(void **state) {
+    (void)state;
+    for (int kind = 0; kind < RULES; kind++) {
+        float expected[SPAN + 1], actual[SPAN + 1], before[SPAN + 1];
+        fill_uniform(before, SPAN + 1, 1, 1);
+        run_rule(ANE_ISA_PORTABLE, kind, expected);
+        FOR_EACH_ISA(isa) {
+            run_rule(isa, kind, actual);
+            for (int i = 0; i < SPAN; i++)
+                assert_near(actual[i], expected[i], 1e-6 * (1 + fabsf(expected[i] - before[i])));
+            assert_true(actual[SPAN] == before[SPAN]);
+            if (kind % 2) assert_true(actual[0] == before[0]);
+        }
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(random_graphs_match_portable),
+        cmocka_unit_test(sparse_panels_of_every_width_match_portable),
+        cmocka_unit_test(pooled_gradients_of_many_filters_match_portable),
+        cmocka_unit_test(products_across_blocks_match_the_definition),
+        cmocka_unit_test(functions_are_accurate_over_their_range),
+        cmocka_unit_test(batch_norm_keeps_a_small_variance_beside_a_large_mean),
+        cmocka_unit_test(updates_match_portable),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
