@@ -1,6 +1,5 @@
 // A whole run: steps, validation after each epoch, and early stopping.
-#include <math.h>
-
+#include "optim/optimizer.h"
 #include "optim/trainer.h"
 
 void ane_trainer_use_best(ane_trainer *trainer, bool best) {
@@ -34,19 +33,6 @@ static ane_status validate(ane_trainer *trainer, const ane_data *validation) {
     return ANE_OK;
 }
 
-// A run too short to be stopped as diverged must still not pass for a success.
-static ane_status check_ending(const ane_step *step) {
-    if (step->skipped_steps == step->step)
-        return ane_fail(ANE_E_DIVERGED,
-                        "nothing was learnt: all %lld steps overflowed and were skipped",
-                        (long long)step->step);
-    if (!isfinite(step->loss))
-        return ane_fail(
-            ANE_E_DIVERGED,
-            "training diverged: the last step's loss is not finite; lower the learning rate");
-    return ANE_OK;
-}
-
 ane_status ane_trainer_fit(ane_trainer *trainer, const ane_data *validation,
                            ane_progress_fn on_step, void *context) {
     ANE_REQUIRE(trainer);
@@ -57,7 +43,8 @@ ane_status ane_trainer_fit(ane_trainer *trainer, const ane_data *validation,
     while (!trainer->progress.finished || validation_is_due(trainer, validation)) {
         if (!validation_is_due(trainer, validation)) ANE_TRY(ane_trainer_step(trainer, NULL));
         if (validation_is_due(trainer, validation)) ANE_TRY(validate(trainer, validation));
-        if (trainer->progress.finished) ANE_TRY(check_ending(&trainer->step));
+        if (trainer->progress.finished)
+            ANE_TRY(ane_stability_check_ending(&trainer->optimizer->stability, &trainer->step));
         if (on_step && !on_step(context, &trainer->progress)) break;
     }
     ane_trainer_use_best(trainer, trainer->progress.finished);

@@ -4,8 +4,18 @@
 
 enum { STEPS_BEFORE_GROWTH = 1000, MOST_HOPELESS_SKIPS = 10, MOST_EXPLODED_STEPS = 50 };
 static const float LEAST_SCALE = 0x1p-10f, MOST_GROWN_SCALE = 0x1p30f;
-static const double EXPLOSION = 1000;
+// As multiples of the first loss: what counts as blowing up, and as having come back.
+static const double EXPLOSION = 1000, RECOVERY = 20;
 static const char ADVICE[] = "lower the learning rate, or scale the inputs";
+
+static ane_status fail_exploded(const ane_step *step) {
+    if (!isfinite(step->loss))
+        return ane_fail(ANE_E_DIVERGED,
+                        "training diverged: the loss is not finite at step %lld; %s",
+                        (long long)step->step, ADVICE);
+    return ane_fail(ANE_E_DIVERGED, "training diverged: the loss has grown to %g by step %lld; %s",
+                    (double)step->loss, (long long)step->step, ADVICE);
+}
 
 static ane_status observe_skip(ane_stability *stability, const ane_step *step, bool dynamic,
                                float *scale) {
@@ -15,10 +25,7 @@ static ane_status observe_skip(ane_stability *stability, const ane_step *step, b
         return ANE_OK;
     }
     if (++stability->hopeless_skips < MOST_HOPELESS_SKIPS) return ANE_OK;
-    if (!isfinite(step->loss))
-        return ane_fail(ANE_E_DIVERGED,
-                        "training diverged: the loss is not finite at step %lld; %s",
-                        (long long)step->step, ADVICE);
+    if (!isfinite(step->loss)) return fail_exploded(step);
     return ane_fail(
         ANE_E_DIVERGED,
         "training diverged: values still overflow at step %lld, at a loss scale of %g; %s",
@@ -34,9 +41,17 @@ ane_status ane_stability_observe(ane_stability *stability, const ane_step *step,
         *scale *= 2;
     }
     if (stability->first_loss == 0) stability->first_loss = fmax(fabsf(step->loss), 1);
-    bool exploded = step->loss > EXPLOSION * stability->first_loss;
+    double limit = stability->exploded_steps ? RECOVERY : EXPLOSION;
+    bool exploded = step->loss > limit * stability->first_loss;
     stability->exploded_steps = exploded ? stability->exploded_steps + 1 : 0;
-    if (stability->exploded_steps < MOST_EXPLODED_STEPS) return ANE_OK;
-    return ane_fail(ANE_E_DIVERGED, "training diverged: the loss has grown to %g by step %lld; %s",
-                    (double)step->loss, (long long)step->step, ADVICE);
+    return stability->exploded_steps < MOST_EXPLODED_STEPS ? ANE_OK : fail_exploded(step);
+}
+
+ane_status ane_stability_check_ending(const ane_stability *stability, const ane_step *step) {
+    if (step->skipped_steps == step->step)
+        return ane_fail(ANE_E_DIVERGED,
+                        "nothing was learnt: all %lld steps overflowed and were skipped",
+                        (long long)step->step);
+    // One large loss may be one odd batch.
+    return isfinite(step->loss) && stability->exploded_steps < 2 ? ANE_OK : fail_exploded(step);
 }

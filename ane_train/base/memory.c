@@ -1,11 +1,25 @@
 #include "ane_train/base/memory.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
 enum { CACHE_LINE = 128 };  // Apple silicon's, and a multiple of everyone else's.
 
-static void *checked(void *memory) {
-    if (!memory) (void)ane_fail_memory();
+// Huge pages speed up shuffled reads of a data set, and filling it. Linux may want to be asked.
+static void prefer_huge_pages(uint8_t *memory, size_t size) {
+#ifdef MADV_HUGEPAGE
+    const size_t huge = (size_t)2 << 20, lead = -(uintptr_t)memory % huge;
+    if (size >= 2 * huge) madvise(memory + lead, (size - lead) / huge * huge, MADV_HUGEPAGE);
+#else
+    (void)memory, (void)size;
+#endif
+}
+
+static void *checked(void *memory, size_t size) {
+    if (memory)
+        prefer_huge_pages(memory, size);
+    else
+        (void)ane_fail_memory();
     return memory;
 }
 
@@ -14,14 +28,15 @@ static bool too_large(size_t count, size_t size) {
 }
 
 void *ane_alloc(size_t count, size_t size) {
-    return checked(too_large(count, size) ? NULL : calloc(ANE_MAX(count * size, 1), 1));
+    return checked(too_large(count, size) ? NULL : calloc(ANE_MAX(count * size, 1), 1),
+                   count * size);
 }
 
 void *ane_alloc_aligned(size_t count, size_t size) {
     void *memory = NULL;
     if (too_large(count, size) || posix_memalign(&memory, CACHE_LINE, ANE_MAX(count * size, 1)))
-        return checked(NULL);
-    return memset(memory, 0, count * size);
+        return checked(NULL, 0);
+    return memset(checked(memory, count * size), 0, count * size);
 }
 
 char *ane_strndup(const char *text, size_t length) {

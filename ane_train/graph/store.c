@@ -64,12 +64,11 @@ static void free_planes(ane_stored *parameter) {
 }
 
 static ane_status allocate_planes(ane_stored *parameter) {
-    bool whole = true;
     for (int plane = 0; plane < ANE_PLANES; plane++) {
         parameter->planes[plane] = ane_alloc_aligned(parameter->layout.size, sizeof(float));
-        whole = whole && parameter->planes[plane];
+        if (!parameter->planes[plane]) return ANE_E_MEMORY;
     }
-    return whole ? ANE_OK : ANE_E_MEMORY;
+    return ANE_OK;
 }
 
 ane_status ane_stored_arrange(ane_stored *parameter, ane_layout layout) {

@@ -67,6 +67,22 @@ static void unscaled_pixels_at_rate_ten_stop_with_a_failure(void **state) {
     ane_data_free(data);
 }
 
+static void a_loss_that_blows_up_but_stays_finite_is_a_failure(void **state) {
+    (void)state;
+    ane_data *data = toy_data(256, 20, 10);
+    ane_config config = config_on(ANE_BACKEND_CPU);
+    config.model = "linear";  // Its gradient is bounded, so its loss stays finite at any rate.
+    config.optimizer = ANE_SGD;
+    config.batch = 4;
+    config.lr = 1e6f;
+    for (config.steps = 10; config.steps <= 1000; config.steps *= 100) {
+        ane_trainer *trainer = new_trainer(data, &config);
+        assert_fails(ane_trainer_fit(trainer, NULL, NULL, NULL), ANE_E_DIVERGED, "has grown");
+        ane_trainer_free(trainer);
+    }
+    ane_data_free(data);
+}
+
 static void weights_that_are_not_finite_never_replace_a_checkpoint(void **state) {
     (void)state;
     ane_data *data = toy_data(8, 4, 2);
@@ -106,6 +122,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(too_large_a_scale_skips_steps_and_comes_down),
         cmocka_unit_test(a_quiet_run_raises_its_scale),
+        cmocka_unit_test(a_loss_that_blows_up_but_stays_finite_is_a_failure),
         cmocka_unit_test(weights_that_are_not_finite_never_replace_a_checkpoint),
         ON_BOTH_BACKENDS(unscaled_pixels_at_rate_ten_stop_with_a_failure),
         ON_BOTH_BACKENDS(adam_leaves_the_weights_of_blank_pixels_alone),
