@@ -1,4 +1,4 @@
-// The ANE's tables have 33 knots, but where they lie is not published. Even spacing over these
+// The ANE's tables have 33 knots, but no report says where they lie. Even spacing over these
 // domains reproduces the worst errors reported: sigmoid 0.0034, tanh 0.0017 and gelu 0.0059.
 #include "ane_train/devices/sim/functions.h"
 
