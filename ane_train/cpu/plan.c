@@ -126,7 +126,21 @@ static void size_step(const ane_plan *plan, ane_cpu_step *step) {
     }
 }
 
+// Sharing a pass moves its tensors between caches at many steps, which a short one cannot repay.
+static size_t threads_worth_using(const ane_plan *plan) {
+    enum { PARTS_FOR_A_THREAD = 32 };
+    const ane_graph *graph = plan->pass->graph;
+    double cycles = 0;
+    for (size_t id = 0; id < graph->node_count; id++) {
+        const ane_value *node = graph->nodes[id];
+        double each = node->op == ANE_OP_PARAMETER ? 2 : 0.3;
+        cycles += ane_value_multiply_adds(node) / 32 + (double)ane_dims_from(node, 0) * each;
+    }
+    return (size_t)ane_plan_parts(plan, cycles / PARTS_FOR_A_THREAD);
+}
+
 ane_status ane_plan_build(ane_plan *plan) {
+    plan->threads = threads_worth_using(plan);
     plan->results = ane_alloc(plan->pass->result_count, sizeof *plan->results);
     if (!plan->results) return ANE_E_MEMORY;
     ane_plan_add_tensor(plan, 0);

@@ -36,7 +36,7 @@ typedef struct {
 // Sets *plan's steps and arena from its first four fields. Release it even after a failure.
 ane_status ane_plan_build(ane_plan *plan);
 void ane_plan_release(ane_plan *plan);
-float *ane_plan_data(const ane_plan *plan, size_t tensor);
+float *ane_plan_data(const ane_plan *plan, size_t number);
 
 // These two return a new tensor: an empty one, or the step's result.
 size_t ane_plan_add_tensor(ane_plan *plan, size_t size);

@@ -4,7 +4,7 @@
 // The dimensions in the order that they lie in, with ones before them to fill the rank.
 static void lying_dims(ane_shape shape, ane_format_kind format, size_t dims[ANE_MAX_RANK]) {
     int skipped = ANE_MAX_RANK - shape.rank;
-    for (int i = 0; i < skipped; i++) dims[i] = 1;
+    for (int i = 0; i < ANE_MAX_RANK; i++) dims[i] = 1;
     for (int i = 0; i < shape.rank; i++) {
         int axis = format == ANE_PLAIN || i == 0 ? i : i == shape.rank - 1 ? 1 : i + 1;
         dims[skipped + i] = (size_t)shape.dims[axis];

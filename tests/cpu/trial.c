@@ -24,6 +24,7 @@ static void add_feed(problem *p, const ane_value *node, problem_options options)
     assert_true(index < MOST_FEEDS);
     ane_element element = node->classes ? ANE_I32 : options.element;
     size_t length = ane_shape_count(node->shape) / (size_t)rows, size = element == ANE_U8 ? 1 : 4;
+    assert_true(!p->data[index] && !p->rows[index]);
     char *data = p->data[index] = malloc(ane_shape_count(node->shape) * size);
     const void **pointers = p->rows[index] = calloc((size_t)rows, sizeof *pointers);
     assert_true(data && pointers);
