@@ -7,7 +7,7 @@
 #include "ane_train/base/text.h"
 #include "datasets/unicode.h"
 
-enum { QUOTED_BYTES = 40, LISTED_NAMES = 12 };
+enum { QUOTED_BYTES = 40, LISTED_NAMES = 12, MOST_SEARCHED = 2048 };
 
 // The slot that holds the name, or the empty one where it belongs.
 static int32_t *slot_of(const ane_names *names, const char *text, size_t length) {
@@ -45,7 +45,7 @@ int32_t ane_names_find(const ane_names *names, const char *text, size_t length) 
 
 int32_t ane_names_match(const ane_names *names, const char *text, size_t length) {
     int32_t position = ane_names_find(names, text, length);
-    for (size_t i = 0; position < 0 && i < names->count; i++)
+    for (size_t i = 0; position < 0 && i < ANE_MIN(names->count, MOST_SEARCHED); i++)
         if (ane_same_word(text, length, names->items[i])) position = (int32_t)i;
     return position;
 }

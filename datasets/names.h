@@ -13,7 +13,8 @@ typedef struct {
 
 // The position of the name, or -1.
 int32_t ane_names_find(const ane_names *names, const char *text, size_t length);
-// The same, but failing that the first that differs only in the case of ASCII letters.
+// The same, but failing that the first that differs only in the case of ASCII letters. A very long
+// list is searched that way only at its start.
 int32_t ane_names_match(const ane_names *names, const char *text, size_t length);
 // Appends a copy unless the name is there. `position` may be NULL.
 ane_status ane_names_add(ane_names *names, const char *text, size_t length, int32_t *position);

@@ -2,33 +2,269 @@
 #include <string.h>
 
 #include "ane_train/base/config.h"
-#include "ane_train/base/file.h"
 #include "datasets/arrays/stored.h"
+#include "datasets/fetch.h"
+#include "datasets/images/decode.h"
 #include "datasets/readers.h"
+#include "datasets/unicode.h"
 
-static ane_status read_input(ane_stream *input, ane_options options, ane_data *data) {
-    uint8_t start[512];
-    size_t size;
-    ANE_TRY(ane_stream_peek(input, start, sizeof start, &size));
-    if (!ane_is_idx(start, size) && !ane_is_npy(start, size))
-        return ane_read_text(input, options, data);
-    if (options->split == ANE_SPLIT_TEST) return ane_fail_no_test_split(ane_stream_name(input));
-    return ane_read_array_file(input, options, data);
+static const char *const table_endings[] = {".csv", ".tsv", ".tab", NULL};
+
+static ane_status is_table(ane_stream *stream, ane_options options, const ane_data *data,
+                           bool *out) {
+    ane_task task = data->schema_given ? data->schema.task : options->task;
+    *out = task != ANE_TASK_TEXT;
+    if (data->schema_given || task != ANE_TASK_AUTO || options->label ||
+        ane_path_has_ending(ane_stream_name(stream), table_endings))
+        return ANE_OK;
+    size_t width;
+    return ane_table_probe(stream, &width, out);
 }
 
-static ane_status read_path(const char *path, ane_options options, ane_data *data) {
-    if (ane_is_folder(path)) {
-        ane_listing listing;
-        ANE_TRY(ane_folder_list(path, &listing));
-        ane_status status = ane_read_array_folder(path, &listing, options, data);
-        ane_listing_free(&listing);
-        return status;
+static bool is_binary(const uint8_t *start, size_t size) {
+    size_t mark;
+    return ane_content_foreign(start, size) ||
+           (ane_encoding_detect(start, size, &mark) == ANE_UTF8 && memchr(start, 0, size));
+}
+
+static bool wants_text(ane_options options, const ane_data *data) {
+    return (data->schema_given ? data->schema.task : options->task) == ANE_TASK_TEXT;
+}
+
+static ane_status read_stream(ane_stream *stream, ane_options options, ane_data *data) {
+    static const char *const array_endings[] = {"-ubyte", ".idx", ".npy", NULL};
+    const char *path = ane_stream_name(stream);
+    uint8_t start[512];
+    size_t size;
+    ANE_TRY(ane_stream_peek(stream, start, sizeof start, &size));
+    bool array = ane_is_idx(start, size) || ane_is_npy(start, size);
+    bool image = !array && (ane_is_image(start, size) || ane_names_image(path));
+    array = array || (!image && ane_path_has_ending(path, array_endings));
+    bool table = false;
+    if (!array && !image) {
+        // A web page is text to a model of text.
+        if (!size || (is_binary(start, size) && !wants_text(options, data)))
+            return ane_fail(ANE_E_FORMAT,
+                            "%s: expected a table, an array, an image or text, found %s", path,
+                            ane_content_phrase(start, size));
+        ANE_TRY(is_table(stream, options, data, &table));
+        if (!table) return ane_read_text(stream, options, data);
     }
-    ane_stream *input;
-    ANE_TRY(ane_stream_open(path, &input));
-    ane_status status = read_input(input, options, data);
-    ane_stream_free(input);
+    if (wants_text(options, data))
+        return ane_fail(ANE_E_FORMAT, "%s: expected text, found %s", path,
+                        image ? "an image" : "an array");
+    if (options->split == ANE_SPLIT_TEST) return ane_fail_no_test_split(path);
+    if (table) return ane_read_table(stream, options, data);
+    return image ? ane_read_image_file(stream, options, data)
+                 : ane_read_array_file(stream, options, data);
+}
+
+static ane_status read_file(const char *path, ane_options options, ane_data *data) {
+    ane_stream *stream;
+    ANE_TRY(ane_stream_open(path, &stream));
+    ane_status status = read_stream(stream, options, data);
+    ane_stream_free(stream);
     return status;
+}
+
+// The first of `words` that a folder is called, or NULL.
+static const char *find_folder(const ane_listing *listing, const char *const *words) {
+    for (; *words; words++) {
+        int32_t found = ane_names_match(&listing->folders, *words, strlen(*words));
+        if (found >= 0) return listing->folders.items[found];
+    }
+    return NULL;
+}
+
+// The only table with that word in its name, or NULL.
+static const char *find_table(const ane_listing *listing, const char *word) {
+    const char *found = NULL;
+    for (size_t i = 0; i < listing->files.count; i++) {
+        const char *name = listing->files.items[i];
+        if (!ane_path_has_ending(name, table_endings) || !strcasestr(name, word)) continue;
+        if (found) return NULL;
+        found = name;
+    }
+    return found;
+}
+
+// The paths of a folder's splits. Either may be NULL.
+typedef struct {
+    char *paths[2];
+} split_paths;
+
+static ane_status table_width(const char *path, size_t *width) {
+    ane_stream *stream;
+    bool regular;
+    ANE_TRY(ane_stream_open(path, &stream));
+    ane_status status = ane_table_probe(stream, width, &regular);
+    ane_stream_free(stream);
+    return status;
+}
+
+// A competition's test data has no labels: its table is a column short, or its images are loose.
+static ane_status has_labels(const split_paths *splits, bool *out) {
+    const char *test = splits->paths[ANE_SPLIT_TEST];
+    if (ane_is_folder(test)) {
+        ane_listing listing;
+        ANE_TRY(ane_folder_list(test, &listing));
+        *out = listing.folders.count || ane_holds_arrays(&listing);
+        ane_listing_free(&listing);
+        return ANE_OK;
+    }
+    size_t train_width, test_width;
+    ANE_TRY(table_width(splits->paths[ANE_SPLIT_TRAIN], &train_width));
+    ANE_TRY(table_width(test, &test_width));
+    *out = test_width + 1 != train_width;
+    return ANE_OK;
+}
+
+static ane_status find_splits(const char *folder, const ane_listing *listing, ane_data *data,
+                              split_paths *out) {
+    static const char *const train[] = {"train", "training", NULL};
+    static const char *const test[] = {"test", "testing", "val", "valid", "validation", NULL};
+    const char *names[] = {find_folder(listing, train), find_folder(listing, test)};
+    if (!names[0]) {
+        names[0] = find_table(listing, "train");
+        names[1] = find_table(listing, "test");
+    }
+    for (size_t i = 0; i < ANE_LENGTH(names) && names[i]; i++)
+        if (!(out->paths[i] = ane_path_join(folder, names[i]))) return ANE_E_MEMORY;
+    if (!names[0] || !names[1]) return ANE_OK;
+    ANE_TRY(has_labels(out, &data->info.has_test_split));
+    if (!data->info.has_test_split)
+        ane_data_note(data, "%s has no labels, so it is not a test split.",
+                      ane_quote(names[1], strlen(names[1])).text);
+    return ANE_OK;
+}
+
+static ane_status read_path(const char *path, ane_options options, int depth, ane_data *data);
+
+// The test split is read in the training split's terms.
+static ane_status adopt_schema(const char *path, ane_options options, int depth, ane_data *data) {
+    ane_data *training = ane_data_create();
+    if (!training) return ANE_E_MEMORY;
+    ane_status status = read_path(path, options, depth, training);
+    if (!status) status = ane_data_finish(training);
+    if (!status) status = ane_schema_parse(training->schema_json, &data->schema);
+    data->schema_given = true;
+    ane_data_free(training);
+    return status;
+}
+
+static ane_status read_split(const char *folder, const split_paths *splits, ane_options options,
+                             int depth, ane_data *data) {
+    bool test = options->split == ANE_SPLIT_TEST, has_test = data->info.has_test_split;
+    if (test && !has_test) return ane_fail_no_test_split(folder);
+    ane_data_options whole = *options;
+    whole.split = ANE_SPLIT_TRAIN;
+    if (test && !data->schema_given)
+        ANE_TRY(adopt_schema(splits->paths[ANE_SPLIT_TRAIN], &whole, depth, data));
+    ane_status status = read_path(splits->paths[options->split], &whole, depth, data);
+    data->info.has_test_split = has_test;
+    return status;
+}
+
+// torchvision keeps its downloads in MNIST/raw. NULL for any other folder.
+static const char *find_wrapper(const ane_listing *listing) {
+    static const char *const wrappers[] = {"raw", "MNIST", "FashionMNIST", NULL};
+    static const char *const beside[] = {"processed", NULL};
+    size_t others = find_folder(listing, beside) ? 1 : 0;
+    return listing->folders.count == 1 + others ? find_folder(listing, wrappers) : NULL;
+}
+
+static ane_status read_unsplit(const char *path, const ane_listing *listing, ane_options options,
+                               int depth, ane_data *data) {
+    const char *wrapper = depth < 2 ? find_wrapper(listing) : NULL;
+    if (!wrapper && options->split == ANE_SPLIT_TEST) return ane_fail_no_test_split(path);
+    if (!wrapper) return ane_read_image_folder(path, listing, options, data);
+    char *inner = ane_path_join(path, wrapper);
+    ane_status status = inner ? read_path(inner, options, depth + 1, data) : ANE_E_MEMORY;
+    free(inner);
+    return status;
+}
+
+static ane_status read_listing(const char *path, const ane_listing *listing, ane_options options,
+                               int depth, ane_data *data) {
+    enum { MOST_SPLITS = 3 };
+    if (wants_text(options, data))
+        return ane_fail(ANE_E_FORMAT, "%s: expected a file of text, found a folder", path);
+    if (ane_holds_arrays(listing)) return ane_read_array_folder(path, listing, options, data);
+    // Inside a split a folder called "train" is a class, as is one among other classes.
+    bool may_split = depth == 0 && listing->folders.count <= MOST_SPLITS;
+    split_paths splits = {{NULL}};
+    ane_status status = may_split ? find_splits(path, listing, data, &splits) : ANE_OK;
+    bool split = splits.paths[0] && (splits.paths[1] || listing->folders.count <= 1);
+    if (!status)
+        status = split ? read_split(path, &splits, options, depth + 1, data)
+                       : read_unsplit(path, listing, options, depth, data);
+    free(splits.paths[0]);
+    free(splits.paths[1]);
+    return status;
+}
+
+static ane_status read_path(const char *path, ane_options options, int depth, ane_data *data) {
+    if (!ane_is_folder(path)) return read_file(path, options, data);
+    ane_listing listing;
+    ANE_TRY(ane_folder_list(path, &listing));
+    ane_status status = read_listing(path, &listing, options, depth, data);
+    ane_listing_free(&listing);
+    return status;
+}
+
+static ane_status is_complete(const char *folder, const ane_remote_set *set, bool *complete) {
+    *complete = true;
+    for (const ane_remote_file *file = set->files; file->name; file++) {
+        char *path = ane_path_join(folder, file->name);
+        if (!path) return ANE_E_MEMORY;
+        bool found = ane_is_file(path);
+        path[strlen(path) - strlen(".gz")] = '\0';
+        *complete = *complete && (found || ane_is_file(path));
+        free(path);
+    }
+    return ANE_OK;
+}
+
+// From the cache or, failing that, from a folder of that name here.
+static ane_status read_named(const char *source, const ane_remote_set *set, ane_options options,
+                             ane_data *data) {
+    char *folder;
+    bool cached = false;
+    ane_status status = ane_remote_folder(set, &folder);
+    if (!status) status = is_complete(folder, set, &cached);
+    if (cached && !status) status = read_path(folder, options, 0, data);
+    free(folder);
+    if (cached || status == ANE_E_MEMORY) return status;
+    bool here = ane_is_folder(source);
+    status = here ? read_path(source, options, 0, data) : ANE_E_IO;
+    if (status != ANE_E_IO && status != ANE_E_FORMAT) return status;
+    return ane_fail(ANE_E_IO, "%s has not been downloaded: run `ane-train data fetch %s`%s%s",
+                    set->name, set->name, here ? "; as for the folder here, " : "",
+                    here ? ane_last_error() : "");
+}
+
+static ane_status read_source(const char *source, ane_options options, ane_data *data) {
+    data->for_prediction = options->for_prediction;
+    data->schema_given = options->schema != NULL;
+    if (options->schema) ANE_TRY(ane_schema_parse(options->schema, &data->schema));
+    const ane_remote_set *set = ane_remote_find(source);
+    if (set) return read_named(source, set, options, data);
+    if (!ane_same_word(source, strlen(source), "sample"))
+        return read_path(source, options, 0, data);
+    if (wants_text(options, data))
+        return ane_fail(ANE_E_FORMAT, "sample: expected text, found images");
+    return ane_read_built_in(options, data);
+}
+
+static ane_status check_options(ane_options options) {
+    if ((unsigned)options->split > ANE_SPLIT_TEST || (unsigned)options->task > ANE_TASK_TEXT)
+        return ane_fail(ANE_E_ARGUMENT, "the data options have an unknown split or task");
+    if ((unsigned)options->width > ANE_MOST_IMAGE_SIDE ||
+        (unsigned)options->height > ANE_MOST_IMAGE_SIDE)
+        return ane_fail(ANE_E_ARGUMENT, "images cannot be scaled to %dx%d", options->width,
+                        options->height);
+    if (options->threads < 0) return ane_fail(ANE_E_ARGUMENT, "threads is %d", options->threads);
+    return ANE_OK;
 }
 
 static const ane_data_options defaults = {.size = sizeof defaults};
@@ -43,15 +279,10 @@ ane_status ane_data_open_with(const char *source, const ane_data_options *option
     ANE_REQUIRE(source);
     ane_data_options full = defaults;
     ANE_TRY(ane_sized_read(options, &full, sizeof full, "ane_data_options"));
+    ANE_TRY(check_options(&full));
     ane_data *data = ane_data_create();
     if (!data) return ANE_E_MEMORY;
-    data->for_prediction = full.for_prediction;
-    data->schema_given = full.schema != NULL;
-    ane_status status = full.schema ? ane_schema_parse(full.schema, &data->schema) : ANE_OK;
-    if (!status)
-        status = strcmp(source, "sample") == 0 ? ane_read_built_in(&full, data)
-                                               : read_path(source, &full, data);
-    return ane_data_deliver(data, status, out);
+    return ane_data_deliver(data, read_source(source, &full, data), out);
 }
 
 ane_status ane_data_open(const char *source, ane_split split, ane_data **out) {

@@ -39,6 +39,8 @@ typedef struct {
     ane_look look;
 
     // Tables
+    int table_width;  // Its columns, but for those of row numbers. 0 if it was no table.
+    bool header;
     char *label;         // The target's column, or NULL.
     int label_position;  // Counted as an input column's is.
     ane_names column_names;

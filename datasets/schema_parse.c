@@ -1,9 +1,7 @@
 // Reads a schema, trusting none of it. Keys that are unknown are left for later releases.
-#include <cjson/cJSON.h>
-#include <errno.h>
-#include <math.h>
 #include <string.h>
 
+#include "ane_train/base/json.h"
 #include "datasets/dataset.h"
 #include "datasets/unicode.h"
 
@@ -121,6 +119,15 @@ static ane_status read_label(const cJSON *label, ane_schema *schema) {
     return schema->label ? read_position(label, &schema->label_position) : ANE_E_MEMORY;
 }
 
+static ane_status read_table(const cJSON *table, ane_schema *schema) {
+    if (!table) return ANE_OK;
+    const cJSON *width = member(table, "width");
+    if (!is_whole(width, 1, ANE_MOST_COLUMNS + 1)) return damaged("width");
+    schema->table_width = width->valueint;
+    schema->header = cJSON_IsTrue(member(table, "header"));
+    return ANE_OK;
+}
+
 static ane_status read_images(const cJSON *images, ane_schema *schema) {
     if (!images) return ANE_OK;
     if (!cJSON_IsObject(images) || !ane_is_image_shape(schema->shape)) return damaged("images");
@@ -145,7 +152,9 @@ static ane_status read_column(const cJSON *item, ane_column *column) {
 
 static ane_status read_columns(const cJSON *list, ane_schema *schema) {
     if (!list) return ANE_OK;
-    if (!cJSON_IsArray(list) || schema->shape.rank != 1) return damaged("columns");
+    if (!cJSON_IsArray(list) || schema->shape.rank != 1 ||
+        cJSON_GetArraySize(list) > ANE_MOST_COLUMNS)
+        return damaged("columns");
     ane_column *next = schema->columns = ane_alloc((size_t)cJSON_GetArraySize(list), sizeof *next);
     if (!next) return ANE_E_MEMORY;
     size_t inputs = 0;
@@ -171,29 +180,27 @@ static ane_status read_schema(const cJSON *root, ane_schema *schema) {
     ANE_TRY(read_shape(root, schema));
     ANE_TRY(read_outputs(root, schema));
     ANE_TRY(read_label(member(root, "label"), schema));
+    ANE_TRY(read_table(member(root, "table"), schema));
     ANE_TRY(read_images(member(root, "images"), schema));
     return read_columns(member(root, "columns"), schema);
 }
 
 // cJSON takes about 100 bytes for each value, however short its text.
 static bool too_large(const char *json) {
-    enum { MOST_VALUES = 5 * ANE_MOST_COLUMNS };
+    enum { MOST_VALUES = 6 * ANE_MOST_COLUMNS };
     size_t length = 0, values = 0;
     for (; json[length] && length <= ANE_MOST_SCHEMA_BYTES; length++)
         values += json[length] == ',' || json[length] == '[' || json[length] == '{';
-    return length > ANE_MOST_SCHEMA_BYTES || values > MOST_VALUES + ANE_MOST_COLUMNS / 2;
+    return length > ANE_MOST_SCHEMA_BYTES || values > MOST_VALUES;
 }
 
 ane_status ane_schema_parse(const char *json, ane_schema *out) {
     *out = (ane_schema){0};
     if (too_large(json)) return ane_fail(ANE_E_FORMAT, "the data schema is over the size limit");
-    locale_t previous = ane_c_locale_enter();
-    errno = 0;
-    cJSON *root = cJSON_ParseWithOpts(json, NULL, true);
-    bool out_of_memory = errno == ENOMEM;
-    ane_c_locale_leave(previous);
-    if (!root && out_of_memory) return ane_fail_memory();
-    if (!root) return ane_fail(ANE_E_FORMAT, "the data schema is damaged: it is not JSON");
+    cJSON *root;
+    ane_status parsed = ane_json_parse(json, strlen(json), &root);
+    if (parsed == ANE_E_MEMORY) return parsed;
+    if (parsed) return ane_fail(ANE_E_FORMAT, "the data schema is damaged: it is not JSON");
     ane_status status = read_schema(root, out);
     cJSON_Delete(root);
     if (status) ane_schema_free(out);

@@ -90,6 +90,9 @@ ane_status ane_schema_print(const ane_schema *schema, char **out) {
     ane_text_printf(&json, "]");
     print_targets(&json, schema);
     if (schema->images) print_images(&json, schema);
+    if (schema->table_width)
+        ane_text_printf(&json, ",\"table\":{\"width\":%d,\"header\":%s}", schema->table_width,
+                        truth(schema->header));
     if (schema->columns) print_columns(&json, schema);
     ane_text_printf(&json, "}");
     ane_status status = ane_text_status(&json);

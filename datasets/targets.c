@@ -68,7 +68,7 @@ static void drop_labels(ane_data *data) {
 // `classes` has the class of each name in `found`, or -1.
 static ane_status relabel(ane_data *data, const char *source, const ane_names *found,
                           const int32_t *classes) {
-    for (size_t i = 0; i < data->info.samples; i++) {
+    for (size_t i = 0; found->items && i < data->info.samples; i++) {
         const char *name = found->items[data->labels[i]];
         data->labels[i] = classes[data->labels[i]];
         if (data->labels[i] >= 0) continue;
@@ -182,7 +182,7 @@ static ane_status fit_numbers(ane_data *data, const double *numbers, size_t outp
 ane_status ane_data_set_numbers(ane_data *data, const char *source, const double *numbers,
                                 size_t outputs) {
     const ane_schema *schema = &data->schema;
-    if (outputs > ANE_MOST_OUTPUTS)
+    if (!outputs || outputs > ANE_MOST_OUTPUTS)
         return ane_fail(ANE_E_FORMAT, "%s: %zu targets for each sample are over the limit of %d",
                         source, outputs, ANE_MOST_OUTPUTS);
     if (!data->schema_given) ANE_TRY(fit_numbers(data, numbers, outputs));

@@ -58,7 +58,8 @@ static file_name read_name(const char *text) {
 
 bool ane_holds_arrays(const ane_listing *listing) {
     for (size_t i = 0; i < listing->files.count; i++)
-        if (read_name(listing->files.items[i]).array) return true;
+        if (read_name(listing->files.items[i]).array && !ane_names_image(listing->files.items[i]))
+            return true;
     return false;
 }
 

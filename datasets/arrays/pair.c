@@ -141,6 +141,10 @@ static ane_status set_targets(const ane_pair *pair, const ane_stored *y, target_
 }
 
 ane_status ane_pair_read(const ane_pair *pair, ane_options options, ane_data *data) {
+    if (data->schema.columns)
+        return ane_fail(ANE_E_FORMAT,
+                        "%s: expected a table, as the training data was, found an array",
+                        ane_stream_name(pair->samples));
     ane_stored x, y;
     ANE_TRY(ane_stored_open(pair->samples, &x));
     if (pair->targets) ANE_TRY(ane_stored_open(pair->targets, &y));

@@ -10,7 +10,7 @@ enum { MOST_MEASURED = 256, MOST_MEASURED_PIXELS = 1 << 22 };
 
 static float ink_at(ane_plane plane, int x, int y) {
     bool inside = x >= 0 && y >= 0 && x < plane.width && y < plane.height;
-    return inside ? plane.ink[y * plane.width + x] : 0;
+    return inside ? plane.values[y * plane.width + x] : 0;
 }
 
 ane_figure ane_figure_measure(ane_plane plane) {
@@ -46,15 +46,13 @@ typedef struct {
     double count, extent, extent_squared, stroke, mass_offset, box_offset;
 } tally;
 
-// False if the values are not those of a picture.
+// False unless the values are those of a grey picture: redrawing a photo would lose its colours.
 static bool load_grey(const ane_data *data, size_t index, float *pixels) {
     ane_data_read(data, index, pixels, NULL);
-    size_t channels = (size_t)data->schema.shape.dims[0], area = data->row_length / channels;
-    for (size_t i = 0; i < area; i++) {
-        for (size_t c = 1; c < channels; c++) pixels[i] += pixels[c * area + i];
-        pixels[i] /= (float)channels;
-        if (pixels[i] < 0 || pixels[i] > 1) return false;
-    }
+    size_t area = data->row_length / (size_t)data->schema.shape.dims[0];
+    for (size_t i = 0; i < data->row_length; i++)
+        if (pixels[i] < 0 || pixels[i] > 1 || fabsf(pixels[i] - pixels[i % area]) > FAINT_INK)
+            return false;
     return true;
 }
 
@@ -85,8 +83,8 @@ static void add_image(tally *sums, ane_plane plane) {
 }
 
 static ane_look conclude(const tally *sums, bool dark_ink) {
-    const double steady = 0.07;      // Of the image's side: in size, and in place.
-    const double widest_pen = 0.16;  // MNIST's digits have 0.12, and Fashion-MNIST's clothes 0.18.
+    const double steady = 0.07;       // Of the image's side: in size, and in place.
+    const double widest_pen = 0.145;  // Handwritten digits have about 0.12, and clothes 0.16.
     double extent = sums->extent / sums->count, stroke = sums->stroke / sums->count;
     double variance = sums->extent_squared / sums->count - extent * extent;
     double offset = fmin(sums->mass_offset, sums->box_offset) / sums->count;
@@ -97,21 +95,37 @@ static ane_look conclude(const tally *sums, bool dark_ink) {
                       .stroke = stroke < widest_pen ? stroke : 0};
 }
 
+bool ane_look_matches(const ane_look *look, ane_plane picture, bool strict) {
+    const double slack = 0.1;  // Of the image's side.
+    tally one = {0};
+    if (look->dark_ink) ane_plane_invert(picture);
+    add_image(&one, picture);
+    float darkest = 0;
+    for (int i = 0; i < ane_plane_area(picture); i++) darkest = fmaxf(darkest, picture.values[i]);
+    if (look->dark_ink) ane_plane_invert(picture);
+    if (one.count == 0) return false;
+    if (look->extent == 0) return true;
+    if (strict && look->stroke > 0 && (one.stroke < 0.7 * look->stroke || darkest < 0.8f))
+        return false;
+    double offset = look->by_mass ? one.mass_offset : one.box_offset;
+    return fabs(one.extent - look->extent) < slack && offset < slack / 2;
+}
+
 ane_status ane_look_measure(const ane_data *data, ane_look *out) {
     *out = (ane_look){0};
     const int *dims = data->schema.shape.dims;
     ane_plane plane = {ane_alloc(data->row_length, sizeof(float)), dims[2], dims[1]};
-    if (!plane.ink) return ANE_E_MEMORY;
+    if (!plane.values) return ANE_E_MEMORY;
     size_t samples = data->info.samples, count = ANE_MIN(samples, MOST_MEASURED);
     count = ANE_MIN(count, MOST_MEASURED_PIXELS / data->row_length + 1);
     tally light = {0}, dark = {0};
     for (size_t i = 0; i < count; i++) {
-        if (!load_grey(data, i * samples / count, plane.ink)) continue;
+        if (!load_grey(data, i * samples / count, plane.values)) continue;
         add_image(&light, plane);
-        for (int at = 0; at < plane.width * plane.height; at++) plane.ink[at] = 1 - plane.ink[at];
+        ane_plane_invert(plane);
         add_image(&dark, plane);
     }
-    free(plane.ink);
+    free(plane.values);
     double nearly_all = 0.9 * (double)count;
     if (light.count >= nearly_all) *out = conclude(&light, false);
     if (dark.count >= nearly_all) *out = conclude(&dark, true);

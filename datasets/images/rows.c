@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "datasets/images/plane.h"
+
 int ane_square_side(size_t count) {
     enum { SMALLEST_SIDE = 8 };
     size_t side = (size_t)sqrt((double)count);
@@ -61,6 +63,55 @@ static ane_status transpose(ane_data *data, ane_shape *shape) {
     return gather(data, *shape, strides);
 }
 
+ane_shape ane_image_shape_asked(ane_shape shape, const ane_data_options *options) {
+    double aspect = (double)shape.dims[2] / shape.dims[1];
+    double width = options->width ? options->width : options->height * aspect;
+    double height = options->height ? options->height : options->width / aspect;
+    if (width == 0) return shape;
+    return ANE_SHAPE(shape.dims[0], (int)fmin(fmax(round(height), 1), ANE_MOST_IMAGE_SIDE),
+                     (int)fmin(fmax(round(width), 1), ANE_MOST_IMAGE_SIDE));
+}
+
+static ane_status scale_planes(const ane_data *data, size_t count, ane_plane from, ane_plane to,
+                               void *out) {
+    size_t from_area = (size_t)ane_plane_area(from), to_area = (size_t)ane_plane_area(to);
+    for (size_t i = 0; i < count; i++) {
+        for (size_t at = 0; at < from_area; at++)
+            from.values[at] = data->element == ANE_U8
+                                  ? (float)((const uint8_t *)data->x)[i * from_area + at] / 255
+                                  : ((const float *)data->x)[i * from_area + at];
+        ANE_TRY(ane_resample(ane_plane_rows(&from), NULL, to));
+        if (data->element == ANE_U8)
+            ane_plane_to_bytes(to, (uint8_t *)out + i * to_area);
+        else
+            memcpy((float *)out + i * to_area, to.values, to_area * sizeof *to.values);
+    }
+    return ANE_OK;
+}
+
+static ane_status scale(ane_data *data, ane_shape *shape, ane_shape wanted) {
+    if (wanted.dims[0] != shape->dims[0] || !ane_sample_shape_valid(wanted) ||
+        (wanted.dims[1] == shape->dims[1] && wanted.dims[2] == shape->dims[2])) {
+        if (!data->schema_given) *shape = wanted;
+        return ANE_OK;
+    }
+    ane_plane from = {0}, to = {0};
+    size_t size = ane_data_row_bytes(data) / data->row_length;
+    void *scaled = ane_alloc(data->info.samples, ane_shape_count(wanted) * size);
+    ane_status status =
+        scaled ? ane_plane_create(shape->dims[2], shape->dims[1], &from) : ANE_E_MEMORY;
+    if (!status) status = ane_plane_create(wanted.dims[2], wanted.dims[1], &to);
+    if (!status)
+        status = scale_planes(data, data->info.samples * (size_t)wanted.dims[0], from, to, scaled);
+    free(from.values);
+    free(to.values);
+    free(data->x);
+    data->x = scaled;
+    *shape = wanted;
+    ane_data_note(data, "Scaled to %dx%d pixels.", wanted.dims[2], wanted.dims[1]);
+    return status;
+}
+
 ane_status ane_data_shape_rows(ane_data *data, const char *source, ane_shape shape,
                                const ane_data_options *options) {
     data->row_length = ane_shape_count(shape);
@@ -70,5 +121,8 @@ ane_status ane_data_shape_rows(ane_data *data, const char *source, ane_shape sha
         return ane_fail(ANE_E_ARGUMENT, "%s: only images can be transposed or scaled, not %s",
                         source, ane_shape_phrase(shape).text);
     if (images && (options->transpose || data->schema.transposed)) ANE_TRY(transpose(data, &shape));
+    if (images && !data->schema_given)
+        ANE_TRY(scale(data, &shape, ane_image_shape_asked(shape, options)));
+    if (images && data->schema.images) ANE_TRY(scale(data, &shape, data->schema.shape));
     return ane_data_set_shape(data, source, shape, images);
 }

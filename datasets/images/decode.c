@@ -1,0 +1,145 @@
+#include "datasets/images/decode.h"
+
+#include <string.h>
+
+#include "datasets/bounds.h"
+#include "datasets/files/stream.h"
+#include "datasets/images/exif.h"
+#include "datasets/names.h"
+
+// stb_image would let a small PNG's compressed data grow without bound.
+static _Thread_local size_t largest_block;
+static _Thread_local bool out_of_memory;
+
+static void *resize_block(void *block, size_t size) {
+    if (size > largest_block) return NULL;
+    void *resized = block ? realloc(block, size) : ane_alloc(size, 1);
+    out_of_memory = out_of_memory || !resized;
+    return resized;
+}
+
+#define STBI_MALLOC(size) resize_block(NULL, size)
+#define STBI_REALLOC(block, size) resize_block(block, size)
+#define STBI_FREE(block) free(block)
+#define STBI_ASSERT(condition) ((void)0)
+#define STBI_NO_STDIO
+#define STBI_NO_LINEAR
+#define STBI_ONLY_JPEG
+#define STBI_ONLY_PNG
+#define STBI_ONLY_BMP
+#define STBI_ONLY_GIF
+#define STBI_ONLY_PNM
+#ifndef __clang_analyzer__  // It is to judge our code alone.
+#define STB_IMAGE_STATIC
+#define STB_IMAGE_IMPLEMENTATION
+#endif
+// Release 2.27 declares this function under one name and defines it under another.
+#define stbi__unpremultiply_on_load_thread stbi_set_unpremultiply_on_load_thread
+#include <stb_image.h>
+
+enum { SPARE_BYTES = 1 << 20 };
+
+static bool starts(const uint8_t *start, size_t size, const char *magic) {
+    return size >= strlen(magic) && memcmp(start, magic, strlen(magic)) == 0;
+}
+
+static bool is_pnm(const uint8_t *start, size_t size) {
+    return (starts(start, size, "P5") || starts(start, size, "P6")) && size > 3 &&
+           start[2] <= ' ' && (ane_is_digit((char)start[3]) || start[3] == '#');
+}
+
+static bool is_bmp(const uint8_t *start, size_t size) {
+    return starts(start, size, "BM") && size > 18 && !start[16] && !start[17];
+}
+
+bool ane_is_image(const uint8_t *start, size_t size) {
+    return starts(start, size, "\xFF\xD8\xFF") || starts(start, size, "\x89PNG") ||
+           starts(start, size, "GIF87a") || starts(start, size, "GIF89a") || is_bmp(start, size) ||
+           is_pnm(start, size);
+}
+
+static size_t pixel_bytes(const ane_bitmap *bitmap) {
+    return (size_t)bitmap->width * (size_t)bitmap->height * (size_t)bitmap->channels *
+           (bitmap->deep ? 2 : 1);
+}
+
+ane_status ane_bitmap_probe(const char *name, ane_bytes file, ane_bitmap *out) {
+    *out = (ane_bitmap){0};
+    if (!ane_is_image(file.data, file.size))
+        return ane_fail(ANE_E_FORMAT, "%s: expected a PNG, JPEG, BMP, GIF or PNM image, found %s",
+                        name, ane_content_phrase(file.data, file.size));
+    largest_block = SPARE_BYTES;
+    out_of_memory = false;
+    int size = (int)file.size;
+    bool known = stbi_info_from_memory(file.data, size, &out->width, &out->height, &out->channels);
+    if (out_of_memory) return ane_fail_memory();
+    if (!known || out->width < 1 || !out->height || out->height == INT32_MIN)
+        return ane_fail(ANE_E_FORMAT,
+                        "%s: the image is damaged, of a rare kind, or over the limit of "
+                        "%d megapixels",
+                        name, ANE_MOST_IMAGE_PIXELS / 1000000);
+    out->height = abs(out->height);  // Negative in a BMP that is stored from the top.
+    out->deep = stbi_is_16_bit_from_memory(file.data, size);
+    out->orientation = ane_exif_orientation(file.data, file.size);
+    if (ANE_MAX(out->width, out->height) <= ANE_MOST_IMAGE_SIDE &&
+        out->width * out->height <= ANE_MOST_IMAGE_PIXELS &&
+        pixel_bytes(out) <= ANE_MOST_IMAGE_BYTES)
+        return ANE_OK;
+    return ane_fail(
+        ANE_E_FORMAT,
+        "%s: the image is %dx%d, over the limit of %d megapixels, %d on a side or %d MB", name,
+        out->width, out->height, ANE_MOST_IMAGE_PIXELS / 1000000, ANE_MOST_IMAGE_SIDE,
+        ANE_MOST_IMAGE_BYTES >> 20);
+}
+
+// stb_image fills in what is missing from these formats, and says nothing.
+static bool is_cut_short(ane_bytes file, const ane_bitmap *bitmap) {
+    const uint8_t *bytes = file.data;
+    if (is_pnm(bytes, file.size)) return file.size < pixel_bytes(bitmap) + sizeof "P5 1 1 1";
+    if (is_bmp(bytes, file.size))
+        return file.size <
+               (bytes[2] | (size_t)bytes[3] << 8 | (size_t)bytes[4] << 16 | (size_t)bytes[5] << 24);
+    if (bytes[0] != 0xFF) return false;
+    // A JPEG's last scan must be followed by the marker for its end.
+    for (size_t at = file.size - 1; at > 0; at--) {
+        if (bytes[at - 1] == 0xFF && bytes[at] == 0xD9) return false;
+        if (bytes[at - 1] == 0xFF && bytes[at] == 0xDA) break;
+    }
+    return file.size < 2 * (size_t)SPARE_BYTES;  // A large one may have a video after its end.
+}
+
+// Cameras and scanners put 8 to 14 bits into 16, so white is the top of the range that is used.
+static float find_white(const ane_bitmap *bitmap) {
+    const uint16_t *values = bitmap->pixels;
+    size_t channels = (size_t)bitmap->channels, colours = channels < 3 ? 1 : 3;
+    unsigned bits = 0, white = UINT8_MAX;
+    for (size_t i = 0; bitmap->deep && i < pixel_bytes(bitmap) / 2; i += channels)
+        for (size_t c = 0; c < colours; c++) bits |= values[i + c];
+    while (white < bits) white = white << 2 | 3;
+    return (float)white;
+}
+
+ane_status ane_bitmap_decode(const char *name, ane_bytes file, ane_bitmap *out) {
+    ANE_TRY(ane_bitmap_probe(name, file, out));
+    if (is_cut_short(file, out)) return ane_fail(ANE_E_FORMAT, "%s: the image is cut short", name);
+    if (out->deep && is_pnm(file.data, file.size))
+        return ane_fail(ANE_E_FORMAT, "%s: 16 bits are read from PNG only; convert it", name);
+    enum { BLOCK_SIDE = 32, MOST_BYTES_A_PIXEL = 16 };
+    largest_block = (size_t)(out->width + BLOCK_SIDE) * (size_t)(out->height + BLOCK_SIDE) *
+                        MOST_BYTES_A_PIXEL +
+                    2 * file.size + SPARE_BYTES;
+    // Asking for alpha brings out a PNG's transparent colour, which its header does not show.
+    bool png = file.data[0] == 0x89;
+    int size = (int)file.size, wanted = png ? out->channels + out->channels % 2 : 0;
+    if (out->deep)
+        out->pixels = stbi_load_16_from_memory(file.data, size, &out->width, &out->height,
+                                               &out->channels, wanted);
+    else
+        out->pixels = stbi_load_from_memory(file.data, size, &out->width, &out->height,
+                                            &out->channels, wanted);
+    if (!out->pixels && out_of_memory) return ane_fail_memory();
+    if (!out->pixels) return ane_fail(ANE_E_FORMAT, "%s: the image is damaged or cut short", name);
+    if (wanted) out->channels = wanted;
+    out->white = find_white(out);
+    return ANE_OK;
+}

@@ -1,0 +1,23 @@
+// Image files, through stb_image.
+#pragma once
+
+#include "ane_train/base/memory.h"
+
+typedef struct {
+    int width, height;  // As stored, before any turning.
+    int channels;       // Grey, grey and alpha, RGB or RGBA.
+    bool deep;          // 16 bits for each value.
+    int orientation;    // EXIF's.
+    void *pixels;       // Channels last. The caller frees them.
+    float white;        // The value that stands for it.
+} ane_bitmap;
+
+bool ane_is_image(const uint8_t *start, size_t size);
+// Reads the header alone, and checks it against the limits. `name` is for errors.
+ane_status ane_bitmap_probe(const char *name, ane_bytes file, ane_bitmap *out);
+ane_status ane_bitmap_decode(const char *name, ane_bytes file, ane_bitmap *out);
+
+// Orientations from 5 on swap rows and columns.
+static inline bool ane_bitmap_on_its_side(const ane_bitmap *bitmap) {
+    return bitmap->orientation >= 5;
+}

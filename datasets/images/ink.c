@@ -1,0 +1,236 @@
+#include "datasets/images/ink.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { LEVELS = 256 };
+
+// The picture without its dark details (a closing), or without its light ones (an opening).
+static ane_status find_ground(ane_plane picture, int radius, bool light, ane_plane *out) {
+    ANE_TRY(ane_plane_create(picture.width, picture.height, out));
+    memcpy(out->values, picture.values, (size_t)ane_plane_area(picture) * sizeof(float));
+    ANE_TRY(ane_plane_spread(*out, radius, light));
+    return ane_plane_spread(*out, radius, !light);
+}
+
+static double mean_of(ane_plane plane) {
+    double sum = 0;
+    for (int i = 0; i < ane_plane_area(plane); i++) sum += plane.values[i];
+    return sum / ane_plane_area(plane);
+}
+
+static double border_mean(ane_plane plane) {
+    double sum = 0;
+    const float *last_row = plane.values + (plane.height - 1) * plane.width;
+    for (int x = 0; x < plane.width; x++) sum += plane.values[x] + last_row[x];
+    for (int y = 0; y < plane.height; y++)
+        sum += plane.values[y * plane.width] + plane.values[(y + 1) * plane.width - 1];
+    return sum / (2 * (plane.width + plane.height));
+}
+
+// Ink is the rarer extreme: around a line, most pixels are nearer to the ground than to the line.
+static ane_status is_ink_dark(ane_plane picture, int radius, bool *dark) {
+    size_t area = (size_t)ane_plane_area(picture);
+    float *both = ane_alloc(2 * area, sizeof *both);
+    if (!both) return ANE_E_MEMORY;
+    ane_plane high = {both, picture.width, picture.height}, low = high;
+    low.values += area;
+    memcpy(high.values, picture.values, area * sizeof *both);
+    memcpy(low.values, picture.values, area * sizeof *both);
+    ane_status status = ane_plane_spread(high, radius, true);
+    if (!status) status = ane_plane_spread(low, radius, false);
+    *dark = 2 * mean_of(picture) > mean_of(high) + mean_of(low);
+    free(both);
+    return status;
+}
+
+static ane_status remove_ground(ane_plane picture, bool solid, ane_ink_report *report) {
+    int side = ANE_MAX(picture.width, picture.height);
+    if (solid)
+        report->dark = mean_of(picture) < border_mean(picture);
+    else
+        ANE_TRY(is_ink_dark(picture, side / 10 + 1, &report->dark));
+    ane_plane ground;
+    ane_status status = find_ground(picture, solid ? side : side / 6 + 1, report->dark, &ground);
+    float lowest = 1, highest = 0;
+    for (int i = 0; !status && i < ane_plane_area(picture); i++) {
+        float bare = ground.values[i], gap = fabsf(bare - picture.values[i]);
+        // A shadow dims ink and paper alike. The floor keeps the noise of dark parts down.
+        picture.values[i] = report->dark ? gap / fmaxf(bare, 0.25f) : gap;
+        lowest = fminf(lowest, bare);
+        highest = fmaxf(highest, bare);
+    }
+    report->uneven = highest - lowest > 0.1f;
+    free(ground.values);
+    return status;
+}
+
+typedef struct {
+    float paper, threshold, ink;
+} ink_levels;
+
+// The level below which `share` of the counts from `first` on lie.
+static int quantile(const double *counts, int first, double share) {
+    double total = 0, below = 0;
+    for (int i = first; i < LEVELS; i++) total += counts[i];
+    int level = first;
+    for (; level < LEVELS - 1 && below + counts[level] < share * total; level++)
+        below += counts[level];
+    return level;
+}
+
+// Otsu's method: the first level of ink that sets it furthest apart from paper.
+static int best_threshold(const double *counts, int lowest) {
+    double total = 0, sum = 0, below = 0, sum_below = 0, best = 0;
+    for (int i = 0; i < LEVELS; i++) {
+        total += counts[i];
+        sum += i * counts[i];
+    }
+    int chosen = lowest;
+    for (int i = 0; i < LEVELS && below < total; i++) {
+        double gap = below > 0 ? (sum - sum_below) / (total - below) - sum_below / below : 0;
+        double apart = below * (total - below) * gap * gap;
+        if (i >= lowest && apart > best) {
+            best = apart;
+            chosen = i;
+        }
+        below += counts[i];
+        sum_below += i * counts[i];
+    }
+    return chosen;
+}
+
+static ink_levels find_levels(ane_plane ink, bool solid) {
+    enum { FAINTEST = 14, NOISE_SPREADS = 6 };
+    double counts[LEVELS] = {0};
+    for (int i = 0; i < ane_plane_area(ink); i++)
+        counts[(int)(fminf(ink.values[i], 1) * (LEVELS - 1))]++;
+    int paper = quantile(counts, 0, solid ? 0.15 : 0.4);
+    int noise = paper - quantile(counts, 0, solid ? 0.05 : 0.15);
+    int lowest = ANE_MIN(paper + ANE_MAX(NOISE_SPREADS * noise, FAINTEST), LEVELS - 1);
+    int threshold = solid ? lowest : best_threshold(counts, lowest);
+    int full = quantile(counts, threshold, solid ? 0.99 : 0.6);
+    // Lower than Otsu's, so that the faint parts of a stroke stay joined to it.
+    threshold = ANE_MAX(lowest, (paper + 2 * threshold) / 3);
+    float unit = 1.0f / (LEVELS - 1);
+    return (ink_levels){(float)paper * unit, (float)threshold * unit,
+                        (float)ANE_MAX(full, paper + 1) * unit};
+}
+
+// Joined pixels of ink.
+typedef struct {
+    int left, top, right, bottom;
+    double mass;
+    bool kept;
+} mark;
+
+typedef struct {
+    ane_plane ink;
+    float threshold;
+    int *owners;  // Of each pixel: its mark's position plus 1, or 0.
+    int *pending;
+    mark *marks;
+    size_t count, capacity;
+} mark_map;
+
+static void include(mark *box, mark part) {
+    box->left = ANE_MIN(box->left, part.left);
+    box->top = ANE_MIN(box->top, part.top);
+    box->right = ANE_MAX(box->right, part.right);
+    box->bottom = ANE_MAX(box->bottom, part.bottom);
+    box->mass += part.mass;
+}
+
+static mark flood(mark_map *map, int start) {
+    int width = map->ink.width, waiting = 1, owner = (int)map->count + 1;
+    mark found = {width, map->ink.height, 0, 0, 0, false};
+    map->pending[0] = start;
+    map->owners[start] = owner;
+    while (waiting) {
+        int at = map->pending[--waiting], x = at % width, y = at / width;
+        include(&found, (mark){x, y, x, y, map->ink.values[at], false});
+        for (int row = ANE_MAX(y - 1, 0); row <= ANE_MIN(y + 1, map->ink.height - 1); row++) {
+            for (int column = ANE_MAX(x - 1, 0); column <= ANE_MIN(x + 1, width - 1); column++) {
+                int next = row * width + column;
+                if (map->owners[next] || map->ink.values[next] < map->threshold) continue;
+                map->owners[next] = owner;
+                map->pending[waiting++] = next;
+            }
+        }
+    }
+    return found;
+}
+
+static ane_status find_marks(mark_map *map) {
+    size_t area = (size_t)ane_plane_area(map->ink);
+    map->owners = ane_alloc(2 * area, sizeof *map->owners);
+    if (!map->owners) return ANE_E_MEMORY;
+    map->pending = map->owners + area;
+    for (int at = 0; at < (int)area; at++) {
+        if (map->owners[at] || map->ink.values[at] < map->threshold) continue;
+        ANE_TRY(ane_reserve(&map->marks, &map->capacity, map->count + 1, sizeof *map->marks));
+        map->marks[map->count] = flood(map, at);
+        map->count++;
+    }
+    return ANE_OK;
+}
+
+static int edges_touched(const mark_map *map, mark box) {
+    return (box.left == 0) + (box.top == 0) + (box.right == map->ink.width - 1) +
+           (box.bottom == map->ink.height - 1);
+}
+
+// What runs out of the picture is more likely a page's edge or a shadow than the figure.
+static double importance(const mark_map *map, mark box) {
+    return box.mass * pow(0.1, edges_touched(map, box));
+}
+
+static bool belongs(const mark_map *map, mark figure, mark part) {
+    int across = ANE_MAX(part.left - figure.right, figure.left - part.right);
+    int down = ANE_MAX(part.top - figure.bottom, figure.top - part.bottom);
+    int size = ANE_MAX(figure.right - figure.left, figure.bottom - figure.top) + 1;
+    double gap = (double)ANE_MAX(across, down) / size, share = part.mass / figure.mass;
+    if (edges_touched(map, part) && !edges_touched(map, figure) && (gap > 0.15 || share > 1))
+        return false;
+    return (gap < 0.1 && share > 0.005) || (gap < 0.3 && share > 0.06) ||
+           (gap < 0.7 && share > 0.25);
+}
+
+// A pen skips and a 5 has a loose bar, so the largest mark gathers those that are near it.
+static void choose_figure(mark_map *map) {
+    enum { MOST_ROUNDS = 20 };
+    mark *largest = map->marks;
+    for (size_t i = 1; i < map->count; i++)
+        if (importance(map, map->marks[i]) > importance(map, *largest)) largest = &map->marks[i];
+    largest->kept = true;
+    mark figure = *largest;
+    bool grew = true;
+    for (int round = 0; grew && round < MOST_ROUNDS; round++) {
+        grew = false;
+        for (size_t i = 0; i < map->count; i++) {
+            if (map->marks[i].kept || !belongs(map, figure, map->marks[i])) continue;
+            include(&figure, map->marks[i]);
+            map->marks[i].kept = true;
+            grew = true;
+        }
+    }
+}
+
+ane_status ane_ink_extract(ane_plane picture, bool solid, ane_ink_report *out) {
+    *out = (ane_ink_report){0};
+    ANE_TRY(remove_ground(picture, solid, out));
+    ink_levels levels = find_levels(picture, solid);
+    mark_map map = {.ink = picture, .threshold = levels.threshold};
+    ane_status status = find_marks(&map);
+    out->found = !status && map.count;
+    if (out->found) choose_figure(&map);
+    for (int i = 0; out->found && i < ane_plane_area(picture); i++) {
+        bool kept = map.owners[i] && map.marks[map.owners[i] - 1].kept;
+        float ink = (picture.values[i] - levels.paper) / (levels.ink - levels.paper);
+        picture.values[i] = kept ? fminf(ink, 1) : 0;
+        out->specks = out->specks || (map.owners[i] && !kept);
+    }
+    free(map.owners);
+    free(map.marks);
+    return status;
+}

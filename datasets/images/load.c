@@ -1,0 +1,196 @@
+#include "datasets/images/load.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
+#include "ane_train/base/pool.h"
+#include "datasets/images/look.h"
+#include "datasets/images/picture.h"
+#include "datasets/images/rows.h"
+
+enum { LARGEST_KEPT_SIDE = 256, USUAL_SIDE = 64, FILES_TO_A_THREAD = 2 };
+
+typedef struct {
+    int width, height;  // Upright.
+    bool colour;
+    unsigned deeds;
+} image_record;
+
+typedef struct image_job {
+    ane_data *data;
+    ane_stream *only;
+    image_record *records;
+    const ane_look *look;
+    ane_status (*work)(struct image_job *job, size_t index, ane_bytes file);
+
+    atomic_size_t next, failed_at;
+    pthread_mutex_t lock;
+    ane_status status;  // Of the first file in the list that failed, whichever thread had it.
+    char error[ANE_ERROR_CAPACITY];
+} image_job;
+
+static ane_status probe(image_job *job, size_t index, ane_bytes file) {
+    ane_bitmap bitmap;
+    ANE_TRY(ane_bitmap_probe(job->data->files.items[index], file, &bitmap));
+    bool swap = ane_bitmap_on_its_side(&bitmap);
+    job->records[index] =
+        (image_record){swap ? bitmap.height : bitmap.width, swap ? bitmap.width : bitmap.height,
+                       bitmap.channels >= 3, 0};
+    return ANE_OK;
+}
+
+static ane_status render(image_job *job, size_t index, ane_bytes file) {
+    ane_data *data = job->data;
+    ane_bitmap bitmap;
+    ANE_TRY(ane_bitmap_decode(data->files.items[index], file, &bitmap));
+    ane_status status = ane_picture_render(&bitmap, data->schema.shape, job->look,
+                                           ane_data_row(data, index), &job->records[index].deeds);
+    free(bitmap.pixels);
+    return status;
+}
+
+static ane_status work_on(image_job *job, size_t index) {
+    const char *path = job->data->files.items[index];
+    ane_stream *stream = job->only;
+    if (!stream) ANE_TRY(ane_stream_open(path, &stream));
+    ane_bytes file = {0};
+    bool too_large =
+        !ane_stream_gzipped(stream) && ane_stream_size_bound(stream) > ANE_MOST_IMAGE_BYTES;
+    ane_status status =
+        too_large ? ANE_OK : ane_stream_read_all(stream, ANE_MOST_IMAGE_BYTES, &file);
+    if (too_large || file.size > ANE_MOST_IMAGE_BYTES)
+        status = ane_fail(ANE_E_FORMAT, "%s: the file is over the limit of %d MB", path,
+                          ANE_MOST_IMAGE_BYTES >> 20);
+    if (!status) status = job->work(job, index, file);
+    ane_bytes_free(&file);
+    if (!job->only) ane_stream_free(stream);
+    return status;
+}
+
+static void take_files(void *context, int thread, int threads) {
+    (void)thread, (void)threads;
+    image_job *job = context;
+    for (size_t index; (index = job->next++) < job->failed_at;) {
+        ane_status status = work_on(job, index);
+        if (!status) continue;
+        pthread_mutex_lock(&job->lock);
+        if (index < job->failed_at) {
+            job->failed_at = index;
+            job->status = status;
+            snprintf(job->error, sizeof job->error, "%s", ane_last_error());
+        }
+        pthread_mutex_unlock(&job->lock);
+    }
+}
+
+static ane_status run(image_job *job, ane_pool *pool,
+                      ane_status (*work)(image_job *, size_t, ane_bytes)) {
+    job->work = work;
+    job->next = 0;
+    job->failed_at = job->data->files.count;
+    ane_pool_run(pool, take_files, job);
+    return job->status ? ane_fail(job->status, "%s", job->error) : ANE_OK;
+}
+
+// Small images of one size keep it. Others get their typical size, but small enough to train on.
+static ane_shape choose_shape(const image_record *records, size_t count, ane_options options) {
+    double log_width = 0, log_height = 0;
+    bool colour = false, uniform = true;
+    for (size_t i = 0; i < count; i++) {
+        log_width += log(records[i].width);
+        log_height += log(records[i].height);
+        colour = colour || records[i].colour;
+        uniform =
+            uniform && records[i].width == records->width && records[i].height == records->height;
+    }
+    double width = exp(log_width / (double)count), height = exp(log_height / (double)count);
+    double side = round(fmax(width, height));
+    double scale = side <= (uniform ? LARGEST_KEPT_SIDE : USUAL_SIDE) ? 1 : USUAL_SIDE / side;
+    ane_shape shape = ANE_SHAPE(colour ? 3 : 1, (int)fmax(round(height * scale), 1),
+                                (int)fmax(round(width * scale), 1));
+    return ane_image_shape_asked(shape, options);
+}
+
+static void note_deeds(const image_job *job) {
+    static const char *const deeds[ANE_DEEDS] = {
+        "Turned upright, as the EXIF tag says",
+        "Blended the transparent parts onto a plain ground",
+        "Scaled 16-bit values by the range that they use",
+        "Made grey",
+        "Evened out the light",
+        "Inverted, to match the training images' ink and ground",
+        "Removed marks away from the figure",
+        "Thickened the strokes to the training images' width",
+        "Cropped to the figure and centred it, as in the training images",
+        "Scaled to ",
+        "Found no figure on a plain ground, which the training images have",
+    };
+    ane_data *data = job->data;
+    size_t files = data->files.count;
+    for (int deed = 0; deed < ANE_DEEDS; deed++) {
+        size_t count = 0;
+        for (size_t i = 0; i < files; i++) count += job->records[i].deeds >> deed & 1;
+        if (!count) continue;
+        ane_text_printf(&data->notes, "%s", deeds[deed]);
+        if (1 << deed == ANE_DID_SCALE)
+            ane_text_printf(&data->notes, "%dx%d pixels", data->schema.shape.dims[2],
+                            data->schema.shape.dims[1]);
+        if (files > 1) ane_text_printf(&data->notes, " (%zu of %zu images)", count, files);
+        ane_text_printf(&data->notes, ".\n");
+    }
+}
+
+// Test images are left as they are unless, taken together, they are unlike the training images.
+static ane_status adapt_if_unlike(image_job *job, ane_pool *pool) {
+    const ane_look *wanted = &job->data->schema.look;
+    if (!job->data->schema_given || !wanted->figure || job->look) return ANE_OK;
+    ane_look found;
+    ANE_TRY(ane_look_measure(job->data, &found));
+    if (found.figure && found.dark_ink == wanted->dark_ink &&
+        (wanted->extent == 0 || fabs(found.extent - wanted->extent) < 0.1))
+        return ANE_OK;
+    job->look = wanted;
+    return run(job, pool, render);
+}
+
+static ane_status load(image_job *job, ane_pool *pool, const char *source, ane_options options) {
+    ane_data *data = job->data;
+    ane_shape shape = data->schema.shape;
+    if (data->schema_given && !data->schema.images)
+        return ane_fail(ANE_E_FORMAT,
+                        "%s: expected data like the training data, which was not images", source);
+    if (!data->schema_given) {
+        ANE_TRY(run(job, pool, probe));
+        shape = choose_shape(job->records, data->files.count, options);
+    }
+    ANE_TRY(ane_data_set_shape(data, source, shape, true));
+    data->x = ane_alloc(data->files.count, data->row_length);
+    if (!data->x) return ANE_E_MEMORY;
+    if (data->for_prediction) job->look = &data->schema.look;
+    ANE_TRY(run(job, pool, render));
+    ANE_TRY(adapt_if_unlike(job, pool));
+    note_deeds(job);
+    return ANE_OK;
+}
+
+ane_status ane_images_load(const char *source, ane_stream *only, ane_options options,
+                           ane_data *data) {
+    if (options->transpose && !data->schema_given)
+        return ane_fail(ANE_E_ARGUMENT, "%s: only arrays and tables can be transposed", source);
+    size_t count = data->files.count;
+    data->info.format = "images";
+    data->info.samples = count;
+    data->element = ANE_U8;
+    data->origin = ANE_ORIGIN_FILE;
+    size_t threads = (size_t)(options->threads ? options->threads : ane_usable_cores());
+    ane_pool *pool;
+    ANE_TRY(ane_pool_create((int)ANE_MIN(threads, count / FILES_TO_A_THREAD + 1), &pool));
+    image_job job = {.data = data, .only = only, .lock = PTHREAD_MUTEX_INITIALIZER};
+    job.records = ane_alloc(count, sizeof *job.records);
+    ane_status status = job.records ? load(&job, pool, source, options) : ANE_E_MEMORY;
+    free(job.records);
+    ane_pool_free(pool);
+    return status;
+}

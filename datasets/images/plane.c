@@ -1,0 +1,118 @@
+#include "datasets/images/plane.h"
+
+#include <math.h>
+#include <string.h>
+
+ane_status ane_plane_create(int width, int height, ane_plane *out) {
+    *out = (ane_plane){ane_alloc((size_t)width * (size_t)height, sizeof(float)), width, height};
+    return out->values ? ANE_OK : ANE_E_MEMORY;
+}
+
+static void read_plane_row(const void *context, int y, float *row) {
+    const ane_plane *plane = context;
+    memcpy(row, plane->values + y * plane->width, (size_t)plane->width * sizeof *row);
+}
+
+ane_row_source ane_plane_rows(const ane_plane *plane) {
+    return (ane_row_source){plane->width, plane->height, read_plane_row, plane};
+}
+
+// The stretch of one axis that an output pixel covers. It is at least one pixel long.
+typedef struct {
+    double from, to;
+    int first, end;  // The pixels that it touches.
+} span;
+
+static span span_of(double start, double step, int index, int size, bool keep_inside) {
+    double length = fmax(step, 1), from = start + (index + 0.5) * step - length / 2;
+    if (keep_inside) from = fmax(fmin(from, size - length), 0);
+    double to = from + length;
+    return (span){from, to, (int)fmin(fmax(from, 0), size), (int)fmax(fmin(ceil(to), size), 0)};
+}
+
+static float weight(span covered, int pixel) {
+    double low = ANE_MAX(covered.from, pixel), high = ANE_MIN(covered.to, pixel + 1);
+    return (float)((high - low) / (covered.to - covered.from));
+}
+
+ane_status ane_resample(ane_row_source from, const ane_window *window, ane_plane to) {
+    ane_window part = window ? *window : (ane_window){0, 0, from.width, from.height};
+    size_t width = (size_t)from.width;
+    float *row = ane_alloc(2 * width, sizeof *row);
+    if (!row) return ANE_E_MEMORY;
+    float *sums = row + width;
+    for (int y = 0; y < to.height; y++) {
+        span down = span_of(part.top, part.height / to.height, y, from.height, !window);
+        memset(sums, 0, width * sizeof *sums);
+        for (int line = down.first; line < down.end; line++) {
+            float share = weight(down, line);
+            from.read_row(from.context, line, row);
+            for (size_t x = 0; x < width; x++) sums[x] += share * row[x];
+        }
+        for (int x = 0; x < to.width; x++) {
+            span across = span_of(part.left, part.width / to.width, x, from.width, !window);
+            float sum = 0;
+            for (int at = across.first; at < across.end; at++) sum += weight(across, at) * sums[at];
+            to.values[y * to.width + x] = sum;
+        }
+    }
+    free(row);
+    return ANE_OK;
+}
+
+// Gives each value the largest of itself and those `across` and `down` from it, on both sides.
+static void reach(ane_plane plane, float *old, int across, int down) {
+    memcpy(old, plane.values, (size_t)ane_plane_area(plane) * sizeof *old);
+    for (int y = 0; y < plane.height; y++) {
+        const float *above = old + ANE_MAX(y - down, 0) * plane.width;
+        const float *below = old + ANE_MIN(y + down, plane.height - 1) * plane.width;
+        float *row = plane.values + y * plane.width;
+        for (int x = 0; x < plane.width; x++) {
+            float before = above[ANE_MIN(ANE_MAX(x - across, 0), plane.width - 1)];
+            float after = below[ANE_MIN(ANE_MAX(x + across, 0), plane.width - 1)];
+            row[x] = ANE_MAX(row[x], ANE_MAX(before, after));
+        }
+    }
+}
+
+// Each pass triples the length of the line that a value has seen.
+static void reach_along(ane_plane plane, float *old, int radius, int across, int down) {
+    for (int reached = 0; reached < radius;) {
+        int step = ANE_MIN(2 * reached + 1, radius - reached);
+        reach(plane, old, step * across, step * down);
+        reached += step;
+    }
+}
+
+// A square, and then both diagonals, which round it to an octagon.
+static ane_status dilate(ane_plane plane, int square, int diagonal) {
+    float *old = ane_alloc((size_t)ane_plane_area(plane), sizeof *old);
+    if (!old) return ANE_E_MEMORY;
+    reach_along(plane, old, square, 1, 0);
+    reach_along(plane, old, square, 0, 1);
+    reach_along(plane, old, diagonal, 1, 1);
+    reach_along(plane, old, diagonal, -1, 1);
+    free(old);
+    return ANE_OK;
+}
+
+ane_status ane_plane_spread(ane_plane plane, int radius, bool largest) {
+    if (!largest) ane_plane_invert(plane);
+    ane_status status = dilate(plane, radius, 0);
+    if (!largest) ane_plane_invert(plane);
+    return status;
+}
+
+ane_status ane_plane_thicken(ane_plane plane, int radius) {
+    int diagonal = (int)(radius * (1 - M_SQRT1_2) + 0.25);
+    return dilate(plane, radius - 2 * diagonal, diagonal);
+}
+
+void ane_plane_invert(ane_plane plane) {
+    for (int i = 0; i < ane_plane_area(plane); i++) plane.values[i] = 1 - plane.values[i];
+}
+
+void ane_plane_to_bytes(ane_plane plane, uint8_t *out) {
+    for (int i = 0; i < ane_plane_area(plane); i++)
+        out[i] = (uint8_t)(ANE_MAX(ANE_MIN(plane.values[i], 1), 0) * 255 + 0.5f);
+}

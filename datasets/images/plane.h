@@ -1,0 +1,40 @@
+// One channel of a picture, as floats.
+#pragma once
+
+#include "ane_train/base/memory.h"
+
+typedef struct {
+    float *values;
+    int width, height;
+} ane_plane;
+
+// Zeroed. The caller frees `values`.
+ane_status ane_plane_create(int width, int height, ane_plane *out);
+
+static inline int ane_plane_area(ane_plane plane) {
+    return plane.width * plane.height;
+}
+
+// A picture that gives its rows on demand, so that a large one is never held as floats.
+typedef struct {
+    int width, height;
+    void (*read_row)(const void *context, int y, float *row);
+    const void *context;
+} ane_row_source;
+
+// A part of a picture, in its pixels.
+typedef struct {
+    double left, top, width, height;
+} ane_window;
+
+// Borrows the plane.
+ane_row_source ane_plane_rows(const ane_plane *plane);
+// Fills `to` from the window: by averaging where it shrinks, and linearly where it grows. What is
+// outside the picture counts as 0. A NULL window is all of the picture.
+ane_status ane_resample(ane_row_source from, const ane_window *window, ane_plane to);
+// Gives each value the largest, or the smallest, in the square within `radius` of it.
+ane_status ane_plane_spread(ane_plane plane, int radius, bool largest);
+// Gives each value the largest in a shape close to a disc.
+ane_status ane_plane_thicken(ane_plane plane, int radius);
+void ane_plane_invert(ane_plane plane);
+void ane_plane_to_bytes(ane_plane plane, uint8_t *out);

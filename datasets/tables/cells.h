@@ -1,0 +1,18 @@
+// What one cell of a table says.
+#pragma once
+
+#include "datasets/names.h"
+#include "datasets/tables/records.h"
+
+// Reads a number whose decimal mark is `mark`, a point or a comma. It may have groups of
+// thousands, an exponent, a currency sign, a percent sign or an accountant's brackets.
+bool ane_cell_number(ane_cell cell, char mark, double *out);
+// With either mark.
+bool ane_cell_is_number(ane_cell cell);
+// Empty, or a word that stands for no value, such as NA, NaN or #DIV/0!.
+bool ane_cell_is_missing(ane_cell cell);
+
+// The position of the cell's text among `names`, or -1. Letter case matters only where it has to.
+ane_status ane_cell_find(ane_cell cell, const ane_names *names, int32_t *position);
+// Adds the text unless it is there. Words that differ only in case are one, and set *merged.
+ane_status ane_cell_add(ane_cell cell, ane_names *names, int32_t *position, bool *merged);

@@ -1,0 +1,247 @@
+// Working out a table's delimiter, titles, header and row numbers from its first rows.
+#include <string.h>
+
+#include "datasets/tables/table.h"
+
+enum { HEAD_ROWS = 48, HEAD_BYTES = 1 << 20, LEAST_HEAD_ROWS = 6 };
+
+typedef struct {
+    size_t line, count, used;
+    ane_cell *cells;  // Their text follows them in the same block.
+} head_row;
+
+typedef struct {
+    head_row rows[HEAD_ROWS];
+    size_t count;
+    size_t width, agreeing;  // The commonest number of cells, and the rows that have it.
+} head;
+
+static void head_free(head *top) {
+    for (size_t i = 0; i < top->count; i++) free(top->rows[i].cells);
+    *top = (head){0};
+}
+
+static ane_status keep_row(const ane_records *records, head *top) {
+    size_t count = records->count;
+    ane_cell *cells = ane_alloc(1, count * sizeof *cells + records->row_length);
+    if (!cells) return ANE_E_MEMORY;
+    const char *text = memcpy(cells + count, records->row, records->row_length);
+    for (size_t i = 0; i < count; i++)
+        cells[i] =
+            (ane_cell){text + (records->cells[i].text - records->row), records->cells[i].length};
+    top->rows[top->count++] = (head_row){records->line, count, ane_cells_used(cells, count), cells};
+    return ANE_OK;
+}
+
+static void find_width(head *top) {
+    for (size_t i = 0; i < top->count; i++) {
+        size_t width = top->rows[i].count, agreeing = 0;
+        for (size_t j = 0; j < top->count; j++) agreeing += top->rows[j].count == width;
+        if (width < 2 || agreeing <= top->agreeing) continue;
+        top->width = width;
+        top->agreeing = agreeing;
+    }
+}
+
+static ane_status read_head(ane_records *records, char delimiter, head *top) {
+    head_free(top);
+    ane_records_rewind(records, delimiter);
+    ane_status status = ANE_OK;
+    size_t bytes = 0;
+    while (top->count < HEAD_ROWS && (bytes < HEAD_BYTES || top->count < LEAST_HEAD_ROWS)) {
+        status = ane_records_next_cells(records);
+        if (!status && records->row) status = keep_row(records, top);
+        if (status || !records->row) break;
+        bytes += records->row_length;
+    }
+    find_width(top);
+    return status;
+}
+
+// Commas come late, since they may be decimal. Spaces are a last resort.
+static ane_status choose_delimiter(ane_records *records, head *top) {
+    static const char delimiters[] = "\t;|,";
+    size_t scores[sizeof delimiters - 1], best = 0, chosen = 0, rows = 0;
+    for (size_t i = 0; i < ANE_LENGTH(scores); i++) {
+        ane_status status = read_head(records, delimiters[i], top);
+        // Quotes may not pair up under the wrong delimiter.
+        if (status && status != ANE_E_FORMAT) return status;
+        scores[i] = top->agreeing;
+        best = ANE_MAX(best, scores[i]);
+        rows = ANE_MAX(rows, top->count);
+    }
+    while (scores[chosen] * 4 < best * 3) chosen++;
+    if (best * 3 < rows) {
+        ANE_TRY(read_head(records, ' ', top));
+        if (top->agreeing > best) return ANE_OK;
+    }
+    return read_head(records, best ? delimiters[chosen] : ',', top);
+}
+
+static ane_cell cell_at(const head_row *row, size_t column) {
+    return column < row->count ? row->cells[column] : (ane_cell){"", 0};
+}
+
+static bool is_word(ane_cell cell) {
+    return !ane_cell_is_missing(cell) && !ane_cell_is_number(cell);
+}
+
+static bool same_cells(ane_cell a, ane_cell b) {
+    return a.length == b.length && memcmp(a.text, b.text, a.length) == 0;
+}
+
+static bool holds_numbers(const head *top, size_t first, size_t column) {
+    size_t numbers = 0, words = 0;
+    for (size_t i = first; i < top->count; i++) {
+        numbers += ane_cell_is_number(cell_at(&top->rows[i], column));
+        words += is_word(cell_at(&top->rows[i], column));
+    }
+    return numbers > words;
+}
+
+// pandas names columns 0, 1, 2 and so on when they have no names.
+static bool counts_columns(const head_row *row) {
+    size_t counted = 0;
+    for (size_t i = 0; i < row->used; i++) {
+        ane_phrase expected = ane_number_name((double)counted);
+        bool next = ane_same_word(row->cells[i].text, row->cells[i].length, expected.text);
+        if (!next && ane_cell_is_number(row->cells[i])) return false;
+        counted += next;
+    }
+    return counted >= 3 || (counted && !row->cells[0].length);
+}
+
+static bool names_a_column(ane_cell cell, const char *label, const ane_schema *schema) {
+    if (!is_word(cell)) return false;
+    if (label && ane_same_word(cell.text, cell.length, label)) return true;
+    return schema->header && ane_names_match(&schema->column_names, cell.text, cell.length) >= 0;
+}
+
+// A header has words above numbers or, where there are no numbers, words that never recur.
+static bool is_header(const head *top, size_t index, const char *label, const ane_schema *schema) {
+    const head_row *row = &top->rows[index];
+    size_t numeric = 0, named = 0, words = 0, recurring = 0, numbers = 0;
+    for (size_t column = 0; column < row->used; column++) {
+        ane_cell cell = row->cells[column];
+        bool word = is_word(cell), recurs = false;
+        for (size_t i = index + 1; word && i < top->count; i++)
+            recurs = recurs || same_cells(cell, cell_at(&top->rows[i], column));
+        bool over_numbers = cell.length && holds_numbers(top, index + 1, column);
+        if (!recurs && names_a_column(cell, label, schema)) return true;
+        if (!recurs && cell.length > 1 && ane_label_rank(cell.text, cell.length) >= 0) return true;
+        numeric += over_numbers;
+        named += over_numbers && word;
+        words += word;
+        recurring += recurs;
+        numbers += ane_cell_is_number(cell);
+    }
+    if (counts_columns(row) &&
+        (words || !row->cells[0].length || !schema->shape.rank || schema->header || schema->images))
+        return index + 1 < top->count && (!recurring || !row->cells[0].length);
+    if (numeric) return named * 2 > numeric;
+    return words && !numbers && !recurring && index + 1 < top->count &&
+           (!schema->shape.rank || schema->header);
+}
+
+static bool is_title(const head *top, const head_row *row) {
+    size_t filled = 0, numbers = 0;
+    for (size_t i = 0; i < row->used; i++) {
+        filled += row->cells[i].length > 0;
+        numbers += ane_cell_is_number(row->cells[i]);
+    }
+    if (numbers && numbers * 2 >= filled && !is_word(row->cells[0])) return false;
+    const head_row *last = &top->rows[top->count - 1];
+    if (row->count != top->width) return row->used != last->used;
+    return row != last && (filled * 2 < last->used || (row->used == 1 && last->used > 1));
+}
+
+static ane_status name_column(ane_table *table, ane_cell cell) {
+    size_t number = table->names.count + 1;
+    ane_text name = {0};
+    ane_utf8_repair(cell.text, cell.length, &name);
+    if (!cell.length) ane_text_printf(&name, "column %zu", number);
+    while (!name.failed && ane_names_find(&table->names, name.data, name.length) >= 0)
+        ane_text_printf(&name, " (column %zu)", number);
+    ane_status status = ane_text_status(&name);
+    if (!status) status = ane_names_add(&table->names, name.data, name.length, NULL);
+    ane_text_free(&name);
+    return status;
+}
+
+// As pandas and R name the row numbers that they write, and read back and write again.
+static bool names_row_numbers(ane_cell cell) {
+    static const char *const names[] = {"", "...1", "rownames", "row.names", "#", NULL};
+    return ane_among_words(cell.text, cell.length, names) ||
+           (cell.length > 8 && ane_same_word(cell.text, 8, "Unnamed:"));
+}
+
+// `shift` is 1 where the header has no cell for the row numbers, as in R's write.table.
+static ane_status take_header(ane_table *table, const head_row *row, size_t shift) {
+    for (size_t column = 0; column < table->width; column++) {
+        ane_cell cell = row && column >= shift ? cell_at(row, column - shift) : (ane_cell){"", 0};
+        if (row && column == table->first_column && column + 1 < table->width &&
+            names_row_numbers(cell))
+            table->first_column++;
+        // NumPy's savetxt writes its header as a comment.
+        if (!column && cell.length > 2 && memcmp(cell.text, "# ", 2) == 0)
+            cell = (ane_cell){cell.text + 2, cell.length - 2};
+        ANE_TRY(name_column(table, cell));
+    }
+    return ANE_OK;
+}
+
+static bool lacks_row_number_cell(const head *top, const head_row *row, size_t width) {
+    for (size_t i = 0; i < row->used; i++)
+        if (!is_word(row->cells[i])) return false;
+    const head_row *next = row + 1;
+    if (row->used + 1 != width || next == top->rows + top->count) return false;
+    return ane_same_word(next->cells[0].text, next->cells[0].length, "1") &&
+           (next + 1 == top->rows + top->count ||
+            ane_same_word(next[1].cells[0].text, next[1].cells[0].length, "2"));
+}
+
+static ane_status lay_out(ane_table *table, const head *top, const char *label,
+                          const ane_schema *schema) {
+    if (!top->count) return ane_fail(ANE_E_FORMAT, "%s: it holds no rows", table->source);
+    size_t first = 0, shift = 0;
+    while (top->width && first + 1 < top->count && is_title(top, &top->rows[first])) first++;
+    table->header = is_header(top, first, label, schema);
+    if (!table->header && first && top->rows[first - 1].used > 1) {
+        // What was taken for a title is a header of the wrong width, which must not pass unseen.
+        shift = lacks_row_number_cell(top, &top->rows[first - 1], top->width);
+        table->header = is_header(top, first - 1, label, schema) || shift;
+        first -= table->header;
+    }
+    const head_row *row = &top->rows[first];
+    table->title_line = first ? row[-1].line : 0;
+    table->first_line = row->line + table->header;
+    table->width = row->used + shift;
+    size_t numeric = 0;
+    for (size_t i = first; i < top->count; i++)
+        if (top->rows[i].count == row->count)
+            table->width = ANE_MAX(table->width, top->rows[i].used);
+    for (size_t column = 0; column < table->width; column++)
+        numeric += holds_numbers(top, first, column);
+    table->regular = top->agreeing >= 2 && top->agreeing * 10 >= (top->count - first - shift) * 9 &&
+                     first * 2 < top->count &&
+                     (numeric * 2 >= table->width || (numeric && table->records.delimiter != ' '));
+    return take_header(table, table->header ? row : NULL, shift);
+}
+
+ane_status ane_table_open(ane_stream *stream, ane_options options, const ane_schema *schema,
+                          ane_table *table) {
+    *table = (ane_table){.source = ane_stream_name(stream),
+                         .records = {.stream = stream},
+                         .label = ANE_NO_COLUMN,
+                         .mark = '.'};
+    head top = {0};
+    ane_status status = choose_delimiter(&table->records, &top);
+    if (!status)
+        status = lay_out(table, &top,
+                         options->label   ? options->label
+                         : schema->header ? schema->label
+                                          : NULL,
+                         schema);
+    head_free(&top);
+    return status;
+}
