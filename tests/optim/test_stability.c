@@ -73,7 +73,6 @@ static void a_loss_that_blows_up_but_stays_finite_is_a_failure(void **state) {
     ane_config config = config_on(ANE_BACKEND_CPU);
     config.model = "linear";  // Its gradient is bounded, so its loss stays finite at any rate.
     config.optimizer = ANE_SGD;
-    config.batch = 4;
     config.lr = 1e6f;
     for (config.steps = 10; config.steps <= 1000; config.steps *= 100) {
         ane_trainer *trainer = new_trainer(data, &config);
