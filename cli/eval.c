@@ -99,8 +99,8 @@ static void show_numbers(const ane_model_info *model, const cli_breakdown *b, cJ
         cJSON_AddNumberToObject(item, "rmse", f->rmse);
         cJSON_AddNumberToObject(item, "r2", f->r2);
         cli_table_cell(&table, "%s", cli_output_name(model, i));
-        cli_table_cell(&table, "%.5g", f->mae);
-        cli_table_cell(&table, "%.5g", f->rmse);
+        cli_table_cell(&table, "%s", cli_figure(f->mae));
+        cli_table_cell(&table, "%s", cli_figure(f->rmse));
         cli_table_cell(&table, "%s", isnan(f->r2) ? "-" : cli_format("%.4f", f->r2));
     }
     cli_print("\n");

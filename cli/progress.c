@@ -25,7 +25,8 @@ static const char *describe(double loss, double accuracy, ane_task task) {
 
 static const char *describe_score(const ane_score *score, ane_task task) {
     const char *text = describe(score->loss, score->accuracy, task);
-    return task == ANE_TASK_NUMBERS ? cli_format("%s  rmse %.5g", text, score->rmse) : text;
+    return task == ANE_TASK_NUMBERS ? cli_format("%s  rmse %s", text, cli_figure(score->rmse))
+                                    : text;
 }
 
 static void show_epoch(const cli_progress *display, const ane_progress *progress) {

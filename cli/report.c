@@ -46,8 +46,10 @@ static const char style[] =
     ".list tr>:first-child{padding-left:0;text-align:left}\n"
     ".list tr:last-child>*{border:0}\n"
     ".scroll{max-height:480px;overflow:auto}\n"
-    ".matrix{border-collapse:separate;border-spacing:2px;font-size:12px;text-align:center}\n"
-    ".matrix td{height:31px;min-width:28px;border-radius:4px}\n"
+    ".matrix{border-collapse:separate;border-spacing:2px;height:340px;font-size:12px;text-align:"
+    "center}\n"
+    ".matrix tr:first-child{height:1px}\n"
+    ".matrix td{height:28px;min-width:28px;border-radius:4px}\n"
     ".matrix th{max-width:110px;overflow:hidden;text-overflow:ellipsis;white-space:nowrap}\n"
     ".matrix th[scope=row]{width:1%;padding-right:6px;text-align:right}\n"
     ".matrix .upright th{writing-mode:vertical-rl;max-height:110px;text-align:right}\n"
@@ -99,7 +101,7 @@ static void add_tiles(cli_text *page, const cli_report *report) {
     cli_add(page, "<div class=\"tiles\">\n");
     if (!isnan(accuracy))
         add_tile(page, cli_format("%s accuracy", name), cli_percent(accuracy), size);
-    if (!isnan(rmse)) add_tile(page, cli_format("%s RMSE", name), cli_format("%.5g", rmse), size);
+    if (!isnan(rmse)) add_tile(page, cli_format("%s RMSE", name), cli_figure(rmse), size);
     add_tile(page, cli_format("%s loss", name),
              cli_format("%.4g", cli_report_number(report, cli_format("%s_loss", prefix))),
              prefix == name

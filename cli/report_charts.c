@@ -9,7 +9,7 @@
 #include "report.h"
 #include "run.h"
 
-enum { WIDTH = 520, HEIGHT = 210, LEFT = 52, RIGHT = 18, TOP = 8, BOTTOM = 24 };
+enum { WIDTH = 520, HEIGHT = 210, LEFT = 62, RIGHT = 18, TOP = 8, BOTTOM = 24 };
 enum { BUCKETS = 400, MOST_MARKED_POINTS = 40 };
 
 typedef struct {
@@ -85,7 +85,7 @@ static int choose_ticks(const axis *a, double *ticks) {
 
 static const char *tick_label(const axis *a, double value) {
     if (a->percent) return cli_format("%.4g%%", 100 * value);
-    return a->whole ? cli_count((int64_t)value) : cli_format("%.6g", value);
+    return a->whole ? cli_count((int64_t)value) : cli_figure(value);
 }
 
 static void open_chart(cli_text *page, const chart *c, const char *title) {

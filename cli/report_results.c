@@ -19,7 +19,7 @@ static void add_cell(cli_text *page, size_t count, size_t row_total, bool right)
     }
     // The root makes rare mistakes visible.
     double share = (double)count / (double)row_total,
-           strength = right ? share : fmin(2 * sqrt(share), 1);
+           strength = right ? share : fmin(1.4 * sqrt(share), 1);
     cli_add(page, "<td%s style=\"background:rgba(var(--%s),%.2f)\">%zu</td>",
             strength > 0.6 ? " class=\"strong\"" : "", right ? "right" : "wrong", strength, count);
 }
@@ -46,7 +46,7 @@ static void add_confusion(cli_text *page, const cli_report *report) {
 // What the model said, and what was right.
 static const char *answer(const cli_report *report, const cli_mistake *mistake, bool predicted) {
     if (report->breakdown->task == ANE_TASK_NUMBERS)
-        return cli_format("%.5g", predicted ? mistake->value : mistake->target);
+        return cli_figure(predicted ? mistake->value : mistake->target);
     return name_of(report, predicted ? mistake->predicted : mistake->actual);
 }
 
@@ -117,8 +117,8 @@ static void add_figures(cli_text *page, const cli_report *report) {
         const cli_output_figures *f = &b->figures[i];
         cli_add(page, "<tr><td>%s</td>", name_of(report, i));
         if (numbers)
-            cli_add(page, "<td>%.5g</td><td>%.5g</td><td>%s</td></tr>\n", f->mae, f->rmse,
-                    isnan(f->r2) ? "-" : cli_format("%.4f", f->r2));
+            cli_add(page, "<td>%s</td><td>%s</td><td>%s</td></tr>\n", cli_figure(f->mae),
+                    cli_figure(f->rmse), isnan(f->r2) ? "-" : cli_format("%.4f", f->r2));
         else
             cli_add(page, "<td>%s</td><td>%s</td><td>%s</td><td>%s</td></tr>\n",
                     cli_count((int64_t)f->actual), cli_percent(f->precision),

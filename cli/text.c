@@ -113,6 +113,11 @@ const char *cli_plural(int64_t count, const char *noun) {
     return cli_format("%s %s%s", cli_count(count), noun, count == 1 ? "" : ending);
 }
 
+const char *cli_figure(double value) {
+    if (!(fabs(value) >= 1e4 && fabs(value) < 1e15)) return cli_format("%.5g", value);
+    return cli_format("%s%s", value < 0 ? "-" : "", cli_count(llround(fabs(value))));
+}
+
 const char *cli_percent(double share) {
     return isnan(share) ? "-" : cli_format("%.2f%%", 100 * share);
 }

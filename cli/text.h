@@ -35,6 +35,8 @@ const char *cli_safe(const char *text);
 const char *cli_count(int64_t count);
 // Such as "1 step" or "2,345 steps".
 const char *cli_plural(int64_t count, const char *noun);
+// To five digits or so, for people: "0.012346" or "297,280".
+const char *cli_figure(double value);
 // Such as "97.51%", or "-" for NaN.
 const char *cli_percent(double share);
 // Such as "740 us", "1.5 s" or "2 h 05 min".

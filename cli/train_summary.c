@@ -44,6 +44,9 @@ void cli_train_announce(const cli_train *train) {
     cli_note("model     %s: %s", cli_safe(cli_settings.config.model),
              cli_plural((int64_t)model->parameters, "parameter"));
     cli_note("backend   %s", cli_describe_backend(session));
+    if (!session->half_precision && (cli_settings.config.quirks || cli_settings.config.weights))
+        cli_warn("--%s has no effect on the CPU; --backend sim runs the MIL.",
+                 cli_settings.config.quirks ? "quirk" : "weights");
     if (step->step >= step->total_steps || ane_trainer_progress(training->trainer)->finished)
         cli_note("The run has finished, at step %s. More --epochs or --steps would extend it.",
                  cli_count(step->step));
@@ -126,10 +129,7 @@ static void print_speed(const cli_train *train) {
                   cli_plural((int64_t)totals.compiles, "compile"),
                   cli_plural((int64_t)totals.cache_hits, "cache hit"),
                   cli_plural((int64_t)totals.evaluations, "evaluation"), 100 * info->device_share);
-    if (train->first_step == 0 && step->step >= 50 && !cli_settings.init &&
-        progress->epoch_loss >= train->first_loss)
-        cli_warn("The loss did not fall from its first value, %.4g. Try another --lr.",
-                 train->first_loss);
+
     if (step->skipped_steps)
         cli_print("Skipped %s that overflowed.\n", cli_plural(step->skipped_steps, "step"));
 }
@@ -143,6 +143,22 @@ typedef struct {
 static void show_score(const held_out *set, ane_task task, cJSON *result) {
     cli_json_score(result, cli_format("%s_", set->name), set->data ? &set->score : NULL, task);
     if (set->data) cli_print_score(set->title, &set->score, task);
+}
+
+static void advise(const cli_train *train, bool saved) {
+    enum { ENOUGH_STEPS = 50 };
+    const ane_progress *progress = ane_trainer_progress(train->training.trainer);
+    const ane_config *config = &cli_settings.config;
+    int64_t steps = progress->step->step;
+    bool from_scratch = train->first_step == 0 && !cli_settings.init;
+    if (steps < ENOUGH_STEPS && !cli_given(&config->epochs) && !cli_given(&config->steps))
+        cli_note("That was only %s: so few samples need more --epochs.", cli_plural(steps, "step"));
+    if (steps >= ENOUGH_STEPS && from_scratch && progress->epoch_loss >= train->first_loss)
+        cli_warn("The loss did not fall from its first value, %.4g. Try another --lr.",
+                 train->first_loss);
+    if (!train->training.test && !train->training.validation)
+        cli_note("Nothing was held out to score the model on: see --validation and --test.");
+    if (!saved) cli_note("Nothing was saved: add --out RUN to keep the model.");
 }
 
 static cli_status write_report(const cli_train *train, const cli_report *start,
@@ -187,9 +203,7 @@ cli_status cli_train_conclude(const cli_train *train, cJSON *result, ane_status 
     cli_train_summarise(train, result);
     print_speed(train);
     for (size_t i = 0; i < CLI_COUNT(sets); i++) show_score(&sets[i], train->task, result);
-    if (!training->test && !training->validation)
-        cli_note("Nothing was held out to score the model on: see --validation and --test.");
-    if (!reported) cli_note("Nothing was saved: add --out RUN to keep the model.");
+    advise(train, reported);
     cli_status status = reported ? write_report(train, &report, result) : CLI_DONE;
     cli_breakdown_free(&breakdown);
     return status;

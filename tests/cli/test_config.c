@@ -109,7 +109,7 @@ static void a_seed_keeps_all_its_digits(void **state) {
 
 static void a_decimal_comma_locale_changes_nothing(void **state) {
     (void)state;
-    if (shell("locale -a | grep -i 'de_DE.utf'").status != 0) skip();
+    if (strcmp(shell("LC_ALL=de_DE.UTF-8 locale decimal_point").out, ",\n") != 0) skip();
     write_text(temp_path("clean.json"), CLEAN);
     command_result result = shell(
         "export LC_ALL=de_DE.UTF-8; "

@@ -50,19 +50,21 @@ static void killed_runs_end_with_the_same_bits(void **state) {
     fill_uniform(moments, 10, 7, 1);
     for (size_t i = 0; i < 2; i++) {
         shell("rm -rf killed");
-        json_of(0, RUN "--backend %s --steps 600 --out whole --overwrite", backends[i]);
-        pid_t process =
-            start(RUN "--backend %s --steps 600 --checkpoint-every 7 --out killed", backends[i]);
-        wait_for_file("killed/config.json");
+        // It is endless, so that every kill finds it at work.
+        pid_t process = start(
+            RUN "--backend %s --steps 1000000000 --checkpoint-every 7 --out killed", backends[i]);
+        wait_for_file("killed/metrics.jsonl");
         for (size_t j = 0; j < 10; j++) {
-            usleep((useconds_t)(20000 * (1 + moments[j])));
+            if (j) process = start("train --out killed --resume");
+            usleep((useconds_t)(40000 * (1 + moments[j])));
             kill(process, SIGKILL);
-            assert_int_equal(finish(process) % (128 + SIGKILL), 0);
-            process = start("train --out killed --resume");
+            assert_int_equal(finish(process), 128 + SIGKILL);
         }
-        assert_int_equal(finish(process), 0);
+        int steps = 50 + (int)strtol(shell("wc -l < killed/metrics.jsonl").out, NULL, 10);
+        json_of(0, "train --out killed --resume --steps %d", steps);
+        json_of(0, RUN "--backend %s --steps %d --out whole --overwrite", backends[i], steps);
         assert_same_file("killed/model.safetensors", "whole/model.safetensors");
-        assert_metrics("killed", 600);
+        assert_metrics("killed", steps);
     }
 }
 

@@ -156,6 +156,17 @@ static void a_compile_limit_is_outlived(void **state) {
     assert_contains(result.err, "--accumulate 8");
 }
 
+// With one step to an epoch, the limit falls on a step or on its validation by turns.
+static void a_validation_that_meets_the_limit_is_still_logged(void **state) {
+    (void)state;
+    const cJSON *result = json_of(0, FLOWERS
+                                  "--backend sim --weights baked --batch 72 --epochs 200 "
+                                  "--validation 0.2 --quirk compile-cap --out validated");
+    assert_true(number(result, "restarts") >= 2);
+    for (const cJSON *line = assert_metrics("validated", 200)->child; line; line = line->next)
+        assert_true(number(line, "validation_loss") > 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_built_in_digits_are_learnt),
@@ -168,6 +179,7 @@ int main(void) {
         cmocka_unit_test(init_takes_a_runs_model_and_weights),
         cmocka_unit_test(damaged_idx_files_are_named),
         cmocka_unit_test(a_compile_limit_is_outlived),
+        cmocka_unit_test(a_validation_that_meets_the_limit_is_still_logged),
     };
     return cmocka_run_group_tests(tests, write_tables, NULL);
 }
