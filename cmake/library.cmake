@@ -39,14 +39,19 @@ elseif(ANE_TARGET_ARM64)
 endif()
 set(avx2_flags -mavx2 -mfma -mf16c -mbmi -mbmi2 -mpopcnt)
 set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
+# Kernels are optimised in every kind of build: tests would crawl otherwise. With sanitizers, -O3
+# takes twice as long to compile as -O1.
+set(kernel_level -O3)
+if(ANE_TRAIN_SANITIZE)
+  set(kernel_level -O1)
+endif()
 foreach(isa ${isas})
   string(TOUPPER ${isa} upper)
   add_library(ane_train_${isa} OBJECT ${isa_sources})
   ane_configure_library(ane_train_${isa})
   target_compile_definitions(ane_train_${isa} PRIVATE ANE_ISA=${isa} ANE_BUILD_${upper})
-  # Kernels are optimised in every kind of build: tests would crawl otherwise.
-  target_compile_options(ane_train_${isa} PRIVATE ${${isa}_flags} -O3 -ffp-contract=fast
-                         -fno-trapping-math)
+  target_compile_options(ane_train_${isa} PRIVATE ${${isa}_flags} ${kernel_level}
+                         -ffp-contract=fast -fno-trapping-math)
   list(APPEND ANE_OBJECTS $<TARGET_OBJECTS:ane_train_${isa}>)
 endforeach()
 

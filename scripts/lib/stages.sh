@@ -174,26 +174,26 @@ stage_tidy() {
     check clang-tidy tidy_all || true
 }
 
-# sanitized NAME SANITIZERS TARGETS [CTEST OPTION...]
+# sanitized NAME SANITIZERS OPTIMISATION TARGETS [CTEST OPTION...]
 sanitized() {
-    local name=$1 sanitizers=$2 targets=$3 launcher=env
-    shift 3
+    local name=$1 sanitizers=$2 level=$3 targets=$4 launcher=env
+    shift 4
     # Older sanitizers crash at random where the kernel spreads addresses widely, as newer ones do.
     if setarch "$(uname -m)" -R true 2>/dev/null; then launcher="setarch $(uname -m) -R"; fi
     echo "Building in $checks/$name/"
     check "$name: build" build "$checks/$name" "$targets" -DANE_TRAIN_SANITIZE="$sanitizers" \
-        -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS='-O1 -g1' -DANE_TRAIN_INSTALL=OFF || return 0
+        -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="$level -g1" -DANE_TRAIN_INSTALL=OFF || return 0
     run_tests "$name" "$checks/$name" "$@"
 }
 
 stage_asan() {
-    sanitized asan address,undefined all
+    sanitized asan address,undefined -O1 all
 }
 
 # shellcheck disable=SC2046  # A list of words.
 stage_tsan() {
     set -- $(tests_in tests/cpu/test_*.c tests/bridge/test_queue.c)
-    sanitized tsan thread "$(programs_of "$@")" -R "$(pattern_of "$@")"
+    sanitized tsan thread -O0 "$(programs_of "$@")" -R "$(pattern_of "$@")"
 }
 
 # Stubs of the libraries that have the real ones' names, beside the real headers.
@@ -253,7 +253,7 @@ stage_neon() {
     set -- cpu/kernels sim/product base/numbers
     check "arm64 libraries" fetch_arm64_libraries "$root" || return 0
     check "neon: build" build $checks/neon "$(programs_of "$@")" -DCMAKE_FIND_ROOT_PATH="$root" \
-        -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O1 -DANE_TRAIN_INSTALL=OFF \
+        -DCMAKE_BUILD_TYPE=None -DANE_TRAIN_INSTALL=OFF \
         --toolchain cmake/toolchains/linux-arm64.cmake || return 0
     run_tests neon $checks/neon -R "$(pattern_of "$@")"
 }

@@ -56,9 +56,12 @@ run_tests() {
 }
 
 timed() {
-    local start=$SECONDS
-    "$1"
-    times+=$(printf '%5d s  %s' $((SECONDS - start)) "${1#stage_}")$'\n'
+    local TIMEFORMAT='%0R %0U %0S' record wall user system
+    record=$(mktemp)
+    { time "$1" 2>&3; } 3>&2 2>"$record"
+    read -r wall user system <"$record"
+    rm "$record"
+    times+=$(printf '%-8s %4d s, %4d s of CPU' "${1#stage_}" "$wall" $((user + system)))$'\n'
 }
 
 summarise() {

@@ -108,6 +108,7 @@ check_fetch_content() {
     git -C ane-train -c user.name=test -c user.email=test@localhost -c commit.gpgsign=false \
         commit -qm "The source"
     cmake -S consumer -B fetched -DREPOSITORY="file://$work/ane-train" -DCMAKE_C_FLAGS= >/dev/null
+    cmake fetched -DCMAKE_BUILD_TYPE=None >/dev/null # Unoptimised, it builds in half the time.
     cmake --build fetched
     fetched/train
     grep '"command".*consumer/train\.c' fetched/compile_commands.json >compiled

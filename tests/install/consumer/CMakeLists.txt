@@ -5,10 +5,12 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 enable_testing()
 
 if(REPOSITORY)
+  set(own_type "${CMAKE_BUILD_TYPE}")
   include(FetchContent)
   FetchContent_Declare(ane_train GIT_REPOSITORY ${REPOSITORY} GIT_TAG main)
   FetchContent_MakeAvailable(ane_train)
-  if(TARGET ane-train OR TARGET test_support OR CMAKE_BUILD_TYPE OR CPACK_GENERATOR)
+  if(TARGET ane-train OR TARGET test_support OR CPACK_GENERATOR
+     OR NOT own_type STREQUAL "${CMAKE_BUILD_TYPE}")
     message(FATAL_ERROR "ane_train brought more than its library")
   endif()
 else()
