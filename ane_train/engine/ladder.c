@@ -23,7 +23,7 @@ void ane_ladder_stand(ane_engine *engine, ane_rung rung, const char *why) {
     info->rung = engine->rung_name.text;
     info->route = ane_engine_route(engine, rung) == ANE_ROUTE_CLIENT ? "client" : "memory";
     if (!why) return;
-    snprintf(engine->fallback, sizeof engine->fallback, "using rung %s: %.900s", info->rung, why);
+    snprintf(engine->fallback, sizeof engine->fallback, "using rung %s: %.850s", info->rung, why);
     info->fallback = engine->fallback;
     ane_engine_notify(engine, ANE_EVENT_FALLBACK, "%s", engine->fallback);
 }
@@ -97,6 +97,13 @@ static ane_status find_channel(ane_engine *engine, ane_descent *descent, ane_run
     return ANE_E_DEVICE;
 }
 
+static bool ask_less(const ane_engine *engine, ane_fault fault, ane_rung *rung) {
+    if (fault == ANE_FAULT_COMPILE || !engine->mixed_sizes || *rung & ANE_RUNG_ONE_SIZE)
+        return ane_rung_restrict(rung, fault, engine->context.config->weights);
+    *rung |= ANE_RUNG_ONE_SIZE;
+    return true;
+}
+
 ane_status ane_ladder_descend(ane_engine *engine, ane_descent *descent) {
     char why[ANE_ERROR_CAPACITY];
     snprintf(why, sizeof why, "%s", ane_last_error());
@@ -104,8 +111,7 @@ ane_status ane_ladder_descend(ane_engine *engine, ane_descent *descent) {
     ane_rung rung = engine->rung;
     descent->channels_tried |= 1u << (rung & ANE_RUNG_CHANNEL);
     ane_status status = ane_ladder_probe(engine, rung);
-    if (status == ANE_E_DEVICE ||
-        (!status && !ane_rung_restrict(&rung, fault, engine->context.config->weights)))
+    if (status == ANE_E_DEVICE || (!status && !ask_less(engine, fault, &rung)))
         status = find_channel(engine, descent, &rung);
     if (!status) ane_ladder_stand(engine, rung, why);
     if (status != ANE_E_DEVICE) return status;

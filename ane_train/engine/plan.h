@@ -22,8 +22,9 @@ typedef struct {
     char fallback[ANE_ERROR_CAPACITY];
     ane_fault fault;  // Behind the latest ANE_E_DEVICE.
     bool has_run;
-    bool doubts;   // A self-check could not tell a small fault from fp16's own loss.
-    bool trusted;  // The probe, which can, has passed.
+    bool mixed_sizes;  // Some program has had surfaces of several sizes.
+    bool doubts;       // A self-check could not tell a small fault from fp16's own loss.
+    bool trusted;      // The probe, which can, has passed.
 
     double compile_seconds, device_seconds, check_seconds;  // Of the current run.
 } ane_engine;
@@ -42,6 +43,7 @@ typedef struct {
 typedef struct {
     ane_surface *surfaces[ANE_LANES];
     bool per_lane;
+    size_t bytes;
     size_t plane_stride, row_stride;  // In elements, as the loaded program reports them.
     int index;                        // In a request.
     ane_half *base;                   // While it is locked.
@@ -75,11 +77,10 @@ typedef struct {
     ane_lease lease;
     ane_buffer *buffers;     // For each port.
     ane_slot_state *states;  // For each slot.
-    size_t surface_bytes;
-    int lane;          // Of the latest evaluation.
-    bool looks_ahead;  // The next batch is staged during an evaluation,
-    bool streams;      // and submitted too.
-    bool ahead;        // The other lane is in flight, and pinned, for these inputs:
+    int lane;                // Of the latest evaluation.
+    bool looks_ahead;        // The next batch is staged during an evaluation,
+    bool streams;            // and submitted too.
+    bool ahead;              // The other lane is in flight, and pinned, for these inputs:
     uint64_t ahead_serial, ahead_version;
 
     int until_check;  // Evaluations. It starts as 0.

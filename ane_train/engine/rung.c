@@ -10,8 +10,8 @@
 static const char TOP[] = "whole", FOLDER[] = "rungs";
 
 // In the order of the flags.
-static const char *const NAMES[] = {"dialect-1.0", "other-route",   "packed", "host-softmax",
-                                    "one-product", "products-only", "unbaked"};
+static const char *const NAMES[] = {"dialect-1.0", "other-route",   "packed",  "host-softmax",
+                                    "one-product", "products-only", "unbaked", "one-size"};
 
 ane_rung_text ane_rung_print(ane_rung rung) {
     ane_rung_text name = {""};

@@ -11,6 +11,7 @@ typedef enum {
     ANE_RUNG_ONE_PRODUCT = 1 << 4,    // One product, and at most one blob tensor, to a program.
     ANE_RUNG_PRODUCTS_ONLY = 1 << 5,  // A program is one matmul or conv and nothing else.
     ANE_RUNG_UNBAKED = 1 << 6,        // Weights are inputs, whatever the mode.
+    ANE_RUNG_ONE_SIZE = 1 << 7,       // Even a large program has surfaces all of one size.
 } ane_rung_flag;
 
 // A set of the flags. The empty set is the top of the ladder.
@@ -27,7 +28,7 @@ typedef enum {
 } ane_fault;
 
 typedef struct {
-    char text[96];
+    char text[128];
 } ane_rung_text;
 
 // Such as "whole" or "dialect-1.0,packed".

@@ -4,7 +4,8 @@
 #include "ane_train/engine/plan.h"
 
 // One size for all of a program's surfaces, in this unit, satisfies every report on their sizes.
-enum { SURFACE_UNIT = 65536, MOST_PORTS = 256 };
+// Most reports allow mixed sizes, so those are tried where one size would take too much memory.
+enum { SURFACE_UNIT = 65536, MOST_BYTES_AT_ONE_SIZE = 256 << 20, MOST_PORTS = 256 };
 
 static int port_count(const ane_program *program) {
     return program->code.input_count + program->code.output_count;
@@ -20,7 +21,7 @@ static bool has_sound_layout(const ane_port *port, const int *dims) {
            port->bytes >= (channels - 1) * port->plane_stride + plane;
 }
 
-static ane_status adopt_port(ane_program *program, int number, size_t *bytes) {
+static ane_status adopt_port(ane_program *program, int number) {
     const ane_loaded *loaded = program->lease.loaded;
     const ane_port_shape *shape = &program->code.ports[number];
     bool is_input = number < program->code.input_count;
@@ -46,7 +47,24 @@ static ane_status adopt_port(ane_program *program, int number, size_t *bytes) {
     buffer->plane_stride = plane;
     buffer->row_stride = row;
     buffer->index = (int)index;
-    *bytes = ANE_MAX(*bytes, ane_round_up(port->bytes, SURFACE_UNIT));
+    buffer->bytes = ane_round_up(port->bytes, SURFACE_UNIT);
+    return ANE_OK;
+}
+
+static ane_status create_surfaces(const ane_plan *plan, ane_program *program) {
+    size_t largest = 0;
+    for (int i = 0; i < port_count(program); i++)
+        largest = ANE_MAX(largest, program->buffers[i].bytes);
+    bool mixed = !(plan->work.rung & ANE_RUNG_ONE_SIZE) &&
+                 largest * (size_t)port_count(program) > MOST_BYTES_AT_ONE_SIZE;
+    plan->engine->mixed_sizes |= mixed;
+    for (int i = 0; i < port_count(program); i++) {
+        ane_buffer *buffer = &program->buffers[i];
+        for (int lane = 0; lane < (buffer->per_lane ? ANE_LANES : 1); lane++)
+            if (!buffer->surfaces[lane])
+                ANE_TRY(ane_cache_create_surface(
+                    plan->engine->cache, mixed ? buffer->bytes : largest, &buffer->surfaces[lane]));
+    }
     return ANE_OK;
 }
 
@@ -58,16 +76,8 @@ ane_status ane_surfaces_adopt(const ane_plan *plan, ane_program *program) {
                         "a program of %d inputs and %d outputs was loaded with %zu and %zu",
                         program->code.input_count, program->code.output_count, loaded->input_count,
                         loaded->output_count);
-    for (int i = 0; i < port_count(program); i++)
-        ANE_TRY(adopt_port(program, i, &program->surface_bytes));
-    for (int i = 0; i < port_count(program); i++) {
-        ane_buffer *buffer = &program->buffers[i];
-        for (int lane = 0; lane < (buffer->per_lane ? ANE_LANES : 1); lane++)
-            if (!buffer->surfaces[lane])
-                ANE_TRY(ane_cache_create_surface(plan->engine->cache, program->surface_bytes,
-                                                 &buffer->surfaces[lane]));
-    }
-    return ANE_OK;
+    for (int i = 0; i < port_count(program); i++) ANE_TRY(adopt_port(program, i));
+    return create_surfaces(plan, program);
 }
 
 void ane_surfaces_free(const ane_plan *plan, ane_program *program) {

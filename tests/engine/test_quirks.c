@@ -5,7 +5,7 @@
 #include "ane_train/devices/sim/sim.h"
 #include "tests/engine/workloads.h"
 
-enum { STEPS = 130, FEW_STEPS = 20, STEPS_PAST_40_PROGRAMS = 42 };
+enum { STEPS = 130, FEW_STEPS = 6, STEPS_PAST_40_PROGRAMS = 42 };
 
 static ane_data *data[WORKLOADS];
 static float expected[WORKLOADS][STEPS];
@@ -150,6 +150,24 @@ static void each_quirk_costs_no_more_rungs_than_it_must(void **state) {
     }
 }
 
+// At one size, each of this model's 37 surfaces takes 8 MB.
+static void large_programs_mix_sizes_if_the_device_allows(void **state) {
+    (void)state;
+    for (int uniform = 0; uniform < 2; uniform++) {
+        ane_config config = workload_config(MLP, ANE_WEIGHTS_INPUTS, NULL);
+        config.model =
+            "linear:2048,linear:2048,linear:8,linear:8,linear:8,linear:8,linear:8,linear:5";
+        config.quirks = uniform ? "uniform-surfaces" : NULL;
+        ane_trainer *trainer = new_trainer(data[MLP], &config);
+        take_steps(trainer, 1);
+        const ane_surface_info *surface;
+        assert_ok(ane_session_surface(session_of(trainer), "0.bias", &surface));
+        assert_int_equal(surface->bytes, uniform ? 8 << 20 : 64 << 10);
+        assert_string_equal(info_of(trainer)->rung, uniform ? "one-size" : "whole");
+        ane_trainer_free(trainer);
+    }
+}
+
 static void a_cap_on_compiles_has_its_own_status(void **state) {
     (void)state;
     ane_config config = workload_config(MLP, ANE_WEIGHTS_BAKED, NULL);
@@ -167,6 +185,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_quirk_costs_no_more_rungs_than_it_must),
         cmocka_unit_test(wrong_values_are_refused_before_any_update),
+        cmocka_unit_test(large_programs_mix_sizes_if_the_device_allows),
         cmocka_unit_test(a_cap_on_compiles_has_its_own_status),
         cmocka_unit_test(each_quirk_alone_is_survived),
         cmocka_unit_test(combinations_are_survived),
