@@ -156,15 +156,21 @@ static void a_compile_limit_is_outlived(void **state) {
     assert_contains(result.err, "--accumulate 8");
 }
 
-// With one step to an epoch, the limit falls on a step or on its validation by turns.
+// Epochs of several lengths, so that some limit falls between a step and its validation.
 static void a_validation_that_meets_the_limit_is_still_logged(void **state) {
     (void)state;
-    const cJSON *result = json_of(0, FLOWERS
-                                  "--backend sim --weights baked --batch 72 --epochs 200 "
-                                  "--validation 0.2 --quirk compile-cap --out validated");
-    assert_true(number(result, "restarts") >= 2);
-    for (const cJSON *line = assert_metrics("validated", 200)->child; line; line = line->next)
-        assert_true(number(line, "validation_loss") > 0);
+    for (int steps = 1; steps <= 4; steps++) {
+        const cJSON *result =
+            json_of(0,
+                    FLOWERS
+                    "--backend sim --weights baked --batch %d --steps 240 --validation 0.2 --quirk "
+                    "compile-cap --out validated --overwrite",
+                    72 / steps);
+        assert_true(number(result, "restarts") >= 2);
+        for (const cJSON *line = assert_metrics("validated", 240)->child; line; line = line->next)
+            if ((int)number(line, "step") % steps == 0)
+                assert_true(number(line, "validation_loss") > 0);
+    }
 }
 
 int main(void) {
