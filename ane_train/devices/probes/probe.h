@@ -97,6 +97,8 @@ void ane_trial_free(ane_probe *probe, ane_trial *trial);
 
 typedef enum { ANE_REQUIRED, ANE_OPTIONAL } ane_weight;
 
+// ANE_RIGHT or `failure`. Running out of memory is not the device's doing, and spoils the probe.
+ane_outcome ane_probe_outcome(ane_probe *probe, ane_status status, ane_outcome failure);
 // Puts the outcome in the summary and the details, and gives it back.
 ane_outcome ane_probe_record(ane_probe *probe, const char *label, ane_outcome outcome,
                              ane_weight weight);

@@ -40,6 +40,11 @@ void ane_probe_set_number(ane_probe *probe, cJSON *object, const char *key, doub
     noted(probe, cJSON_AddNumberToObject(object, key, number));
 }
 
+ane_outcome ane_probe_outcome(ane_probe *probe, ane_status status, ane_outcome failure) {
+    if (status == ANE_E_MEMORY && !probe->status) probe->status = status;
+    return status ? failure : ANE_RIGHT;
+}
+
 ane_outcome ane_probe_record(ane_probe *probe, const char *label, ane_outcome outcome,
                              ane_weight weight) {
     static const char *const words[] = {

@@ -287,7 +287,8 @@ void ane_probe_threads(ane_probe *probe) {
         outcome = ane_trial_load(probe, &trials[i]);
         if (!outcome) outcome = ane_trial_bind(probe, &trials[i]);
     }
-    if (!outcome && evaluate_together(probe, trials)) outcome = ANE_NOT_EVALUATED;
+    if (!outcome)
+        outcome = ane_probe_outcome(probe, evaluate_together(probe, trials), ANE_NOT_EVALUATED);
     for (int i = 0; !outcome && i < 2; i++) outcome = ane_trial_compare(probe, &trials[i]);
     ane_probe_record(probe, "two programs from two threads", outcome, ANE_REQUIRED);
     for (int i = 0; i < 2; i++) ane_trial_free(probe, &trials[i]);

@@ -33,7 +33,8 @@ static ane_status dispatch(ane_probe *probe, const ane_trial *trials, int depth,
 
 static ane_outcome time_dispatch(ane_probe *probe, const ane_trial *trials, int depth) {
     double seconds;
-    if (dispatch(probe, trials, depth, &seconds)) return ANE_NOT_EVALUATED;
+    ane_status status = dispatch(probe, trials, depth, &seconds);
+    if (status) return ane_probe_outcome(probe, status, ANE_NOT_EVALUATED);
     cJSON *row = ane_probe_add_row(probe, "rows");
     ane_probe_set_number(probe, row, "in_flight", depth);
     ane_probe_set_number(probe, row, "evaluations", DISPATCHES);

@@ -65,12 +65,6 @@ ane_trial ane_trial_conv(const ane_probe *probe, int channels, int width, size_t
     return trial;
 }
 
-// A status that is not the device's doing spoils the whole probe.
-static ane_outcome outcome_of(ane_probe *probe, ane_status status, ane_outcome failure) {
-    if (status == ANE_E_MEMORY && !probe->status) probe->status = status;
-    return status ? failure : ANE_RIGHT;
-}
-
 static void tell(const ane_probe *probe, ane_event event, const char *message) {
     if (probe->config->on_event) probe->config->on_event(probe->config->context, event, message);
 }
@@ -82,7 +76,8 @@ ane_outcome ane_trial_load_at_once(ane_probe *probe, ane_trial *trial) {
     if (!status)
         tell(probe, trial->program->was_cached ? ANE_EVENT_CACHE_HIT : ANE_EVENT_COMPILE,
              "loaded a probe's program");
-    return outcome_of(probe, status, status == ANE_E_DEVICE ? ANE_NOT_COMPILED : ANE_NOT_LOADED);
+    return ane_probe_outcome(probe, status,
+                             status == ANE_E_DEVICE ? ANE_NOT_COMPILED : ANE_NOT_LOADED);
 }
 
 void ane_probe_let_compiler_recover(ane_probe *probe) {
@@ -191,7 +186,7 @@ static ane_status bind(ane_device *device, ane_trial *trial) {
 }
 
 ane_outcome ane_trial_bind(ane_probe *probe, ane_trial *trial) {
-    return outcome_of(probe, bind(probe->device, trial), ANE_NOT_EVALUATED);
+    return ane_probe_outcome(probe, bind(probe->device, trial), ANE_NOT_EVALUATED);
 }
 
 // The norm of the difference over the norm of what was expected.
@@ -222,7 +217,7 @@ ane_outcome ane_trial_compare(ane_probe *probe, const ane_trial *trial) {
     for (size_t i = 0; i < trial->program->output_count; i++) {
         double error;
         ane_status status = measure(probe->device, trial, i, &error);
-        if (status) return outcome_of(probe, status, ANE_WRONG);
+        if (status) return ane_probe_outcome(probe, status, ANE_WRONG);
         worst = fmax(worst, error);
     }
     if (worst <= (trial->exact ? 0 : RIGHT_WITHIN)) return ANE_RIGHT;
@@ -235,7 +230,8 @@ ane_outcome ane_trial_run(ane_probe *probe, ane_trial *trial) {
     if (!outcome && !trial->binding) outcome = ane_trial_bind(probe, trial);
     if (outcome) return outcome;
     ane_status status = probe->device->ops->evaluate(probe->device, trial->binding);
-    return status ? outcome_of(probe, status, ANE_NOT_EVALUATED) : ane_trial_compare(probe, trial);
+    return status ? ane_probe_outcome(probe, status, ANE_NOT_EVALUATED)
+                  : ane_trial_compare(probe, trial);
 }
 
 void ane_trial_unload(ane_probe *probe, ane_trial *trial) {

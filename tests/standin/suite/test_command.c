@@ -2,8 +2,6 @@
 #include "tests/standin/suite/helpers.h"
 
 #define TRAIN STANDIN " train --json --model mlp:32 --batch 32 --threads 1 "
-// Long enough for a healthy child on a busy machine, and short enough to wait out.
-#define IMPATIENT "ANE_TRAIN_TIMEOUT=3 "
 
 static void a_second_process_compiles_nothing(void **state) {
     (void)state;
@@ -44,7 +42,7 @@ static void a_capped_run_carries_on_in_a_fresh_process(void **state) {
 
 static void survives(const char *quirk, const char *symptom) {
     for (int baked = 0; baked < 2; baked++) {
-        command_result result = run_command(IMPATIENT TRAIN "--steps 3 --weights %s --quirk %s",
+        command_result result = run_command(TRAIN "--steps 3 --weights %s --quirk %s",
                                             baked ? "baked" : "inputs", quirk);
         const cJSON *json = json_of(result, 0);
         assert_string_equal(text_at(json, "backend"), "standin");
@@ -66,7 +64,10 @@ static void survives_an_exception(void **state) {
 
 static void survives_a_hang(void **state) {
     (void)state;
+    // Long enough for a healthy child on a busy machine, and short enough to wait out.
+    setenv("ANE_TRAIN_TIMEOUT", "5", 1);
     survives("hangs", "the memory route hung");
+    unsetenv("ANE_TRAIN_TIMEOUT");
 }
 
 static void the_guard_tries_again_without_a_good_record(void **state) {

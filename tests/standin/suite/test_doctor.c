@@ -42,7 +42,9 @@ static void assert_probe_names(const char *probe, const char *quirks, const char
 }
 
 static void assert_doctor_names(const char *arguments, const char *quirk) {
-    command_result result = run_command(DOCTOR "%s --quirk %s", arguments, quirk);
+    int timeout = strcmp(quirk, "hangs") == 0 ? 5 : 30;
+    command_result result =
+        run_command(DOCTOR "%s --quirk %s --timeout %d", arguments, quirk, timeout);
     const cJSON *found = cJSON_GetObjectItem(json_of(result, result.status), "quirks");
     assert_int_equal(cJSON_GetArraySize(found), 1);
     assert_string_equal(cJSON_GetStringValue(cJSON_GetArrayItem(found, 0)), quirk);
@@ -59,7 +61,7 @@ static void names_each_quirk(void **state) {
         else if (!strstr(ACROSS, name))
             fail_msg("no probe shows %s", name);
         if (full_size || i == ANE_LENGTH(showings))
-            assert_doctor_names(full_size ? "--timeout 9" : "--timeout 3 --probe product", name);
+            assert_doctor_names(full_size ? "" : "--probe product", name);
     }
     assert_doctor_names("--probe cache", "no-cache");
 }
