@@ -2,9 +2,9 @@
 # The stages of scripts/test.sh, which sets $stages and $strict.
 # shellcheck disable=SC2154,SC2034
 
-every_stage="tests install format scripts tidy asan tsan macos neon"
+every_stage="format scripts macos neon tidy tests asan tsan install"
 all_stages=$every_stage
-if is_mac; then all_stages="tests install asan"; fi
+if is_mac; then all_stages="tests asan install"; fi
 
 checks=build-checks # Holds every build but the plain one, and the tools that are fetched.
 tools=$PWD/$checks/tools
