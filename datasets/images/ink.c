@@ -5,10 +5,17 @@
 
 enum { LEVELS = 256 };
 
-// The picture without its dark details (a closing), or without its light ones (an opening).
+// The picture without its dark details (a closing), or without its light ones (an opening). Its
+// edges are first carried on by `radius`, so that a shadow that runs out of it is no detail.
 static ane_status find_ground(ane_plane picture, int radius, bool light, ane_plane *out) {
-    ANE_TRY(ane_plane_create(picture.width, picture.height, out));
-    memcpy(out->values, picture.values, (size_t)ane_plane_area(picture) * sizeof(float));
+    ANE_TRY(ane_plane_create(picture.width + 2 * radius, picture.height + 2 * radius, out));
+    for (int y = 0; y < out->height; y++) {
+        int row = ANE_MIN(ANE_MAX(y - radius, 0), picture.height - 1);
+        for (int x = 0; x < out->width; x++) {
+            int column = ANE_MIN(ANE_MAX(x - radius, 0), picture.width - 1);
+            out->values[y * out->width + x] = picture.values[row * picture.width + column];
+        }
+    }
     ANE_TRY(ane_plane_spread(*out, radius, light));
     return ane_plane_spread(*out, radius, !light);
 }
@@ -39,7 +46,10 @@ static ane_status is_ink_dark(ane_plane picture, int radius, bool *dark) {
     memcpy(low.values, picture.values, area * sizeof *both);
     ane_status status = ane_plane_spread(high, radius, true);
     if (!status) status = ane_plane_spread(low, radius, false);
-    *dark = 2 * mean_of(picture) > mean_of(high) + mean_of(low);
+    // A bold figure that fills the picture is not rare, but its paper still shows at the border.
+    bool filled = mean_of(high) - mean_of(low) > 0.3;
+    double middle = (mean_of(high) + mean_of(low)) / 2;
+    *dark = mean_of(picture) > middle || (filled && border_mean(picture) > middle);
     free(both);
     return status;
 }
@@ -51,10 +61,12 @@ static ane_status remove_ground(ane_plane picture, bool solid, ane_ink_report *r
     else
         ANE_TRY(is_ink_dark(picture, side / 10 + 1, &report->dark));
     ane_plane ground;
-    ane_status status = find_ground(picture, solid ? side : side / 6 + 1, report->dark, &ground);
+    int radius = side / (solid ? 2 : 6) + 1;
+    ane_status status = find_ground(picture, radius, report->dark, &ground);
     float lowest = 1, highest = 0;
     for (int i = 0; !status && i < ane_plane_area(picture); i++) {
-        float bare = ground.values[i], gap = fabsf(bare - picture.values[i]);
+        int x = i % picture.width + radius, y = i / picture.width + radius;
+        float bare = ground.values[y * ground.width + x], gap = fabsf(bare - picture.values[i]);
         // A shadow dims ink and paper alike. The floor keeps the noise of dark parts down.
         picture.values[i] = report->dark ? gap / fmaxf(bare, 0.25f) : gap;
         lowest = fminf(lowest, bare);

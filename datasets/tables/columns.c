@@ -65,6 +65,9 @@ static ane_status fit_columns(ane_table *table, const ane_survey *survey, ane_da
                               input_map *map) {
     if (table->label == ANE_NO_COLUMN && !data->for_prediction) {
         table->label = table->width - 1;
+        while (table->label > table->first_column &&
+               survey->columns[table->label].empty == survey->rows)
+            table->label--;
         ane_data_note(data, "The last column, %s, is taken as the label.",
                       ane_table_column_phrase(table, table->label).text);
     }

@@ -120,6 +120,10 @@ static ane_status apply_words(ane_labels *labels, const ane_table *table, ane_da
             ANE_TRY(ane_names_add(&labels->words, name.text, strlen(name.text), &data->labels[i]));
         }
     }
+    if (!data->schema_given && labels->words.count == 1 && labels->count > 2)
+        return ane_fail(ANE_E_FORMAT,
+                        "%s: the label column %s has the same value in every row; name another",
+                        table->source, ane_table_column_phrase(table, table->label).text);
     if (labels->merged)
         ane_data_note(data, "Labels that differ only in letter case are one class.");
     return ane_data_name_classes(data, table->source, &labels->words);

@@ -13,7 +13,8 @@ typedef struct {
 typedef struct {
     head_row rows[HEAD_ROWS];
     size_t count;
-    size_t width, agreeing;  // The commonest number of cells, and the rows that have it.
+    const head_row *typical;  // The last of that width.
+    size_t width, agreeing;   // The commonest number of cells, and the rows that have it.
 } head;
 
 static void head_free(head *top) {
@@ -41,6 +42,8 @@ static void find_width(head *top) {
         top->width = width;
         top->agreeing = agreeing;
     }
+    for (size_t i = 0; i < top->count; i++)
+        if (top->rows[i].count == top->width) top->typical = &top->rows[i];
 }
 
 static ane_status read_head(ane_records *records, char delimiter, head *top) {
@@ -139,8 +142,8 @@ static bool is_header(const head *top, size_t index, const char *label, const an
         (words || !row->cells[0].length || !schema->shape.rank || schema->header || schema->images))
         return index + 1 < top->count && (!recurring || !row->cells[0].length);
     if (numeric) return named * 2 > numeric;
-    return words && !numbers && !recurring && index + 1 < top->count &&
-           (!schema->shape.rank || schema->header);
+    if (!words || numbers || recurring) return false;
+    return !schema->shape.rank || (schema->header && index + 1 < top->count);
 }
 
 static bool is_title(const head *top, const head_row *row) {
@@ -150,7 +153,7 @@ static bool is_title(const head *top, const head_row *row) {
         numbers += ane_cell_is_number(row->cells[i]);
     }
     if (numbers && numbers * 2 >= filled && !is_word(row->cells[0])) return false;
-    const head_row *last = &top->rows[top->count - 1];
+    const head_row *last = top->typical;
     if (row->count != top->width) return row->used != last->used;
     return row != last && (filled * 2 < last->used || (row->used == 1 && last->used > 1));
 }
@@ -190,25 +193,29 @@ static ane_status take_header(ane_table *table, const head_row *row, size_t shif
     return ANE_OK;
 }
 
-static bool lacks_row_number_cell(const head *top, const head_row *row, size_t width) {
+// R's write.table gives the rows' names no heading, and splits cells by spaces unless told.
+static bool lacks_row_name_cell(const head *top, const head_row *row, char delimiter) {
     for (size_t i = 0; i < row->used; i++)
         if (!is_word(row->cells[i])) return false;
-    const head_row *next = row + 1;
-    if (row->used + 1 != width || next == top->rows + top->count) return false;
-    return ane_same_word(next->cells[0].text, next->cells[0].length, "1") &&
-           (next + 1 == top->rows + top->count ||
-            ane_same_word(next[1].cells[0].text, next[1].cells[0].length, "2"));
+    if (row->used + 1 != top->width) return false;
+    if (delimiter == ' ') return true;
+    size_t number = 1;
+    for (row++; row < top->rows + top->count && number <= 3; row++, number++)
+        if (!ane_same_word(row->cells->text, row->cells->length,
+                           ane_number_name((double)number).text))
+            return false;
+    return true;
 }
 
 static ane_status lay_out(ane_table *table, const head *top, const char *label,
                           const ane_schema *schema) {
     if (!top->count) return ane_fail(ANE_E_FORMAT, "%s: it holds no rows", table->source);
     size_t first = 0, shift = 0;
-    while (top->width && first + 1 < top->count && is_title(top, &top->rows[first])) first++;
+    while (top->typical && first + 1 < top->count && is_title(top, &top->rows[first])) first++;
     table->header = is_header(top, first, label, schema);
     if (!table->header && first && top->rows[first - 1].used > 1) {
         // What was taken for a title is a header of the wrong width, which must not pass unseen.
-        shift = lacks_row_number_cell(top, &top->rows[first - 1], top->width);
+        shift = lacks_row_name_cell(top, &top->rows[first - 1], table->records.delimiter);
         table->header = is_header(top, first - 1, label, schema) || shift;
         first -= table->header;
     }

@@ -107,11 +107,22 @@ static ane_status collect_categories(ane_table *table, const ane_survey *survey,
     return ANE_OK;
 }
 
+// Such as "12.5 kg".
+static bool has_unit(const char *text) {
+    size_t digits = strspn(text, "-0123456789.,");
+    const char *unit = text + digits + strspn(text + digits, " ");
+    return *unit && !strpbrk(unit, "0123456789 ") && ane_cell_is_number((ane_cell){text, digits});
+}
+
 static bool is_text(const ane_column_survey *column, const ane_names *found) {
     enum { FEW_CATEGORIES = 12 };
-    size_t numbers = (size_t)column->numbers.count, words = 0;
-    for (size_t i = 0; i < found->count; i++)
+    size_t numbers = (size_t)column->numbers.count, words = 0, measures = 0;
+    for (size_t i = 0; i < found->count; i++) {
         words += !ane_cell_is_number((ane_cell){found->items[i], strlen(found->items[i])});
+        measures += has_unit(found->items[i]);
+    }
+    // Measurements are to be refused as numbers, not passed over as words.
+    if (measures == found->count && measures > FEW_CATEGORIES) return false;
     if (column->words <= numbers && found->count > FEW_CATEGORIES) return false;
     return column->words && ane_mixed_is_text(numbers, column->words, words);
 }
@@ -123,6 +134,7 @@ static const char *reason_to_leave_out(const ane_table *table, const ane_survey 
     const ane_column_survey *cells = &survey->columns[column];
     if (cells->empty == survey->rows) return "it is empty";
     if (is_text(cells, found)) {
+        if (found->count == 1 && !cells->empty && survey->rows > 2) return "it never changes";
         if (found->count > ANE_MOST_CATEGORIES) return "it has over 1,000 different words";
         bool unique = found->count > SOME_CATEGORIES && found->count * 2 > survey->rows;
         return unique ? "its words hardly repeat" : NULL;

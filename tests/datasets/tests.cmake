@@ -1,0 +1,1 @@
+add_dependencies(test_datasets_fetch ane-train)
