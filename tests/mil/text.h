@@ -12,7 +12,7 @@
 #define UNFLIPPED ", transpose_x = bool(false), transpose_y = bool(false))"
 #define WINDOW(pad_type, ...) \
     ", pad_type = string(\"" pad_type "\"), pad = " INTS(4, __VA_ARGS__) ", strides = "
-#define PLAIN_CONV                                                                         \
+#define PLAIN_CONV \
     WINDOW("valid", 0, 0, 0, 0) INTS(2, 1, 1) ", dilations = " INTS(2, 1, 1) ", groups = " \
                                                                              "int32(1))"
 
