@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Measures how fast ane-train reads data, in how much memory, and what it refuses.
 
-Needs MNIST's folder and no packages. Exits with 1 if a target is missed.
+Needs MNIST's folder and no packages. Exits with 1 if a target is missed, or if the whole of
+MNIST as CSV takes more than 1.5 seconds to open.
 """
 
 from __future__ import annotations
@@ -66,7 +67,8 @@ def write_mnist_table(mnist: Path, path: Path, rows: int) -> None:
         images.read(16)
         print("label", *(f"pixel{i}" for i in range(PIXELS)), sep=",", file=table)
         for label in labels[:rows]:
-            print(label, ",".join([words[value] for value in images.read(PIXELS)]), sep=",", file=table)
+            pixels = ",".join([words[value] for value in images.read(PIXELS)])
+            print(label, pixels, sep=",", file=table)
 
 
 def write_mixed_table(path: Path, rows: int) -> None:
@@ -114,7 +116,8 @@ def measure(program: str, mnist: Path, folder: Path, repeats: int) -> list[bool]
         return best_of(repeats, [program, "data", "show", str(path), "--json"])
 
     def train(path: Path) -> Usage:
-        return best_of(1, [program, "train", "--data", str(path), "--backend", "cpu", "--epochs", "1"])
+        flags = ["--backend", "cpu", "--epochs", "1"]
+        return best_of(1, [program, "train", "--data", str(path), *flags])
 
     table = folder / "table.csv"
     met = [report("open MNIST's gzipped IDX, both splits", load(mnist))]
@@ -125,8 +128,8 @@ def measure(program: str, mnist: Path, folder: Path, repeats: int) -> list[bool]
     met.append(report("open 6,000 rows of MNIST as CSV", small))
     write_mnist_table(mnist, table, 60_000)
     large = load(table)
-    met.append(report_growth(f"open all 60,000 ({table.stat().st_size / 1e6:.0f} MB)", small, large))
-    met.append(report("the same, against the clock", large, "about a second", large.seconds < 1.5))
+    name = f"open all 60,000 ({table.stat().st_size / 1e6:.0f} MB)"
+    met += [report_growth(name, small, large), large.seconds < 1.5]
     usage = train(table)
     met.append(report("train on it for an epoch", usage, "under 150 MB", usage.megabytes < 150))
     write_mixed_table(table, 50_000)
@@ -135,8 +138,8 @@ def measure(program: str, mnist: Path, folder: Path, repeats: int) -> list[bool]
     write_mixed_table(table, 500_000)
     met.append(report_growth("open 500,000 such rows", small, load(table)))
     for name, path in write_oversized(folder).items():
-        # macOS does not enforce this limit.
-        usage = run([program, "data", "show", str(path)], cap_memory if sys.platform == "linux" else None)
+        cap = cap_memory if sys.platform == "linux" else None  # macOS does not enforce it.
+        usage = run([program, "data", "show", str(path)], cap)
         refused = usage.status == 1 and "limit" in usage.message
         met.append(report(f"refuse {name}", usage, "under a cap of 1 GB", refused))
     return met

@@ -92,6 +92,16 @@ ane_status ane_bitmap_probe(const char *name, ane_bytes file, ane_bitmap *out) {
         ANE_MOST_IMAGE_BYTES >> 20);
 }
 
+// The segments before the first scan are stepped over, since a thumbnail there has an end too.
+static bool has_jpeg_end(ane_bytes file) {
+    enum { START_OF_SCAN = 0xDA };
+    const uint8_t *bytes = file.data;
+    size_t at = 2;
+    while (at + 4 <= file.size && bytes[at] == 0xFF && bytes[at + 1] != START_OF_SCAN)
+        at += bytes[at + 1] == 0xFF ? 1 : 2 + ((size_t)bytes[at + 2] << 8 | bytes[at + 3]);
+    return at < file.size && memmem(bytes + at, file.size - at, "\xFF\xD9", 2);
+}
+
 // stb_image fills in what is missing from these formats, and says nothing.
 static bool is_cut_short(ane_bytes file, const ane_bitmap *bitmap) {
     const uint8_t *bytes = file.data;
@@ -99,13 +109,7 @@ static bool is_cut_short(ane_bytes file, const ane_bitmap *bitmap) {
     if (is_bmp(bytes, file.size))
         return file.size <
                (bytes[2] | (size_t)bytes[3] << 8 | (size_t)bytes[4] << 16 | (size_t)bytes[5] << 24);
-    if (bytes[0] != 0xFF) return false;
-    // A JPEG's last scan must be followed by the marker for its end.
-    for (size_t at = file.size - 1; at > 0; at--) {
-        if (bytes[at - 1] == 0xFF && bytes[at] == 0xD9) return false;
-        if (bytes[at - 1] == 0xFF && bytes[at] == 0xDA) break;
-    }
-    return file.size < 2 * (size_t)SPARE_BYTES;  // A large one may have a video after its end.
+    return bytes[0] == 0xFF && !has_jpeg_end(file);
 }
 
 // Cameras and scanners put 8 to 14 bits into 16, so white is the top of the range that is used.

@@ -107,6 +107,10 @@ static void every_kind_of_file_gets_the_same_channels(void **state) {
     assert_int_equal(remove(photo), 0);
     assert_int_equal(truncate(temp_path("kinds/a/3.bmp"), 100), 0);
     assert_refused(temp_path("kinds"), "3.bmp: the image is cut short");
+    size_t size;
+    free(read_file(temp_path("kinds/a/1.jpg"), &size));
+    assert_int_equal(truncate(temp_path("kinds/a/1.jpg"), (off_t)size - 3), 0);
+    assert_refused(temp_path("kinds"), "1.jpg: the image is cut short");
 }
 
 static void threads_do_not_change_the_result(void **state) {
