@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "ane_train/base/clock.h"
 #include "ane_train/cpu/plan.h"
 
 typedef struct {
@@ -19,7 +20,6 @@ typedef struct {
 
 typedef struct {
     ane_plan plan;
-    size_t first_delivery;
     placement placements[];
 } cpu_plan;
 
@@ -32,9 +32,6 @@ static ane_status build(const cpu_executor *cpu, const ane_pass *pass, cpu_plan 
     ane_plan_release(status ? &plan : &into->plan);
     ANE_TRY(status);
     into->plan = plan;
-    into->first_delivery = plan.step_count;
-    while (into->first_delivery && ane_step_delivers(&plan.steps[into->first_delivery - 1]))
-        into->first_delivery--;
     for (size_t i = 0; i < cpu->store->count; i++) {
         const ane_stored *parameter = &cpu->store->parameters[i];
         into->placements[i] = (placement){parameter->planes[ANE_PLANE_VALUE], parameter->layout};
@@ -78,45 +75,56 @@ typedef struct {
     const ane_run *run;
 } stage;
 
+// Whether the result's last bits depend on how the step is divided.
+static bool depends_on_parts(const ane_cpu_step *step) {
+    return step->kind == ANE_KERNEL_CONV_GRAD_WEIGHT || step->kind == ANE_KERNEL_BATCH_SUMS ||
+           step->kind == ANE_KERNEL_BLAS;
+}
+
 static void run_stage(void *context, int thread, int threads) {
-    (void)threads;
     const stage *s = context;
     const ane_kernel_table *kernels = ANE_ISA_PICK(ane_kernels, s->plan->options.isa);
     float *scratch = s->plan->scratch + (size_t)thread * s->plan->scratch_size;
     for (const ane_cpu_step *step = s->first; step < s->end; step++) {
-        if (thread >= step->parts) continue;
         ane_kernel *kernel =
             step->kind == ANE_KERNEL_BLAS ? ane_blas_kernel : kernels->of_kind[step->kind];
-        kernel(step, &(ane_part){(size_t)thread, (size_t)step->parts, scratch, s->run});
+        size_t parts = threads > 1 || depends_on_parts(step) ? (size_t)step->parts : 1;
+        for (size_t part = (size_t)thread; part < parts; part += (size_t)threads) {
+            kernel(step, &(ane_part){part, parts, scratch, s->run});
+        }
     }
 }
 
-static bool runs_alone(const ane_cpu_step *step) {
-    return step->parts == 1 && step->kind != ANE_KERNEL_BLAS;
+static int threads_for(const ane_plan *plan, const ane_cpu_step *step) {
+    return plan->sharing.alone ? 1 : step->parts;
 }
 
-static void compute(ane_pool *pool, const cpu_plan *plan, const ane_run *run) {
-    const ane_cpu_step *step = plan->plan.steps, *end = step + plan->first_delivery;
+static bool needs_no_barrier(const ane_plan *plan, const ane_cpu_step *step) {
+    return threads_for(plan, step) == 1 && step->kind != ANE_KERNEL_BLAS;
+}
+
+static void compute(ane_pool *pool, const ane_plan *plan, const ane_run *run) {
+    const ane_cpu_step *step = plan->steps, *end = step + plan->first_delivery;
     while (step < end) {
-        stage s = {&plan->plan, step, step + 1, run};
-        while (runs_alone(step) && s.end < end && runs_alone(s.end)) s.end++;
+        stage s = {plan, step, step + 1, run};
+        while (needs_no_barrier(plan, step) && s.end < end && needs_no_barrier(plan, s.end))
+            s.end++;
         if (step->kind == ANE_KERNEL_BLAS) ane_blas_enter();
-        ane_pool_run_on(pool, step->parts, run_stage, &s);
+        ane_pool_run_on(pool, threads_for(plan, step), run_stage, &s);
         if (step->kind == ANE_KERNEL_BLAS) ane_blas_leave();
         step = s.end;
     }
 }
 
 // No delivery depends on another, so they are all one stage.
-static void deliver(ane_pool *pool, const cpu_plan *plan, const ane_run *run) {
-    const ane_cpu_step *steps = plan->plan.steps;
-    stage s = {&plan->plan, steps + plan->first_delivery, steps + plan->plan.step_count, run};
-    int parts = 1;
+static void deliver(ane_pool *pool, const ane_plan *plan, const ane_run *run) {
+    stage s = {plan, plan->steps + plan->first_delivery, plan->steps + plan->step_count, run};
+    int threads = 1;
     for (const ane_cpu_step *step = s.first; step < s.end; step++) {
-        parts = ANE_MAX(parts, step->parts);
+        threads = ANE_MAX(threads, threads_for(plan, step));
         if (run->use == ANE_GRADIENTS_UPDATE) step->parameter->version++;
     }
-    ane_pool_run_on(pool, parts, run_stage, &s);
+    ane_pool_run_on(pool, threads, run_stage, &s);
 }
 
 static const float *result(ane_executor *executor, void *opaque, size_t index) {
@@ -128,12 +136,14 @@ static const float *result(ane_executor *executor, void *opaque, size_t index) {
 static ane_status run_plan(ane_executor *executor, void *opaque, const ane_run *run,
                            bool *overflowed) {
     const cpu_executor *cpu = (cpu_executor *)executor;
-    cpu_plan *plan = opaque;
-    const ane_pass *pass = plan->plan.pass;
-    if (store_has_moved(cpu->store, plan)) ANE_TRY(build(cpu, pass, plan));
+    ane_plan *plan = &((cpu_plan *)opaque)->plan;
+    const ane_pass *pass = plan->pass;
+    if (store_has_moved(cpu->store, opaque)) ANE_TRY(build(cpu, pass, opaque));
+    double start = ane_seconds();
     compute(cpu->pool, plan, run);
-    *overflowed = pass->loss >= 0 && !isfinite(*result(executor, plan, (size_t)pass->loss));
+    *overflowed = pass->loss >= 0 && !isfinite(*result(executor, opaque, (size_t)pass->loss));
     if (!*overflowed || run->use != ANE_GRADIENTS_UPDATE) deliver(cpu->pool, plan, run);
+    ane_sharing_record(&plan->sharing, ane_seconds() - start);
     return ANE_OK;
 }
 

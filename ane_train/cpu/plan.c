@@ -156,6 +156,7 @@ ane_status ane_plan_build(ane_plan *plan) {
         for (int j = 0; j < ANE_STEP_INPUTS; j++) step->in[j] = ane_plan_data(plan, step->reads[j]);
         step->out = ane_plan_data(plan, step->result);
         step->choices = ane_plan_data(plan, step->result_choices);
+        if (!ane_step_delivers(step)) plan->first_delivery = i + 1;
     }
     return ANE_OK;
 }

@@ -4,6 +4,7 @@
 
 #include "ane_train/cpu/blas.h"
 #include "ane_train/cpu/cpu.h"
+#include "ane_train/cpu/sharing.h"
 
 typedef struct {
     size_t size;                  // In floats.
@@ -22,13 +23,14 @@ typedef struct {
 
     // Steps that deliver gradients come last, so that no other step sees a changed weight.
     ane_cpu_step *steps;
-    size_t step_count, step_capacity;
+    size_t step_count, step_capacity, first_delivery;
     ane_cpu_tensor *tensors;  // Number 0 stands for none.
     size_t tensor_count, tensor_capacity;
     size_t *results;  // The tensor of each result that can be read.
 
     float *arena, *scratch;
     size_t scratch_size;  // Of each thread.
+    ane_sharing sharing;
 } ane_plan;
 
 // plan.c

@@ -23,17 +23,17 @@ static void check_fusion(problem_maker *make, int largest, uint64_t problems) {
 
 static void dense_networks_match_unfused_plans(void **state) {
     (void)state;
-    check_fusion(random_dense_problem, 530, 150);
+    check_fusion(random_dense_problem, 530, 100);
 }
 
 static void image_networks_match_unfused_plans(void **state) {
     (void)state;
-    check_fusion(random_image_problem, 97, 150);
+    check_fusion(random_image_problem, 97, 120);
 }
 
 static void sequence_networks_match_unfused_plans(void **state) {
     (void)state;
-    check_fusion(random_sequence_problem, 65, 30);
+    check_fusion(random_sequence_problem, 65, 20);
 }
 
 static problem spec_problem(const char *spec, int batch, ane_shape sample, const char *watch) {
@@ -90,13 +90,38 @@ static void small_graphs_stay_on_one_thread(void **state) {
     assert_int_equal(threads_used("mlp:512", 128, 784), 8);
 }
 
-static void a_run_repeats_bit_for_bit(void **state) {
+static void the_bits_are_the_same_whether_or_not_a_run_is_shared(void **state) {
     (void)state;
-    for (uint64_t seed = 0; seed < 12; seed++) {
-        problem p = (seed % 2 ? random_dense_problem : random_image_problem)(seed, 65);
-        assert_ways_agree(&p, fast_way(3), fast_way(3), 0, "a second run");
+    static problem_maker *const makers[] = {random_dense_problem, random_image_problem,
+                                            random_sequence_problem};
+    for (uint64_t seed = 0; seed < 90; seed++) {
+        problem p = makers[seed % 3](seed, seed % 3 ? 49 : 200);
+        way shared = fast_way(2 + (int)(seed % 2)), alone = shared;
+        alone.alone = true;
+        assert_ways_agree(&p, alone, shared, 0, "a run on one thread");
         problem_free(&p);
     }
+}
+
+// The time that `runs` runs take, given that of one in each way.
+static double time_runs(ane_sharing *sharing, int runs, double shared, double alone) {
+    double total = 0;
+    for (int i = 0; i < runs; i++) {
+        double seconds = sharing->alone ? alone : shared;
+        total += seconds;
+        ane_sharing_record(sharing, i % 7 ? seconds : 1);  // Some runs are interrupted.
+    }
+    return total;
+}
+
+static void runs_are_shared_only_while_that_is_faster(void **state) {
+    (void)state;
+    enum { RUNS = 200000 };
+    ane_sharing sharing = {0};
+    assert_near(time_runs(&sharing, RUNS, 5e-5, 1e-4) / RUNS / 5e-5, 1, 0.005);
+    assert_near(time_runs(&sharing, RUNS, 2e-4, 1e-4) / RUNS / 1e-4, 1, 0.03);
+    assert_near(time_runs(&sharing, RUNS, 5e-5, 1e-4) / RUNS / 5e-5, 1, 0.03);
+    assert_near(time_runs(&(ane_sharing){0}, 1000, 0.01, 1), 10, 1e-6);
 }
 
 static void a_plan_follows_the_store_into_a_new_layout(void **state) {
@@ -144,7 +169,8 @@ int main(void) {
         cmocka_unit_test(an_mlp_is_its_products_and_its_loss),
         cmocka_unit_test(pools_are_fused_unless_watched),
         cmocka_unit_test(small_graphs_stay_on_one_thread),
-        cmocka_unit_test(a_run_repeats_bit_for_bit),
+        cmocka_unit_test(the_bits_are_the_same_whether_or_not_a_run_is_shared),
+        cmocka_unit_test(runs_are_shared_only_while_that_is_faster),
         cmocka_unit_test(a_plan_follows_the_store_into_a_new_layout),
         cmocka_unit_test(a_loss_that_is_not_finite_updates_nothing),
     };

@@ -70,6 +70,7 @@ trial trial_create(const problem *p, way how) {
     ane_cpu_options options = {how.isa, how.fuse, .cycles_per_part = 1e-3, how.blas_from};
     assert_ok(ane_cpu_create_with(&context, options, &t.executor));
     assert_ok(t.executor->ops->plan(t.executor, p->pass, &t.plan));
+    ((ane_plan *)t.plan)->sharing.alone = how.alone;
     return t;
 }
 

@@ -33,6 +33,7 @@ typedef struct {
     bool fuse, arrange;
     int threads;  // Every step is divided among them, however small.
     double blas_from;
+    bool alone;  // The caller runs what was planned for all the threads.
 } way;
 
 #define PLAIN_WAY ((way){.isa = ANE_ISA_PORTABLE, .threads = 1})

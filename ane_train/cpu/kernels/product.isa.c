@@ -217,7 +217,7 @@ static ane_operand operand_of(ane_view view, const float *data, size_t offset, c
 void KERNEL(product)(const ane_cpu_step *step, const ane_part *part) {
     const ane_product *product = &step->product;
     ane_range matrices = {0, product->matrices}, rows = {0, product->m}, columns = {0, product->n};
-    if (product->row_parts) {
+    if (product->row_parts && part->count > 1) {
         size_t across = part->count / product->row_parts;
         rows = ane_share(&(ane_part){.index = part->index / across, .count = product->row_parts},
                          product->m, 2);

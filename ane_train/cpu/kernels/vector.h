@@ -179,7 +179,10 @@ INLINE vec load_bytes(const uint8_t *from, size_t count) {
 // Bit i is set unless lane i is zero.
 INLINE uint32_t nonzero_bits(vec value) {
 #if defined(ANE_BUILD_AVX512)
-    return _mm512_cmp_ps_mask(value, splat(0), _CMP_NEQ_UQ);
+    __mmask16 bits = _mm512_cmp_ps_mask(value, splat(0), _CMP_NEQ_UQ);
+    // GCC 12 would merge the widening into the comparison, spill 16 bits and read back more.
+    __asm__("" : "+k"(bits));
+    return bits;
 #elif defined(ANE_BUILD_AVX2)
     return (uint32_t)_mm256_movemask_ps((vec)(value != 0));
 #else
