@@ -76,9 +76,8 @@ static size_t lower_filter_gradient(ane_lowering *lowering, const ane_value *nod
                         .parts = ane_plan_parts(plan, 2 * (double)step.count),
                         .count = step.count,
                         .node = node,
+                        .partials = (size_t)step.parts,
                         .walk = filter_walk(&step)};
-    sum.walk.strides[1][0] = (size_t)step.parts;
-    sum.walk.strides[1][1] = size.terms * size.filters;
     step.count = (size_t)step.parts * size.terms * size.filters;
     step.reads[0] = image_operand(lowering, node, 0);
     step.reads[1] = image_operand(lowering, node, 1);
@@ -145,7 +144,7 @@ static size_t channel_means(ane_plan *plan, const ane_value *node, size_t a, siz
                                                   .parts = 1,
                                                   .count = 2 * ane_dim(x, 1),
                                                   .node = node,
-                                                  .walk.dims = {(size_t)sums.parts},
+                                                  .partials = (size_t)sums.parts,
                                                   .reads = {ane_plan_add_step(plan, sums)}});
 }
 

@@ -108,6 +108,7 @@ typedef struct {
     size_t count;           // Of the result's elements.
     const ane_value *node;  // That the step was first made for.
     ane_stored *parameter;  // That it copies, or that it delivers its result to.
+    size_t partials;        // Of a step that joins the results of another's parts: how many.
     ane_finish finish;
     ane_unary function;
     union {

@@ -54,9 +54,8 @@ void KERNEL(batch_sums)(const ane_cpu_step *step, const ane_part *part) {
     }
 }
 
-// Joins the parts' figures, of which the walk's first dimension is the number.
 void KERNEL(batch_means)(const ane_cpu_step *step, const ane_part *part) {
-    size_t channels = step->count / 2, apart = 3 * channels, end = step->walk.dims[0] * apart;
+    size_t channels = step->count / 2, apart = 3 * channels, end = step->partials * apart;
     bool variances = step->node->op == ANE_OP_BATCH_STATS;
     ane_range range = ane_share(part, channels, ANE_LINE);
     for (size_t c = range.begin; c < range.end; c++) {

@@ -58,18 +58,16 @@ void KERNEL(pack_filters)(const ane_cpu_step *step, const ane_part *part) {
         }
 }
 
-// The operand's second strides give the number of copies to add, and the distance between them.
 void KERNEL(sum_filters)(const ane_cpu_step *step, const ane_part *part) {
     const size_t *dims = step->walk.dims, *strides = step->walk.strides[0];
-    size_t copies = step->walk.strides[1][0], apart = step->walk.strides[1][1];
-    size_t cells = dims[2] * dims[3], terms = dims[1] * cells;
+    size_t cells = dims[2] * dims[3], terms = dims[1] * cells, apart = terms * strides[1];
     ane_range filters = ane_share(part, dims[0], ANE_LINE);
     for (size_t filter = filters.begin; filter < filters.end; filter += LANES)
         for (size_t channel = 0; channel < dims[1]; channel++)
             for (size_t cell = 0; cell < cells; cell++) {
                 const float *from = step->in[0] + filter + channel * strides[1] + cell * strides[3];
                 vec sum = load(from);
-                for (size_t copy = 1; copy < copies; copy++) sum += load(from + copy * apart);
+                for (size_t i = 1; i < step->partials; i++) sum += load(from + i * apart);
                 float *to = step->out + filter * terms + channel * cells + cell;
                 for (size_t i = 0; i < ANE_MIN(filters.end - filter, LANES); i++)
                     to[i * terms] = sum[i];
