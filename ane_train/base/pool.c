@@ -11,7 +11,7 @@
 #include "ane_train/base/clock.h"
 #include "ane_train/base/memory.h"
 
-enum { MOST_THREADS = 1024, SPINS_BETWEEN_YIELDS = 128 };
+enum { MOST_THREADS = 1024, SPINS_BETWEEN_YIELDS = 512 };
 
 // Long enough to span the gap between two training steps, as waking a thread is slow.
 static const double SPIN_SECONDS = 300e-6;

@@ -3,7 +3,8 @@
 enum {
     TRIAL_RUNS = ANE_TIMED_RUNS + 3,  // The first few wake the threads and refill the caches.
     FIRST_STRETCH = 64,
-    MOST_WINS = 3,
+    MOST_WINS_SHARED = 3,
+    MOST_WINS_ALONE = 1,  // Trying the threads costs little, and the load that beat them may pass.
 };
 
 // A longer pass always gains from its threads, and a trial without them would be costly.
@@ -33,7 +34,7 @@ void ane_sharing_record(ane_sharing *sharing, double seconds) {
         sharing->wins = 0;
     } else {
         sharing->alone = !sharing->alone;
-        sharing->wins += sharing->wins < MOST_WINS;
+        sharing->wins += sharing->wins < (sharing->alone ? MOST_WINS_ALONE : MOST_WINS_SHARED);
     }
     sharing->trying = !sharing->trying;
 }

@@ -119,8 +119,8 @@ static void runs_are_shared_only_while_that_is_faster(void **state) {
     enum { RUNS = 200000 };
     ane_sharing sharing = {0};
     assert_near(time_runs(&sharing, RUNS, 5e-5, 1e-4) / RUNS / 5e-5, 1, 0.005);
-    assert_near(time_runs(&sharing, RUNS, 2e-4, 1e-4) / RUNS / 1e-4, 1, 0.03);
-    assert_near(time_runs(&sharing, RUNS, 5e-5, 1e-4) / RUNS / 5e-5, 1, 0.03);
+    assert_near(time_runs(&sharing, RUNS, 2e-4, 1e-4) / RUNS / 1e-4, 1, 0.05);
+    assert_near(time_runs(&sharing, RUNS, 5e-5, 1e-4) / RUNS / 5e-5, 1, 0.005);
     assert_near(time_runs(&(ane_sharing){0}, 1000, 0.01, 1), 10, 1e-6);
 }
 

@@ -92,6 +92,7 @@ static void momentum_update(const void *context, const ane_span *span) {
 bool trial_run(trial *t, ane_gradient_use use, float seed) {
     ane_run run = {t->problem->inputs, .seed = seed, use, .weight = 0.5f, momentum_update, NULL};
     run.inputs.feeds = t->problem->feeds;
+    run.next = &run.inputs;
     bool overflowed = false;
     assert_ok(t->executor->ops->run(t->executor, t->plan, &run, &overflowed));
     return overflowed;

@@ -14,6 +14,7 @@ typedef struct {
     size_t first_row;  // Of this matrix, in the stack of results.
     float *packed_a, *packed_b, *sums;
     size_t sums_rows;
+    int fetched_rows;  // Of the next batch.
     size_t places[STRIP];
     bool sparse[STRIPS];
     ane_nonzeros nonzeros[ANE_ROW_BLOCK / SPARSE_ROWS];
@@ -100,6 +101,10 @@ typedef struct {
     size_t next_term, next_column;  // Where the following pass reads B.
 } pass;
 
+static size_t fed_size(const ane_rows *feed) {
+    return feed->element == ANE_U8 ? 1 : sizeof(float);
+}
+
 static void add_stream(ane_lookahead *ahead, const float *start, size_t lines) {
     ahead->streams[ahead->count] = start;
     ahead->lines[ahead->count++] = lines;
@@ -144,10 +149,23 @@ static void plan_lookahead(const job *j, const pass *p, size_t row, ane_lookahea
         (j->step->parameter ? ahead_of_update : ahead_of_weights)(j, p, row, ahead);
     // Fed rows lie anywhere in a data set, so the hardware cannot foresee them.
     if (!j->a.feed || j->a.view.transposed || p->next_term == p->terms.begin) return;
-    size_t size = j->a.feed->element == ANE_U8 ? 1 : sizeof(float);
+    size_t size = fed_size(j->a.feed);
     size_t end = ANE_MIN(p->next_term + ANE_DEPTH + 64 / size, j->product->k);
     ahead->fed = j->a.feed->rows + p->c.row + row;
     ahead->fed_bytes = (ane_range){p->next_term * size + 63, end * size};
+}
+
+// While a first layer's gradient is computed, the start of the next batch's rows is fetched.
+static void fetch_next_batch(job *j) {
+    enum { ROWS_A_STRIP = 2, MOST_BYTES = 1024 };
+    if (!j->a.feed || !j->a.view.transposed || !j->run->next) return;
+    const ane_rows *next = &j->run->next->feeds[j->a.view.input->attributes.index];
+    size_t bytes = ANE_MIN(next->row_length * fed_size(next), MOST_BYTES);
+    for (int i = 0; i < ROWS_A_STRIP && j->fetched_rows < j->run->next->rows; i++) {
+        const char *row = next->rows[j->fetched_rows++];
+        for (size_t at = 0; at < bytes; at += 64) __builtin_prefetch(row + at, 0, 2);
+        __builtin_prefetch(row + bytes - 1, 0, 2);
+    }
 }
 
 static void multiply_panel(job *j, const pass *p, float *sums) {
@@ -177,6 +195,7 @@ static void multiply_panel(job *j, const pass *p, float *sums) {
         m.a = j->packed_a + row * ANE_PACKED_STRIDE;
         m.sums = depth == product->k ? sums : sums + row * width;
         plan_lookahead(j, p, row, &m.ahead);
+        fetch_next_batch(j);
         if (j->sparse[row / STRIP])
             ane_multiply_sparse(&m, j->nonzeros + row / SPARSE_ROWS);
         else
@@ -235,6 +254,7 @@ void KERNEL(product)(const ane_cpu_step *step, const ane_part *part) {
     j.packed_b = part->scratch + scratch.b;
     j.sums = part->scratch + scratch.sums;
     j.sums_rows = scratch.rows;
+    j.fetched_rows = 0;
     for (size_t i = 0; i < STRIP; i++) j.places[i] = i * ANE_PACKED_STRIDE;
     for (size_t matrix = matrices.begin; matrix < matrices.end; matrix++) {
         j.a = operand_of(product->a, step->in[0], matrix * product->m * product->k, j.run);
