@@ -65,6 +65,7 @@ static void close_bridge(ane_device *device) {
     ane_bridge *bridge = (ane_bridge *)device;
     void *pool = bridge->objc.push_pool();
     ane_ns_release(&bridge->objc, bridge->client);
+    ane_ns_release(&bridge->objc, bridge->no_options);
     bridge->objc.pop_pool(pool);
     free(bridge);
 }
@@ -83,12 +84,23 @@ static const ane_device_ops ops = {
     .close = close_bridge,
 };
 
+// Made once, so that an unload needs nothing that can fail.
+static ane_status make_options(ane_bridge *bridge) {
+    const ane_objc *objc = &bridge->objc;
+    void *pool = objc->push_pool();
+    bridge->no_options = ane_ns_retain(objc, ane_ns_dictionary(objc, NULL, NULL, 0));
+    objc->pop_pool(pool);
+    if (bridge->no_options) return ANE_OK;
+    return ane_fail(ANE_E_DEVICE, "Foundation could not make a dictionary");
+}
+
 ane_status ane_bridge_open(const char *quirks, ane_device **out) {
     *out = NULL;
     ane_bridge *bridge = ane_alloc(1, sizeof *bridge);
     if (!bridge) return ANE_E_MEMORY;
     ane_status status = ane_bridge_connect(quirks, bridge);
     if (!status) status = ane_bridge_check(bridge);
+    if (!status) status = make_options(bridge);
     if (status) {
         free(bridge);
         return status;

@@ -9,6 +9,8 @@ typedef struct {
     ane_host host;
     ane_objc objc;
     ane_method methods[ANE_METHOD_COUNT];
+    // An empty dictionary, retained. With nil the compiler looks for a model of another format.
+    ane_id no_options;
     ane_id client;  // Retained, from the first use of its route.
     // A program that was compiled and then would not load, as when the pool is full.
     ane_hash stranded_key;

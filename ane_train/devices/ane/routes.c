@@ -13,11 +13,6 @@ static ane_status fail_foundation(const char *what) {
     return ane_fail(ANE_E_DEVICE, "Foundation could not make %s", what);
 }
 
-// Options are never nil: the compiler would then look for a model of another format.
-static ane_id no_options(const ane_bridge *bridge) {
-    return ane_ns_dictionary(&bridge->objc, NULL, NULL, 0);
-}
-
 // The memory route
 
 // The framework takes the first entry that it enumerates as a file's name and contents, and raises
@@ -95,8 +90,7 @@ static bool memory_is_compiled(const ane_bridge *bridge, ane_id model) {
 
 // Here and below, only the result tells of a failure: some leave the error unset.
 static ane_status memory_send(const ane_bridge *bridge, ane_method_id method, ane_id model) {
-    ane_id error = NULL, options = no_options(bridge);
-    if (!options) return fail_foundation("the options");
+    ane_id error = NULL, options = bridge->no_options;
     bool done = ANE_SEND(&bridge->objc, bool, unsigned, ane_id, ane_id *)(
         model, bridge->methods[method].selector, QOS, options, &error);
     return done ? ANE_OK : ane_bridge_fail(bridge, method, error);
@@ -111,8 +105,7 @@ static ane_status memory_load(const ane_bridge *bridge, ane_id model) {
 }
 
 static ane_status memory_evaluate(const ane_bridge *bridge, ane_id model, ane_id request) {
-    ane_id error = NULL, options = no_options(bridge);
-    if (!options) return fail_foundation("the options");
+    ane_id error = NULL, options = bridge->no_options;
     bool done = ANE_SEND(&bridge->objc, bool, unsigned, ane_id, ane_id, ane_id *)(
         model, bridge->methods[ANE_MEMORY_EVALUATE].selector, QOS, options, request, &error);
     return done ? ANE_OK : ane_bridge_fail(bridge, ANE_MEMORY_EVALUATE, error);
@@ -187,12 +180,11 @@ static ane_status client_compile(const ane_bridge *bridge, ane_id model) {
 }
 
 static ane_status client_load(const ane_bridge *bridge, ane_id model) {
-    return client_send(bridge, ANE_CLIENT_LOAD, model, no_options(bridge));
+    return client_send(bridge, ANE_CLIENT_LOAD, model, bridge->no_options);
 }
 
 static ane_status client_evaluate(const ane_bridge *bridge, ane_id model, ane_id request) {
-    ane_id error = NULL, options = no_options(bridge);
-    if (!options) return fail_foundation("the options");
+    ane_id error = NULL, options = bridge->no_options;
     bool done = ANE_SEND(&bridge->objc, bool, ane_id, ane_id, ane_id, unsigned, ane_id *)(
         bridge->client, bridge->methods[ANE_CLIENT_EVALUATE].selector, model, options, request, QOS,
         &error);
@@ -200,7 +192,7 @@ static ane_status client_evaluate(const ane_bridge *bridge, ane_id model, ane_id
 }
 
 static ane_status client_unload(const ane_bridge *bridge, ane_id model) {
-    return client_send(bridge, ANE_CLIENT_UNLOAD, model, no_options(bridge));
+    return client_send(bridge, ANE_CLIENT_UNLOAD, model, bridge->no_options);
 }
 
 static void client_purge(const ane_bridge *bridge, ane_id model) {

@@ -190,14 +190,11 @@ static bool run_with_fault(ane_route route, standin_fault fault, int *failures) 
 
 static void every_call_can_fail_without_a_leak(void **state) {
     (void)state;
-    for (int r = 0; r < 2; r++) {
-        standin_fault fault = {.call = 1, .foundation = true};
+    for (int i = 0; i < 4; i++) {
+        standin_fault fault = {.call = 1, .from_then_on = i / 2, .foundation = true};
         int failures = 0;
-        while (run_with_fault(both_routes[r], fault, &failures)) fault.call++;
+        while (run_with_fault(both_routes[i % 2], fault, &failures)) fault.call++;
         assert_true(fault.call > 100 && failures > 50);
-        fault = (standin_fault){.call = 1, .from_then_on = true};
-        for (failures = 0; run_with_fault(both_routes[r], fault, &failures);) fault.call++;
-        assert_true(failures > 15);
     }
 }
 
