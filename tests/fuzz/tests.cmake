@@ -21,3 +21,10 @@ foreach(fuzz_target ${fuzz_targets})
     target_link_libraries(libfuzzer_${name} PRIVATE fuzz_harness)
   endif()
 endforeach()
+
+# The vector kernels parse nothing, and clang takes minutes to instrument their unrolled loops.
+if(ANE_TRAIN_SANITIZE MATCHES "fuzzer-no-link")
+  foreach(isa ${isas})
+    target_compile_options(ane_train_${isa} PRIVATE -fno-sanitize=all -g0)
+  endforeach()
+endif()
