@@ -235,6 +235,24 @@ static ane_status lay_out(ane_table *table, const head *top, const char *label,
     return take_header(table, table->header ? row : NULL, shift);
 }
 
+static bool agrees_with(const ane_table *table, const ane_schema *schema) {
+    if (!schema->shape.rank) return true;
+    if (table->header != schema->header) return false;
+    if (!table->header || !schema->columns) return true;
+    const char *name = schema->column_names.items[0];
+    return ane_names_match(&table->names, name, strlen(name)) >= 0;
+}
+
+// A schema's names are a hint of last resort, so that the training file is always read as it was.
+static ane_status lay_out_under(ane_table *table, const head *top, const char *label,
+                                const ane_schema *schema) {
+    ANE_TRY(lay_out(table, top, label, &(ane_schema){0}));
+    if (agrees_with(table, schema)) return ANE_OK;
+    ane_names_free(&table->names);
+    table->first_column = 0;
+    return lay_out(table, top, label || !schema->header ? label : schema->label, schema);
+}
+
 ane_status ane_table_open(ane_stream *stream, ane_options options, const ane_schema *schema,
                           ane_table *table) {
     *table = (ane_table){.source = ane_stream_name(stream),
@@ -243,12 +261,7 @@ ane_status ane_table_open(ane_stream *stream, ane_options options, const ane_sch
                          .mark = '.'};
     head top = {0};
     ane_status status = choose_delimiter(&table->records, &top);
-    if (!status)
-        status = lay_out(table, &top,
-                         options->label   ? options->label
-                         : schema->header ? schema->label
-                                          : NULL,
-                         schema);
+    if (!status) status = lay_out_under(table, &top, options->label, schema);
     head_free(&top);
     return status;
 }

@@ -25,5 +25,6 @@ void fuzz_seeds(void) {
         "Prices;;\n\nsize;town;price\n1,5;\"K\xF6ln; \"\"a\"\"\";1.200,50 \x80\n2;Bonn;(3)\n");
     fuzz_seed_text("\"\",\"id\",\"x\",\"kind\"\n\"1\",4,50%,\"a\nb\"\n\"2\",5,$1,c\n\"3\",6,7,c\n");
     fuzz_seed_text("a b\r1 2.5 yes\r2 3.5 No\r");
+    fuzz_seed_text("a bb\r1 2.4 bb\r1 2.4 yes\r2 3.5 No\r");  // A cell repeats a column's name.
     seed_pixels();
 }
