@@ -62,7 +62,7 @@ typedef struct {
     ane_route route;
     int threads;         // 0, the default: one for each usable performance core.
     const char *quirks;  // For the simulator: names from docs/hardware.md, separated by commas.
-    const char *rung;    // Where on the ladder to start (docs/hardware.md). NULL: the best known.
+    const char *rung;    // Where on the ladder to start (docs/lowering.md). NULL: the best known.
     ane_event_fn on_event;
 
     // Optimizers
