@@ -1,6 +1,13 @@
 // The planner: fusion, layouts and threads change the time that a pass takes, and nothing else.
 #include "tests/cpu/graphs.h"
 
+// ThreadSanitizer is thirty times slower, and a race shows in few problems.
+#ifdef __SANITIZE_THREAD__
+enum { THINNING = 6 };
+#else
+enum { THINNING = 1 };
+#endif
+
 typedef problem problem_maker(uint64_t seed, int largest);
 
 static way fast_way(int threads) {
@@ -9,7 +16,7 @@ static way fast_way(int threads) {
 
 // Both ways use one instruction set and add in nearly one order, so no ReLU or pool tips over.
 static void check_fusion(problem_maker *make, int largest, uint64_t problems) {
-    for (uint64_t seed = 0; seed < problems; seed++) {
+    for (uint64_t seed = 0; seed < problems / THINNING; seed++) {
         char what[32];
         snprintf(what, sizeof what, "seed %d", (int)seed);
         problem p = make(seed, largest);
@@ -94,7 +101,7 @@ static void the_bits_are_the_same_whether_or_not_a_run_is_shared(void **state) {
     (void)state;
     static problem_maker *const makers[] = {random_dense_problem, random_image_problem,
                                             random_sequence_problem};
-    for (uint64_t seed = 0; seed < 90; seed++) {
+    for (uint64_t seed = 0; seed < 90 / THINNING; seed++) {
         problem p = makers[seed % 3](seed, seed % 3 ? 49 : 200);
         way shared = fast_way(2 + (int)(seed % 2)), alone = shared;
         alone.alone = true;
