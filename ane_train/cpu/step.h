@@ -148,7 +148,7 @@ static inline size_t ane_divide_up(size_t count, size_t size) {
 
 // This part's share of `count` items, cut at multiples of `grain`.
 static inline ane_range ane_share(const ane_part *part, size_t count, size_t grain) {
-    if (part->count == 1) return (ane_range){0, count};
+    if (part->count <= 1) return (ane_range){0, count};
     size_t grains = ane_divide_up(count, grain);
     size_t begin = grains * part->index / part->count * grain;
     size_t end = grains * (part->index + 1) / part->count * grain;

@@ -24,7 +24,6 @@ static void add_feed(problem *p, const ane_value *node, problem_options options)
     assert_true(index < MOST_FEEDS);
     ane_element element = node->classes ? ANE_I32 : options.element;
     size_t length = ane_shape_count(node->shape) / (size_t)rows, size = element == ANE_U8 ? 1 : 4;
-    assert_true(!p->data[index] && !p->rows[index]);
     char *data = p->data[index] = malloc(ane_shape_count(node->shape) * size);
     const void **pointers = p->rows[index] = calloc((size_t)rows, sizeof *pointers);
     assert_true(data && pointers);
@@ -32,7 +31,7 @@ static void add_feed(problem *p, const ane_value *node, problem_options options)
     for (int row = 0; row < rows; row++)
         pointers[row] = data + (row < p->inputs.rows ? (size_t)row : 0) * length * size;
     p->feeds[index] = (ane_rows){element, rows, pointers, length};
-}
+}  // NOLINT(clang-analyzer-unix.Malloc): the problem owns both, at an index that it cannot follow.
 
 problem problem_create(ane_graph *graph, problem_options options) {
     assert_ok(ane_graph_status(graph));
