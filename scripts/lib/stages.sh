@@ -26,13 +26,12 @@ debian_packages() {
     fi
 }
 
-# The tests of decimal commas need a German locale. One of our own leaves the system's alone.
+# The tests of decimal commas need a German locale, and skip without one. A private one will not
+# do: with LOCPATH set, glibc's newlocale() leaks, which fails the tests under ASan.
 provide_locale() {
     if is_mac || ! has localedef || locale -a | grep -i '^de_DE\.utf' >/dev/null; then return; fi
-    export LOCPATH=$PWD/$checks/locale
-    mkdir -p "$LOCPATH"
-    [ -f "$LOCPATH/de_DE.UTF-8/LC_NUMERIC" ] ||
-        localedef -i de_DE -f UTF-8 "$LOCPATH/de_DE.UTF-8" || unset LOCPATH
+    say "Adding the locale de_DE.UTF-8"
+    as_root localedef -i de_DE -f UTF-8 de_DE.UTF-8 || true
 }
 
 # conda_tool NAME PACKAGE...: installs the packages from conda-forge into $tools/NAME, once.
