@@ -121,7 +121,8 @@ ane_status ane_store_create(const ane_graph *graph, uint64_t seed, ane_store **o
 
 void ane_store_free(ane_store *store) {
     if (!store) return;
-    for (size_t i = 0; i < store->count; i++) free_planes(&store->parameters[i]);
+    for (size_t i = 0; store->parameters && i < store->count; i++)
+        free_planes(&store->parameters[i]);
     free(store->parameters);
     free(store);
 }
