@@ -8,3 +8,9 @@ add_custom_command(
   COMMENT "Embedding the built-in digits"
   VERBATIM)
 target_sources(ane_train_objects PRIVATE ${sample_source})
+
+# stb_image's sums overflow on damaged files, and it copies no bytes to NULL for an empty PNG chunk.
+# With these flags neither is undefined.
+set_source_files_properties(
+  ${CMAKE_CURRENT_LIST_DIR}/images/decode.c PROPERTIES COMPILE_OPTIONS
+  "-fwrapv;-fno-delete-null-pointer-checks;-fno-sanitize=nonnull-attribute")

@@ -4,7 +4,7 @@
 #include "ane_train/base/config.h"
 #include "datasets/arrays/stored.h"
 #include "datasets/fetch.h"
-#include "datasets/images/decode.h"
+#include "datasets/images/outline.h"
 #include "datasets/readers.h"
 #include "datasets/unicode.h"
 
@@ -38,7 +38,7 @@ static ane_status read_stream(ane_stream *stream, ane_options options, ane_data 
     size_t size;
     ANE_TRY(ane_stream_peek(stream, start, sizeof start, &size));
     bool array = ane_is_idx(start, size) || ane_is_npy(start, size);
-    bool image = !array && (ane_is_image(start, size) || ane_names_image(path));
+    bool image = !array && (ane_image_kind_of(start, size) || ane_names_image(path));
     array = array || (!image && ane_path_has_ending(path, array_endings));
     bool table = false;
     if (!array && !image) {

@@ -5,7 +5,7 @@
 #include "datasets/bounds.h"
 #include "datasets/files/stream.h"
 #include "datasets/images/exif.h"
-#include "datasets/names.h"
+#include "datasets/images/outline.h"
 
 // stb_image would let a small PNG's compressed data grow without bound.
 static _Thread_local size_t largest_block;
@@ -39,35 +39,19 @@ static void *resize_block(void *block, size_t size) {
 
 enum { SPARE_BYTES = 1 << 20 };
 
-static bool starts(const uint8_t *start, size_t size, const char *magic) {
-    return size >= strlen(magic) && memcmp(start, magic, strlen(magic)) == 0;
-}
-
-static bool is_pnm(const uint8_t *start, size_t size) {
-    return (starts(start, size, "P5") || starts(start, size, "P6")) && size > 3 &&
-           start[2] <= ' ' && (ane_is_digit((char)start[3]) || start[3] == '#');
-}
-
-static bool is_bmp(const uint8_t *start, size_t size) {
-    return starts(start, size, "BM") && size > 18 && !start[16] && !start[17];
-}
-
-bool ane_is_image(const uint8_t *start, size_t size) {
-    return starts(start, size, "\xFF\xD8\xFF") || starts(start, size, "\x89PNG") ||
-           starts(start, size, "GIF87a") || starts(start, size, "GIF89a") || is_bmp(start, size) ||
-           is_pnm(start, size);
-}
-
 static size_t pixel_bytes(const ane_bitmap *bitmap) {
     return (size_t)bitmap->width * (size_t)bitmap->height * (size_t)bitmap->channels *
            (bitmap->deep ? 2 : 1);
 }
 
-ane_status ane_bitmap_probe(const char *name, ane_bytes file, ane_bitmap *out) {
+static ane_status probe(const char *name, ane_bytes file, ane_image_outline outline,
+                        ane_bitmap *out) {
     *out = (ane_bitmap){0};
-    if (!ane_is_image(file.data, file.size))
+    if (outline.kind == ANE_IMAGE_NONE)
         return ane_fail(ANE_E_FORMAT, "%s: expected a PNG, JPEG, BMP, GIF or PNM image, found %s",
                         name, ane_content_phrase(file.data, file.size));
+    if (outline.damaged) return ane_fail(ANE_E_FORMAT, "%s: the image is damaged", name);
+    if (outline.cut_short) return ane_fail(ANE_E_FORMAT, "%s: the image is cut short", name);
     largest_block = SPARE_BYTES;
     out_of_memory = false;
     int size = (int)file.size;
@@ -92,24 +76,8 @@ ane_status ane_bitmap_probe(const char *name, ane_bytes file, ane_bitmap *out) {
         ANE_MOST_IMAGE_BYTES >> 20);
 }
 
-// The segments before the first scan are stepped over, since a thumbnail there has an end too.
-static bool has_jpeg_end(ane_bytes file) {
-    enum { START_OF_SCAN = 0xDA };
-    const uint8_t *bytes = file.data;
-    size_t at = 2;
-    while (at + 4 <= file.size && bytes[at] == 0xFF && bytes[at + 1] != START_OF_SCAN)
-        at += bytes[at + 1] == 0xFF ? 1 : 2 + ((size_t)bytes[at + 2] << 8 | bytes[at + 3]);
-    return at < file.size && memmem(bytes + at, file.size - at, "\xFF\xD9", 2);
-}
-
-// stb_image fills in what is missing from these formats, and says nothing.
-static bool is_cut_short(ane_bytes file, const ane_bitmap *bitmap) {
-    const uint8_t *bytes = file.data;
-    if (is_pnm(bytes, file.size)) return file.size < pixel_bytes(bitmap) + sizeof "P5 1 1 1";
-    if (is_bmp(bytes, file.size))
-        return file.size <
-               (bytes[2] | (size_t)bytes[3] << 8 | (size_t)bytes[4] << 16 | (size_t)bytes[5] << 24);
-    return bytes[0] == 0xFF && !has_jpeg_end(file);
+ane_status ane_bitmap_probe(const char *name, ane_bytes file, ane_bitmap *out) {
+    return probe(name, file, ane_image_outline_of(file), out);
 }
 
 // Cameras and scanners put 8 to 14 bits into 16, so white is the top of the range that is used.
@@ -124,16 +92,16 @@ static float find_white(const ane_bitmap *bitmap) {
 }
 
 ane_status ane_bitmap_decode(const char *name, ane_bytes file, ane_bitmap *out) {
-    ANE_TRY(ane_bitmap_probe(name, file, out));
-    if (is_cut_short(file, out)) return ane_fail(ANE_E_FORMAT, "%s: the image is cut short", name);
-    if (out->deep && is_pnm(file.data, file.size))
+    ane_image_outline outline = ane_image_outline_of(file);
+    ANE_TRY(probe(name, file, outline, out));
+    if (out->deep && outline.kind == ANE_IMAGE_PNM)
         return ane_fail(ANE_E_FORMAT, "%s: 16 bits are read from PNG only; convert it", name);
     enum { BLOCK_SIDE = 32, MOST_BYTES_A_PIXEL = 16 };
     largest_block = (size_t)(out->width + BLOCK_SIDE) * (size_t)(out->height + BLOCK_SIDE) *
                         MOST_BYTES_A_PIXEL +
                     2 * file.size + SPARE_BYTES;
     // Asking for alpha brings out a PNG's transparent colour, which its header does not show.
-    bool png = file.data[0] == 0x89;
+    bool png = outline.kind == ANE_IMAGE_PNG;
     int size = (int)file.size, wanted = png ? out->channels + out->channels % 2 : 0;
     if (out->deep)
         out->pixels = stbi_load_16_from_memory(file.data, size, &out->width, &out->height,
@@ -144,6 +112,6 @@ ane_status ane_bitmap_decode(const char *name, ane_bytes file, ane_bitmap *out) 
     if (!out->pixels && out_of_memory) return ane_fail_memory();
     if (!out->pixels) return ane_fail(ANE_E_FORMAT, "%s: the image is damaged or cut short", name);
     if (wanted) out->channels = wanted;
-    out->white = find_white(out);
+    out->white = outline.white ? (float)outline.white : find_white(out);
     return ANE_OK;
 }

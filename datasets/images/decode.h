@@ -12,8 +12,7 @@ typedef struct {
     float white;        // The value that stands for it.
 } ane_bitmap;
 
-bool ane_is_image(const uint8_t *start, size_t size);
-// Reads the header alone, and checks it against the limits. `name` is for errors.
+// Reads the header, and checks it against the limits. `name` is for errors.
 ane_status ane_bitmap_probe(const char *name, ane_bytes file, ane_bitmap *out);
 ane_status ane_bitmap_decode(const char *name, ane_bytes file, ane_bitmap *out);
 

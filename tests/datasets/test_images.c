@@ -113,6 +113,39 @@ static void every_kind_of_file_gets_the_same_channels(void **state) {
     assert_refused(temp_path("kinds"), "1.jpg: the image is cut short");
 }
 
+static void a_pnm_is_read_by_its_own_header(void **state) {
+    (void)state;
+    ane_data *data = open_picture(make_text("few.pgm", "P5\n# 4 bits\n3 1\n15\n\3\17\100"));
+    assert_near(value_of(data, 0, 0), 0.2, 1e-6);
+    assert_near(value_of(data, 0, 1), 1, 1e-6);
+    assert_near(value_of(data, 0, 2), 1, 1e-6);
+    ane_data_free(data);
+    make_text("short/a/1.pgm", "P5\n# A comment as long as the pixels\n2 2\n255\nabc");
+    assert_refused(temp_path("short"), "1.pgm: the image is cut short");
+    make_text("short/a/1.pgm", "P5 4294967297 1 255 a");
+    assert_refused(temp_path("short"), "1.pgm: the image is damaged");
+}
+
+// Such a table may come before the frame, or between scans.
+static void a_jpeg_with_too_many_huffman_codes_is_refused(void **state) {
+    (void)state;
+    enum { CODES = 16 * 255, LENGTH = 2 + 17 + CODES };
+    uint8_t table[2 + LENGTH] = {0xFF, 0xC4, LENGTH >> 8, LENGTH & 0xFF};
+    memset(table + 5, 255, 16);
+    size_t size;
+    char *jpeg = read_file(copy_picture("letter.jpg", "letter.jpg"), &size);
+    for (size_t at = 2; at < size; at += size - 4) {
+        ane_text file = {0};
+        ane_text_append(&file, jpeg, at);
+        ane_text_append(&file, (const char *)table, sizeof table);
+        ane_text_append(&file, jpeg + at, size - at);
+        make_file("codes/a/1.jpg", file.data, file.length);
+        ane_text_free(&file);
+        assert_refused(temp_path("codes"), "1.jpg: the image is damaged");
+    }
+    free(jpeg);
+}
+
 static void threads_do_not_change_the_result(void **state) {
     (void)state;
     for (int i = 0; i < 40; i++) {
@@ -225,6 +258,8 @@ int main(void) {
         cmocka_unit_test(exif_turns_pictures_upright),
         cmocka_unit_test(transparency_is_white_and_deep_files_use_their_range),
         cmocka_unit_test(every_kind_of_file_gets_the_same_channels),
+        cmocka_unit_test(a_pnm_is_read_by_its_own_header),
+        cmocka_unit_test(a_jpeg_with_too_many_huffman_codes_is_refused),
         cmocka_unit_test(threads_do_not_change_the_result),
         cmocka_unit_test(a_model_of_digits_reads_photos),
         cmocka_unit_test(what_looks_right_already_is_left_alone),

@@ -1,0 +1,24 @@
+// An image file's kind and outer structure, checked before stb_image sees it. That library fills in
+// what is missing from a short file, and Debian's 2.27 overruns its tables on some damaged ones.
+#pragma once
+
+#include "ane_train/base/memory.h"
+
+typedef enum {
+    ANE_IMAGE_NONE,
+    ANE_IMAGE_JPEG,
+    ANE_IMAGE_PNG,
+    ANE_IMAGE_GIF,
+    ANE_IMAGE_BMP,
+    ANE_IMAGE_PNM,
+} ane_image_kind;
+
+typedef struct {
+    ane_image_kind kind;
+    bool damaged, cut_short;
+    int white;  // 0 unless the header names it.
+} ane_image_outline;
+
+// From the first few bytes.
+ane_image_kind ane_image_kind_of(const uint8_t *start, size_t size);
+ane_image_outline ane_image_outline_of(ane_bytes file);
