@@ -16,7 +16,7 @@ static inline size_t ane_carve(size_t *total, size_t floats) {
 
 typedef struct {
     size_t rows;  // That each panel of `sums` has room for.
-    size_t b, a, sums, total;
+    size_t b, a, turned, sums, total;
 } ane_product_scratch;
 
 static inline ane_product_scratch ane_product_scratch_of(const ane_product *product) {
@@ -24,6 +24,7 @@ static inline ane_product_scratch ane_product_scratch_of(const ane_product *prod
     size_t panels = product->k > ANE_DEPTH ? ANE_PANEL_GROUP : 1;
     s.b = ane_carve(&s.total, ANE_DEPTH * ANE_PANEL);
     s.a = ane_carve(&s.total, s.rows * ANE_PACKED_STRIDE);
+    s.turned = ane_carve(&s.total, s.rows * ANE_DEPTH / sizeof(float));
     s.sums = ane_carve(&s.total, panels * s.rows * product->width);
     return s;
 }

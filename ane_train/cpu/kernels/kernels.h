@@ -9,6 +9,7 @@
 ANE_KERNEL_LIST(DECLARE_KERNEL)
 
 #define ane_pack KERNEL(pack)
+#define ane_transpose_bytes KERNEL(transpose_bytes)
 #define ane_multiply_dense KERNEL(multiply_dense)
 #define ane_multiply_sparse KERNEL(multiply_sparse)
 #define ane_finish_sums KERNEL(finish_sums)
@@ -31,6 +32,9 @@ typedef struct {
 // Copies a block to rows `stride` apart, as floats. Rows are filled with zeros to a whole line, and
 // more rows may be written, up to a multiple of ANE_LINE.
 void ane_pack(const ane_operand *from, ane_block block, float *to, size_t stride);
+
+// Copies a block of the transpose of fed bytes to rows ANE_DEPTH apart. fed[0] is its first column.
+void ane_transpose_bytes(const void *const *fed, ane_block block, uint8_t *to);
 
 // Memory to bring into the cache, a little with each row of sums, so that nothing waits for it.
 typedef struct {
@@ -62,10 +66,15 @@ typedef struct {
     uint64_t words[ANE_DEPTH / 64];
 } ane_nonzeros;
 
+INLINE uint64_t ane_marked_terms(const ane_nonzeros *first, size_t rows, size_t word) {
+    return first->words[word] | first[rows - 1].words[word];
+}
+
 void ane_multiply_dense(const ane_multiplication *job);
-// The same bits, from the terms that `nonzeros` marks for each SPARSE_ROWS rows. For packed rows of
-// A, and at most a panel of B whose rows lie together.
-void ane_multiply_sparse(const ane_multiplication *job, const ane_nonzeros *nonzeros);
+// The same bits, from the terms that `nonzeros` marks in each row. A has one run, with a step of 1,
+// and if `bytes` is not NULL it stands for `a`. B is at most a panel, whose rows lie together.
+void ane_multiply_sparse(const ane_multiplication *job, const uint8_t *bytes,
+                         const ane_nonzeros *nonzeros);
 
 // Applies the step's bias and finish to sums that are `block` of a result with `columns` columns.
 // The block's first element goes to `to`.

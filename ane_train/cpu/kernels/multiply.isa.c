@@ -37,8 +37,7 @@ INLINE void dense_tile(const ane_multiplication *job, size_t row, size_t rows, s
     }
     for (size_t run = 0; run < job->runs; run++) {
         size_t at = run * job->run_stride;
-        const float *end = b + job->run_length * b_stride;
-        do {
+        _Pragma("GCC unroll 2") for (size_t left = job->run_length; left; left--) {
             vec factors[MOST_VECTORS];
             UNROLL
             for (size_t j = 0; j < vectors; j++) factors[j] = load(b + j * LANES);
@@ -50,7 +49,7 @@ INLINE void dense_tile(const ane_multiplication *job, size_t row, size_t rows, s
             }
             at += step;
             b += b_stride;
-        } while (b != end);
+        }
     }
     UNROLL
     for (size_t i = 0; i < rows; i++) {
@@ -81,22 +80,50 @@ void ane_multiply_dense(const ane_multiplication *job) {
     }
 }
 
-INLINE void sparse_tile(const ane_multiplication *job, const ane_nonzeros *nonzeros, size_t row,
-                        size_t rows, size_t columns) {
-    size_t vectors = columns / LANES;
-    float *out = job->sums + row * columns;
+// What each fed byte stands for. Looking it up leaves the vector units to the sums.
+#define VALUES_4(byte)                                                               \
+    (byte) * (1.0f / 255), ((byte) + 1) * (1.0f / 255), ((byte) + 2) * (1.0f / 255), \
+        ((byte) + 3) * (1.0f / 255)
+#define VALUES_16(byte) \
+    VALUES_4(byte), VALUES_4((byte) + 4), VALUES_4((byte) + 8), VALUES_4((byte) + 12)
+#define VALUES_64(byte) \
+    VALUES_16(byte), VALUES_16((byte) + 16), VALUES_16((byte) + 32), VALUES_16((byte) + 48)
+static const float BYTE_VALUES[] = {VALUES_64(0), VALUES_64(64), VALUES_64(128), VALUES_64(192)};
+
+typedef struct {
+    const void *a;
+    const size_t *places;
+    const ane_nonzeros *nonzeros;
+    const float *b;
+    float *sums;
+    bool add;
+} sparse_job;
+
+INLINE void sparse_tile(sparse_job job, bool bytes, size_t row, size_t rows, size_t columns) {
+    size_t vectors = columns / LANES, size = bytes ? 1 : sizeof(float);
+    float *out = job.sums + row * columns;
     vec sums[SPARSE_ROWS * ANE_PANEL / LANES];
-    look_ahead(&job->ahead, row, rows);
     UNROLL
     for (size_t i = 0; i < rows * vectors; i++)
-        sums[i] = job->add ? load(out + i * LANES) : splat(0);
+        sums[i] = job.add ? load(out + i * LANES) : splat(0);
     UNROLL
     for (size_t word = 0; word < ANE_DEPTH / 64; word++) {
-        const float *a = job->a + row * ANE_PACKED_STRIDE + word * 64;
-        const float *b = job->b + word * 64 * columns;
-        SETTLE(a);
-        for (uint64_t bits = nonzeros->words[word]; bits; bits &= bits - 1) {
+        const float *b = job.b + word * 64 * columns;
+        const void *a[SPARSE_ROWS];
+        UNROLL
+        for (size_t i = 0; i < rows; i++) {
+            a[i] = (const char *)job.a + (job.places[row + i] + word * 64) * size;
+            SETTLE(a[i]);
+        }
+        SETTLE(b);
+        for (uint64_t bits = ane_marked_terms(job.nonzeros + row, rows, word); bits;
+             bits &= bits - 1) {
             size_t term = (unsigned)__builtin_ctzll(bits);
+            vec values[SPARSE_ROWS];
+            UNROLL
+            for (size_t i = 0; i < rows; i++)
+                values[i] = splat(bytes ? BYTE_VALUES[((const uint8_t *)a[i])[term]]
+                                        : ((const float *)a[i])[term]);
             const float *factors = b + term * columns;
             SETTLE(factors);
             UNROLL
@@ -106,8 +133,7 @@ INLINE void sparse_tile(const ane_multiplication *job, const ane_nonzeros *nonze
                 __asm__("" : "+v"(factor));  // Or it may be loaded again for the second row.
 #endif
                 UNROLL
-                for (size_t i = 0; i < rows; i++)
-                    sums[i * vectors + j] += a[i * ANE_PACKED_STRIDE + term] * factor;
+                for (size_t i = 0; i < rows; i++) sums[i * vectors + j] += values[i] * factor;
             }
         }
     }
@@ -115,19 +141,36 @@ INLINE void sparse_tile(const ane_multiplication *job, const ane_nonzeros *nonze
     for (size_t i = 0; i < rows * vectors; i++) store(out + i * LANES, sums[i]);
 }
 
-INLINE void sparse_rows(const ane_multiplication *job, const ane_nonzeros *nonzeros,
+INLINE void sparse_rows(const ane_multiplication *job, sparse_job sparse, bool bytes,
                         size_t columns) {
-    size_t row = 0;
-    for (; row + SPARSE_ROWS <= job->rows; row += SPARSE_ROWS)
-        sparse_tile(job, nonzeros++, row, SPARSE_ROWS, columns);
-    if (row < job->rows) sparse_tile(job, nonzeros, row, 1, columns);
+    size_t row = 0, rows = job->rows;
+    bool fetches = job->ahead.count || job->ahead.fed;
+    for (; row + SPARSE_ROWS <= rows; row += SPARSE_ROWS) {
+        if (fetches) look_ahead(&job->ahead, row, SPARSE_ROWS);
+        sparse_tile(sparse, bytes, row, SPARSE_ROWS, columns);
+    }
+    if (row < rows) sparse_tile(sparse, bytes, row, 1, columns);
 }
 
-void ane_multiply_sparse(const ane_multiplication *job, const ane_nonzeros *nonzeros) {
+INLINE void sparse_panel(const ane_multiplication *job, sparse_job sparse, bool bytes) {
     switch (job->columns / ANE_LINE) {
-        case 1: sparse_rows(job, nonzeros, ANE_LINE); break;
-        case 2: sparse_rows(job, nonzeros, 2 * ANE_LINE); break;
-        case 3: sparse_rows(job, nonzeros, 3 * ANE_LINE); break;
-        default: sparse_rows(job, nonzeros, ANE_PANEL);
+        case 1: sparse_rows(job, sparse, bytes, ANE_LINE); break;
+        case 2: sparse_rows(job, sparse, bytes, 2 * ANE_LINE); break;
+        case 3: sparse_rows(job, sparse, bytes, 3 * ANE_LINE); break;
+        default: sparse_rows(job, sparse, bytes, ANE_PANEL);
     }
+}
+
+void ane_multiply_sparse(const ane_multiplication *job, const uint8_t *bytes,
+                         const ane_nonzeros *nonzeros) {
+    sparse_job sparse = {.a = bytes ? (const void *)bytes : job->a,
+                         .places = job->places,
+                         .nonzeros = nonzeros,
+                         .b = job->b,
+                         .sums = job->sums,
+                         .add = job->add};
+    if (bytes)
+        sparse_panel(job, sparse, true);
+    else
+        sparse_panel(job, sparse, false);
 }

@@ -85,6 +85,53 @@ void ane_pack(const ane_operand *from, ane_block block, float *to, size_t stride
         pack(from, ANE_I32, block, to, stride);
 }
 
+typedef uint8_t byte_line __attribute__((vector_size(ANE_LINE)));
+
+#ifdef __clang__
+#define PICK_BYTES(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define PICK_BYTES(a, b, ...) __builtin_shuffle(a, b, (byte_line){__VA_ARGS__})
+#endif
+
+// From place `place` of 16 stored rows.
+INLINE void transpose_byte_square(const void *const *rows, size_t place, uint8_t *to) {
+    byte_line square[ANE_LINE];
+    UNROLL
+    for (int i = 0; i < ANE_LINE; i++)
+        memcpy(&square[i], (const uint8_t *)rows[i] + place, ANE_LINE);
+    UNROLL
+    for (int round = 1; round < ANE_LINE; round *= 2) {
+        byte_line mixed[ANE_LINE];
+        UNROLL
+        for (int i = 0; i < ANE_LINE; i += 2) {
+            byte_line a = square[i / 2], b = square[(i + ANE_LINE) / 2];
+            mixed[i] = PICK_BYTES(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+            mixed[i + 1] =
+                PICK_BYTES(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31);
+        }
+        UNROLL
+        for (int i = 0; i < ANE_LINE; i++) square[i] = mixed[i];
+    }
+    UNROLL
+    for (int i = 0; i < ANE_LINE; i++) memcpy(to + i * ANE_DEPTH, &square[i], ANE_LINE);
+}
+
+void ane_transpose_bytes(const void *const *fed, ane_block block, uint8_t *to) {
+    if (block.rows < ANE_LINE || block.columns < ANE_LINE) {
+        for (size_t row = 0; row < block.rows; row++)
+            for (size_t column = 0; column < block.columns; column++)
+                to[row * ANE_DEPTH + column] = ((const uint8_t *)fed[column])[block.row + row];
+        return;
+    }
+    // The last squares overlap those before them.
+    for (size_t down = 0; down < block.rows; down += ANE_LINE)
+        for (size_t across = 0; across < block.columns; across += ANE_LINE) {
+            size_t row = ANE_MIN(down, block.rows - ANE_LINE);
+            size_t column = ANE_MIN(across, block.columns - ANE_LINE);
+            transpose_byte_square(fed + column, block.row + row, to + row * ANE_DEPTH + column);
+        }
+}
+
 // Transposes each of a stack of [m, n] matrices.
 void KERNEL(transpose)(const ane_cpu_step *step, const ane_part *part) {
     size_t m = step->product.m, n = step->product.n;

@@ -1,69 +1,23 @@
 // Matrix products. A block of A is packed and its zeros are counted. Then, for each panel of B that
 // fits the first cache, each strip of A's rows goes to the dense or the sparse loop, whichever is
 // faster at its density. A finished strip is used at once: stored, or given to the update.
-#include "ane_train/cpu/kernels/kernels.h"
+#include "ane_train/cpu/kernels/terms.h"
 #include "ane_train/cpu/scratch.h"
 
-enum { STRIP = 24, STRIPS = ANE_ROW_BLOCK / STRIP };
+enum { STRIP = 24 };
 
 typedef struct {
     const ane_cpu_step *step;
     const ane_product *product;
     const ane_run *run;
-    ane_operand a, b;
+    ane_terms a;
+    ane_operand b;
     size_t first_row;  // Of this matrix, in the stack of results.
-    float *packed_a, *packed_b, *sums;
+    float *packed_b, *sums;
     size_t sums_rows;
     int fetched_rows;  // Of the next batch.
-    size_t places[STRIP];
-    bool sparse[STRIPS];
-    ane_nonzeros nonzeros[ANE_ROW_BLOCK / SPARSE_ROWS];
+
 } job;
-
-// The share of marked terms under which skipping the others is faster. In cycles, a dense term
-// costs half of one for each vector, and a sparse one more, and at least the latency of a sum.
-static float break_even_density(size_t width) {
-    float vectors = (float)(SPARSE_ROWS * width) / LANES;
-    return 0.5f * vectors / ANE_MAX(4.5f, 0.65f * vectors);
-}
-
-// Marks the terms that are not zero in all of `rows` rows, and counts them.
-INLINE size_t mark_nonzeros(const float *row, size_t rows, size_t terms, ane_nonzeros *nonzeros) {
-    size_t count = 0;
-    const float *last = row + (rows - 1) * ANE_PACKED_STRIDE;
-    UNROLL
-    for (size_t word = 0; word < ANE_DEPTH / 64; word++) {
-        uint64_t bits = 0;
-        UNROLL
-        for (size_t i = word * 64; i < word * 64 + 64; i += LANES) {
-            if (i >= terms) break;
-            vec either = (vec)((ivec)load(row + i) | (ivec)load(last + i));
-            bits |= (uint64_t)nonzero_bits(either) << i % 64;
-        }
-        nonzeros->words[word] = bits;
-        count += (size_t)__builtin_popcountll(bits);
-    }
-    return count;
-}
-
-static void pack_a(job *j, ane_block block) {
-    enum { PACKED_TOGETHER = 2 * STRIP };  // Whole lines, and few enough to stay in the cache.
-    float density = break_even_density(j->product->width);
-    bool worth_counting = density > 0.25f && block.columns >= ANE_LINE;
-    for (size_t row = 0; row < block.rows; row += STRIP) {
-        float *packed = j->packed_a + row * ANE_PACKED_STRIDE;
-        if (row % PACKED_TOGETHER == 0) {
-            ane_block some = {block.row + row, ANE_MIN(block.rows - row, PACKED_TOGETHER),
-                              block.column, block.columns};
-            ane_pack(&j->a, some, packed, ANE_PACKED_STRIDE);
-        }
-        size_t rows = ANE_MIN(block.rows - row, STRIP), marked = 0, terms = 0;
-        for (size_t i = 0; worth_counting && i < rows; i += SPARSE_ROWS, terms += block.columns)
-            marked += mark_nonzeros(packed + i * ANE_PACKED_STRIDE, ANE_MIN(rows - i, SPARSE_ROWS),
-                                    block.columns, &j->nonzeros[(row + i) / SPARSE_ROWS]);
-        j->sparse[row / STRIP] = (float)marked < density * (float)terms;
-    }
-}
 
 // Where weights in the kernel's own layout have this block of B.
 static const float *stored_panel(const job *j, size_t term, size_t column) {
@@ -145,21 +99,22 @@ static void ahead_of_update(const job *j, const pass *p, size_t row, ane_lookahe
 // What the strip from `row` should fetch for the work that follows it.
 static void plan_lookahead(const job *j, const pass *p, size_t row, ane_lookahead *ahead) {
     ahead->count = 0;
-    if (j->product->streams)
+    ahead->fed = NULL;
+    if (j->product->streams && !(j->step->parameter && j->a.sparse))
         (j->step->parameter ? ahead_of_update : ahead_of_weights)(j, p, row, ahead);
     // Fed rows lie anywhere in a data set, so the hardware cannot foresee them.
-    if (!j->a.feed || j->a.view.transposed || p->next_term == p->terms.begin) return;
-    size_t size = fed_size(j->a.feed);
+    if (!j->a.from.feed || j->a.from.view.transposed || p->next_term == p->terms.begin) return;
+    size_t size = fed_size(j->a.from.feed);
     size_t end = ANE_MIN(p->next_term + ANE_DEPTH + 64 / size, j->product->k);
-    ahead->fed = j->a.feed->rows + p->c.row + row;
+    ahead->fed = j->a.from.feed->rows + p->c.row + row;
     ahead->fed_bytes = (ane_range){p->next_term * size + 63, end * size};
 }
 
 // While a first layer's gradient is computed, the start of the next batch's rows is fetched.
 static void fetch_next_batch(job *j) {
     enum { ROWS_A_STRIP = 2, MOST_BYTES = 1024 };
-    if (!j->a.feed || !j->a.view.transposed || !j->run->next) return;
-    const ane_rows *next = &j->run->next->feeds[j->a.view.input->attributes.index];
+    if (!j->a.from.feed || !j->a.from.view.transposed || !j->run->next) return;
+    const ane_rows *next = &j->run->next->feeds[j->a.from.view.input->attributes.index];
     size_t bytes = ANE_MIN(next->row_length * fed_size(next), MOST_BYTES);
     for (int i = 0; i < ROWS_A_STRIP && j->fetched_rows < j->run->next->rows; i++) {
         const char *row = next->rows[j->fetched_rows++];
@@ -181,7 +136,7 @@ static void multiply_panel(job *j, const pass *p, float *sums) {
         b = j->packed_b;
     }
     ane_multiplication m = {.columns = width,
-                            .places = j->places,
+                            .a = j->a.floats,
                             .runs = 1,
                             .run_length = depth,
                             .step = 1,
@@ -192,12 +147,12 @@ static void multiply_panel(job *j, const pass *p, float *sums) {
     for (size_t row = 0; row < c.rows; row += STRIP) {
         ane_block strip = {c.row + row, ANE_MIN(c.rows - row, STRIP), c.column, c.columns};
         m.rows = strip.rows;
-        m.a = j->packed_a + row * ANE_PACKED_STRIDE;
+        m.places = j->a.places + row;
         m.sums = depth == product->k ? sums : sums + row * width;
         plan_lookahead(j, p, row, &m.ahead);
         fetch_next_batch(j);
-        if (j->sparse[row / STRIP])
-            ane_multiply_sparse(&m, j->nonzeros + row / SPARSE_ROWS);
+        if (j->a.sparse)
+            ane_multiply_sparse(&m, j->a.bytes, j->a.nonzeros + row);
         else
             ane_multiply_dense(&m);
         if (p->terms.end == product->k) use_strip(j, strip, m.sums, width);
@@ -208,7 +163,7 @@ static void multiply_block(job *j, ane_block c) {
     size_t k = j->product->k, width = j->product->width;
     for (size_t term = 0; term < k; term += ANE_DEPTH) {
         ane_range terms = {term, ANE_MIN(term + ANE_DEPTH, k)};
-        pack_a(j, (ane_block){c.row, c.rows, term, terms.end - term});
+        ane_terms_prepare(&j->a, (ane_block){c.row, c.rows, term, terms.end - term});
         for (size_t column = 0; column < c.columns; column += width) {
             bool last = column + width >= c.columns;
             pass p = {{c.row, c.rows, c.column + column, last ? c.columns - column : width},
@@ -250,14 +205,17 @@ void KERNEL(product)(const ane_cpu_step *step, const ane_part *part) {
     j.step = step;
     j.product = product;
     j.run = part->run;
-    j.packed_a = part->scratch + scratch.a;
+    j.a.floats = j.a.packed = part->scratch + scratch.a;
+    j.a.turned = (uint8_t *)(part->scratch + scratch.turned);
+    j.a.width = product->width;
     j.packed_b = part->scratch + scratch.b;
     j.sums = part->scratch + scratch.sums;
     j.sums_rows = scratch.rows;
     j.fetched_rows = 0;
-    for (size_t i = 0; i < STRIP; i++) j.places[i] = i * ANE_PACKED_STRIDE;
+
     for (size_t matrix = matrices.begin; matrix < matrices.end; matrix++) {
-        j.a = operand_of(product->a, step->in[0], matrix * product->m * product->k, j.run);
+        j.a.seeks_zeros = product->k >= ANE_LINE;
+        j.a.from = operand_of(product->a, step->in[0], matrix * product->m * product->k, j.run);
         j.b = operand_of(product->b, step->in[1], matrix * product->k * product->n, j.run);
         j.first_row = matrix * product->m;
         multiply_matrix(&j, rows, columns);

@@ -195,6 +195,45 @@ INLINE uint32_t nonzero_bits(vec value) {
 #endif
 }
 
+// The same for 32 floats. Leaving a vector register is slow, so comparisons are joined first.
+INLINE uint32_t nonzero_bits_of_32(const float *from) {
+#if defined(ANE_BUILD_AVX512)
+    return nonzero_bits(load(from)) | nonzero_bits(load(from + LANES)) << LANES;
+#elif defined(ANE_BUILD_AVX2)
+    __m256i marks[4];
+    for (int i = 0; i < 4; i++) marks[i] = (__m256i)(load(from + i * LANES) != 0);
+    __m256i bytes = _mm256_packs_epi16(_mm256_packs_epi32(marks[0], marks[1]),
+                                       _mm256_packs_epi32(marks[2], marks[3]));
+    __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+    return (uint32_t)_mm256_movemask_epi8(_mm256_permutevar8x32_epi32(bytes, order));
+#else
+    uvec bits = {0};
+    UNROLL
+    for (int i = 0; i < 32; i += LANES)
+        bits |= (uvec)(load(from + i) != 0) & (uvec){1, 2, 4, 8} << i;
+    return bits[0] | bits[1] | bits[2] | bits[3];
+#endif
+}
+
+INLINE uint32_t nonzero_bits_of_32_bytes(const uint8_t *from) {
+#if defined(ANE_BUILD_AVX512) || defined(ANE_BUILD_AVX2)
+    __m256i zeros =
+        _mm256_cmpeq_epi8(_mm256_loadu_si256((const void *)from), _mm256_setzero_si256());
+    return ~(uint32_t)_mm256_movemask_epi8(zeros);
+#else
+    // A byte's top bit is set unless the byte is zero, and a product gathers those bits.
+    const uint64_t low_bits = 0x7F7F7F7F7F7F7F7F;
+    uint32_t bits = 0;
+    for (int i = 0; i < 32; i += 8) {
+        uint64_t bytes;
+        memcpy(&bytes, from + i, sizeof bytes);
+        uint64_t tops = (((bytes & low_bits) + low_bits) | bytes) & ~low_bits;
+        bits |= (uint32_t)(tops * 0x0002040810204081 >> 56) << i;
+    }
+    return bits;
+#endif
+}
+
 #if defined(ANE_BUILD_AVX2)
 INLINE void transpose(vec rows[LANES]) {
     vec pairs[LANES], quads[LANES];

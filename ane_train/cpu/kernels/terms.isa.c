@@ -1,0 +1,134 @@
+// Copying an operand can cost a tenth as much as multiplying it, so rows are used where they lie if
+// they can be, and bytes become floats only for the dense loop.
+#include "ane_train/cpu/kernels/terms.h"
+
+#include "ane_train/cpu/scratch.h"
+
+// Rows that are packed and marked together: few enough to stay in the first cache.
+enum { CHUNK = 48 };
+
+// The share of marked terms under which skipping the others is faster. In cycles, a dense term
+// costs half of one for each vector, and a sparse one more, and at least the latency of a sum.
+static float break_even_density(size_t width) {
+    float vectors = (float)(SPARSE_ROWS * width) / LANES;
+    return 0.5f * vectors / ANE_MAX(4.5f, 0.65f * vectors);
+}
+
+// The share of these rows' terms that the sparse loop would take.
+static float density_of(const ane_nonzeros *nonzeros, size_t rows, size_t terms) {
+    size_t marked = 0;
+    for (size_t i = 0; i < rows; i += SPARSE_ROWS)
+        for (size_t word = 0; word < ANE_DEPTH / 64; word++)
+            marked += (size_t)__builtin_popcountll(
+                ane_marked_terms(nonzeros + i, ANE_MIN(rows - i, SPARSE_ROWS), word));
+    return (float)marked / (float)(ane_divide_up(rows, SPARSE_ROWS) * terms);
+}
+
+// Of up to 32 terms. Packed floats are followed by zeros to a whole line.
+INLINE uint64_t mark_some(const void *row, bool bytes, size_t at, size_t terms) {
+    if (at >= terms) return 0;
+    size_t left = terms - at;
+    if (bytes) {
+        const uint8_t *from = (const uint8_t *)row + at;
+        uint32_t bits = left >= 32 ? nonzero_bits_of_32_bytes(from) : 0;
+        for (size_t i = 0; left < 32 && i < left; i++) bits |= (uint32_t)(from[i] != 0) << i;
+        return bits;
+    }
+    uint32_t bits = nonzero_bits_of_32((const float *)row + at);
+    return left > ANE_LINE ? bits : bits & 0xFFFF;
+}
+
+INLINE void mark_each(ane_terms *t, bool bytes, ane_range rows, size_t terms) {
+    const uint8_t *byte_rows = t->bytes;
+    const float *float_rows = t->floats;
+    for (size_t i = rows.begin; i < rows.end; i++) {
+        const void *row =
+            bytes ? (const void *)(byte_rows + t->places[i]) : float_rows + t->places[i];
+        UNROLL
+        for (size_t at = 0; at < ANE_DEPTH; at += 64)
+            t->nonzeros[i].words[at / 64] =
+                mark_some(row, bytes, at, terms) | mark_some(row, bytes, at + 32, terms) << 32;
+    }
+}
+
+INLINE void mark_rows(ane_terms *t, bool bytes, ane_range rows, size_t terms) {
+    if (terms == ANE_DEPTH)
+        mark_each(t, bytes, rows, ANE_DEPTH);
+    else
+        mark_each(t, bytes, rows, terms);
+}
+
+static void choose_loop(ane_terms *t, ane_block block) {
+    float density = density_of(t->nonzeros, block.rows, block.columns);
+    t->sparse = density < break_even_density(t->width);
+    t->seeks_zeros = density < 0.98f;
+}
+
+static void space_evenly(ane_terms *t, size_t rows, size_t stride) {
+    for (size_t i = 0; i < rows; i++) t->places[i] = i * stride;
+}
+
+// Gives the lowest of the fed rows, from which the places count.
+static const void *place_fed_rows(ane_terms *t, ane_block block, size_t element_size) {
+    const void *const *rows = t->from.feed->rows + block.row;
+    const void *lowest = rows[0];
+    for (size_t i = 1; i < block.rows; i++)
+        if ((uintptr_t)rows[i] < (uintptr_t)lowest) lowest = rows[i];
+    for (size_t i = 0; i < block.rows; i++)
+        t->places[i] = ((uintptr_t)rows[i] - (uintptr_t)lowest) / element_size + block.column;
+    return lowest;
+}
+
+static void pack_floats(ane_terms *t, ane_block block, bool mark) {
+    t->floats = t->packed;
+    space_evenly(t, block.rows, ANE_PACKED_STRIDE);
+    for (size_t row = 0; row < block.rows; row += CHUNK) {
+        ane_block some = {block.row + row, ANE_MIN(block.rows - row, CHUNK), block.column,
+                          block.columns};
+        ane_pack(&t->from, some, t->packed + row * ANE_PACKED_STRIDE, ANE_PACKED_STRIDE);
+        if (mark) mark_rows(t, false, (ane_range){row, row + some.rows}, block.columns);
+    }
+}
+
+static void prepare_bytes(ane_terms *t, ane_block block) {
+    if (t->from.view.transposed) {
+        ane_transpose_bytes(t->from.feed->rows + block.column, block, t->turned);
+        t->bytes = t->turned;
+        space_evenly(t, block.rows, ANE_DEPTH);
+    } else {
+        t->bytes = place_fed_rows(t, block, 1);
+    }
+    mark_rows(t, true, (ane_range){0, block.rows}, block.columns);
+    choose_loop(t, block);
+    if (t->sparse) return;
+    t->bytes = NULL;
+    pack_floats(t, block, false);
+}
+
+static void prepare_dense(ane_terms *t, ane_block block) {
+    const ane_operand *from = &t->from;
+    size_t stride = from->view.row_stride;
+    // Rows that are a multiple of 2 KiB apart would crowd a few of the caches' sets.
+    bool in_place = !from->view.transposed && !from->view.block && stride % 512;
+    if (in_place && !from->feed) {
+        t->floats = from->data + block.row * stride + block.column;
+        space_evenly(t, block.rows, stride);
+    } else if (in_place && from->feed->element == ANE_F32) {
+        t->floats = place_fed_rows(t, block, sizeof(float));
+    } else {
+        pack_floats(t, block, false);
+    }
+}
+
+void ane_terms_prepare(ane_terms *terms, ane_block block) {
+    terms->sparse = false;
+    terms->bytes = NULL;
+    if (!terms->seeks_zeros || break_even_density(terms->width) <= 0.25f) {
+        prepare_dense(terms, block);
+    } else if (terms->from.feed && terms->from.feed->element == ANE_U8) {
+        prepare_bytes(terms, block);
+    } else {
+        pack_floats(terms, block, true);
+        choose_loop(terms, block);
+    }
+}
