@@ -6,7 +6,7 @@
 #include "ane_train/cpu/kernels/vector.h"
 
 // The square root of a mean square. On x86 the divider would be the bottleneck, so the root comes
-// from an estimate and a Newton step, which is within 2 units in the last place.
+// from an estimate and a Newton step, which is within 3 units in the last place.
 INLINE vec root_of(vec square) {
 #if defined(ANE_BUILD_AVX512) || defined(ANE_BUILD_AVX2)
 #if defined(ANE_BUILD_AVX512)
@@ -15,7 +15,7 @@ INLINE vec root_of(vec square) {
     vec inverse = _mm256_rsqrt_ps(square + FLT_MIN);
 #endif
     vec root = square * inverse;
-    return root + (square - root * root) * (0.5f * inverse);
+    return (0.5f * root) * (3 - root * inverse);
 #elif defined(ANE_BUILD_NEON)
     return vsqrtq_f32(square);
 #else
@@ -32,9 +32,12 @@ typedef struct {
     float keep;   // Of the weight.
 } factors;
 
-INLINE void update_vector(formula kind, factors f, ane_span span, size_t at, size_t count) {
+INLINE void update_vector(formula kind, bool decays, factors f, ane_span span, size_t at,
+                          size_t count) {
     vec value = load_some(span.value + at, count);
-    vec g = load_some(span.gradient + at, count) + f.decay * value, move = g;
+    vec g = load_some(span.gradient + at, count);
+    if (decays) g += f.decay * value;
+    vec move = g;
     if (kind == ADAM || kind == RMSPROP) {
         vec square = load_some(span.state[1] + at, count);
         square += (1 - f.beta2) * (g * g - square);
@@ -48,14 +51,22 @@ INLINE void update_vector(formula kind, factors f, ane_span span, size_t at, siz
         store_some(span.state[0] + at, velocity, count);
         move = kind == NESTEROV ? g + f.momentum * velocity : velocity;
     }
-    if (kind == ADAM) value *= f.keep;
+    if (kind == ADAM && decays) value *= f.keep;
     store_some(span.value + at, value - f.rate * move, count);
 }
 
-INLINE void update_span(formula kind, factors f, ane_span span) {
+INLINE void update_vectors(formula kind, bool decays, factors f, ane_span span) {
     size_t at = 0;
-    for (; at + LANES <= span.count; at += LANES) update_vector(kind, f, span, at, LANES);
-    if (at < span.count) update_vector(kind, f, span, at, span.count - at);
+    _Pragma("GCC unroll 2") for (; at + LANES <= span.count; at += LANES)
+        update_vector(kind, decays, f, span, at, LANES);
+    if (at < span.count) update_vector(kind, decays, f, span, at, span.count - at);
+}
+
+INLINE void update_span(formula kind, factors f, ane_span span) {
+    if (f.decay == 0 && f.keep == 1)
+        update_vectors(kind, false, f, span);
+    else
+        update_vectors(kind, true, f, span);
 }
 
 INLINE factors factors_for(const ane_update_rule *rule, const ane_span *span) {

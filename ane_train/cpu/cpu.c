@@ -81,17 +81,28 @@ static bool depends_on_parts(const ane_cpu_step *step) {
            step->kind == ANE_KERNEL_BLAS;
 }
 
+static bool is_balanced(const ane_plan *plan, const ane_cpu_step *step, int threads) {
+    return threads > 1 && (size_t)threads == plan->balance.count && step->parts == threads &&
+           !depends_on_parts(step);
+}
+
 static void run_stage(void *context, int thread, int threads) {
     const stage *s = context;
-    const ane_kernel_table *kernels = ANE_ISA_PICK(ane_kernels, s->plan->options.isa);
-    float *scratch = s->plan->scratch + (size_t)thread * s->plan->scratch_size;
+    const ane_plan *plan = s->plan;
+    const ane_kernel_table *kernels = ANE_ISA_PICK(ane_kernels, plan->options.isa);
+    float *scratch = plan->scratch + (size_t)thread * plan->scratch_size;
+    ane_worker *worker = &plan->balance.workers[thread];
     for (const ane_cpu_step *step = s->first; step < s->end; step++) {
         ane_kernel *kernel =
             step->kind == ANE_KERNEL_BLAS ? ane_blas_kernel : kernels->of_kind[step->kind];
         size_t parts = threads > 1 || depends_on_parts(step) ? (size_t)step->parts : 1;
+        bool balanced = is_balanced(plan, step, threads), timed = balanced && plan->balance.timing;
+        double start = timed ? ane_seconds() : 0;
         for (size_t part = (size_t)thread; part < parts; part += (size_t)threads) {
-            kernel(step, &(ane_part){part, parts, scratch, s->run});
+            ane_portion portion = balanced ? worker->portion : ane_equal_portion(part, parts);
+            kernel(step, &(ane_part){part, portion, scratch, s->run});
         }
+        if (timed) worker->seconds += ane_seconds() - start;
     }
 }
 
@@ -143,7 +154,9 @@ static ane_status run_plan(ane_executor *executor, void *opaque, const ane_run *
     compute(cpu->pool, plan, run);
     *overflowed = pass->loss >= 0 && !isfinite(*result(executor, opaque, (size_t)pass->loss));
     if (!*overflowed || run->use != ANE_GRADIENTS_UPDATE) deliver(cpu->pool, plan, run);
-    ane_sharing_record(&plan->sharing, ane_seconds() - start);
+    double seconds = ane_seconds() - start;
+    ane_balance_record(&plan->balance, seconds);
+    ane_sharing_record(&plan->sharing, seconds);
     return ANE_OK;
 }
 

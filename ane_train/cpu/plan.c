@@ -143,6 +143,7 @@ ane_status ane_plan_build(ane_plan *plan) {
     plan->threads = threads_worth_using(plan);
     plan->results = ane_alloc(plan->pass->result_count, sizeof *plan->results);
     if (!plan->results) return ANE_E_MEMORY;
+    ANE_TRY(ane_balance_create(plan->threads, &plan->balance));
     ane_plan_add_tensor(plan, 0);
     ane_plan_lower(plan);
     ANE_TRY(plan->status);
@@ -166,4 +167,5 @@ void ane_plan_release(ane_plan *plan) {
     free(plan->tensors);
     free(plan->results);
     free(plan->arena);
+    free(plan->balance.workers);
 }

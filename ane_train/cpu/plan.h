@@ -2,6 +2,7 @@
 // that are left get places in one arena.
 #pragma once
 
+#include "ane_train/cpu/balance.h"
 #include "ane_train/cpu/blas.h"
 #include "ane_train/cpu/cpu.h"
 #include "ane_train/cpu/sharing.h"
@@ -31,6 +32,7 @@ typedef struct {
     float *arena, *scratch;
     size_t scratch_size;  // Of each thread.
     ane_sharing sharing;
+    ane_balance balance;
 } ane_plan;
 
 // plan.c

@@ -124,8 +124,14 @@ typedef struct {
     size_t scratch;
 } ane_cpu_step;
 
+// From begin / whole to end / whole of a step's work.
 typedef struct {
-    size_t index, count;  // Which part of the step this is.
+    size_t begin, end, whole;
+} ane_portion;
+
+typedef struct {
+    size_t index;  // Which part of the step this is.
+    ane_portion portion;
     float *scratch;
     const ane_run *run;
 } ane_part;
@@ -146,13 +152,21 @@ static inline size_t ane_divide_up(size_t count, size_t size) {
     return (count + size - 1) / size;
 }
 
-// This part's share of `count` items, cut at multiples of `grain`.
-static inline ane_range ane_share(const ane_part *part, size_t count, size_t grain) {
-    if (part->count <= 1) return (ane_range){0, count};
+// A portion of `count` items, cut at multiples of `grain`.
+static inline ane_range ane_cut(ane_portion portion, size_t count, size_t grain) {
+    if (portion.whole <= 1) return (ane_range){0, count};
     size_t grains = ane_divide_up(count, grain);
-    size_t begin = grains * part->index / part->count * grain;
-    size_t end = grains * (part->index + 1) / part->count * grain;
+    size_t begin = grains * portion.begin / portion.whole * grain;
+    size_t end = grains * portion.end / portion.whole * grain;
     return (ane_range){ANE_MIN(begin, count), ANE_MIN(end, count)};
+}
+
+static inline ane_portion ane_equal_portion(size_t index, size_t count) {
+    return (ane_portion){index, index + 1, count};
+}
+
+static inline ane_range ane_share(const ane_part *part, size_t count, size_t grain) {
+    return ane_cut(part->portion, count, grain);
 }
 
 static inline size_t ane_dim(const ane_value *value, int axis) {

@@ -183,6 +183,40 @@ static void multiply_matrix(job *j, ane_range rows, ane_range columns) {
                                           ANE_MIN(columns.end - column, group)});
 }
 
+// With the panels laid end to end, a portion is the end of one, some whole ones and the start of
+// one.
+static void multiply_panels(job *j, ane_portion portion) {
+    enum { TILE_ROWS = 6 };
+    size_t m = j->product->m, n = j->product->n, width = j->product->width;
+    size_t length = ane_round_up(m, TILE_ROWS);
+    ane_range rows = ane_cut(portion, ane_divide_up(n, width) * length, TILE_ROWS);
+    while (rows.begin < rows.end) {
+        size_t panel = rows.begin / length, row = rows.begin % length, left = rows.end - rows.begin;
+        size_t panels = row ? 1 : ANE_MAX(left / length, 1);
+        multiply_matrix(j, (ane_range){row, ANE_MIN(row + left, m)},
+                        (ane_range){panel * width, ANE_MIN((panel + panels) * width, n)});
+        rows.begin = (panel + panels) * length;
+    }
+}
+
+static void multiply_part(job *j, const ane_part *part) {
+    const ane_product *product = j->product;
+    size_t down = product->row_parts, parts = (size_t)j->step->parts;
+    ane_range rows = {0, product->m}, columns = {0, product->n};
+    if (!down || part->portion.whole == 1) {
+        multiply_matrix(j, rows, columns);
+    } else if (down == 1) {
+        multiply_panels(j, part->portion);
+    } else if (down == parts) {
+        multiply_matrix(j, ane_share(part, product->m, 2), columns);
+    } else {
+        size_t across = parts / down;
+        multiply_matrix(
+            j, ane_cut(ane_equal_portion(part->index / across, down), product->m, 2),
+            ane_cut(ane_equal_portion(part->index % across, across), product->n, product->width));
+    }
+}
+
 static ane_operand operand_of(ane_view view, const float *data, size_t offset, const ane_run *run) {
     if (!view.input) return (ane_operand){view, data + offset, NULL};
     return (ane_operand){view, NULL, &run->inputs.feeds[view.input->attributes.index]};
@@ -190,16 +224,8 @@ static ane_operand operand_of(ane_view view, const float *data, size_t offset, c
 
 void KERNEL(product)(const ane_cpu_step *step, const ane_part *part) {
     const ane_product *product = &step->product;
-    ane_range matrices = {0, product->matrices}, rows = {0, product->m}, columns = {0, product->n};
-    if (product->row_parts && part->count > 1) {
-        size_t across = part->count / product->row_parts;
-        rows = ane_share(&(ane_part){.index = part->index / across, .count = product->row_parts},
-                         product->m, 2);
-        columns = ane_share(&(ane_part){.index = part->index % across, .count = across}, product->n,
-                            product->width);
-    } else {
-        matrices = ane_share(part, product->matrices, 1);
-    }
+    ane_range matrices = {0, product->matrices};
+    if (!product->row_parts) matrices = ane_share(part, product->matrices, 1);
     ane_product_scratch scratch = ane_product_scratch_of(product);
     job j;  // Too large to clear on every call.
     j.step = step;
@@ -218,6 +244,6 @@ void KERNEL(product)(const ane_cpu_step *step, const ane_part *part) {
         j.a.from = operand_of(product->a, step->in[0], matrix * product->m * product->k, j.run);
         j.b = operand_of(product->b, step->in[1], matrix * product->k * product->n, j.run);
         j.first_row = matrix * product->m;
-        multiply_matrix(&j, rows, columns);
+        multiply_part(&j, part);
     }
 }
