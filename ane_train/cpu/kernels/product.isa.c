@@ -139,7 +139,7 @@ static void multiply_panel(job *j, const pass *p, float *sums) {
                             .a = j->a.floats,
                             .runs = 1,
                             .run_length = depth,
-                            .step = 1,
+                            .step = j->a.step,
                             .b = b,
                             .b_stride = width,
                             .sums_stride = width,

@@ -18,6 +18,7 @@ typedef struct {
     const float *floats;
     const uint8_t *bytes;
     size_t places[ANE_ROW_BLOCK];
+    size_t step;  // From one term to the next.
     ane_nonzeros nonzeros[ANE_ROW_BLOCK];
 } ane_terms;
 

@@ -108,12 +108,17 @@ static void prepare_bytes(ane_terms *t, ane_block block) {
 static void prepare_dense(ane_terms *t, ane_block block) {
     const ane_operand *from = &t->from;
     size_t stride = from->view.row_stride;
+    bool read_once = t->width == ANE_LINE, tensor = !from->feed && !from->view.block;
     // Rows that are a multiple of 2 KiB apart would crowd a few of the caches' sets.
-    bool in_place = !from->view.transposed && !from->view.block && stride % 512;
-    if (in_place && !from->feed) {
+    bool straight = !from->view.transposed && (read_once || stride % 512);
+    if (tensor && straight) {
         t->floats = from->data + block.row * stride + block.column;
         space_evenly(t, block.rows, stride);
-    } else if (in_place && from->feed->element == ANE_F32) {
+    } else if (tensor && read_once) {
+        t->floats = from->data + block.column * stride + block.row;
+        t->step = stride;
+        space_evenly(t, block.rows, 1);
+    } else if (straight && from->feed && from->feed->element == ANE_F32) {
         t->floats = place_fed_rows(t, block, sizeof(float));
     } else {
         pack_floats(t, block, false);
@@ -123,6 +128,7 @@ static void prepare_dense(ane_terms *t, ane_block block) {
 void ane_terms_prepare(ane_terms *terms, ane_block block) {
     terms->sparse = false;
     terms->bytes = NULL;
+    terms->step = 1;
     if (!terms->seeks_zeros || break_even_density(terms->width) <= 0.25f) {
         prepare_dense(terms, block);
     } else if (terms->from.feed && terms->from.feed->element == ANE_U8) {

@@ -72,7 +72,17 @@ INLINE void store_some(float *to, vec value, size_t count) {
 #if defined(ANE_BUILD_AVX512)
     _mm512_mask_storeu_ps(to, (__mmask16)((1u << count) - 1), value);
 #elif defined(ANE_BUILD_AVX2)
-    _mm256_maskstore_ps(to, (__m256i)first_lanes(count), value);
+    // A masked store is slow on AMD's cores.
+    __m128 rest = _mm256_castps256_ps128(value);
+    if (count & 4) {
+        _mm_storeu_ps(to, rest);
+        rest = _mm256_extractf128_ps(value, 1);
+    }
+    if (count & 2) {
+        memcpy(to + (count & 4), &rest, 2 * sizeof *to);
+        rest = _mm_movehl_ps(rest, rest);
+    }
+    if (count & 1) to[count - 1] = rest[0];
 #else
     if (count > 0) to[0] = value[0];
     if (count > 1) to[1] = value[1];
