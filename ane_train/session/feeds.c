@@ -59,12 +59,13 @@ static ane_status ensure_pointers(ane_feed *feed) {
     return ANE_OK;
 }
 
-static ane_status check_indices(const ane_feed *feed, ane_element element, const void *row,
-                                int row_number) {
+// `length` is a row's.
+static inline ane_status check_indices(const ane_feed *feed, ane_element element, const void *row,
+                                       size_t length, int row_number) {
     int classes = feed->value->classes;
-    for (size_t i = 0, length = classes ? row_length(feed) : 0; i < length; i++) {
+    for (size_t i = 0; classes && i < length; i++) {
         double index = ane_raw_element(element, row, i);
-        if (!(index >= 0 && index < classes) || index != floor(index))
+        if (!(index >= 0 && index < classes) || (element == ANE_F32 && index != floor(index)))
             return ane_fail(ANE_E_ARGUMENT,
                             "%s: row %d holds %g, which is not an index from 0 to %d", feed->name,
                             row_number, index, classes - 1);
@@ -88,7 +89,7 @@ static ane_status check_rows(const ane_feed *feed, ane_rows rows) {
     for (int row = 0; row < rows.count; row++) {
         if (!rows.rows || !rows.rows[row])
             return ane_fail(ANE_E_ARGUMENT, "%s: row %d is NULL", feed->name, row);
-        ANE_TRY(check_indices(feed, rows.element, rows.rows[row], row));
+        ANE_TRY(check_indices(feed, rows.element, rows.rows[row], rows.row_length, row));
     }
     return ANE_OK;
 }
@@ -128,7 +129,8 @@ ane_status ane_feed_write(ane_session *session, ane_feed *feed, ane_element elem
     size_t length = row_length(feed);
     int rows = (int)(count / length);
     for (int row = 0; row < rows; row++)
-        ANE_TRY(check_indices(feed, element, (const float *)values + (size_t)row * length, row));
+        ANE_TRY(check_indices(feed, element, (const float *)values + (size_t)row * length, length,
+                              row));
     ANE_TRY(ensure_pointers(feed));
     if (!feed->copy)
         feed->copy = ane_alloc_aligned(ane_shape_count(feed->value->shape), sizeof(float));

@@ -60,7 +60,10 @@ INLINE void dense_tile(const ane_multiplication *job, size_t row, size_t rows, s
 
 INLINE void dense_columns(const ane_multiplication *job, size_t column, size_t vectors) {
     size_t tall = vectors == MOST_VECTORS ? 6 : MOST_ROWS, row = 0;
-    for (; row + tall <= job->rows; row += tall) dense_tile(job, row, tall, column, vectors);
+    // Two tiles of four rows hide the latency of their sums, and one of two does not.
+    size_t spared = tall == 6 && job->rows % 6 == 2 ? 8 : 0;
+    for (; row + tall + spared <= job->rows; row += tall)
+        dense_tile(job, row, tall, column, vectors);
     for (; row + 4 <= job->rows; row += 4) dense_tile(job, row, 4, column, vectors);
     for (; row + 2 <= job->rows; row += 2) dense_tile(job, row, 2, column, vectors);
     if (row < job->rows) dense_tile(job, row, 1, column, vectors);

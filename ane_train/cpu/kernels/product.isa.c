@@ -87,7 +87,9 @@ static void ahead_of_weights(const job *j, const pass *p, size_t row, ane_lookah
                   floats);
 }
 
+// Only long, dense sums have loads to spare. Else the hardware's own fetching does better.
 static void ahead_of_update(const job *j, const pass *p, size_t row, ane_lookahead *ahead) {
+    if (j->a.sparse || p->terms.begin == 0) return;
     if (!j->product->c.block || p->terms.end < j->product->k) return;
     static const ane_plane planes[] = {ANE_PLANE_VALUE, ANE_PLANE_STATE_0, ANE_PLANE_STATE_1};
     size_t start = place_in_parameter(j, p->c.row + row, p->c.column);
@@ -100,7 +102,7 @@ static void ahead_of_update(const job *j, const pass *p, size_t row, ane_lookahe
 static void plan_lookahead(const job *j, const pass *p, size_t row, ane_lookahead *ahead) {
     ahead->count = 0;
     ahead->fed = NULL;
-    if (j->product->streams && !(j->step->parameter && j->a.sparse))
+    if (j->product->streams)
         (j->step->parameter ? ahead_of_update : ahead_of_weights)(j, p, row, ahead);
     // Fed rows lie anywhere in a data set, so the hardware cannot foresee them.
     if (!j->a.from.feed || j->a.from.view.transposed || p->next_term == p->terms.begin) return;
@@ -112,11 +114,12 @@ static void plan_lookahead(const job *j, const pass *p, size_t row, ane_lookahea
 
 // While a first layer's gradient is computed, the start of the next batch's rows is fetched.
 static void fetch_next_batch(job *j) {
-    enum { ROWS_A_STRIP = 2, MOST_BYTES = 1024 };
+    enum { MOST_BYTES = 1024 };
     if (!j->a.from.feed || !j->a.from.view.transposed || !j->run->next) return;
     const ane_rows *next = &j->run->next->feeds[j->a.from.view.input->attributes.index];
     size_t bytes = ANE_MIN(next->row_length * fed_size(next), MOST_BYTES);
-    for (int i = 0; i < ROWS_A_STRIP && j->fetched_rows < j->run->next->rows; i++) {
+    size_t strips = ane_divide_up(j->product->m, STRIP), rows = (size_t)j->run->next->rows;
+    for (size_t i = 0; i * strips < rows && j->fetched_rows < j->run->next->rows; i++) {
         const char *row = next->rows[j->fetched_rows++];
         for (size_t at = 0; at < bytes; at += 64) __builtin_prefetch(row + at, 0, 2);
         __builtin_prefetch(row + bytes - 1, 0, 2);
