@@ -55,7 +55,7 @@ enum {
     ANE_PANEL = 64,         // The most columns of a product that are computed together.
     ANE_DEPTH = 128,        // The terms of a product that are added in one go.
     ANE_ROW_BLOCK = 264,    // The rows of A that are packed together.
-    ANE_PANEL_GROUP = 4,    // The panels whose unfinished sums are kept together.
+    ANE_PANEL_GROUP = 8,    // The panels whose unfinished sums are kept together.
     ANE_BAND_FLOATS = 4096  // A convolution's results are finished in bands of about this size.
 };
 

@@ -27,7 +27,7 @@ INLINE void dense_tile(const ane_multiplication *job, size_t row, size_t rows, s
     const float *a[MOST_ROWS], *b = job->b + column;
     size_t b_stride = job->b_stride, sums_stride = job->sums_stride, step = job->step;
     float *out = job->sums + row * sums_stride + column;
-    if (column == 0) look_ahead(&job->ahead, row, rows);
+
     UNROLL
     for (size_t i = 0; i < rows; i++) {
         a[i] = job->a + job->places[row + i];
@@ -58,29 +58,41 @@ INLINE void dense_tile(const ane_multiplication *job, size_t row, size_t rows, s
     }
 }
 
-INLINE void dense_columns(const ane_multiplication *job, size_t column, size_t vectors) {
+// These rows of A stay in the first cache while all of B's columns pass.
+INLINE void dense_rows(const ane_multiplication *job, size_t row, size_t rows, ane_range columns,
+                       size_t vectors) {
+    if (columns.begin == 0) look_ahead(&job->ahead, row, rows);
+    for (size_t column = columns.begin; column < columns.end; column += vectors * LANES)
+        dense_tile(job, row, rows, column, vectors);
+}
+
+INLINE void dense_columns(const ane_multiplication *job, ane_range columns, size_t vectors) {
     size_t tall = vectors == MOST_VECTORS ? 6 : MOST_ROWS, row = 0;
     // Two tiles of four rows hide the latency of their sums, and one of two does not.
     size_t spared = tall == 6 && job->rows % 6 == 2 ? 8 : 0;
     for (; row + tall + spared <= job->rows; row += tall)
-        dense_tile(job, row, tall, column, vectors);
-    for (; row + 4 <= job->rows; row += 4) dense_tile(job, row, 4, column, vectors);
-    for (; row + 2 <= job->rows; row += 2) dense_tile(job, row, 2, column, vectors);
-    if (row < job->rows) dense_tile(job, row, 1, column, vectors);
+        dense_rows(job, row, tall, columns, vectors);
+    for (; row + 4 <= job->rows; row += 4) dense_rows(job, row, 4, columns, vectors);
+    for (; row + 2 <= job->rows; row += 2) dense_rows(job, row, 2, columns, vectors);
+    if (row < job->rows) dense_rows(job, row, 1, columns, vectors);
 }
 
 void ane_multiply_dense(const ane_multiplication *job) {
-    for (size_t column = 0; column < job->columns; column += MOST_VECTORS * LANES) {
+    enum { TILE_COLUMNS = MOST_VECTORS * LANES };
+    size_t whole = job->columns - job->columns % TILE_COLUMNS;
+    if (whole == TILE_COLUMNS)  // Short sums would feel the loop over the columns.
+        dense_columns(job, (ane_range){0, TILE_COLUMNS}, MOST_VECTORS);
+    else if (whole)
+        dense_columns(job, (ane_range){0, whole}, MOST_VECTORS);
 #if defined(ANE_BUILD_AVX512)
-        switch ((job->columns - column) / LANES) {
-            case 1: dense_columns(job, column, 1); continue;
-            case 2: dense_columns(job, column, 2); continue;
-            case 3: dense_columns(job, column, 3); continue;
-            default: break;
-        }
-#endif
-        dense_columns(job, column, MOST_VECTORS);
+    ane_range rest = {whole, job->columns};
+    switch ((rest.end - rest.begin) / LANES) {
+        case 1: dense_columns(job, rest, 1); break;
+        case 2: dense_columns(job, rest, 2); break;
+        case 3: dense_columns(job, rest, 3); break;
+        default: break;
     }
+#endif
 }
 
 // What each fed byte stands for. Looking it up leaves the vector units to the sums.
