@@ -36,13 +36,14 @@ ane_status ane_balance_create(size_t threads, ane_balance *out) {
 }
 
 static void follow_speeds(ane_balance *balance) {
-    double mean_speed = 0;
+    double mean_speed = 0, shortest = INFINITY;
     for (size_t i = 0; i < balance->count; i++) {
         const ane_worker *worker = &balance->workers[i];
         if (worker->seconds <= 0) return;
         mean_speed += weight_in_use(worker) / worker->seconds / (double)balance->count;
+        shortest = ANE_MIN(shortest, worker->seconds);
     }
-    double most = ANE_MIN(MOVE_A_SECOND * balance->untimed_seconds, LARGEST_MOVE);
+    double most = ANE_MIN(MOVE_A_SECOND * ANE_MAX(shortest, SECONDS_BETWEEN_TIMINGS), LARGEST_MOVE);
     for (size_t i = 0; i < balance->count; i++) {
         ane_worker *worker = &balance->workers[i];
         double fair = ANE_MAX(weight_in_use(worker) / worker->seconds / mean_speed, LIGHTEST);

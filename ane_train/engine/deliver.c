@@ -5,8 +5,8 @@
 
 #include "ane_train/engine/plan.h"
 
-// A tile stays in the first-level cache. A thread takes a piece at a time.
-enum { TILE = 2048, PIECE = 4 * TILE };
+// A tile is long enough for the hardware to fetch ahead in it, and stays in a core's own cache.
+enum { TILE = 8192, MOST_PAIRS = 16 };
 
 static int node_of_parameter(const ane_work *work, int parameter) {
     for (int id = 0; id < work->count; id++)
@@ -47,10 +47,11 @@ bool ane_deliveries_are_finite(const ane_plan *plan) {
 typedef struct {
     const ane_plan *plan;
     const ane_run *run;
-    atomic_size_t next_piece;
+    size_t tiles;
+    atomic_size_t taken[MOST_PAIRS];
 } job;
 
-static void deliver_range(const job *j, const ane_delivery *delivery, ane_range range) {
+static void deliver_range(const job *j, const ane_delivery *delivery, ane_range tile) {
     const ane_run *run = j->run;
     ane_spot from = delivery->gradient, to = delivery->weights;
     bool writes = run->use == ANE_GRADIENTS_UPDATE && to.program;
@@ -59,37 +60,40 @@ static void deliver_range(const job *j, const ane_delivery *delivery, ane_range 
     const float *on_host = j->plan->values[delivery->node];
     float factor = (run->use == ANE_GRADIENTS_ADD ? run->weight : 1) / run->seed;
     _Alignas(64) float scratch[TILE];
-    for (size_t at = range.start, end = at + range.count; at < end; at += TILE) {
-        ane_range tile = {at, ANE_MIN(TILE, end - at)};
-        float *stored = delivery->parameter->planes[ANE_PLANE_GRADIENT] + at;
-        float *gradient = run->use == ANE_GRADIENTS_REPLACE ? stored : scratch;
-        if (from.program)
-            ane_view_read(&gradients, tile, factor, gradient);
-        else
-            for (size_t i = 0; i < tile.count; i++) gradient[i] = on_host[at + i] * factor;
-        if (run->use == ANE_GRADIENTS_ADD)
-            for (size_t i = 0; i < tile.count; i++) stored[i] += gradient[i];
-        if (run->use != ANE_GRADIENTS_UPDATE) continue;
-        ane_span span = ane_stored_span(delivery->parameter, at, tile.count, gradient);
-        run->update(run->update_context, &span);
-        if (writes) ane_view_write(&weights, tile, span.value);
-    }
+    float *stored = delivery->parameter->planes[ANE_PLANE_GRADIENT] + tile.start;
+    float *gradient = run->use == ANE_GRADIENTS_REPLACE ? stored : scratch;
+    if (from.program)
+        ane_view_read(&gradients, tile, factor, gradient);
+    else
+        for (size_t i = 0; i < tile.count; i++) gradient[i] = on_host[tile.start + i] * factor;
+    if (run->use == ANE_GRADIENTS_ADD)
+        for (size_t i = 0; i < tile.count; i++) stored[i] += gradient[i];
+    if (run->use != ANE_GRADIENTS_UPDATE) return;
+    ane_span span = ane_stored_span(delivery->parameter, tile.start, tile.count, gradient);
+    run->update(run->update_context, &span);
+    if (writes) ane_view_write(&weights, tile, span.value);
 }
 
-// Pieces go to whichever thread is free, since one that slept through the evaluation starts late.
-static void deliver_pieces(void *context, int thread, int threads) {
-    (void)thread, (void)threads;
+static size_t tiles_of(const ane_delivery *delivery) {
+    return (delivery->parameter->info.count + TILE - 1) / TILE;
+}
+
+static void deliver_tile(const job *j, size_t tile) {
+    const ane_delivery *delivery = j->plan->deliveries;
+    for (; tile >= tiles_of(delivery); delivery++) tile -= tiles_of(delivery);
+    size_t start = tile * TILE;
+    deliver_range(j, delivery,
+                  (ane_range){start, ANE_MIN(TILE, delivery->parameter->info.count - start)});
+}
+
+// Two threads work toward each other from the ends of a stretch. So one that slept through the
+// evaluation does less, and most tiles still go to the core whose cache has their state.
+static void deliver_tiles(void *context, int thread, int threads) {
     job *j = context;
-    size_t piece = atomic_fetch_add(&j->next_piece, 1), first = 0;
-    for (size_t i = 0; i < j->plan->delivery_count; i++) {
-        const ane_delivery *delivery = &j->plan->deliveries[i];
-        size_t count = delivery->parameter->info.count, end = first + (count + PIECE - 1) / PIECE;
-        for (; piece < end; piece = atomic_fetch_add(&j->next_piece, 1)) {
-            size_t start = (piece - first) * PIECE;
-            deliver_range(j, delivery, (ane_range){start, ANE_MIN(PIECE, count - start)});
-        }
-        first = end;
-    }
+    size_t begin = j->tiles * (size_t)(thread & ~1) / (size_t)threads;
+    size_t end = j->tiles * (size_t)ANE_MIN((thread & ~1) + 2, threads) / (size_t)threads;
+    for (size_t done = 0; atomic_fetch_add(&j->taken[thread / 2], 1) < end - begin; done++)
+        deliver_tile(j, thread % 2 ? end - 1 - done : begin + done);
 }
 
 static ane_status lock(const ane_plan *plan, ane_spot spot, bool write) {
@@ -107,14 +111,16 @@ ane_status ane_deliver(ane_plan *plan, const ane_run *run) {
     bool updates = run->use == ANE_GRADIENTS_UPDATE;
     ane_status status = ANE_OK;
     size_t count = 0;
+    job j = {.plan = plan, .run = run};
     for (size_t i = 0; !status && i < plan->delivery_count; i++) {
+        j.tiles += tiles_of(&plan->deliveries[i]);
         count += plan->deliveries[i].parameter->info.count;
         status = lock(plan, plan->deliveries[i].gradient, false);
         if (!status && updates) status = lock(plan, plan->deliveries[i].weights, true);
     }
     if (!status) {
-        job j = {plan, run, 0};
-        ane_pool_run_on(plan->engine->context.pool, ane_threads_for(count), deliver_pieces, &j);
+        int threads = ANE_MIN(ane_threads_for(count), 2 * MOST_PAIRS);
+        ane_pool_run_on(plan->engine->context.pool, threads, deliver_tiles, &j);
         for (size_t i = 0; updates && i < plan->delivery_count; i++)
             note_update(&plan->deliveries[i]);
     }

@@ -149,7 +149,7 @@ void ane_view_write(const ane_view *view, ane_range range, const float *from) {
 }
 
 // A shuffled batch's rows lie far apart, where the processor does not look ahead by itself.
-enum { ROWS_AHEAD = 3, PREFETCHED_BYTES = 256, LINE = 64 };
+enum { ROWS_AHEAD = 3, PREFETCHED_BYTES = 1024, LINE = 64 };
 
 static void prefetch(const char *bytes, size_t size) {
     for (size_t at = 0; at < ANE_MIN(size, PREFETCHED_BYTES); at += LINE)

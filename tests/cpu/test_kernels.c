@@ -36,6 +36,19 @@ static void sparse_panels_of_every_width_match_portable(void **state) {
     }
 }
 
+// The plain way turns fed bytes into floats before any product sees them.
+static void fed_bytes_of_every_density_match_their_floats(void **state) {
+    (void)state;
+    static const int sizes[][2] = {{16, 16}, {17, 33}, {131, 15}, {15, 131}, {150, 281}};
+    static const float densities[] = {0.1f, 0.9f, 1};
+    for (size_t i = 0; i < ANE_LENGTH(sizes) * ANE_LENGTH(densities); i++) {
+        const int *size = sizes[i % ANE_LENGTH(sizes)];
+        ane_graph *graph = classifier("linear:64", size[0], ANE_SHAPE(ANE_BATCH, size[1]), 64);
+        problem_options options = {ANE_U8, .density = densities[i / ANE_LENGTH(sizes)]};
+        check_against_portable(problem_create(graph, options));
+    }
+}
+
 static void pooled_gradients_of_many_filters_match_portable(void **state) {
     (void)state;
     ane_graph *graph = classifier("conv:16,relu,conv:67,relu,maxpool,flatten,linear:3", 2,
@@ -83,7 +96,7 @@ static void products_across_blocks_match_the_definition(void **state) {
     (void)state;
     check_product(1, 1, 1, 1);
     check_product(531, 3, 131, 1);
-    check_product(3, 590, 131, 0.1f);
+    check_product(3, 1100, 131, 0.1f);
     check_product(29, 70, 257, 0.3f);
 }
 
@@ -189,6 +202,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_graphs_match_portable),
         cmocka_unit_test(sparse_panels_of_every_width_match_portable),
+        cmocka_unit_test(fed_bytes_of_every_density_match_their_floats),
         cmocka_unit_test(pooled_gradients_of_many_filters_match_portable),
         cmocka_unit_test(products_across_blocks_match_the_definition),
         cmocka_unit_test(functions_are_accurate_over_their_range),

@@ -97,7 +97,7 @@ static void small_graphs_stay_on_one_thread(void **state) {
     assert_int_equal(threads_used("mlp:512", 128, 784), 8);
 }
 
-static void the_bits_are_the_same_whether_or_not_a_run_is_shared(void **state) {
+static void the_bits_are_the_same_however_a_run_is_shared(void **state) {
     (void)state;
     static problem_maker *const makers[] = {random_dense_problem, random_image_problem,
                                             random_sequence_problem};
@@ -105,6 +105,7 @@ static void the_bits_are_the_same_whether_or_not_a_run_is_shared(void **state) {
         problem p = makers[seed % 3](seed, seed % 3 ? 49 : 200);
         way shared = fast_way(2 + (int)(seed % 2)), alone = shared;
         alone.alone = true;
+        shared.skewed = seed % 4 < 2;
         assert_ways_agree(&p, alone, shared, 0, "a run on one thread");
         problem_free(&p);
     }
@@ -129,6 +130,35 @@ static void runs_are_shared_only_while_that_is_faster(void **state) {
     assert_near(time_runs(&sharing, RUNS, 2e-4, 1e-4) / RUNS / 1e-4, 1, 0.05);
     assert_near(time_runs(&sharing, RUNS, 5e-5, 1e-4) / RUNS / 5e-5, 1, 0.005);
     assert_near(time_runs(&(ane_sharing){0}, 1000, 0.01, 1), 10, 1e-6);
+}
+
+// The first thread's portion, after `runs` runs on cores of these speeds.
+static double first_portion(ane_balance *balance, int runs, const double speeds[2]) {
+    for (int run = 0; run < runs; run++) {
+        double longest = 0;
+        for (int i = 0; i < 2; i++) {
+            ane_portion p = balance->workers[i].portion;
+            double seconds = 1e-3 * (double)(p.end - p.begin) / (double)p.whole / speeds[i];
+            if (i == 0 && run % 7 == 0) seconds *= 20;  // It was interrupted.
+            if (balance->timing) balance->workers[i].seconds = seconds;
+            longest = ANE_MAX(longest, seconds);
+        }
+        ane_balance_record(balance, longest);
+    }
+    ane_portion first = balance->workers[0].portion, second = balance->workers[1].portion;
+    assert_true(first.begin == 0 && first.end == second.begin && second.end == first.whole);
+    return (double)first.end / (double)first.whole;
+}
+
+static void portions_follow_the_speeds_of_the_cores(void **state) {
+    (void)state;
+    ane_balance balance;
+    assert_ok(ane_balance_create(2, &balance));
+    assert_near(first_portion(&balance, 700, (double[]){3, 2}), 0.6, 0.02);
+    assert_near(first_portion(&balance, 700, (double[]){1, 2}), 1 / 3.0, 0.02);
+    assert_near(first_portion(&balance, 700, (double[]){1, 1000}), 0.17, 0.02);
+    assert_near(first_portion(&balance, 700, (double[]){1.02, 1}), 0.5, 0);
+    free(balance.workers);
 }
 
 static void a_plan_follows_the_store_into_a_new_layout(void **state) {
@@ -176,8 +206,9 @@ int main(void) {
         cmocka_unit_test(an_mlp_is_its_products_and_its_loss),
         cmocka_unit_test(pools_are_fused_unless_watched),
         cmocka_unit_test(small_graphs_stay_on_one_thread),
-        cmocka_unit_test(the_bits_are_the_same_whether_or_not_a_run_is_shared),
+        cmocka_unit_test(the_bits_are_the_same_however_a_run_is_shared),
         cmocka_unit_test(runs_are_shared_only_while_that_is_faster),
+        cmocka_unit_test(portions_follow_the_speeds_of_the_cores),
         cmocka_unit_test(a_plan_follows_the_store_into_a_new_layout),
         cmocka_unit_test(a_loss_that_is_not_finite_updates_nothing),
     };

@@ -61,7 +61,7 @@ void problem_free(problem *p) {
 }
 
 trial trial_create(const problem *p, way how) {
-    trial t = {.problem = p};
+    trial t = {.problem = p, .skewed = how.skewed};
     assert_ok(ane_store_create(p->graph, p->inputs.random_key, &t.store));
     assert_ok(ane_pool_create(how.threads, &t.pool));
     if (how.arrange) assert_ok(ane_cpu_arrange(p->graph, t.store));
@@ -88,7 +88,15 @@ static void momentum_update(const void *context, const ane_span *span) {
     }
 }
 
+static void skew(ane_balance *balance) {
+    size_t count = balance->count;
+    for (size_t i = 0; i < count; i++)
+        balance->workers[i].portion =
+            (ane_portion){i * i * i, (i + 1) * (i + 1) * (i + 1), count * count * count};
+}
+
 bool trial_run(trial *t, ane_gradient_use use, float seed) {
+    if (t->skewed) skew(&((ane_plan *)t->plan)->balance);
     ane_run run = {t->problem->inputs, .seed = seed, use, .weight = 0.5f, momentum_update, NULL};
     run.inputs.feeds = t->problem->feeds;
     run.next = &run.inputs;

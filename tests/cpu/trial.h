@@ -33,7 +33,8 @@ typedef struct {
     bool fuse, arrange;
     int threads;  // Every step is divided among them, however small.
     double blas_from;
-    bool alone;  // The caller runs what was planned for all the threads.
+    bool alone;   // The caller runs what was planned for all the threads.
+    bool skewed;  // The threads take very unequal portions.
 } way;
 
 #define PLAIN_WAY ((way){.isa = ANE_ISA_PORTABLE, .threads = 1})
@@ -44,6 +45,7 @@ typedef struct {
     ane_pool *pool;
     ane_executor *executor;
     void *plan;
+    bool skewed;
 } trial;
 
 trial trial_create(const problem *p, way how);
