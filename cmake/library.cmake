@@ -39,10 +39,16 @@ elseif(ANE_TARGET_ARM64)
 endif()
 set(avx2_flags -mavx2 -mfma -mf16c -mbmi -mbmi2 -mpopcnt)
 set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
+# For scripts/test.sh on a CPU without AVX-512. ANE_TRAIN_SIMDE is the folder of SIMDe's headers.
+if(ANE_TRAIN_TESTS AND ANE_TRAIN_SIMDE)
+  set(avx512_flags ${avx2_flags} -Wno-psabi -I${PROJECT_SOURCE_DIR}/tests/emulated
+      -isystem${ANE_TRAIN_SIMDE})
+  target_compile_definitions(ane_train_objects PRIVATE ANE_EMULATED_AVX512)
+endif()
 # Kernels are optimised in every kind of build: tests would crawl otherwise. With sanitizers, -O3
 # takes twice as long to compile as -O1.
 set(kernel_level -O3)
-if(ANE_TRAIN_SANITIZE)
+if(ANE_TRAIN_SANITIZE OR ANE_TRAIN_SIMDE)
   set(kernel_level -O1)
 endif()
 foreach(isa ${isas})

@@ -5,7 +5,7 @@
 #   scripts/test.sh --all      all stages, with warnings as errors: what CI runs
 #   scripts/test.sh STAGE...   some of them, likewise
 #
-# Stages: format scripts macos neon tidy tests asan tsan install. See CONTRIBUTING.md.
+# Stages: format scripts macos neon avx512 tidy tests asan tsan install. See CONTRIBUTING.md.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=scripts/lib/setup.sh

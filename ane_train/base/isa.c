@@ -10,6 +10,9 @@ bool ane_isa_supported(ane_isa isa) {
     bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
                 __builtin_cpu_supports("bmi2");
     if (isa == ANE_ISA_AVX2) return avx2;
+#ifdef ANE_EMULATED_AVX512
+    if (isa == ANE_ISA_AVX512) return avx2;
+#endif
     if (isa == ANE_ISA_AVX512)
         return avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");

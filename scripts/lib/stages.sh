@@ -2,7 +2,7 @@
 # The stages of scripts/test.sh, which sets $stages and $strict.
 # shellcheck disable=SC2154,SC2034
 
-every_stage="format scripts macos neon tidy tests asan tsan install"
+every_stage="format scripts macos neon avx512 tidy tests asan tsan install"
 all_stages=$every_stage
 if is_mac; then all_stages="tests asan install"; fi
 
@@ -28,8 +28,9 @@ debian_packages() {
 
 # The tests of decimal commas need a German locale, and skip without one. A private one will not
 # do: with LOCPATH set, glibc's newlocale() leaks, which fails the tests under ASan.
+# It changes the system, so the plain test command does without.
 provide_locale() {
-    if is_mac || ! has localedef || locale -a | grep -i '^de_DE\.utf' >/dev/null; then return; fi
+    if [ "$strict" = OFF ] || is_mac || ! has localedef || locale -a | grep -i '^de_DE\.utf' >/dev/null; then return; fi
     say "Adding the locale de_DE.UTF-8"
     as_root localedef -i de_DE -f UTF-8 de_DE.UTF-8 || true
 }
@@ -255,4 +256,20 @@ stage_neon() {
         -DCMAKE_BUILD_TYPE=None -DANE_TRAIN_INSTALL=OFF \
         --toolchain cmake/toolchains/linux-arm64.cmake || return 0
     run_tests neon $checks/neon -R "$(pattern_of "$@")"
+}
+
+stage_avx512() {
+    if grep -qsw avx512vl /proc/cpuinfo; then
+        echo "This CPU has AVX-512, so the tests stage runs those kernels."
+        return
+    fi
+    if ! grep -qsw avx2 /proc/cpuinfo || ! has micromamba; then
+        note_skip "avx512: the emulated tests need Linux, AVX2 and micromamba"
+        return
+    fi
+    set -- cpu/kernels sim/product base/numbers
+    check SIMDe conda_tool simde simde=0.8.2 || return 0
+    check "avx512: build" build $checks/avx512 "$(programs_of "$@")" -DCMAKE_BUILD_TYPE=None \
+        -DANE_TRAIN_SIMDE="$tools/simde/include" -DANE_TRAIN_INSTALL=OFF || return 0
+    run_tests avx512 $checks/avx512 -R "$(pattern_of "$@")"
 }

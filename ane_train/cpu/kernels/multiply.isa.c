@@ -144,7 +144,7 @@ INLINE void sparse_tile(sparse_job job, bool bytes, size_t row, size_t rows, siz
             UNROLL
             for (size_t j = 0; j < vectors; j++) {
                 vec factor = load(factors + j * LANES);
-#if defined(ANE_BUILD_AVX512)
+#ifdef __AVX512F__
                 __asm__("" : "+v"(factor));  // Or it may be loaded again for the second row.
 #endif
                 UNROLL

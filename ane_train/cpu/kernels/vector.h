@@ -190,8 +190,10 @@ INLINE vec load_bytes(const uint8_t *from, size_t count) {
 INLINE uint32_t nonzero_bits(vec value) {
 #if defined(ANE_BUILD_AVX512)
     __mmask16 bits = _mm512_cmp_ps_mask(value, splat(0), _CMP_NEQ_UQ);
+#ifdef __AVX512F__
     // GCC 12 would merge the widening into the comparison, spill 16 bits and read back more.
     __asm__("" : "+k"(bits));
+#endif
     return bits;
 #elif defined(ANE_BUILD_AVX2)
     return (uint32_t)_mm256_movemask_ps((vec)(value != 0));
