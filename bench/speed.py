@@ -108,7 +108,11 @@ class Race:
             print(f"{workload.name}: {name}: {times} us", file=sys.stderr)
         medians = {name: median(timings) for name, timings in runs.items()}
         jax = min((medians[form] for form in forms), key=lambda timing: timing.us_per_step)
-        return Row(workload, medians["ours"], medians["torch"], jax, medians.get("avx2"))
+        best = {name: min(each.us_per_step for each in timings) for name, timings in runs.items()}
+        best_ratio = min(best[peer] for peer in ("torch", *forms)) / best["ours"]
+        return Row(
+            workload, medians["ours"], medians["torch"], jax, medians.get("avx2"), best_ratio
+        )
 
 
 def peak_gflops(threads: int, folder: Path) -> float:
@@ -143,7 +147,7 @@ def parse_options() -> argparse.Namespace:
     add("--command", type=Path, default=BENCH.parent / "build" / "ane-train")
     add("--only", nargs="+", choices=WORKLOADS, default=list(WORKLOADS), metavar="WORKLOAD")
     add("--threads", type=int, default=2, help="default: 2")
-    add("--rounds", type=int, default=3, help="default: 3")
+    add("--rounds", type=int, default=5, help="default: 5")
     add("--length", type=float, default=1, help="the share of each workload's steps to take")
     add("--write", action="store_true", help="put the table and the chart in docs/")
     options = parser.parse_args()

@@ -1,35 +1,9 @@
-// Matrix products. A block of A is packed and its zeros are counted. Then, for each panel of B that
-// fits the first cache, each strip of A's rows goes to the dense or the sparse loop, whichever is
-// faster at its density. A finished strip is used at once: stored, or given to the update.
-#include "ane_train/cpu/kernels/terms.h"
+// Matrix products. A block of A is made ready for the dense or the sparse loop, whichever is faster
+// at its density. Each panel of B, which fits the first cache, then meets A's rows a strip at a
+// time. A finished strip is used at once: stored, or given to the update.
+#include "ane_train/cpu/kernels/product.h"
+
 #include "ane_train/cpu/scratch.h"
-
-enum { STRIP = 24 };
-
-typedef struct {
-    const ane_cpu_step *step;
-    const ane_product *product;
-    const ane_run *run;
-    ane_terms a;
-    ane_operand b;
-    size_t first_row;  // Of this matrix, in the stack of results.
-    float *packed_b, *sums;
-    size_t sums_rows;
-    int fetched_rows;  // Of the next batch.
-
-} job;
-
-// Where weights in the kernel's own layout have this block of B.
-static const float *stored_panel(const job *j, size_t term, size_t column) {
-    const ane_view *view = &j->b.view;
-    if (view->transposed || view->block != j->product->width) return NULL;
-    return j->b.data + column / view->block * view->block_stride + term * view->row_stride;
-}
-
-static size_t place_in_parameter(const job *j, size_t row, size_t column) {
-    const ane_view *c = &j->product->c;
-    return row * c->row_stride + (c->block ? column / c->block * c->block_stride : column);
-}
 
 static void use_strip(const job *j, ane_block strip, const float *sums, size_t width) {
     const ane_cpu_step *step = j->step;
@@ -46,84 +20,6 @@ static void use_strip(const job *j, ane_block strip, const float *sums, size_t w
     }
     for (size_t i = 0; i < strip.rows; i++)
         ane_deliver_span(j->run, step->parameter, start + i * n, strip.columns, sums + i * width);
-}
-
-// One pass over a block of the result: a panel of B times the packed block of A.
-typedef struct {
-    ane_block c;
-    ane_range terms;
-    size_t next_term, next_column;  // Where the following pass reads B.
-} pass;
-
-static size_t fed_size(const ane_rows *feed) {
-    return feed->element == ANE_U8 ? 1 : sizeof(float);
-}
-
-static void add_stream(ane_lookahead *ahead, const float *start, size_t lines) {
-    ahead->streams[ahead->count] = start;
-    ahead->lines[ahead->count++] = lines;
-}
-
-// Spreads `floats` from `start` over the rows of the pass.
-static void add_share(ane_lookahead *ahead, const pass *p, size_t row, const float *start,
-                      size_t floats) {
-    size_t lines = floats / ANE_LINE / p->c.rows;
-    add_stream(ahead, start + row * lines * ANE_LINE, lines);
-}
-
-static void ahead_of_weights(const job *j, const pass *p, size_t row, ane_lookahead *ahead) {
-    const ane_product *product = j->product;
-    const ane_view *b = &j->b.view;
-    if (!b->block || p->next_term >= product->k || p->c.rows < STRIP) return;
-    size_t terms = ANE_MIN(product->k - p->next_term, ANE_DEPTH);
-    if (!b->transposed) {
-        add_share(ahead, p, row, stored_panel(j, p->next_term, p->next_column), terms * b->block);
-        return;
-    }
-    size_t floats = ANE_MIN(product->n - p->next_column, product->width) * b->row_stride;
-    const float *start = j->b.data + p->next_column * b->row_stride;
-    for (size_t term = 0; term < terms && ahead->count < ANE_LENGTH(ahead->lines); term += b->block)
-        add_share(ahead, p, row, start + (p->next_term + term) / b->block * b->block_stride,
-                  floats);
-}
-
-// Only long, dense sums have loads to spare. Else the hardware's own fetching does better.
-static void ahead_of_update(const job *j, const pass *p, size_t row, ane_lookahead *ahead) {
-    if (j->a.sparse || p->terms.begin == 0) return;
-    if (!j->product->c.block || p->terms.end < j->product->k) return;
-    static const ane_plane planes[] = {ANE_PLANE_VALUE, ANE_PLANE_STATE_0, ANE_PLANE_STATE_1};
-    size_t start = place_in_parameter(j, p->c.row + row, p->c.column);
-    for (size_t i = 0; j->run->use == ANE_GRADIENTS_UPDATE && i < ANE_LENGTH(planes); i++)
-        add_stream(ahead, j->step->parameter->planes[planes[i]] + start,
-                   j->product->width / ANE_LINE);
-}
-
-// What the strip from `row` should fetch for the work that follows it.
-static void plan_lookahead(const job *j, const pass *p, size_t row, ane_lookahead *ahead) {
-    ahead->count = 0;
-    ahead->fed = NULL;
-    if (j->product->streams)
-        (j->step->parameter ? ahead_of_update : ahead_of_weights)(j, p, row, ahead);
-    // Fed rows lie anywhere in a data set, so the hardware cannot foresee them.
-    if (!j->a.from.feed || j->a.from.view.transposed || p->next_term == p->terms.begin) return;
-    size_t size = fed_size(j->a.from.feed);
-    size_t end = ANE_MIN(p->next_term + ANE_DEPTH + 64 / size, j->product->k);
-    ahead->fed = j->a.from.feed->rows + p->c.row + row;
-    ahead->fed_bytes = (ane_range){p->next_term * size + 63, end * size};
-}
-
-// While a first layer's gradient is computed, the start of the next batch's rows is fetched.
-static void fetch_next_batch(job *j) {
-    enum { MOST_BYTES = 1024 };
-    if (!j->a.from.feed || !j->a.from.view.transposed || !j->run->next) return;
-    const ane_rows *next = &j->run->next->feeds[j->a.from.view.input->attributes.index];
-    size_t bytes = ANE_MIN(next->row_length * fed_size(next), MOST_BYTES);
-    size_t strips = ane_divide_up(j->product->m, STRIP), rows = (size_t)j->run->next->rows;
-    for (size_t i = 0; i * strips < rows && j->fetched_rows < j->run->next->rows; i++) {
-        const char *row = next->rows[j->fetched_rows++];
-        for (size_t at = 0; at < bytes; at += 64) __builtin_prefetch(row + at, 0, 2);
-        __builtin_prefetch(row + bytes - 1, 0, 2);
-    }
 }
 
 static void multiply_panel(job *j, const pass *p, float *sums) {
@@ -152,8 +48,8 @@ static void multiply_panel(job *j, const pass *p, float *sums) {
         m.rows = strip.rows;
         m.places = j->a.places + row;
         m.sums = depth == product->k ? sums : sums + row * width;
-        plan_lookahead(j, p, row, &m.ahead);
-        fetch_next_batch(j);
+        ane_plan_lookahead(j, p, row, &m.ahead);
+        ane_fetch_next_batch(j);
         if (j->a.sparse)
             ane_multiply_sparse(&m, j->a.bytes, j->a.nonzeros + row);
         else
@@ -241,7 +137,6 @@ void KERNEL(product)(const ane_cpu_step *step, const ane_part *part) {
     j.sums = part->scratch + scratch.sums;
     j.sums_rows = scratch.rows;
     j.fetched_rows = 0;
-
     for (size_t matrix = matrices.begin; matrix < matrices.end; matrix++) {
         j.a.seeks_zeros = product->k >= ANE_LINE;
         j.a.from = operand_of(product->a, step->in[0], matrix * product->m * product->k, j.run);
