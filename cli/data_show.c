@@ -24,13 +24,6 @@ static const char *task_name(ane_task task) {
     return names[task];
 }
 
-static const char *shape_text(ane_shape shape) {
-    cli_text text = {0};
-    cli_add(&text, "%s", "");
-    for (int i = 0; i < shape.rank; i++) cli_add(&text, "%s%d", i ? "x" : "", shape.dims[i]);
-    return cli_keep(&text);
-}
-
 static void describe_in_json(const ane_data_info *info, cJSON *result) {
     cli_json_text(result, "format", info->format);
     cJSON_AddNumberToObject(result, "samples", (double)info->samples);
@@ -59,7 +52,7 @@ static void print_summary(const char *source, const ane_data_info *info, size_t 
     cli_print("\n");
     if (text) cli_print("Different characters: %d\n", info->outputs);
     if (!text)
-        cli_print("Each sample: %s %s\n", shape_text(info->shape),
+        cli_print("Each sample: %s %s\n", cli_shape(info->shape),
                   info->images ? "(channels, height, width)" : "inputs");
     if (info->label) cli_print("Label column: %s\n", cli_safe(info->label));
     if (info->task == ANE_TASK_NUMBERS)

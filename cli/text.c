@@ -118,6 +118,13 @@ const char *cli_figure(double value) {
     return cli_format("%s%s", value < 0 ? "-" : "", cli_count(llround(fabs(value))));
 }
 
+const char *cli_shape(ane_shape shape) {
+    cli_text text = {0};
+    cli_add(&text, "%s", "");
+    for (int i = 0; i < shape.rank; i++) cli_add(&text, "%s%d", i ? "x" : "", shape.dims[i]);
+    return cli_keep(&text);
+}
+
 const char *cli_percent(double share) {
     return isnan(share) ? "-" : cli_format("%.2f%%", 100 * share);
 }

@@ -1,6 +1,8 @@
 // Memory and strings. The command, unlike the library, exits when memory runs out.
 #pragma once
 
+#include <ane_train.h>
+
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -37,6 +39,8 @@ const char *cli_count(int64_t count);
 const char *cli_plural(int64_t count, const char *noun);
 // To five digits or so, for people: "0.012346" or "297,280".
 const char *cli_figure(double value);
+// Such as "1x28x28".
+const char *cli_shape(ane_shape shape);
 // Such as "97.51%", or "-" for NaN.
 const char *cli_percent(double share);
 // Such as "740 us", "1.5 s" or "2 h 05 min".

@@ -11,14 +11,11 @@ static const char *describe_data(const ane_data_info *info) {
     int64_t samples = (int64_t)info->samples;
     if (info->task == ANE_TASK_TEXT)
         return cli_format("%s, %d distinct", cli_plural(samples, "character"), info->outputs);
-    cli_text shape = {0};
-    for (int i = 0; i < info->shape.rank; i++)
-        cli_add(&shape, "%s%d", i ? "x" : "", info->shape.dims[i]);
     const char *targets = info->task == ANE_TASK_CLASSES
                               ? cli_plural(info->outputs, "class")
                               : cli_format("%s to predict", cli_plural(info->outputs, "number"));
     return cli_format("%s of %s%s, %s%s", cli_plural(samples, info->images ? "image" : "sample"),
-                      cli_keep(&shape), info->images ? "" : " values", targets,
+                      cli_shape(info->shape), info->images ? "" : " values", targets,
                       info->label ? cli_format(" in \"%s\"", cli_safe(info->label)) : "");
 }
 
@@ -129,7 +126,6 @@ static void print_speed(const cli_train *train) {
                   cli_plural((int64_t)totals.compiles, "compile"),
                   cli_plural((int64_t)totals.cache_hits, "cache hit"),
                   cli_plural((int64_t)totals.evaluations, "evaluation"), 100 * info->device_share);
-
     if (step->skipped_steps)
         cli_print("Skipped %s that overflowed.\n", cli_plural(step->skipped_steps, "step"));
 }

@@ -6,13 +6,14 @@
 #include "datasets/fetch.h"
 #include "datasets/images/outline.h"
 #include "datasets/readers.h"
+#include "datasets/targets.h"
 #include "datasets/unicode.h"
 
 static const char *const table_endings[] = {".csv", ".tsv", ".tab", NULL};
 
 static ane_status is_table(ane_stream *stream, ane_options options, const ane_data *data,
                            bool *out) {
-    ane_task task = data->schema_given ? data->schema.task : options->task;
+    ane_task task = ane_data_choose_task(data, options->task, ANE_TASK_AUTO);
     *out = task != ANE_TASK_TEXT;
     if (data->schema_given || task != ANE_TASK_AUTO || options->label ||
         ane_path_has_ending(ane_stream_name(stream), table_endings))
@@ -28,7 +29,7 @@ static bool is_binary(const uint8_t *start, size_t size) {
 }
 
 static bool wants_text(ane_options options, const ane_data *data) {
-    return (data->schema_given ? data->schema.task : options->task) == ANE_TASK_TEXT;
+    return ane_data_choose_task(data, options->task, ANE_TASK_AUTO) == ANE_TASK_TEXT;
 }
 
 static ane_status read_stream(ane_stream *stream, ane_options options, ane_data *data) {

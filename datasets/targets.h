@@ -19,7 +19,7 @@ float ane_scaled(ane_scaling scaling, double value);
 ane_phrase ane_number_name(double value);
 // Classes if the values are a few whole numbers that repeat, else numbers.
 ane_task ane_guess_task(const double *values, size_t count);
-// The task to take numeric targets as: the schema's, else `wanted`, else `guess`.
+// The task to read the data for: the schema's, else `wanted`, else `guess`.
 ane_task ane_data_choose_task(const ane_data *data, ane_task wanted, ane_task guess);
 
 // `data->labels` holds positions in `found`. Makes them classes, matched by name.

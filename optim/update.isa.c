@@ -57,8 +57,8 @@ INLINE void update_vector(formula kind, bool decays, factors f, ane_span span, s
 
 INLINE void update_vectors(formula kind, bool decays, factors f, ane_span span) {
     size_t at = 0;
-    _Pragma("GCC unroll 2") for (; at + LANES <= span.count; at += LANES)
-        update_vector(kind, decays, f, span, at, LANES);
+    UNROLL_TWICE
+    for (; at + LANES <= span.count; at += LANES) update_vector(kind, decays, f, span, at, LANES);
     if (at < span.count) update_vector(kind, decays, f, span, at, span.count - at);
 }
 

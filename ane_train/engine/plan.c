@@ -112,7 +112,7 @@ ane_source ane_plan_source(const ane_plan *plan, int node, const ane_inputs *inp
     const ane_node *source = &plan->work.nodes[node];
     if (source->op == ANE_OP_INPUT)
         return (ane_source){inputs->feeds[source->attributes.index],
-                            source->classes ? 1 : 1 / 255.0f};
+                            source->classes ? 1 : ANE_BYTE_SCALE};
     return (ane_source){{ANE_F32, 1, &plan->values[node], ane_shape_count(source->shape)}, 1};
 }
 

@@ -4,6 +4,9 @@
 #include "ane_train/graph/pass.h"
 #include "ane_train/graph/store.h"
 
+// What a fed byte is multiplied by, unless it is an index. Every path must give the same bits.
+#define ANE_BYTE_SCALE (1.0f / 255)
+
 // Lent by the session for the executor's life.
 typedef struct {
     const ane_graph *graph;  // The user's.

@@ -120,9 +120,13 @@ bool ane_cell_number(ane_cell cell, char mark, double *out) {
     return !cell.length && fabs(*out) <= ANE_LARGEST_VALUE;
 }
 
+bool ane_cell_any_number(ane_cell cell, double *out) {
+    return ane_cell_number(cell, '.', out) || ane_cell_number(cell, ',', out);
+}
+
 bool ane_cell_is_number(ane_cell cell) {
     double value;
-    return ane_cell_number(cell, '.', &value) || ane_cell_number(cell, ',', &value);
+    return ane_cell_any_number(cell, &value);
 }
 
 bool ane_cell_is_missing(ane_cell cell) {

@@ -7,7 +7,8 @@
 // Reads a number whose decimal mark is `mark`, a point or a comma. It may have groups of
 // thousands, an exponent, a currency sign, a percent sign or an accountant's brackets.
 bool ane_cell_number(ane_cell cell, char mark, double *out);
-// With either mark.
+// These two take either mark, and try the point first.
+bool ane_cell_any_number(ane_cell cell, double *out);
 bool ane_cell_is_number(ane_cell cell);
 // Empty, or a word that stands for no value, such as NA, NaN or #DIV/0!.
 bool ane_cell_is_missing(ane_cell cell);

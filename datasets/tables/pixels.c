@@ -57,9 +57,7 @@ static bool read_split_row(const pixel_reader *reader, uint8_t *out, ane_cell *l
     if (table->label != ANE_NO_COLUMN) *label = cells[table->label];
     for (size_t i = 0; i < reader->count; i++) {
         double value;
-        ane_cell cell = cells[reader->first + i];
-        if (!ane_cell_number(cell, '.', &value) && !ane_cell_number(cell, ',', &value))
-            return false;
+        if (!ane_cell_any_number(cells[reader->first + i], &value)) return false;
         if (value < 0 || value > UINT8_MAX || value != (int)value) return false;
         out[i] = (uint8_t)value;
     }

@@ -27,7 +27,6 @@ INLINE void dense_tile(const ane_multiplication *job, size_t row, size_t rows, s
     const float *a[MOST_ROWS], *b = job->b + column;
     size_t b_stride = job->b_stride, sums_stride = job->sums_stride, step = job->step;
     float *out = job->sums + row * sums_stride + column;
-
     UNROLL
     for (size_t i = 0; i < rows; i++) {
         a[i] = job->a + job->places[row + i];
@@ -37,7 +36,8 @@ INLINE void dense_tile(const ane_multiplication *job, size_t row, size_t rows, s
     }
     for (size_t run = 0; run < job->runs; run++) {
         size_t at = run * job->run_stride;
-        _Pragma("GCC unroll 2") for (size_t left = job->run_length; left; left--) {
+        UNROLL_TWICE
+        for (size_t left = job->run_length; left; left--) {
             vec factors[MOST_VECTORS];
             UNROLL
             for (size_t j = 0; j < vectors; j++) factors[j] = load(b + j * LANES);
@@ -96,9 +96,8 @@ void ane_multiply_dense(const ane_multiplication *job) {
 }
 
 // What each fed byte stands for. Looking it up leaves the vector units to the sums.
-#define VALUES_4(byte)                                                               \
-    (byte) * (1.0f / 255), ((byte) + 1) * (1.0f / 255), ((byte) + 2) * (1.0f / 255), \
-        ((byte) + 3) * (1.0f / 255)
+#define VALUE(byte) (ANE_BYTE_SCALE * (byte))
+#define VALUES_4(byte) VALUE(byte), VALUE((byte) + 1), VALUE((byte) + 2), VALUE((byte) + 3)
 #define VALUES_16(byte) \
     VALUES_4(byte), VALUES_4((byte) + 4), VALUES_4((byte) + 8), VALUES_4((byte) + 12)
 #define VALUES_64(byte) \

@@ -12,7 +12,7 @@ INLINE vec read_stored(const ane_operand *from, int source, size_t row, size_t p
                        size_t count) {
     if (source == TENSOR) return load_some(from->data + row * from->view.row_stride + place, count);
     const void *fed = from->feed->rows[row];
-    if (source == ANE_U8) return load_bytes((const uint8_t *)fed + place, count) * (1.0f / 255);
+    if (source == ANE_U8) return load_bytes((const uint8_t *)fed + place, count) * ANE_BYTE_SCALE;
     vec bits = load_some((const float *)fed + place, count);
     return source == ANE_I32 ? __builtin_convertvector((ivec)bits, vec) : bits;
 }

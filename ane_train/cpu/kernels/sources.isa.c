@@ -9,7 +9,7 @@ static void convert_row(float *restrict to, const void *restrict from, size_t co
     } else if (element == ANE_I32) {
         for (size_t i = 0; i < count; i++) to[i] = (float)((const int32_t *)from)[i];
     } else {
-        float scale = indices ? 1 : 1.0f / 255;
+        float scale = indices ? 1 : ANE_BYTE_SCALE;
         for (size_t i = 0; i < count; i++) to[i] = (float)((const uint8_t *)from)[i] * scale;
     }
 }

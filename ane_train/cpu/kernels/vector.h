@@ -20,6 +20,7 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 32")
+#define UNROLL_TWICE _Pragma("GCC unroll 2")
 
 // Makes the compiler compute the address once: x86 splits an instruction that indexes it in two.
 #define SETTLE(pointer) __asm__("" : "+r"(pointer))
