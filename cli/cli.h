@@ -5,11 +5,11 @@
 #include <ane_train.h>
 #include <cjson/cJSON.h>
 
-#include "options.h"
-#include "output.h"
-#include "process.h"
-#include "settings.h"
-#include "text.h"
+#include "cli/support/options.h"
+#include "cli/support/output.h"
+#include "cli/support/process.h"
+#include "cli/support/text.h"
+#include "cli/train/settings.h"
 
 extern const cli_command cli_program;  // The root: its subcommands are those below.
 extern const cli_command cli_train_command, cli_eval_command, cli_predict_command,

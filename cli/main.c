@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli.h"
-#include "config_file.h"
-#include "help.h"
+#include "cli/cli.h"
+#include "cli/support/help.h"
+#include "cli/train/config_file.h"
 
 const cli_command cli_program = {
     .name = "ane-train",

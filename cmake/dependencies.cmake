@@ -1,5 +1,4 @@
-# The libraries that ane-train is built on. The optional ones and Apple's frameworks are opened at
-# run time, so they are not here.
+# The libraries that ane-train is built on. Only Apple's private framework is opened at run time.
 
 # Stops, naming the package to install, unless the search that set `variable` found something.
 function(ane_require variable what debian homebrew)
@@ -9,17 +8,32 @@ function(ane_require variable what debian homebrew)
   endif()
 endfunction()
 
-find_package(Threads REQUIRED)
-find_package(ZLIB)
-ane_require(ZLIB_INCLUDE_DIR "zlib" zlib1g-dev zlib)
-find_path(ANE_CJSON_INCLUDE cjson/cJSON.h)
-ane_require(ANE_CJSON_INCLUDE "cJSON" libcjson-dev cjson)
-find_library(ANE_CJSON_LIBRARY cjson)
-ane_require(ANE_CJSON_LIBRARY "cJSON" libcjson-dev cjson)
-find_path(ANE_XXHASH_INCLUDE xxhash.h)
-ane_require(ANE_XXHASH_INCLUDE "xxHash" libxxhash-dev xxhash)
-include(${CMAKE_CURRENT_LIST_DIR}/stb.cmake)
+# Finds a library and its header, and adds them to the lists below.
+macro(ane_depend_on name header library debian homebrew)
+  find_path(ANE_${name}_INCLUDE ${header})
+  ane_require(ANE_${name}_INCLUDE ${header} ${debian} ${homebrew})
+  find_library(ANE_${name}_LIBRARY ${library})
+  ane_require(ANE_${name}_LIBRARY lib${library} ${debian} ${homebrew})
+  list(APPEND ANE_DEPENDENCY_INCLUDES ${ANE_${name}_INCLUDE})
+  list(APPEND ANE_DEPENDENCY_LIBRARIES ${ANE_${name}_LIBRARY})
+  list(APPEND ANE_DEPENDENCY_NAMES ${library})
+endmacro()
 
-set(ANE_DEPENDENCY_INCLUDES ${ANE_CJSON_INCLUDE} ${ANE_XXHASH_INCLUDE} ${ANE_STB_INCLUDE}
-    ${ZLIB_INCLUDE_DIRS})
-set(ANE_DEPENDENCY_LIBRARIES ${ANE_CJSON_LIBRARY} ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS} m)
+set(ANE_DEPENDENCY_INCLUDES)
+set(ANE_DEPENDENCY_LIBRARIES)
+set(ANE_DEPENDENCY_NAMES)  # As in -lNAME, for the installed pkg-config and CMake packages.
+ane_depend_on(CJSON cjson/cJSON.h cjson libcjson-dev cjson)
+ane_depend_on(CURL curl/curl.h curl libcurl4-openssl-dev curl)
+ane_depend_on(EXIF libexif/exif-data.h exif libexif-dev libexif)
+ane_depend_on(UTF8PROC utf8proc.h utf8proc libutf8proc-dev utf8proc)
+ane_depend_on(XXHASH xxhash.h xxhash libxxhash-dev xxhash)
+ane_depend_on(ZLIB zlib.h z zlib1g-dev zlib)
+if(APPLE)
+  ane_depend_on(ICONV iconv.h iconv libc6-dev libiconv)
+else()
+  ane_depend_on(BLAS cblas.h openblas libopenblas-dev openblas)
+endif()
+include(${CMAKE_CURRENT_LIST_DIR}/stb.cmake)
+find_package(Threads REQUIRED)
+list(APPEND ANE_DEPENDENCY_INCLUDES ${ANE_STB_INCLUDE})
+list(APPEND ANE_DEPENDENCY_LIBRARIES Threads::Threads ${CMAKE_DL_LIBS} m)

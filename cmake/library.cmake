@@ -1,5 +1,5 @@
 # The library: one set of objects, made into a static and a shared library.
-set(folders ane_train models datasets inference optim)
+set(folders ane_train datasets models optim)
 list(TRANSFORM folders PREPEND ${PROJECT_SOURCE_DIR}/)
 list(TRANSFORM folders APPEND /*.c)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folders})
@@ -61,12 +61,7 @@ foreach(isa ${isas})
   list(APPEND ANE_OBJECTS $<TARGET_OBJECTS:ane_train_${isa}>)
 endforeach()
 
-# A folder with build needs of its own, such as embedded data, keeps them in a build.cmake.
-file(GLOB extras CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/*/build.cmake
-     ${PROJECT_SOURCE_DIR}/ane_train/*/build.cmake)
-foreach(extra ${extras})
-  include(${extra})
-endforeach()
+include(${PROJECT_SOURCE_DIR}/datasets/build.cmake)
 
 add_library(ane_train STATIC ${ANE_OBJECTS})
 add_library(ane_train_shared SHARED ${ANE_OBJECTS})

@@ -5,7 +5,7 @@
 
 #include "ane_train/base/hash.h"
 #include "ane_train/base/text.h"
-#include "datasets/unicode.h"
+#include "ane_train/base/unicode.h"
 
 enum { QUOTED_BYTES = 40, LISTED_NAMES = 12, MOST_SEARCHED = 2048 };
 

@@ -2,12 +2,12 @@
 #include <string.h>
 
 #include "ane_train/base/config.h"
+#include "ane_train/base/unicode.h"
 #include "datasets/arrays/stored.h"
 #include "datasets/fetch.h"
 #include "datasets/images/outline.h"
 #include "datasets/readers.h"
 #include "datasets/targets.h"
-#include "datasets/unicode.h"
 
 static const char *const table_endings[] = {".csv", ".tsv", ".tab", NULL};
 

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "ane_train/base/json.h"
+#include "ane_train/base/unicode.h"
 #include "datasets/dataset.h"
-#include "datasets/unicode.h"
 
 static ane_status damaged(const char *key) {
     return ane_fail(ANE_E_FORMAT, "the data schema is damaged: \"%s\" is missing or invalid", key);

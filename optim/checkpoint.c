@@ -6,11 +6,11 @@
 #include "optim/settings.h"
 
 static const struct {
-    ane_plane plane;
+    ane_store_array plane;
     const char *prefix;
-} planes[] = {{ANE_PLANE_VALUE, ""},
-              {ANE_PLANE_STATE_0, ANE_STORED_PREFIX "momentum."},
-              {ANE_PLANE_STATE_1, ANE_STORED_PREFIX "square."}};
+} arrays[] = {{ANE_STORE_VALUE, ""},
+              {ANE_STORE_STATE_0, ANE_STORED_PREFIX "momentum."},
+              {ANE_STORE_STATE_1, ANE_STORED_PREFIX "square."}};
 
 typedef struct {
     int64_t step, skipped_steps, backward_passes;
@@ -45,8 +45,8 @@ ane_status ane_optimizer_write_state(const ane_optimizer *optimizer, ane_tensor_
     counter_fields fields = fields_of(&state);
     ane_metadata_write_text(writer, "optimizer", ane_optimizer_name(optimizer->config.optimizer));
     ane_metadata_write(writer, fields.items, ANE_LENGTH(fields.items));
-    for (size_t i = 1; i < ANE_LENGTH(planes); i++)
-        ANE_TRY(ane_session_add_plane(session, planes[i].plane, planes[i].prefix, writer));
+    for (size_t i = 1; i < ANE_LENGTH(arrays); i++)
+        ANE_TRY(ane_session_add_arrays(session, arrays[i].plane, arrays[i].prefix, writer));
     return ANE_OK;
 }
 
@@ -70,13 +70,13 @@ static ane_status read_counters(const ane_optimizer *optimizer, const ane_tensor
 }
 
 static ane_status restore_planes(ane_session *session, const ane_tensor_file *file) {
-    size_t size = ane_session_plane_size(session);
-    float *values = ane_alloc(size, ANE_LENGTH(planes) * sizeof *values);
+    size_t size = ane_session_parameter_count(session);
+    float *values = ane_alloc(size, ANE_LENGTH(arrays) * sizeof *values);
     ane_status status = values ? ANE_OK : ANE_E_MEMORY;
-    for (size_t i = 0; !status && i < ANE_LENGTH(planes); i++)
-        status = ane_session_read_plane(session, file, planes[i].prefix, values + i * size);
-    for (size_t i = 0; !status && i < ANE_LENGTH(planes); i++)
-        ane_session_set_plane(session, planes[i].plane, values + i * size);
+    for (size_t i = 0; !status && i < ANE_LENGTH(arrays); i++)
+        status = ane_session_read_arrays(session, file, arrays[i].prefix, values + i * size);
+    for (size_t i = 0; !status && i < ANE_LENGTH(arrays); i++)
+        ane_session_set_arrays(session, arrays[i].plane, values + i * size);
     free(values);
     return status;
 }
@@ -107,7 +107,7 @@ ane_status ane_optimizer_save(ane_optimizer *optimizer, const char *path) {
     ANE_REQUIRE(path);
     ane_tensor_writer writer = {0};
     ane_metadata_write_version(&writer);
-    ane_status status = ane_session_add_plane(optimizer->session, ANE_PLANE_VALUE, "", &writer);
+    ane_status status = ane_session_add_arrays(optimizer->session, ANE_STORE_VALUE, "", &writer);
     if (!status) status = ane_optimizer_write_state(optimizer, &writer);
     if (!status) status = ane_tensor_writer_save(&writer, path);
     ane_tensor_writer_free(&writer);

@@ -1,5 +1,5 @@
-# Each tests/AREA/test_NAME.c is a cmocka program, the test AREA/NAME. The other C files in its
-# folder are linked into it. A folder with more to say has a tests.cmake.
+# Each tests/FOLDER/test_NAME.c is a cmocka program, the test FOLDER/NAME. The other C files in its
+# folder are linked into it. A folder that needs more rules has them in a tests.cmake.
 find_path(ANE_CMOCKA_INCLUDE cmocka.h)
 ane_require(ANE_CMOCKA_INCLUDE "cmocka" libcmocka-dev cmocka)
 find_library(ANE_CMOCKA_LIBRARY cmocka)
@@ -14,11 +14,15 @@ target_link_libraries(test_support PUBLIC ane_train ${ANE_CMOCKA_LIBRARY} ${ANE_
 target_compile_definitions(test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                            BUILD_DIR="${PROJECT_BINARY_DIR}")
 
-file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
-foreach(area ${entries})
-  file(GLOB programs CONFIGURE_DEPENDS ${area}/test_*.c)
+file(GLOB_RECURSE folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.c tests.cmake)
+list(TRANSFORM folders REPLACE "/[^/]*$" "")
+list(REMOVE_DUPLICATES folders)
+list(REMOVE_ITEM folders standin/suite)  # standin/tests.cmake links these to the stand-in.
+foreach(folder ${folders})
+  string(REPLACE / _ area ${folder})
+  file(GLOB programs CONFIGURE_DEPENDS ${folder}/test_*.c)
   if(programs)
-    file(GLOB helpers CONFIGURE_DEPENDS ${area}/*.c)
+    file(GLOB helpers CONFIGURE_DEPENDS ${folder}/*.c)
     list(REMOVE_ITEM helpers ${programs})
     set(libraries test_support)
     if(helpers)
@@ -33,10 +37,10 @@ foreach(area ${entries})
       add_executable(test_${area}_${name} ${program})
       ane_configure(test_${area}_${name})
       target_link_libraries(test_${area}_${name} PRIVATE ${libraries})
-      add_test(NAME ${area}/${name} COMMAND test_${area}_${name})
+      add_test(NAME ${folder}/${name} COMMAND test_${area}_${name})
     endforeach()
   endif()
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${area}/tests.cmake)
-    include(${area}/tests.cmake)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/tests.cmake)
+    include(${folder}/tests.cmake)
   endif()
 endforeach()

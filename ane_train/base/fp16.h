@@ -14,4 +14,4 @@ void ane_halves_to_floats(const ane_half *from, float *to, size_t count, float f
 void ane_floats_to_halves(const float *from, ane_half *to, size_t count, float factor);
 void ane_bytes_to_halves(const uint8_t *from, ane_half *to, size_t count, float factor);
 // The largest magnitude. A NaN counts as infinity.
-float ane_halves_peak(const ane_half *values, size_t count);
+float ane_halves_max_abs(const ane_half *values, size_t count);

@@ -70,9 +70,9 @@ void ane_blas_leave(void) {
     pthread_mutex_unlock(&blas.lock);
 }
 
-void ane_blas_kernel(const ane_cpu_step *step, const ane_part *part) {
+void ane_blas_kernel(const ane_cpu_step *step, const ane_cpu_part *part) {
     const ane_product *p = &step->product;
-    ane_range rows = ane_share(part, p->m, ANE_LINE);
+    ane_cpu_range rows = ane_cpu_share(part, p->m, ANE_LINE);
     size_t skipped = p->a.transposed ? rows.begin : rows.begin * p->k;
     for (size_t i = 0; i < p->matrices && rows.begin < rows.end; i++)
         blas.sgemm(ROW_MAJOR, p->a.transposed ? TRANSPOSED : AS_STORED,

@@ -15,35 +15,35 @@ typedef struct {
 // What a plan assumed of a parameter.
 typedef struct {
     const float *values;
-    ane_layout layout;
+    ane_store_layout layout;
 } placement;
 
 typedef struct {
-    ane_plan plan;
+    ane_cpu_plan plan;
     placement placements[];
 } cpu_plan;
 
 static ane_status build(const cpu_executor *cpu, const ane_pass *pass, cpu_plan *into) {
-    ane_plan plan = {.pass = pass,
-                     .store = cpu->store,
-                     .options = cpu->options,
-                     .threads = (size_t)ane_pool_threads(cpu->pool)};
+    ane_cpu_plan plan = {.pass = pass,
+                         .store = cpu->store,
+                         .options = cpu->options,
+                         .threads = (size_t)ane_pool_threads(cpu->pool)};
     ane_status status = ane_plan_build(&plan);
     ane_plan_release(status ? &plan : &into->plan);
     ANE_TRY(status);
     into->plan = plan;
     for (size_t i = 0; i < cpu->store->count; i++) {
-        const ane_stored *parameter = &cpu->store->parameters[i];
-        into->placements[i] = (placement){parameter->planes[ANE_PLANE_VALUE], parameter->layout};
+        const ane_store_entry *parameter = &cpu->store->parameters[i];
+        into->placements[i] = (placement){parameter->arrays[ANE_STORE_VALUE], parameter->layout};
     }
     return ANE_OK;
 }
 
 static bool store_has_moved(const ane_store *store, const cpu_plan *plan) {
     for (size_t i = 0; i < store->count; i++) {
-        const ane_stored *parameter = &store->parameters[i];
-        if (plan->placements[i].values != parameter->planes[ANE_PLANE_VALUE] ||
-            memcmp(&plan->placements[i].layout, &parameter->layout, sizeof(ane_layout)) != 0)
+        const ane_store_entry *parameter = &store->parameters[i];
+        if (plan->placements[i].values != parameter->arrays[ANE_STORE_VALUE] ||
+            memcmp(&plan->placements[i].layout, &parameter->layout, sizeof(ane_store_layout)) != 0)
             return true;
     }
     return false;
@@ -70,9 +70,9 @@ static void free_plan(ane_executor *executor, void *plan) {
 
 // Steps that run without a barrier between them.
 typedef struct {
-    const ane_plan *plan;
+    const ane_cpu_plan *plan;
     const ane_cpu_step *first, *end;
-    const ane_run *run;
+    const ane_executor_run *run;
 } stage;
 
 // Whether the result's last bits depend on how the step is divided.
@@ -81,14 +81,14 @@ static bool depends_on_parts(const ane_cpu_step *step) {
            step->kind == ANE_KERNEL_BLAS;
 }
 
-static bool is_balanced(const ane_plan *plan, const ane_cpu_step *step, int threads) {
+static bool is_balanced(const ane_cpu_plan *plan, const ane_cpu_step *step, int threads) {
     return threads > 1 && (size_t)threads == plan->balance.count && step->parts == threads &&
            !depends_on_parts(step);
 }
 
 static void run_stage(void *context, int thread, int threads) {
     const stage *s = context;
-    const ane_plan *plan = s->plan;
+    const ane_cpu_plan *plan = s->plan;
     const ane_kernel_table *kernels = ANE_ISA_PICK(ane_kernels, plan->options.isa);
     float *scratch = plan->scratch + (size_t)thread * plan->scratch_size;
     ane_worker *worker = &plan->balance.workers[thread];
@@ -100,21 +100,21 @@ static void run_stage(void *context, int thread, int threads) {
         double start = timed ? ane_seconds() : 0;
         for (size_t part = (size_t)thread; part < parts; part += (size_t)threads) {
             ane_portion portion = balanced ? worker->portion : ane_equal_portion(part, parts);
-            kernel(step, &(ane_part){part, portion, scratch, s->run});
+            kernel(step, &(ane_cpu_part){part, portion, scratch, s->run});
         }
         if (timed) worker->seconds += ane_seconds() - start;
     }
 }
 
-static int threads_for(const ane_plan *plan, const ane_cpu_step *step) {
+static int threads_for(const ane_cpu_plan *plan, const ane_cpu_step *step) {
     return plan->sharing.alone ? 1 : step->parts;
 }
 
-static bool needs_no_barrier(const ane_plan *plan, const ane_cpu_step *step) {
+static bool needs_no_barrier(const ane_cpu_plan *plan, const ane_cpu_step *step) {
     return threads_for(plan, step) == 1 && step->kind != ANE_KERNEL_BLAS;
 }
 
-static void compute(ane_pool *pool, const ane_plan *plan, const ane_run *run) {
+static void compute(ane_pool *pool, const ane_cpu_plan *plan, const ane_executor_run *run) {
     const ane_cpu_step *step = plan->steps, *end = step + plan->first_delivery;
     while (step < end) {
         stage s = {plan, step, step + 1, run};
@@ -128,7 +128,7 @@ static void compute(ane_pool *pool, const ane_plan *plan, const ane_run *run) {
 }
 
 // No delivery depends on another, so they are all one stage.
-static void deliver(ane_pool *pool, const ane_plan *plan, const ane_run *run) {
+static void deliver(ane_pool *pool, const ane_cpu_plan *plan, const ane_executor_run *run) {
     stage s = {plan, plan->steps + plan->first_delivery, plan->steps + plan->step_count, run};
     int threads = 1;
     for (const ane_cpu_step *step = s.first; step < s.end; step++) {
@@ -140,14 +140,14 @@ static void deliver(ane_pool *pool, const ane_plan *plan, const ane_run *run) {
 
 static const float *result(ane_executor *executor, void *opaque, size_t index) {
     (void)executor;
-    const ane_plan *plan = &((const cpu_plan *)opaque)->plan;
+    const ane_cpu_plan *plan = &((const cpu_plan *)opaque)->plan;
     return ane_plan_data(plan, plan->results[index]);
 }
 
-static ane_status run_plan(ane_executor *executor, void *opaque, const ane_run *run,
+static ane_status run_plan(ane_executor *executor, void *opaque, const ane_executor_run *run,
                            bool *overflowed) {
     const cpu_executor *cpu = (cpu_executor *)executor;
-    ane_plan *plan = &((cpu_plan *)opaque)->plan;
+    ane_cpu_plan *plan = &((cpu_plan *)opaque)->plan;
     const ane_pass *pass = plan->pass;
     if (store_has_moved(cpu->store, opaque)) ANE_TRY(build(cpu, pass, opaque));
     double start = ane_seconds();

@@ -5,7 +5,7 @@
 #include "ane_train/graph/executor.h"
 
 // Puts the store in the layouts that the kernels like best for this graph. Before any plan.
-ane_status ane_cpu_arrange(const ane_graph *graph, ane_store *store);
+ane_status ane_cpu_choose_layouts(const ane_graph *graph, ane_store *store);
 // Its plans take the store in whatever layouts they find, so the engine can use one for its host
 // parts and its self-check. Uses the context's store and pool only.
 ane_status ane_cpu_create(const ane_executor_context *context, ane_executor **out);

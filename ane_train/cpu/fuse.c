@@ -2,16 +2,16 @@
 // earlier step is pruned once nothing reads it, so whatever a user watches is still computed.
 #include "ane_train/cpu/plan.h"
 
-typedef void rule(ane_plan *plan, ane_cpu_step *step);
+typedef void rule(ane_cpu_plan *plan, ane_cpu_step *step);
 
 // The step that gives `tensor` as its result, if it is of this kind.
-static ane_cpu_step *producer(const ane_plan *plan, size_t tensor, ane_kernel_kind kind) {
+static ane_cpu_step *producer(const ane_cpu_plan *plan, size_t tensor, ane_kernel_kind kind) {
     if (!tensor || plan->tensors[tensor].parameter) return NULL;
     ane_cpu_step *step = &plan->steps[plan->tensors[tensor].producer];
     return step->kind == kind && step->result == tensor ? step : NULL;
 }
 
-static ane_cpu_step *sole_producer(const ane_plan *plan, size_t tensor, ane_kernel_kind kind) {
+static ane_cpu_step *sole_producer(const ane_cpu_plan *plan, size_t tensor, ane_kernel_kind kind) {
     return plan->tensors[tensor].readers == 1 ? producer(plan, tensor, kind) : NULL;
 }
 
@@ -27,7 +27,7 @@ static void take_over(ane_cpu_step *step, const ane_cpu_step *earlier) {
 // Pooled gradients
 
 // f'(y) unpool(g) is unpool(f'(pool(y)) g), so the two steps swap, and y need not be kept.
-static void differentiate_before_unpooling(ane_plan *plan, ane_cpu_step *step) {
+static void differentiate_before_unpooling(ane_cpu_plan *plan, ane_cpu_step *step) {
     if (step->kind != ANE_KERNEL_UNARY_GRAD) return;
     ane_cpu_step *unpool = sole_producer(plan, step->reads[1], ANE_KERNEL_UNPOOL);
     if (!unpool || !unpool->reads[1]) return;
@@ -49,11 +49,11 @@ static bool sums_rows(const ane_walk *walk, size_t columns) {
            walk->strides[0][2] == 0 && walk->strides[0][3] == 1;
 }
 
-static void read_pooled_gradient(ane_plan *plan, ane_cpu_step *step) {
+static void read_pooled_gradient(ane_cpu_plan *plan, ane_cpu_step *step) {
     int operand = step->kind == ANE_KERNEL_CONV_GRAD_WEIGHT;
     const ane_cpu_step *unpool = producer(plan, step->reads[operand], ANE_KERNEL_UNPOOL);
     if (!unpool || !unpool->reads[1]) return;
-    const ane_window *pool = &unpool->pool;
+    const ane_cpu_window *pool = &unpool->pool;
     if (step->kind == ANE_KERNEL_SUM_TO && sums_rows(&step->walk, pool->channels)) {
         step->reads[0] = unpool->reads[0];
         step->walk =
@@ -72,7 +72,7 @@ static void read_pooled_gradient(ane_plan *plan, ane_cpu_step *step) {
 // Finishes
 
 // A product or a convolution that only this reader reads, and that has no finish yet.
-static const ane_cpu_step *unfinished(const ane_plan *plan, size_t tensor) {
+static const ane_cpu_step *unfinished(const ane_cpu_plan *plan, size_t tensor) {
     const ane_cpu_step *step = sole_producer(plan, tensor, ANE_KERNEL_PRODUCT);
     if (!step) step = sole_producer(plan, tensor, ANE_KERNEL_CONV_GRAD_INPUT);
     if (!step) step = sole_producer(plan, tensor, ANE_KERNEL_CONV);
@@ -90,7 +90,7 @@ static bool is_bias(const ane_walk *walk, int side, const ane_cpu_step *sums) {
                         : walk->dims[3] == columns && strides[3] == 1;
 }
 
-static void fuse_sum(ane_plan *plan, ane_cpu_step *step) {
+static void fuse_sum(ane_cpu_plan *plan, ane_cpu_step *step) {
     for (int side = 0; side < 2; side++) {
         const ane_cpu_step *sums = unfinished(plan, step->reads[!side]);
         if (!sums || sums->count != step->count) continue;
@@ -104,7 +104,7 @@ static void fuse_sum(ane_plan *plan, ane_cpu_step *step) {
     }
 }
 
-static void fuse_function(ane_plan *plan, ane_cpu_step *step) {
+static void fuse_function(ane_cpu_plan *plan, ane_cpu_step *step) {
     bool gradient = step->kind == ANE_KERNEL_UNARY_GRAD;
     const ane_cpu_step *sums = unfinished(plan, step->reads[gradient]);
     if (!sums) return;
@@ -115,9 +115,9 @@ static void fuse_function(ane_plan *plan, ane_cpu_step *step) {
     if (gradient) step->reads[ANE_IN_OTHER] = function.reads[0];
 }
 
-static void fuse_pool(ane_plan *plan, ane_cpu_step *step) {
+static void fuse_pool(ane_cpu_plan *plan, ane_cpu_step *step) {
     const ane_cpu_step *conv = sole_producer(plan, step->reads[0], ANE_KERNEL_CONV);
-    ane_window pool = step->pool;
+    ane_cpu_window pool = step->pool;
     if (!conv || conv->pool.stride || step->node->op == ANE_OP_AVG_POOL) return;
     if (pool.kernel_height != pool.stride || pool.height != conv->conv.out_height ||
         pool.width != conv->conv.out_width || pool.channels != conv->conv.out_channels)
@@ -126,7 +126,7 @@ static void fuse_pool(ane_plan *plan, ane_cpu_step *step) {
     step->pool = pool;
 }
 
-static void fuse_finish(ane_plan *plan, ane_cpu_step *step) {
+static void fuse_finish(ane_cpu_plan *plan, ane_cpu_step *step) {
     if (step->kind == ANE_KERNEL_BINARY && step->node->op == ANE_OP_ADD)
         fuse_sum(plan, step);
     else if (step->kind == ANE_KERNEL_UNARY || step->kind == ANE_KERNEL_UNARY_GRAD)
@@ -137,7 +137,7 @@ static void fuse_finish(ane_plan *plan, ane_cpu_step *step) {
 
 // The store and the feeds
 
-static bool reads_store(const ane_plan *plan, const ane_cpu_step *step) {
+static bool reads_store(const ane_cpu_plan *plan, const ane_cpu_step *step) {
     return plan->tensors[step->reads[0]].parameter || plan->tensors[step->reads[1]].parameter;
 }
 
@@ -155,12 +155,12 @@ static void transpose_product(ane_cpu_step *step) {
 }
 
 // A product that is a weight's gradient hands over each strip as it is finished.
-static void fuse_delivery(ane_plan *plan, ane_cpu_step *step) {
+static void fuse_delivery(ane_cpu_plan *plan, ane_cpu_step *step) {
     if (step->kind != ANE_KERNEL_DELIVER) return;
     const ane_cpu_step *sums = sole_producer(plan, step->reads[0], ANE_KERNEL_PRODUCT);
     if (!sums || sums->finish || sums->reads[ANE_IN_BIAS] || sums->product.matrices > 1) return;
     if (reads_store(plan, sums)) return;  // By then, its operand might have been updated.
-    ane_view view;
+    ane_cpu_view view;
     bool plain = !step->scratch;
     if (!plain && !(ane_arranged_view(step->parameter, &view) &&
                     ane_shape_equal(sums->node->shape, step->parameter->info.shape)))
@@ -171,10 +171,10 @@ static void fuse_delivery(ane_plan *plan, ane_cpu_step *step) {
     step->product.c = view;
 }
 
-static void read_weights_in_place(ane_plan *plan, ane_cpu_step *step) {
+static void read_weights_in_place(ane_cpu_plan *plan, ane_cpu_step *step) {
     if (step->kind != ANE_KERNEL_PRODUCT || ane_step_delivers(step)) return;
     const ane_cpu_step *copy = producer(plan, step->reads[1], ANE_KERNEL_PARAMETER);
-    ane_view view;
+    ane_cpu_view view;
     if (!copy || copy->node != step->node->operands[1] ||
         !ane_arranged_view(copy->parameter, &view))
         return;
@@ -186,11 +186,11 @@ static void read_weights_in_place(ane_plan *plan, ane_cpu_step *step) {
     step->reads[1] = tensor;
 }
 
-static void read_feeds_in_place(ane_plan *plan, ane_cpu_step *step) {
+static void read_feeds_in_place(ane_cpu_plan *plan, ane_cpu_step *step) {
     if (step->kind != ANE_KERNEL_PRODUCT || step->product.matrices > 1) return;
     for (int side = 0; side < 2; side++) {
         const ane_cpu_step *copy = producer(plan, step->reads[side], ANE_KERNEL_INPUT);
-        ane_view *view = side ? &step->product.b : &step->product.a;
+        ane_cpu_view *view = side ? &step->product.b : &step->product.a;
         if (!copy || copy->node->batch_axis != 0 || copy->node->classes ||
             view->row_stride * (size_t)plan->pass->graph->batch != copy->count)
             continue;
@@ -199,7 +199,7 @@ static void read_feeds_in_place(ane_plan *plan, ane_cpu_step *step) {
     }
 }
 
-void ane_plan_fuse(ane_plan *plan) {
+void ane_plan_fuse(ane_cpu_plan *plan) {
     static rule *const rules[] = {
         differentiate_before_unpooling, read_pooled_gradient, fuse_finish, fuse_delivery,
         read_weights_in_place,          read_feeds_in_place,

@@ -11,7 +11,7 @@ static const simple_op SIMPLE_OPS[ANE_OPS] = {
     [ANE_OP_PARAMETER] = {ANE_KERNEL_PARAMETER, 0},
     [ANE_OP_CONSTANT] = {ANE_KERNEL_CONSTANT, 0.2},
     [ANE_OP_ROW_MASK] = {ANE_KERNEL_ROW_MASK, 0.2},
-    [ANE_OP_SEED] = {ANE_KERNEL_SEED, 0},
+    [ANE_OP_LOSS_SCALE] = {ANE_KERNEL_SEED, 0},
     [ANE_OP_DROPOUT_MASK] = {ANE_KERNEL_DROPOUT_MASK, 2},
     [ANE_OP_ADD] = {ANE_KERNEL_BINARY, 0.5},
     [ANE_OP_SUB] = {ANE_KERNEL_BINARY, 0.5},
@@ -79,7 +79,7 @@ static ane_format_kind format_for(const ane_lowering *lowering, const ane_value 
     return follows ? ANE_CHANNELS_LAST : ANE_PLAIN;
 }
 
-static ane_cpu_step simple_step(const ane_plan *plan, const ane_value *node,
+static ane_cpu_step simple_step(const ane_cpu_plan *plan, const ane_value *node,
                                 ane_format_kind format) {
     simple_op op = SIMPLE_OPS[node->op];
     ane_cpu_step step = {.kind = op.kind,
@@ -97,13 +97,13 @@ static ane_cpu_step simple_step(const ane_plan *plan, const ane_value *node,
 }
 
 static void lower_computed(ane_lowering *lowering, const ane_value *node) {
-    ane_plan *plan = lowering->plan;
+    ane_cpu_plan *plan = lowering->plan;
     ane_format_kind format = format_for(lowering, node);
     ane_cpu_step step =
         node->op == ANE_OP_MATMUL ? ane_product_step(plan, node) : simple_step(plan, node, format);
     for (int i = 0; i < node->operand_count; i++)
         step.reads[i] = ane_lowered_tensor(lowering, node->operands[i], format);
-    bool in_place = step.parameter && ane_layout_is_plain(&step.parameter->layout, node->shape);
+    bool in_place = step.parameter && ane_store_is_row_major(&step.parameter->layout, node->shape);
     size_t tensor =
         in_place ? ane_plan_add_tensor(plan, step.count) : ane_plan_add_step(plan, step);
     if (tensor && in_place) plan->tensors[tensor].parameter = step.parameter;
@@ -140,7 +140,7 @@ static void lower_node(ane_lowering *lowering, const ane_value *node) {
 
 // A result that is a weight is copied, as an update would change it.
 static size_t result_tensor(ane_lowering *lowering, const ane_value *node) {
-    ane_plan *plan = lowering->plan;
+    ane_cpu_plan *plan = lowering->plan;
     size_t tensor = ane_lowered_tensor(lowering, node, ANE_PLAIN);
     if (plan->status || !plan->tensors[tensor].parameter) return tensor;
     return ane_plan_add_step(plan, (ane_cpu_step){.kind = ANE_KERNEL_COPY,
@@ -150,10 +150,10 @@ static size_t result_tensor(ane_lowering *lowering, const ane_value *node) {
                                                   .reads = {tensor}});
 }
 
-static void add_delivery(ane_plan *plan, size_t index) {
+static void add_delivery(ane_cpu_plan *plan, size_t index) {
     const ane_result *result = &plan->pass->results[index];
-    ane_stored *parameter = &plan->store->parameters[result->parameter];
-    bool plain = ane_layout_is_plain(&parameter->layout, parameter->info.shape);
+    ane_store_entry *parameter = &plan->store->parameters[result->parameter];
+    bool plain = ane_store_is_row_major(&parameter->layout, parameter->info.shape);
     ane_plan_add_step(
         plan,
         (ane_cpu_step){.kind = ANE_KERNEL_DELIVER,
@@ -165,7 +165,7 @@ static void add_delivery(ane_plan *plan, size_t index) {
     plan->results[index] = 0;
 }
 
-void ane_plan_lower(ane_plan *plan) {
+void ane_plan_lower(ane_cpu_plan *plan) {
     const ane_pass *pass = plan->pass;
     ane_lowering lowering = {plan, ane_alloc(pass->graph->node_count, sizeof(ane_lowered))};
     if (!lowering.nodes) plan->status = ANE_E_MEMORY;

@@ -7,22 +7,22 @@ static size_t image_operand(ane_lowering *lowering, const ane_value *node, int o
 }
 
 // The node's window, sliding over `x` to give `y`.
-static ane_window window_of(const ane_value *node, const ane_value *x, const ane_value *y) {
+static ane_cpu_window window_of(const ane_value *node, const ane_value *x, const ane_value *y) {
     const ane_attributes *a = &node->attributes;
-    return (ane_window){.images = ane_dim(x, 0),
-                        .height = ane_dim(x, 2),
-                        .width = ane_dim(x, 3),
-                        .channels = ane_dim(x, 1),
-                        .out_height = ane_dim(y, 2),
-                        .out_width = ane_dim(y, 3),
-                        .out_channels = ane_dim(y, 1),
-                        .kernel_height = (size_t)a->kernel_height,
-                        .kernel_width = (size_t)a->kernel_width,
-                        .stride = (size_t)a->stride,
-                        .padding = (size_t)a->padding};
+    return (ane_cpu_window){.images = ane_dim(x, 0),
+                            .height = ane_dim(x, 2),
+                            .width = ane_dim(x, 3),
+                            .channels = ane_dim(x, 1),
+                            .out_height = ane_dim(y, 2),
+                            .out_width = ane_dim(y, 3),
+                            .out_channels = ane_dim(y, 1),
+                            .kernel_height = (size_t)a->kernel_height,
+                            .kernel_width = (size_t)a->kernel_width,
+                            .stride = (size_t)a->stride,
+                            .padding = (size_t)a->padding};
 }
 
-static ane_cpu_step step_over_rows(const ane_plan *plan, ane_kernel_kind kind,
+static ane_cpu_step step_over_rows(const ane_cpu_plan *plan, ane_kernel_kind kind,
                                    const ane_value *node, double cycles) {
     int parts = ane_plan_parts(plan, cycles);
     return (ane_cpu_step){.kind = kind,
@@ -31,7 +31,7 @@ static ane_cpu_step step_over_rows(const ane_plan *plan, ane_kernel_kind kind,
                           .node = node};
 }
 
-static ane_cpu_step conv_step(const ane_plan *plan, ane_kernel_kind kind, const ane_value *node,
+static ane_cpu_step conv_step(const ane_cpu_plan *plan, ane_kernel_kind kind, const ane_value *node,
                               const ane_value *x, const ane_value *y) {
     ane_cpu_step step = step_over_rows(plan, kind, node, ane_value_multiply_adds(node) / 16);
     step.conv = window_of(node, x, y);
@@ -40,7 +40,7 @@ static ane_cpu_step conv_step(const ane_plan *plan, ane_kernel_kind kind, const 
 
 // A walk over the filters, with their strides as [terms, filters] or else as [filters, patch].
 static ane_walk filter_walk(const ane_cpu_step *conv) {
-    const ane_window *w = &conv->conv;
+    const ane_cpu_window *w = &conv->conv;
     ane_conv_scratch size = ane_conv_scratch_of(conv);
     ane_walk walk = {.dims = {w->out_channels, w->channels, w->kernel_height, w->kernel_width}};
     bool by_term = conv->kind != ANE_KERNEL_CONV_GRAD_INPUT;
@@ -68,7 +68,7 @@ static size_t lower_with_filters(ane_lowering *lowering, ane_cpu_step step) {
 }
 
 static size_t lower_filter_gradient(ane_lowering *lowering, const ane_value *node) {
-    ane_plan *plan = lowering->plan;
+    ane_cpu_plan *plan = lowering->plan;
     ane_cpu_step step =
         conv_step(plan, ANE_KERNEL_CONV_GRAD_WEIGHT, node, node->operands[0], node->operands[1]);
     ane_conv_scratch size = ane_conv_scratch_of(&step);
@@ -85,7 +85,7 @@ static size_t lower_filter_gradient(ane_lowering *lowering, const ane_value *nod
     return ane_plan_add_step(plan, sum);
 }
 
-static ane_cpu_step pool_step(const ane_plan *plan, ane_kernel_kind kind, const ane_value *node,
+static ane_cpu_step pool_step(const ane_cpu_plan *plan, ane_kernel_kind kind, const ane_value *node,
                               const ane_value *x, const ane_value *y) {
     ane_cpu_step step = step_over_rows(plan, kind, node, (double)ane_dims_from(x, 0));
     step.pool = window_of(node, x, y);
@@ -96,7 +96,7 @@ static ane_cpu_step pool_step(const ane_plan *plan, ane_kernel_kind kind, const 
 // A max pool of node's first operand, which the pool and its gradient share.
 static const ane_cpu_step *max_pool(ane_lowering *lowering, const ane_value *node,
                                     const ane_value *y) {
-    ane_plan *plan = lowering->plan;
+    ane_cpu_plan *plan = lowering->plan;
     ane_cpu_step step = pool_step(plan, ANE_KERNEL_POOL, node, node->operands[0], y);
     step.reads[0] = image_operand(lowering, node, 0);
     for (size_t i = 0; i < plan->step_count; i++) {
@@ -112,7 +112,7 @@ static const ane_cpu_step *max_pool(ane_lowering *lowering, const ane_value *nod
 }
 
 static size_t lower_pool(ane_lowering *lowering, const ane_value *node) {
-    ane_plan *plan = lowering->plan;
+    ane_cpu_plan *plan = lowering->plan;
     int last = node->operand_count - 1;
     const ane_value *operand = node->operands[last];
     if (node->op == ANE_OP_MAX_POOL) {
@@ -131,7 +131,7 @@ static size_t lower_pool(ane_lowering *lowering, const ane_value *node) {
 }
 
 // Each channel's mean of `a`, and then its variance or, given `b`, its mean of a b.
-static size_t channel_means(ane_plan *plan, const ane_value *node, size_t a, size_t mask,
+static size_t channel_means(ane_cpu_plan *plan, const ane_value *node, size_t a, size_t mask,
                             size_t b) {
     const ane_value *x = node->operands[0];
     ane_cpu_step sums =
@@ -149,7 +149,7 @@ static size_t channel_means(ane_plan *plan, const ane_value *node, size_t a, siz
 }
 
 static size_t lower_batch_norm(ane_lowering *lowering, const ane_value *node) {
-    ane_plan *plan = lowering->plan;
+    ane_cpu_plan *plan = lowering->plan;
     bool forward = node->op == ANE_OP_BATCH_NORM;
     ane_cpu_step step =
         step_over_rows(plan, forward ? ANE_KERNEL_BATCH_NORM : ANE_KERNEL_BATCH_NORM_GRAD, node,
@@ -163,7 +163,7 @@ static size_t lower_batch_norm(ane_lowering *lowering, const ane_value *node) {
 }
 
 size_t ane_lower_image_op(ane_lowering *lowering, const ane_value *node) {
-    const ane_plan *plan = lowering->plan;
+    const ane_cpu_plan *plan = lowering->plan;
     const ane_value *first = node->operands[0];
     switch (node->op) {
         case ANE_OP_CONV:

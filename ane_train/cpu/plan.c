@@ -3,7 +3,7 @@
 
 #include "ane_train/cpu/scratch.h"
 
-size_t ane_plan_add_tensor(ane_plan *plan, size_t size) {
+size_t ane_plan_add_tensor(ane_cpu_plan *plan, size_t size) {
     if (!plan->status)
         plan->status = ane_reserve(&plan->tensors, &plan->tensor_capacity, plan->tensor_count + 1,
                                    sizeof *plan->tensors);
@@ -12,7 +12,7 @@ size_t ane_plan_add_tensor(ane_plan *plan, size_t size) {
     return plan->tensor_count++;
 }
 
-size_t ane_plan_add_step(ane_plan *plan, ane_cpu_step step) {
+size_t ane_plan_add_step(ane_cpu_plan *plan, ane_cpu_step step) {
     if (!ane_step_delivers(&step)) step.result = ane_plan_add_tensor(plan, step.count);
     if (!plan->status)
         plan->status =
@@ -22,21 +22,21 @@ size_t ane_plan_add_step(ane_plan *plan, ane_cpu_step step) {
     return step.result;
 }
 
-int ane_plan_parts(const ane_plan *plan, double cycles) {
+int ane_plan_parts(const ane_cpu_plan *plan, double cycles) {
     double worth = cycles / plan->options.cycles_per_part;
     return (int)ANE_MAX(ANE_MIN(worth, (double)plan->threads), 1);
 }
 
-static bool is_read(const ane_plan *plan, size_t tensor) {
+static bool is_read(const ane_cpu_plan *plan, size_t tensor) {
     return tensor && plan->tensors[tensor].readers;
 }
 
-static bool is_needed(const ane_plan *plan, const ane_cpu_step *step) {
+static bool is_needed(const ane_cpu_plan *plan, const ane_cpu_step *step) {
     return ane_step_delivers(step) || is_read(plan, step->result) ||
            is_read(plan, step->result_choices);
 }
 
-void ane_plan_prune(ane_plan *plan) {
+void ane_plan_prune(ane_cpu_plan *plan) {
     ane_cpu_tensor *tensors = plan->tensors;
     for (size_t i = 0; i < plan->tensor_count; i++) tensors[i].readers = 0;
     for (size_t i = 0; i < plan->pass->result_count; i++) tensors[plan->results[i]].readers++;
@@ -55,7 +55,7 @@ void ane_plan_prune(ane_plan *plan) {
     plan->step_count = kept;
 }
 
-static void find_last_reads(ane_plan *plan) {
+static void find_last_reads(ane_cpu_plan *plan) {
     ane_cpu_tensor *tensors = plan->tensors;
     for (size_t i = 0; i < plan->step_count; i++) {
         const ane_cpu_step *step = &plan->steps[i];
@@ -89,7 +89,7 @@ static void place(occupancy *arena, ane_cpu_tensor *tensor, size_t now) {
     arena->size = ANE_MAX(arena->size, end_of(tensor));
 }
 
-static ane_status allocate_arena(ane_plan *plan) {
+static ane_status allocate_arena(ane_cpu_plan *plan) {
     occupancy arena = {.tensors = ane_alloc(plan->tensor_count, sizeof *arena.tensors)};
     if (!arena.tensors) return ANE_E_MEMORY;
     find_last_reads(plan);
@@ -108,14 +108,14 @@ static ane_status allocate_arena(ane_plan *plan) {
     return ANE_OK;
 }
 
-float *ane_plan_data(const ane_plan *plan, size_t number) {
+float *ane_plan_data(const ane_cpu_plan *plan, size_t number) {
     const ane_cpu_tensor *tensor = &plan->tensors[number];
     if (!number) return NULL;
-    return tensor->parameter ? tensor->parameter->planes[ANE_PLANE_VALUE]
+    return tensor->parameter ? tensor->parameter->arrays[ANE_STORE_VALUE]
                              : plan->arena + tensor->offset;
 }
 
-static void size_step(const ane_plan *plan, ane_cpu_step *step) {
+static void size_step(const ane_cpu_plan *plan, ane_cpu_step *step) {
     switch (step->kind) {
         case ANE_KERNEL_PRODUCT:
         case ANE_KERNEL_BLAS: ane_product_divide(plan, step); break;
@@ -127,7 +127,7 @@ static void size_step(const ane_plan *plan, ane_cpu_step *step) {
 }
 
 // Sharing a pass moves its tensors between caches at many steps, which a short one cannot repay.
-static size_t threads_worth_using(const ane_plan *plan) {
+static size_t threads_worth_using(const ane_cpu_plan *plan) {
     enum { PARTS_FOR_A_THREAD = 32 };
     const ane_graph *graph = plan->pass->graph;
     double cycles = 0;
@@ -139,7 +139,7 @@ static size_t threads_worth_using(const ane_plan *plan) {
     return (size_t)ane_plan_parts(plan, cycles / PARTS_FOR_A_THREAD);
 }
 
-ane_status ane_plan_build(ane_plan *plan) {
+ane_status ane_plan_build(ane_cpu_plan *plan) {
     plan->threads = threads_worth_using(plan);
     plan->results = ane_alloc(plan->pass->result_count, sizeof *plan->results);
     if (!plan->results) return ANE_E_MEMORY;
@@ -162,7 +162,7 @@ ane_status ane_plan_build(ane_plan *plan) {
     return ANE_OK;
 }
 
-void ane_plan_release(ane_plan *plan) {
+void ane_plan_release(ane_cpu_plan *plan) {
     free(plan->steps);
     free(plan->tensors);
     free(plan->results);

@@ -8,10 +8,10 @@
 #include "ane_train/cpu/sharing.h"
 
 typedef struct {
-    size_t size;                  // In floats.
-    const ane_stored *parameter;  // Not NULL: the tensor is this one's values, in the store.
-    size_t producer;              // The step that writes it, unless it is in the store.
-    size_t readers;               // Steps and results.
+    size_t size;                       // In floats.
+    const ane_store_entry *parameter;  // Not NULL: the tensor is this one's values, in the store.
+    size_t producer;                   // The step that writes it, unless it is in the store.
+    size_t readers;                    // Steps and results.
     size_t last_read, offset;
 } ane_cpu_tensor;
 
@@ -33,22 +33,22 @@ typedef struct {
     size_t scratch_size;  // Of each thread.
     ane_sharing sharing;
     ane_balance balance;
-} ane_plan;
+} ane_cpu_plan;
 
 // plan.c
 
 // Sets *plan's steps and arena from its first four fields. Release it even after a failure.
-ane_status ane_plan_build(ane_plan *plan);
-void ane_plan_release(ane_plan *plan);
-float *ane_plan_data(const ane_plan *plan, size_t number);
+ane_status ane_plan_build(ane_cpu_plan *plan);
+void ane_plan_release(ane_cpu_plan *plan);
+float *ane_plan_data(const ane_cpu_plan *plan, size_t number);
 
 // These two return a new tensor: an empty one, or the step's result.
-size_t ane_plan_add_tensor(ane_plan *plan, size_t size);
-size_t ane_plan_add_step(ane_plan *plan, ane_cpu_step step);
+size_t ane_plan_add_tensor(ane_cpu_plan *plan, size_t size);
+size_t ane_plan_add_step(ane_cpu_plan *plan, ane_cpu_step step);
 // Drops the steps whose results nothing reads, and counts the readers of each tensor.
-void ane_plan_prune(ane_plan *plan);
+void ane_plan_prune(ane_cpu_plan *plan);
 // The threads that work of about this many cycles is worth.
-int ane_plan_parts(const ane_plan *plan, double cycles);
+int ane_plan_parts(const ane_cpu_plan *plan, double cycles);
 
 static inline bool ane_step_delivers(const ane_cpu_step *step) {
     return step->parameter && step->kind != ANE_KERNEL_PARAMETER;
@@ -65,11 +65,11 @@ typedef struct {
 } ane_lowered;
 
 typedef struct {
-    ane_plan *plan;
+    ane_cpu_plan *plan;
     ane_lowered *nodes;
 } ane_lowering;
 
-void ane_plan_lower(ane_plan *plan);
+void ane_plan_lower(ane_cpu_plan *plan);
 // Adds a conversion if the node is not yet in this format.
 size_t ane_lowered_tensor(ane_lowering *lowering, const ane_value *node, ane_format_kind format);
 // Convolutions, pools and batch norm. Returns the node's tensor, channels last if it is an image.
@@ -81,12 +81,12 @@ ane_walk ane_walk_over_rows(size_t rows, size_t columns);
 
 // fuse.c
 
-void ane_plan_fuse(ane_plan *plan);
+void ane_plan_fuse(ane_cpu_plan *plan);
 
 // products.c
 
-ane_cpu_step ane_product_step(const ane_plan *plan, const ane_value *node);
+ane_cpu_step ane_product_step(const ane_cpu_plan *plan, const ane_value *node);
 // Sets the parts, their grid and the scratch, once the product has its final form.
-void ane_product_divide(const ane_plan *plan, ane_cpu_step *step);
-// The view of a parameter that ane_cpu_arrange() laid out. False for any other layout.
-bool ane_arranged_view(const ane_stored *parameter, ane_view *out);
+void ane_product_divide(const ane_cpu_plan *plan, ane_cpu_step *step);
+// The view of a parameter that ane_cpu_choose_layouts() laid out. False for any other layout.
+bool ane_arranged_view(const ane_store_entry *parameter, ane_cpu_view *out);

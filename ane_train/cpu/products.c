@@ -7,20 +7,20 @@ enum { STREAMED_WEIGHTS = 1 << 16 };
 
 // A linear layer's [outputs, inputs] weight lies transposed, in panels of outputs. The forward
 // product then reads it in place, and a strip of its gradient is one span.
-static ane_layout panel_layout(ane_shape shape) {
+static ane_store_layout panel_layout(ane_shape shape) {
     size_t outputs = (size_t)shape.dims[0], inputs = (size_t)shape.dims[1];
     size_t width = ane_panel_width(outputs);
-    return (ane_layout){.block = width,
-                        .block_stride = inputs * width,
-                        .strides = {1, width},
-                        .size = ane_divide_up(outputs, width) * inputs * width};
+    return (ane_store_layout){.block = width,
+                              .block_stride = inputs * width,
+                              .strides = {1, width},
+                              .size = ane_divide_up(outputs, width) * inputs * width};
 }
 
-bool ane_arranged_view(const ane_stored *parameter, ane_view *out) {
+bool ane_arranged_view(const ane_store_entry *parameter, ane_cpu_view *out) {
     if (parameter->info.shape.rank != 2) return false;
-    ane_layout wanted = panel_layout(parameter->info.shape);
-    const ane_layout *layout = &parameter->layout;
-    *out = (ane_view){wanted.block, wanted.block, wanted.block_stride, true, NULL};
+    ane_store_layout wanted = panel_layout(parameter->info.shape);
+    const ane_store_layout *layout = &parameter->layout;
+    *out = (ane_cpu_view){wanted.block, wanted.block, wanted.block_stride, true, NULL};
     return layout->block == wanted.block && layout->block_stride == wanted.block_stride &&
            layout->strides[0] == 1 && layout->strides[1] == wanted.block &&
            layout->size == wanted.size;
@@ -38,23 +38,23 @@ static const ane_value *only_user(const ane_graph *graph, const ane_value *node)
     return user;
 }
 
-ane_status ane_cpu_arrange(const ane_graph *graph, ane_store *store) {
+ane_status ane_cpu_choose_layouts(const ane_graph *graph, ane_store *store) {
     double blas_from = ane_cpu_default_options().blas_from;
     for (size_t id = 0; id < graph->node_count; id++) {
         const ane_value *node = graph->nodes[id];
         if (node->op != ANE_OP_PARAMETER) continue;
-        ane_stored *parameter = &store->parameters[node->attributes.index];
+        ane_store_entry *parameter = &store->parameters[node->attributes.index];
         const ane_value *user = node->shape.rank == 2 ? only_user(graph, node) : NULL;
         if (user && user->op == ANE_OP_MATMUL && user->operands[1] == node &&
             user->attributes.transpose_b && !ane_blas_takes(user, blas_from))
-            ANE_TRY(ane_stored_arrange(parameter, panel_layout(node->shape)));
-        else if (!ane_layout_is_plain(&parameter->layout, node->shape))
-            ANE_TRY(ane_stored_arrange(parameter, ane_layout_plain(node->shape)));
+            ANE_TRY(ane_store_set_layout(parameter, panel_layout(node->shape)));
+        else if (!ane_store_is_row_major(&parameter->layout, node->shape))
+            ANE_TRY(ane_store_set_layout(parameter, ane_store_row_major(node->shape)));
     }
     return ANE_OK;
 }
 
-ane_cpu_step ane_product_step(const ane_plan *plan, const ane_value *node) {
+ane_cpu_step ane_product_step(const ane_cpu_plan *plan, const ane_value *node) {
     const ane_value *a = node->operands[0], *b = node->operands[1];
     ane_product product = {
         .m = ane_dim(node, -2),
@@ -88,7 +88,7 @@ static size_t best_row_parts(size_t m, size_t n, size_t width, size_t parts) {
     return best;
 }
 
-void ane_product_divide(const ane_plan *plan, ane_cpu_step *step) {
+void ane_product_divide(const ane_cpu_plan *plan, ane_cpu_step *step) {
     ane_product *p = &step->product;
     p->width = ane_panel_width(p->n);
     // Each element of B is fetched, and each of a gradient is applied, however few the rows.

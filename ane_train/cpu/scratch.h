@@ -42,7 +42,7 @@ typedef struct {
 } ane_conv_scratch;
 
 static inline ane_conv_scratch ane_conv_scratch_of(const ane_cpu_step *step) {
-    const ane_window *w = &step->conv;
+    const ane_cpu_window *w = &step->conv;
     ane_conv_scratch s = {.row = (w->width + 2 * w->padding) * w->channels,
                           .run = w->kernel_width * w->channels,
                           .pixels = w->out_height * w->out_width,

@@ -71,12 +71,12 @@ typedef struct {
     size_t row_stride, block, block_stride;
     bool transposed;         // The operand is the transpose of what is stored.
     const ane_value *input;  // Not NULL: the stored rows are this input's, wherever they were fed.
-} ane_view;
+} ane_cpu_view;
 
 // C [m, n] = A [m, k] B [k, n], for a stack of matrices.
 typedef struct {
     size_t matrices, m, n, k;
-    ane_view a, b, c;
+    ane_cpu_view a, b, c;
     size_t width;      // Of a panel: a multiple of ANE_LINE.
     size_t row_parts;  // The parts form a grid with this many rows. 0: they divide the stack.
     bool streams;      // The weights are too large to stay in a core's cache.
@@ -87,7 +87,7 @@ typedef struct {
     size_t images, height, width, channels;
     size_t out_height, out_width, out_channels;
     size_t kernel_height, kernel_width, stride, padding;
-} ane_window;
+} ane_cpu_window;
 
 // What a product or a convolution does to its sums, after adding the bias if it has one.
 typedef enum {
@@ -105,10 +105,10 @@ typedef struct {
     int parts;
     const float *in[ANE_STEP_INPUTS];
     float *out, *choices;
-    size_t count;           // Of the result's elements.
-    const ane_value *node;  // That the step was first made for.
-    ane_stored *parameter;  // That it copies, or that it delivers its result to.
-    size_t partials;        // Of a step that joins the results of another's parts: how many.
+    size_t count;                // Of the result's elements.
+    const ane_value *node;       // That the step was first made for.
+    ane_store_entry *parameter;  // That it copies, or that it delivers its result to.
+    size_t partials;             // Of a step that joins the results of another's parts: how many.
     ane_finish finish;
     ane_unary function;
     union {
@@ -116,7 +116,7 @@ typedef struct {
         ane_product product;
         // In a convolution, a pool with a stride follows it: its result or its gradient is pooled.
         struct {
-            ane_window conv, pool;
+            ane_cpu_window conv, pool;
         };
     };
     // For the planner: tensors by number, where 0 is none, and the floats that a part needs.
@@ -133,10 +133,10 @@ typedef struct {
     size_t index;  // Which part of the step this is.
     ane_portion portion;
     float *scratch;
-    const ane_run *run;
-} ane_part;
+    const ane_executor_run *run;
+} ane_cpu_part;
 
-typedef void ane_kernel(const ane_cpu_step *step, const ane_part *part);
+typedef void ane_kernel(const ane_cpu_step *step, const ane_cpu_part *part);
 
 typedef struct {
     ane_kernel *of_kind[ANE_KERNEL_BLAS];
@@ -146,26 +146,26 @@ ANE_ISA_DECLARE(ane_kernel_table, ane_kernels);
 
 typedef struct {
     size_t begin, end;
-} ane_range;
+} ane_cpu_range;
 
 static inline size_t ane_divide_up(size_t count, size_t size) {
     return (count + size - 1) / size;
 }
 
 // A portion of `count` items, cut at multiples of `grain`.
-static inline ane_range ane_cut(ane_portion portion, size_t count, size_t grain) {
-    if (portion.whole <= 1) return (ane_range){0, count};
+static inline ane_cpu_range ane_cut(ane_portion portion, size_t count, size_t grain) {
+    if (portion.whole <= 1) return (ane_cpu_range){0, count};
     size_t grains = ane_divide_up(count, grain);
     size_t begin = grains * portion.begin / portion.whole * grain;
     size_t end = grains * portion.end / portion.whole * grain;
-    return (ane_range){ANE_MIN(begin, count), ANE_MIN(end, count)};
+    return (ane_cpu_range){ANE_MIN(begin, count), ANE_MIN(end, count)};
 }
 
 static inline ane_portion ane_equal_portion(size_t index, size_t count) {
     return (ane_portion){index, index + 1, count};
 }
 
-static inline ane_range ane_share(const ane_part *part, size_t count, size_t grain) {
+static inline ane_cpu_range ane_cpu_share(const ane_cpu_part *part, size_t count, size_t grain) {
     return ane_cut(part->portion, count, grain);
 }
 

@@ -4,19 +4,14 @@
 
 #include "ane_train/base/error.h"
 #include "ane_train/base/hash.h"
+#include "ane_train/mil/blob.h"
 
 typedef struct ane_device ane_device;
 
 typedef struct {
-    const char *path;  // As the text spells it, less "@model_path/".
-    const void *data;
-    size_t size;
-} ane_weight_file;
-
-typedef struct {
     const char *text;
     size_t text_size;
-    const ane_weight_file *files;
+    const ane_mil_weight_file *files;
     size_t file_count;
     ane_hash key;     // Of the text and the files.
     ane_route route;  // Never ANE_ROUTE_AUTO.

@@ -26,7 +26,7 @@ ane_status ane_autodiff(ane_value *loss, bool *wanted, ane_value **gradients) {
     ane_graph *graph = loss->graph;
     spread_to_users(graph, wanted);
     ane_value *seed =
-        ane_graph_append(graph, ANE_OP_SEED, NULL, 0, (ane_shape){0}, ANE_NO_ATTRIBUTES);
+        ane_graph_append(graph, ANE_OP_LOSS_SCALE, NULL, 0, (ane_shape){0}, ANE_NO_ATTRIBUTES);
     gradients[loss->id] = ane_reshape(graph, seed, loss->shape);
     for (int id = loss->id; id >= 0 && !graph->status; id--)
         if (gradients[id]) pass_back(graph->nodes[id], wanted, gradients);

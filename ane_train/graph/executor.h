@@ -25,7 +25,7 @@ typedef struct {
     int rows;
     uint64_t random_key;  // For dropout masks.
     uint64_t serial;      // Equal serials mean that all of the above is equal. Never 0.
-} ane_inputs;
+} ane_executor_inputs;
 
 typedef enum {
     ANE_GRADIENTS_REPLACE,  // The store's gradients become these.
@@ -34,14 +34,14 @@ typedef enum {
 } ane_gradient_use;
 
 typedef struct {
-    ane_inputs inputs;
-    const ane_inputs *next;  // Those that this plan is likely to get next, or NULL.
-    float seed;              // The loss scale, which parameter gradients are divided by before use.
+    ane_executor_inputs inputs;
+    const ane_executor_inputs *next;  // Those that this plan is likely to get next, or NULL.
+    float loss_scale;                 // Parameter gradients are divided by it before use.
     ane_gradient_use use;
     float weight;
     ane_update_fn update;
     const void *update_context;
-} ane_run;
+} ane_executor_run;
 
 typedef struct ane_executor ane_executor;
 
@@ -52,7 +52,8 @@ typedef struct {
     // Allocates nothing once a plan has run, unless it must compile. A failure changes nothing in
     // the store. If *overflowed, no update was applied; the CPU sets it for a loss that is not
     // finite. The engine gives ANE_E_DEVICE when no rung of its ladder works.
-    ane_status (*run)(ane_executor *executor, void *plan, const ane_run *run, bool *overflowed);
+    ane_status (*run)(ane_executor *executor, void *plan, const ane_executor_run *run,
+                      bool *overflowed);
     // A result of the plan's latest run, row-major. Valid until it runs again.
     const float *(*result)(ane_executor *executor, void *plan, size_t index);
     // These two serve the public calls of the same names, and are NULL for the CPU.

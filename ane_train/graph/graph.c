@@ -122,13 +122,13 @@ void ane_graph_set_loss(ane_graph *graph, ane_value *loss) {
                        ane_shape_print(loss->shape).text);
 }
 
-ane_named *ane_graph_named(const ane_graph *graph, const char *name) {
+ane_graph_name *ane_graph_named(const ane_graph *graph, const char *name) {
     for (size_t i = 0; name && i < graph->name_count; i++)
         if (strcmp(graph->names[i].name, name) == 0) return &graph->names[i];
     return NULL;
 }
 
-ane_value *ane_graph_add_name(ane_graph *graph, const char *name, ane_named entry) {
+ane_value *ane_graph_add_name(ane_graph *graph, const char *name, ane_graph_name entry) {
     if (!ane_graph_accepts_any(graph, "name", entry.value)) return NULL;
     if (!name || !*name) return ane_graph_fail(graph, ANE_E_ARGUMENT, "a tensor's name is empty");
     if (ane_graph_named(graph, name))
@@ -142,17 +142,18 @@ ane_value *ane_graph_add_name(ane_graph *graph, const char *name, ane_named entr
 }
 
 ane_value *ane_name(ane_graph *graph, const char *name, ane_value *x) {
-    return ane_graph_add_name(graph, name, (ane_named){.value = x, .kind = ANE_TENSOR_ACTIVATION});
+    return ane_graph_add_name(graph, name,
+                              (ane_graph_name){.value = x, .kind = ANE_TENSOR_ACTIVATION});
 }
 
 ane_value *ane_output(ane_graph *graph, const char *name, ane_value *x) {
-    ane_named entry = {.value = x, .kind = ANE_TENSOR_ACTIVATION, .output = true};
+    ane_graph_name entry = {.value = x, .kind = ANE_TENSOR_ACTIVATION, .output = true};
     return ane_graph_add_name(graph, name, entry);
 }
 
 ane_value *ane_graph_find(ane_graph *graph, const char *name) {
     if (!graph || graph->status) return NULL;
-    const ane_named *entry = ane_graph_named(graph, name);
+    const ane_graph_name *entry = ane_graph_named(graph, name);
     if (entry) return entry->value;
     return ane_graph_fail(graph, ANE_E_ARGUMENT, "no tensor is named \"%s\"", name ? name : "");
 }
@@ -162,7 +163,7 @@ void ane_graph_freeze(ane_graph *graph, const char *name) {
     if (!name) name = "";
     size_t length = strlen(name), matches = 0;
     for (size_t i = 0; i < graph->name_count; i++) {
-        ane_named *entry = &graph->names[i];
+        ane_graph_name *entry = &graph->names[i];
         if (entry->kind != ANE_TENSOR_PARAMETER || strncmp(entry->name, name, length) != 0)
             continue;
         if (entry->name[length] != '\0' && entry->name[length] != '.') continue;

@@ -12,7 +12,7 @@ typedef enum {
     ANE_OP_PARAMETER,     // Parameter number `index` of the store.
     ANE_OP_CONSTANT,      // `scalar` in every element.
     ANE_OP_ROW_MASK,      // [batch]: 1 for each row that was given, then 0.
-    ANE_OP_SEED,          // A scalar: the loss scale. Every gradient is linear in it.
+    ANE_OP_LOSS_SCALE,    // A scalar: the loss scale. Every gradient is linear in it.
     ANE_OP_DROPOUT_MASK,  // Element i is 0 if ane_random_uniform(ane_random(run key, index), i) is
                           // under `scalar`, else 1 / (1 - scalar).
 
@@ -126,13 +126,13 @@ typedef struct {
     float init_scale;
     bool frozen;
     ane_value *next_state;  // For a running statistic: its value after a training step.
-} ane_named;
+} ane_graph_name;
 
-static inline bool ane_named_is_trainable(const ane_named *entry) {
+static inline bool ane_named_is_trainable(const ane_graph_name *entry) {
     return entry->kind == ANE_TENSOR_PARAMETER && !entry->frozen && !entry->next_state;
 }
 
-static inline ane_tensor_info ane_named_info(const ane_named *entry) {
+static inline ane_tensor_info ane_named_info(const ane_graph_name *entry) {
     ane_shape shape = entry->value->shape;
     return (ane_tensor_info){entry->name, entry->kind, shape, ane_shape_count(shape),
                              ane_named_is_trainable(entry)};
@@ -142,7 +142,7 @@ struct ane_graph {
     int batch;
     ane_value **nodes;
     size_t node_count, node_capacity;
-    ane_named *names;
+    ane_graph_name *names;
     size_t name_count, name_capacity;
     int input_count, parameter_count, dropout_count;
     ane_value *loss;
@@ -159,7 +159,7 @@ ane_value *ane_graph_append(ane_graph *graph, ane_op op, ane_value *const *opera
 // Appends a node like `node`, which may be of another graph, on these operands.
 ane_value *ane_graph_copy_node(ane_graph *graph, const ane_value *node, ane_value *const *operands);
 // The entry for `name`, or NULL. It moves when a name is added.
-ane_named *ane_graph_named(const ane_graph *graph, const char *name);
+ane_graph_name *ane_graph_named(const ane_graph *graph, const char *name);
 // Records the graph's first failure. Returns NULL.
 ane_value *ane_graph_fail(ane_graph *graph, ane_status status, const char *format, ...)
     ANE_PRINTF(3, 4);

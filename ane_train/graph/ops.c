@@ -9,7 +9,7 @@ static const struct {
     [ANE_OP_PARAMETER] = {"parameter", NULL},
     [ANE_OP_CONSTANT] = {"constant", NULL},
     [ANE_OP_ROW_MASK] = {"row_mask", NULL},
-    [ANE_OP_SEED] = {"seed", NULL},
+    [ANE_OP_LOSS_SCALE] = {"seed", NULL},
     [ANE_OP_DROPOUT_MASK] = {"dropout_mask", NULL},
     [ANE_OP_MODE_SELECT] = {"mode_select", NULL},
     [ANE_OP_STOP_GRADIENT] = {"stop_gradient", NULL},

@@ -30,7 +30,7 @@ ane_value *ane_graph_fail_shapes(ane_graph *graph, const char *op, const char *r
 // Resolves a negative axis. -1, with the failure recorded, if `x` has no such axis.
 int ane_graph_axis(ane_graph *graph, const char *op, const ane_value *x, int axis);
 // Registers `entry` under a copy of `name`, and returns its value.
-ane_value *ane_graph_add_name(ane_graph *graph, const char *name, ane_named entry);
+ane_value *ane_graph_add_name(ane_graph *graph, const char *name, ane_graph_name entry);
 
 #define ANE_NO_ATTRIBUTES ((ane_attributes){0})
 #define ANE_OPERANDS(...) \

@@ -12,7 +12,7 @@ ane_value *ane_input(ane_graph *graph, const char *name, ane_shape shape) {
     if (!ane_graph_accepts_shape(graph, name ? name : "input", shape)) return NULL;
     ane_attributes feed = {.index = graph->input_count++};
     ane_value *node = ane_graph_append(graph, ANE_OP_INPUT, NULL, 0, shape, feed);
-    ane_named entry = {.value = ane_batched(node, batched ? 0 : -1), .kind = ANE_TENSOR_INPUT};
+    ane_graph_name entry = {.value = ane_batched(node, batched ? 0 : -1), .kind = ANE_TENSOR_INPUT};
     return ane_graph_add_name(graph, name, entry);
 }
 
@@ -33,10 +33,11 @@ ane_value *ane_parameter(ane_graph *graph, const char *name, ane_shape shape, an
         return ane_graph_fail(graph, ANE_E_ARGUMENT, "%s: needs an ane_init and a finite scale",
                               what);
     ane_attributes place = {.index = graph->parameter_count++};
-    ane_named entry = {.value = ane_graph_append(graph, ANE_OP_PARAMETER, NULL, 0, shape, place),
-                       .kind = ANE_TENSOR_PARAMETER,
-                       .init = init,
-                       .init_scale = scale};
+    ane_graph_name entry = {
+        .value = ane_graph_append(graph, ANE_OP_PARAMETER, NULL, 0, shape, place),
+        .kind = ANE_TENSOR_PARAMETER,
+        .init = init,
+        .init_scale = scale};
     return ane_graph_add_name(graph, name, entry);
 }
 

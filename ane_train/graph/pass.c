@@ -67,7 +67,7 @@ static bool is_watched(const ane_pass_request *request, size_t name) {
     return request->watched && request->watched[name];
 }
 
-static ane_result result_for(const ane_named *entry, ane_result_kind kind, ane_value *value) {
+static ane_result result_for(const ane_graph_name *entry, ane_result_kind kind, ane_value *value) {
     bool stored = entry->kind == ANE_TENSOR_PARAMETER;
     return (ane_result){kind, value, stored ? entry->value->attributes.index : -1, entry->name};
 }
@@ -80,7 +80,7 @@ static ane_status add_forward_results(const ane_graph *graph, const ane_pass_req
         ANE_TRY(ane_pass_add_result(pass, (ane_result){ANE_RESULT_VALUE, loss, -1, "loss"}));
     }
     for (size_t i = 0; i < graph->name_count; i++) {
-        const ane_named *entry = &graph->names[i];
+        const ane_graph_name *entry = &graph->names[i];
         ane_value *const *copies = pass->graph->nodes;
         if (entry->kind == ANE_TENSOR_ACTIVATION && (entry->output || is_watched(request, i)))
             ANE_TRY(ane_pass_add_result(
@@ -93,7 +93,7 @@ static ane_status add_forward_results(const ane_graph *graph, const ane_pass_req
 }
 
 static bool has_gradient(const ane_graph *graph, const ane_pass_request *request, size_t name) {
-    const ane_named *entry = &graph->names[name];
+    const ane_graph_name *entry = &graph->names[name];
     if (entry->kind == ANE_TENSOR_PARAMETER) return ane_named_is_trainable(entry);
     return is_watched(request, name) && !entry->value->classes;
 }
@@ -108,7 +108,7 @@ static ane_status add_gradient_results(const ane_graph *graph, const ane_pass_re
     if (!status) status = ane_autodiff(pass->graph->nodes[graph->loss->id], wanted, gradients);
     for (size_t i = 0; !status && i < graph->name_count; i++) {
         if (!has_gradient(graph, request, i)) continue;
-        const ane_named *entry = &graph->names[i];
+        const ane_graph_name *entry = &graph->names[i];
         ane_value *gradient = gradients[entry->value->id];
         if (!gradient) gradient = ane_constant(pass->graph, entry->value->shape, 0);
         ane_result_kind kind = entry->kind == ANE_TENSOR_PARAMETER ? ANE_RESULT_PARAMETER_GRADIENT

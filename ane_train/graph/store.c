@@ -8,8 +8,8 @@
 // Spans start on cache lines, and a small store is not worth waking a thread for.
 enum { SPAN_ALIGNMENT = 64, LEAST_SHARED_UPDATE = 1 << 15 };
 
-ane_layout ane_layout_plain(ane_shape shape) {
-    ane_layout layout = {.block = 1, .size = 1};
+ane_store_layout ane_store_row_major(ane_shape shape) {
+    ane_store_layout layout = {.block = 1, .size = 1};
     for (int axis = shape.rank - 1; axis >= 0; axis--) {
         layout.strides[axis] = layout.size;
         layout.size *= (size_t)shape.dims[axis];
@@ -18,8 +18,8 @@ ane_layout ane_layout_plain(ane_shape shape) {
     return layout;
 }
 
-bool ane_layout_is_plain(const ane_layout *layout, ane_shape shape) {
-    ane_layout plain = ane_layout_plain(shape);
+bool ane_store_is_row_major(const ane_store_layout *layout, ane_shape shape) {
+    ane_store_layout plain = ane_store_row_major(shape);
     if (layout->size != plain.size) return false;
     for (int axis = 1; axis < shape.rank; axis++)
         if (shape.dims[axis] > 1 && layout->strides[axis] != plain.strides[axis]) return false;
@@ -28,12 +28,12 @@ bool ane_layout_is_plain(const ane_layout *layout, ane_shape shape) {
     return within_blocks && (rows <= layout->block || layout->block_stride == layout->block * row);
 }
 
-static size_t row_start(const ane_layout *layout, size_t row) {
+static size_t row_start(const ane_store_layout *layout, size_t row) {
     return row / layout->block * layout->block_stride + row % layout->block * layout->strides[0];
 }
 
-static void convert(ane_shape shape, const float *from, const ane_layout *from_layout, float *to,
-                    const ane_layout *to_layout) {
+static void convert(ane_shape shape, const float *from, const ane_store_layout *from_layout,
+                    float *to, const ane_store_layout *to_layout) {
     size_t dims[ANE_MAX_RANK] = {1, 1, 1, 1};
     for (int axis = 0; axis < shape.rank; axis++) dims[axis] = (size_t)shape.dims[axis];
     const size_t *in = from_layout->strides, *out = to_layout->strides;
@@ -48,42 +48,42 @@ static void convert(ane_shape shape, const float *from, const ane_layout *from_l
     }
 }
 
-void ane_stored_read(const ane_stored *parameter, ane_plane plane, float *plain) {
-    ane_layout layout = ane_layout_plain(parameter->info.shape);
-    convert(parameter->info.shape, parameter->planes[plane], &parameter->layout, plain, &layout);
+void ane_store_read(const ane_store_entry *parameter, ane_store_array plane, float *plain) {
+    ane_store_layout layout = ane_store_row_major(parameter->info.shape);
+    convert(parameter->info.shape, parameter->arrays[plane], &parameter->layout, plain, &layout);
 }
 
-void ane_stored_write(ane_stored *parameter, ane_plane plane, const float *plain) {
-    ane_layout layout = ane_layout_plain(parameter->info.shape);
-    convert(parameter->info.shape, plain, &layout, parameter->planes[plane], &parameter->layout);
-    if (plane == ANE_PLANE_VALUE) parameter->version++;
+void ane_store_write(ane_store_entry *parameter, ane_store_array plane, const float *plain) {
+    ane_store_layout layout = ane_store_row_major(parameter->info.shape);
+    convert(parameter->info.shape, plain, &layout, parameter->arrays[plane], &parameter->layout);
+    if (plane == ANE_STORE_VALUE) parameter->version++;
 }
 
-static void free_planes(ane_stored *parameter) {
-    for (int plane = 0; plane < ANE_PLANES; plane++) free(parameter->planes[plane]);
+static void free_planes(ane_store_entry *parameter) {
+    for (int plane = 0; plane < ANE_STORE_ARRAYS; plane++) free(parameter->arrays[plane]);
 }
 
-static ane_status allocate_planes(ane_stored *parameter) {
-    for (int plane = 0; plane < ANE_PLANES; plane++) {
-        parameter->planes[plane] = ane_alloc_aligned(parameter->layout.size, sizeof(float));
-        if (!parameter->planes[plane]) return ANE_E_MEMORY;
+static ane_status allocate_planes(ane_store_entry *parameter) {
+    for (int plane = 0; plane < ANE_STORE_ARRAYS; plane++) {
+        parameter->arrays[plane] = ane_alloc_aligned(parameter->layout.size, sizeof(float));
+        if (!parameter->arrays[plane]) return ANE_E_MEMORY;
     }
     return ANE_OK;
 }
 
-ane_status ane_stored_arrange(ane_stored *parameter, ane_layout layout) {
-    ane_stored moved = {
+ane_status ane_store_set_layout(ane_store_entry *parameter, ane_store_layout layout) {
+    ane_store_entry moved = {
         .info = parameter->info, .layout = layout, .version = parameter->version + 1};
     ane_status status = allocate_planes(&moved);
-    for (int plane = 0; !status && plane < ANE_PLANES; plane++)
-        convert(moved.info.shape, parameter->planes[plane], &parameter->layout, moved.planes[plane],
+    for (int plane = 0; !status && plane < ANE_STORE_ARRAYS; plane++)
+        convert(moved.info.shape, parameter->arrays[plane], &parameter->layout, moved.arrays[plane],
                 &layout);
     free_planes(status ? &moved : parameter);
     if (!status) *parameter = moved;
     return status;
 }
 
-static float initial_value(const ane_named *entry, uint64_t key, size_t index) {
+static float initial_value(const ane_graph_name *entry, uint64_t key, size_t index) {
     switch (entry->init) {
         case ANE_INIT_UNIFORM: return entry->init_scale * (2 * ane_random_uniform(key, index) - 1);
         case ANE_INIT_NORMAL: return entry->init_scale * ane_random_normal(key, index);
@@ -91,14 +91,14 @@ static float initial_value(const ane_named *entry, uint64_t key, size_t index) {
     }
 }
 
-static ane_status add_parameter(ane_store *store, const ane_named *entry, uint64_t key) {
-    ane_stored *parameter = &store->parameters[store->count++];
+static ane_status add_parameter(ane_store *store, const ane_graph_name *entry, uint64_t key) {
+    ane_store_entry *parameter = &store->parameters[store->count++];
     parameter->info = ane_named_info(entry);
-    parameter->layout = ane_layout_plain(parameter->info.shape);
+    parameter->layout = ane_store_row_major(parameter->info.shape);
     parameter->version = 1;
     ANE_TRY(allocate_planes(parameter));
     for (size_t i = 0; i < parameter->info.count; i++)
-        parameter->planes[ANE_PLANE_VALUE][i] = initial_value(entry, key, i);
+        parameter->arrays[ANE_STORE_VALUE][i] = initial_value(entry, key, i);
     return ANE_OK;
 }
 
@@ -138,13 +138,13 @@ static void update_share(void *context, int thread, int threads) {
     const update_job *job = context;
     if (!job->shared) threads = 1;
     for (size_t i = 0; thread < threads && i < job->store->count; i++) {
-        const ane_stored *parameter = &job->store->parameters[i];
+        const ane_store_entry *parameter = &job->store->parameters[i];
         size_t size = parameter->layout.size;
         size_t share = ane_round_up(size / (size_t)threads + 1, SPAN_ALIGNMENT);
         size_t start = share * (size_t)thread;
         if (!parameter->info.trainable || start >= size) continue;
-        ane_span span = ane_stored_span(parameter, start, ANE_MIN(share, size - start),
-                                        parameter->planes[ANE_PLANE_GRADIENT] + start);
+        ane_span span = ane_store_span(parameter, start, ANE_MIN(share, size - start),
+                                       parameter->arrays[ANE_STORE_GRADIENT] + start);
         job->update(job->context, &span);
     }
 }

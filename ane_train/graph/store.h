@@ -11,49 +11,49 @@ typedef struct {
     size_t block, block_stride;
     size_t strides[ANE_MAX_RANK];
     size_t size;
-} ane_layout;
+} ane_store_layout;
 
 typedef enum {
-    ANE_PLANE_VALUE,
-    ANE_PLANE_GRADIENT,
-    ANE_PLANE_STATE_0,
-    ANE_PLANE_STATE_1,
-    ANE_PLANES
-} ane_plane;
+    ANE_STORE_VALUE,
+    ANE_STORE_GRADIENT,
+    ANE_STORE_STATE_0,
+    ANE_STORE_STATE_1,
+    ANE_STORE_ARRAYS
+} ane_store_array;
 
 typedef struct {
     ane_tensor_info info;
-    ane_layout layout;
-    float *planes[ANE_PLANES];  // On cache lines. They move when the layout changes.
-    uint64_t version;           // Whoever changes the value raises this, so copies can go stale.
-} ane_stored;
+    ane_store_layout layout;
+    float *arrays[ANE_STORE_ARRAYS];  // On cache lines. They move when the layout changes.
+    uint64_t version;  // Whoever changes the value raises this, so copies can go stale.
+} ane_store_entry;
 
 typedef struct {
-    ane_stored *parameters;
+    ane_store_entry *parameters;
     size_t count;
 } ane_store;
 
 // Row-major without padding.
-ane_layout ane_layout_plain(ane_shape shape);
-bool ane_layout_is_plain(const ane_layout *layout, ane_shape shape);
+ane_store_layout ane_store_row_major(ane_shape shape);
+bool ane_store_is_row_major(const ane_store_layout *layout, ane_shape shape);
 
 // With plain layouts and freshly drawn values. Borrows the graph's names.
 ane_status ane_store_create(const ane_graph *graph, uint64_t seed, ane_store **out);
 void ane_store_free(ane_store *store);
 
 // Moves every plane into `layout`. A failure changes nothing.
-ane_status ane_stored_arrange(ane_stored *parameter, ane_layout layout);
-void ane_stored_read(const ane_stored *parameter, ane_plane plane, float *plain);
-void ane_stored_write(ane_stored *parameter, ane_plane plane, const float *plain);
+ane_status ane_store_set_layout(ane_store_entry *parameter, ane_store_layout layout);
+void ane_store_read(const ane_store_entry *parameter, ane_store_array plane, float *plain);
+void ane_store_write(ane_store_entry *parameter, ane_store_array plane, const float *plain);
 
 // The span of `count` places from `start`, with these gradients. The caller raises the version.
-static inline ane_span ane_stored_span(const ane_stored *parameter, size_t start, size_t count,
-                                       const float *gradient) {
-    float *const *planes = parameter->planes;
+static inline ane_span ane_store_span(const ane_store_entry *parameter, size_t start, size_t count,
+                                      const float *gradient) {
+    float *const *arrays = parameter->arrays;
     return (ane_span){
-        .value = planes[ANE_PLANE_VALUE] + start,
+        .value = arrays[ANE_STORE_VALUE] + start,
         .gradient = gradient,
-        .state = {planes[ANE_PLANE_STATE_0] + start, planes[ANE_PLANE_STATE_1] + start},
+        .state = {arrays[ANE_STORE_STATE_0] + start, arrays[ANE_STORE_STATE_1] + start},
         .count = count,
         .parameter = &parameter->info,
     };

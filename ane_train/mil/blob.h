@@ -4,6 +4,12 @@
 
 #include "ane_train/base/memory.h"
 
+typedef struct {
+    const char *path;  // As the text spells it, less "@model_path/".
+    const void *data;
+    size_t size;
+} ane_mil_weight_file;
+
 // The codes that the file stores. It may hold others, from 1 to ANE_BLOB_LAST_TYPE.
 typedef enum {
     ANE_BLOB_FP16 = 1,

@@ -8,7 +8,7 @@ bool ane_mil_is_constant(const mil_variable *variable) {
     return variable->value || (producer && strncmp(producer->op, prefix, strlen(prefix)) == 0);
 }
 
-ane_status ane_mil_check_text(const char *text, size_t size, const ane_weight_file *files,
+ane_status ane_mil_check_text(const char *text, size_t size, const ane_mil_weight_file *files,
                               size_t file_count, mil_checked *out) {
     *out = (mil_checked){.files = files, .file_count = file_count};
     mil_place where;

@@ -1,7 +1,6 @@
 // Checking a program: first that it is valid MIL, then that the ANE would take it.
 #pragma once
 
-#include "ane_train/devices/device.h"
 #include "ane_train/mil/blob.h"
 #include "ane_train/mil/findings.h"
 #include "ane_train/mil/ops.h"
@@ -12,20 +11,20 @@ typedef struct {
     mil_tree tree;  // Empty unless `parsed`.
     bool parsed;
     mil_findings findings;
-    const ane_weight_file *files;  // Borrowed.
+    const ane_mil_weight_file *files;  // Borrowed.
     size_t file_count;
 } mil_checked;
 
 // Fails only for want of memory. Free *out either way. If there are no errors, every name is
 // resolved, and every statement but constants and unknown ops has its `call`.
-ane_status ane_mil_check_text(const char *text, size_t size, const ane_weight_file *files,
+ane_status ane_mil_check_text(const char *text, size_t size, const ane_mil_weight_file *files,
                               size_t file_count, mil_checked *out);
 void ane_mil_checked_free(mil_checked *checked);
 
 // The file that a BLOBFILE names, or NULL.
-const ane_weight_file *ane_mil_file_of(const mil_checked *checked, const mil_value *value);
+const ane_mil_weight_file *ane_mil_file_of(const mil_checked *checked, const mil_value *value);
 // Finds a BLOBFILE's data in its file, and verifies its type and size.
-ane_status ane_mil_read_blob(const ane_weight_file *file, const mil_value *value,
+ane_status ane_mil_read_blob(const ane_mil_weight_file *file, const mil_value *value,
                              ane_blob_tensor *out);
 // Whether a variable is known at compile time: a constant, or a compressed weight.
 bool ane_mil_is_constant(const mil_variable *variable);

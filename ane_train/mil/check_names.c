@@ -1,6 +1,7 @@
 // Every name is defined once, and before it is used.
 #include <string.h>
 
+#include "ane_train/base/hash.h"
 #include "ane_train/base/memory.h"
 #include "ane_train/mil/check.h"
 

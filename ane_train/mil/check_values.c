@@ -83,14 +83,14 @@ static const char *const blob_types[ANE_BLOB_LAST_TYPE + 1] = {
     NULL,    "fp16",  "fp32",  "uint8", "int8",  "bf16",  "int16",  "uint16",  "int4",
     "uint1", "uint2", "uint4", "uint3", "uint6", "int32", "uint32", "fp8e4m3", "fp8e5m2"};
 
-const ane_weight_file *ane_mil_file_of(const mil_checked *checked, const mil_value *value) {
+const ane_mil_weight_file *ane_mil_file_of(const mil_checked *checked, const mil_value *value) {
     const char *path = ane_mil_blob_path(value);
     for (size_t i = 0; path && i < checked->file_count; i++)
         if (strcmp(checked->files[i].path, path) == 0) return &checked->files[i];
     return NULL;
 }
 
-ane_status ane_mil_read_blob(const ane_weight_file *file, const mil_value *value,
+ane_status ane_mil_read_blob(const ane_mil_weight_file *file, const mil_value *value,
                              ane_blob_tensor *out) {
     uint64_t record = strtoull(value->offset->literal->text, NULL, 10);
     ANE_TRY(ane_blob_read(file->data, file->size, record, out));
@@ -137,7 +137,7 @@ void ane_mil_check_blobs(mil_checked *checked) {
             continue;
         }
         check_file(checked, value, &seen);
-        const ane_weight_file *file = ane_mil_file_of(checked, value);
+        const ane_mil_weight_file *file = ane_mil_file_of(checked, value);
         ane_blob_tensor tensor;
         if (file && !ane_mil_value_fault(value) && ane_mil_read_blob(file, value, &tensor))
             ane_mil_flag(&checked->findings, MIL_RULE_BLOB, value->place, "%s: %s", file->path,

@@ -15,7 +15,7 @@ static ane_status parse(const ane_mil *mil, mil_tree *out) {
     return ane_fail(status, "line %d, column %d: %s", where.line, where.column, ane_last_error());
 }
 
-static ane_weight_file *find_file(const ane_mil *mil, const char *path) {
+static ane_mil_weight_file *find_file(const ane_mil *mil, const char *path) {
     for (size_t i = 0; i < mil->file_count; i++)
         if (strcmp(mil->files[i].path, path) == 0) return &mil->files[i];
     return NULL;
@@ -23,7 +23,7 @@ static ane_weight_file *find_file(const ane_mil *mil, const char *path) {
 
 // Takes `contents` over, even if it fails.
 static ane_status adopt_file(ane_mil *mil, const char *path, ane_bytes contents) {
-    ane_weight_file *file = find_file(mil, path);
+    ane_mil_weight_file *file = find_file(mil, path);
     if (!file) {
         char *name = ane_strdup(path);
         if (!name || ane_reserve(&mil->files, &mil->file_capacity, mil->file_count + 1,
@@ -33,7 +33,7 @@ static ane_status adopt_file(ane_mil *mil, const char *path, ane_bytes contents)
             return ANE_E_MEMORY;
         }
         file = &mil->files[mil->file_count++];
-        *file = (ane_weight_file){.path = name};
+        *file = (ane_mil_weight_file){.path = name};
     }
     free((void *)file->data);
     file->data = contents.data;
@@ -224,36 +224,4 @@ ane_status ane_mil_convert(ane_mil *mil, const char *dialect, const char **out) 
 ane_status ane_mil_check_source(const ane_mil *mil, mil_checked *out) {
     return ane_mil_check_text((const char *)mil->text.data, mil->text.size, mil->files,
                               mil->file_count, out);
-}
-
-ane_status ane_mil_check(ane_mil *mil, const ane_mil_report **out) {
-    ANE_REQUIRE(out);
-    *out = NULL;
-    ANE_REQUIRE(mil);
-    ane_mil_findings_free(&mil->findings);
-    mil->report = (ane_mil_report){0};
-    mil_checked checked;
-    ane_status status = ane_mil_check_source(mil, &checked);
-    if (!status) {
-        mil->findings = checked.findings;
-        checked.findings = (mil_findings){0};
-        const size_t *counts = mil->findings.by_severity;
-        mil->report = (ane_mil_report){.parsed = checked.parsed,
-                                       .errors = counts[ANE_MIL_ERROR],
-                                       .warnings = counts[ANE_MIL_WARNING],
-                                       .notes = counts[ANE_MIL_NOTE]};
-        if (checked.parsed) ane_mil_count_cost(&checked.tree, &mil->report);
-        ane_mil_estimate_times(&mil->report, mil->estimates);
-        *out = &mil->report;
-    }
-    ane_mil_checked_free(&checked);
-    return status;
-}
-
-const ane_mil_finding_info *ane_mil_finding(const ane_mil *mil, size_t index) {
-    return mil && index < mil->findings.count ? &mil->findings.items[index].info : NULL;
-}
-
-const ane_mil_estimate_info *ane_mil_estimate(const ane_mil *mil, size_t index) {
-    return mil && mil->report.parsed && index < MIL_CHIPS ? &mil->estimates[index] : NULL;
 }

@@ -1,11 +1,13 @@
 // The public handle for a text and its weight files.
 #pragma once
 
-#include "ane_train/mil/cost.h"
+#include "ane_train/mil/check.h"
+
+enum { MIL_CHIPS = 4 };
 
 struct ane_mil {
     ane_bytes text;
-    ane_weight_file *files;  // Their paths and data are owned.
+    ane_mil_weight_file *files;  // Their paths and data are owned.
     size_t file_count, file_capacity;
 
     // What the latest calls lent.

@@ -5,7 +5,7 @@
 #include "ane_train/base/random.h"
 #include "ane_train/session/session.h"
 
-ane_feed *ane_feed_of(const ane_session *session, const ane_named *entry) {
+ane_feed *ane_feed_of(const ane_session *session, const ane_graph_name *entry) {
     const ane_graph *graph = session->graph;
     if (entry->kind == ANE_TENSOR_INPUT) return &session->feeds[entry->value->attributes.index];
     return &session->feeds[graph->input_count + (entry - graph->names)];
@@ -21,7 +21,7 @@ ane_status ane_feeds_create(ane_session *session) {
     session->feed_count = count;
     session->serial = session->last_serial = 1;
     for (size_t i = 0; i < graph->name_count; i++) {
-        const ane_named *entry = &graph->names[i];
+        const ane_graph_name *entry = &graph->names[i];
         *ane_feed_of(session, entry) = (ane_feed){.name = entry->name, .value = entry->value};
     }
     return ANE_OK;
@@ -95,7 +95,7 @@ static ane_status check_rows(const ane_feed *feed, ane_rows rows) {
 }
 
 static ane_status set_rows(ane_session *session, const char *name, ane_rows rows, bool next) {
-    const ane_named *entry;
+    const ane_graph_name *entry;
     ANE_TRY(ane_session_find(session, name, &entry));
     if (entry->kind != ANE_TENSOR_INPUT)
         return ane_fail(ANE_E_ARGUMENT, "%s is not an input", name);
@@ -158,7 +158,7 @@ void ane_feed_read(const ane_feed *feed, float *values, size_t count) {
 }
 
 static ane_status gather(ane_session *session, const ane_planned *planned, bool next,
-                         ane_inputs *out) {
+                         ane_executor_inputs *out) {
     const ane_graph *graph = session->graph;
     const char *counted = NULL;
     int rows = graph->batch;
@@ -182,16 +182,18 @@ static ane_status gather(ane_session *session, const ane_planned *planned, bool 
                         graph->mixes_rows, graph->batch, rows);
     uint64_t pass_number = (uint64_t)session->backward_passes + (next && planned->pass->backward);
     uint64_t key = ane_random(ane_random(session->config.seed, ANE_STREAM_DROPOUT), pass_number);
-    *out = (ane_inputs){session->padded[next], rows, key,
-                        next ? session->next_serial : session->serial};
+    *out = (ane_executor_inputs){session->padded[next], rows, key,
+                                 next ? session->next_serial : session->serial};
     return ANE_OK;
 }
 
-ane_status ane_feeds_gather(ane_session *session, const ane_planned *planned, ane_inputs *out) {
+ane_status ane_feeds_gather(ane_session *session, const ane_planned *planned,
+                            ane_executor_inputs *out) {
     return gather(session, planned, false, out);
 }
 
-bool ane_feeds_gather_next(ane_session *session, const ane_planned *planned, ane_inputs *out) {
+bool ane_feeds_gather_next(ane_session *session, const ane_planned *planned,
+                           ane_executor_inputs *out) {
     bool any = false;
     for (size_t i = 0; i < session->feed_count; i++) any = any || session->feeds[i].next.count;
     session->next_serial = ++session->last_serial;

@@ -6,8 +6,8 @@
 
 static void clear(ane_session *session) {
     for (size_t i = 0; i < session->store->count; i++) {
-        const ane_stored *parameter = &session->store->parameters[i];
-        memset(parameter->planes[ANE_PLANE_GRADIENT], 0, parameter->layout.size * sizeof(float));
+        const ane_store_entry *parameter = &session->store->parameters[i];
+        memset(parameter->arrays[ANE_STORE_GRADIENT], 0, parameter->layout.size * sizeof(float));
     }
     session->has_gradients = true;
     session->gradient_info = (ane_pass_info){0};
@@ -24,8 +24,8 @@ void ane_session_scale_gradients(ane_session *session, float factor) {
         return;
     }
     for (size_t i = 0; i < session->store->count; i++) {
-        const ane_stored *parameter = &session->store->parameters[i];
-        float *gradient = parameter->planes[ANE_PLANE_GRADIENT];
+        const ane_store_entry *parameter = &session->store->parameters[i];
+        float *gradient = parameter->arrays[ANE_STORE_GRADIENT];
         for (size_t j = 0, size = parameter->layout.size; j < size; j++) gradient[j] *= factor;
     }
 }
@@ -46,9 +46,9 @@ static double sum_of_squares(const float *values, size_t count) {
 double ane_session_gradient_norm(const ane_session *session) {
     double sum = 0;
     for (size_t i = 0; session && session->has_gradients && i < session->store->count; i++) {
-        const ane_stored *parameter = &session->store->parameters[i];
+        const ane_store_entry *parameter = &session->store->parameters[i];
         if (parameter->info.trainable)
-            sum += sum_of_squares(parameter->planes[ANE_PLANE_GRADIENT], parameter->layout.size);
+            sum += sum_of_squares(parameter->arrays[ANE_STORE_GRADIENT], parameter->layout.size);
     }
     return sqrt(sum);
 }

@@ -21,9 +21,9 @@ static ane_status build_pass(ane_session *session, ane_pass_kind kind, ane_plann
     return ANE_OK;
 }
 
-static ane_status run_on_backend(ane_session *session, ane_pass_kind kind, ane_run run) {
+static ane_status run_on_backend(ane_session *session, ane_pass_kind kind, ane_executor_run run) {
     ane_planned *planned;
-    ane_inputs next;
+    ane_executor_inputs next;
     ANE_TRY(ane_session_ensure_executor(session));
     ANE_TRY(build_pass(session, kind, &planned));
     if (planned->pass->result_count == 0)
@@ -31,7 +31,7 @@ static ane_status run_on_backend(ane_session *session, ane_pass_kind kind, ane_r
                         "a forward pass needs an ane_output(), or a loss and its inputs");
     ANE_TRY(ane_feeds_gather(session, planned, &run.inputs));
     if (ane_feeds_gather_next(session, planned, &next)) run.next = &next;
-    run.seed = session->info.half_precision ? session->info.loss_scale : 1;
+    run.loss_scale = session->info.half_precision ? session->info.loss_scale : 1;
 
     ane_executor *executor = session->executor;
     bool overflowed = false;
@@ -42,7 +42,7 @@ static ane_status run_on_backend(ane_session *session, ane_pass_kind kind, ane_r
     int loss_at = planned->pass->loss;
     float loss = loss_at < 0 ? 0 : *executor->ops->result(executor, planned->plan, (size_t)loss_at);
     session->latest = planned;
-    session->latest_seed = run.seed;
+    session->latest_loss_scale = run.loss_scale;
     session->latest_info = (ane_pass_info){loss, run.inputs.rows, overflowed};
     return ANE_OK;
 }
@@ -52,12 +52,12 @@ static void store_running_statistics(ane_session *session) {
     ane_executor *executor = session->executor;
     for (size_t i = 0; i < pass->result_count; i++)
         if (pass->results[i].kind == ANE_RESULT_STATE)
-            ane_stored_write(&session->store->parameters[pass->results[i].parameter],
-                             ANE_PLANE_VALUE,
-                             executor->ops->result(executor, session->latest->plan, i));
+            ane_store_write(&session->store->parameters[pass->results[i].parameter],
+                            ANE_STORE_VALUE,
+                            executor->ops->result(executor, session->latest->plan, i));
 }
 
-static ane_status run_pass(ane_session *session, ane_pass_kind kind, ane_run run,
+static ane_status run_pass(ane_session *session, ane_pass_kind kind, ane_executor_run run,
                            const ane_pass_info **out) {
     ane_status status = run_on_backend(session, kind, run);
     if (status == ANE_E_DEVICE && session->on_device &&
@@ -85,12 +85,13 @@ ane_status ane_session_forward(ane_session *session, const ane_pass_info **out) 
     bool all_set = true;
     for (size_t i = 0; i < session->feed_count; i++)
         all_set = all_set && (!with_loss->needs_feed[i] || session->feeds[i].now.count);
-    return run_pass(session, all_set ? ANE_PASS_LOSS : ANE_PASS_OUTPUTS, (ane_run){0}, out);
+    return run_pass(session, all_set ? ANE_PASS_LOSS : ANE_PASS_OUTPUTS, (ane_executor_run){0},
+                    out);
 }
 
 ane_status ane_session_backward(ane_session *session, const ane_pass_info **out) {
     ANE_TRY(begin(session, out));
-    ane_run run = {.use = ANE_GRADIENTS_REPLACE, .weight = 1};
+    ane_executor_run run = {.use = ANE_GRADIENTS_REPLACE, .weight = 1};
     ANE_TRY(run_pass(session, ANE_PASS_BACKWARD, run, out));
     session->has_gradients = true;
     session->gradient_info = session->latest_info;
@@ -101,7 +102,7 @@ ane_status ane_session_accumulate(ane_session *session, float weight, const ane_
     ANE_TRY(begin(session, out));
     if (!isfinite(weight)) return ane_fail(ANE_E_ARGUMENT, "accumulate: the weight is not finite");
     ane_session_define_gradients(session);
-    ane_run run = {.use = ANE_GRADIENTS_ADD, .weight = weight};
+    ane_executor_run run = {.use = ANE_GRADIENTS_ADD, .weight = weight};
     ANE_TRY(run_pass(session, ANE_PASS_BACKWARD, run, out));
     session->gradient_info.loss += weight * session->latest_info.loss;
     session->gradient_info.rows += session->latest_info.rows;
@@ -113,7 +114,7 @@ ane_status ane_session_step(ane_session *session, ane_update_fn update, const vo
                             const ane_pass_info **out) {
     ANE_TRY(begin(session, out));
     ANE_REQUIRE(update);
-    ane_run run = {
+    ane_executor_run run = {
         .use = ANE_GRADIENTS_UPDATE, .weight = 1, .update = update, .update_context = context};
     ANE_TRY(run_pass(session, ANE_PASS_BACKWARD, run, out));
     session->has_gradients = false;

@@ -7,7 +7,7 @@
 #include "ane_train/base/config.h"
 #include "ane_train/base/isa.h"
 #include "ane_train/cpu/cpu.h"
-#include "ane_train/engine/engine.h"
+#include "ane_train/runtime/runtime.h"
 
 enum { MAX_THREADS = 256 };
 // What each term of a mean loss is multiplied by at first: small products survive the device's
@@ -45,6 +45,7 @@ static void choose_cpu(ane_session *session) {
     info->route = info->rung = NULL;
     info->half_precision = false;
     info->device_share = 0;
+    info->programs_per_step = info->host_bytes_per_step = 0;
 }
 
 void ane_session_fall_back(ane_session *session) {
@@ -57,14 +58,14 @@ void ane_session_fall_back(ane_session *session) {
 
 ane_status ane_session_ensure_executor(ane_session *session) {
     if (session->executor) return ANE_OK;
-    ANE_TRY(ane_cpu_arrange(session->graph, session->store));
+    ANE_TRY(ane_cpu_choose_layouts(session->graph, session->store));
     return ane_cpu_create(&session->context, &session->executor);
 }
 
 static ane_status open_backend(ane_session *session) {
     choose_cpu(session);
     if (session->config.backend != ANE_BACKEND_CPU) {
-        ane_status status = ane_engine_create(&session->context, &session->executor);
+        ane_status status = ane_runtime_create(&session->context, &session->executor);
         bool unusable = status == ANE_E_UNAVAILABLE || status == ANE_E_DEVICE;
         session->on_device = !status;
         if (!unusable || session->config.backend != ANE_BACKEND_AUTO) return status;
@@ -193,7 +194,7 @@ ane_status ane_session_surface(ane_session *session, const char *name,
                                const ane_surface_info **out) {
     ANE_REQUIRE(out);
     *out = NULL;
-    const ane_named *entry;
+    const ane_graph_name *entry;
     ANE_TRY(ane_session_find(session, name, &entry));
     if (!session->on_device) return ane_fail(ANE_E_UNAVAILABLE, "the CPU backend has no surfaces");
     if (!session->latest) return ane_fail(ANE_E_ARGUMENT, "%s has no surface before a pass", name);

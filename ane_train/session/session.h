@@ -47,7 +47,7 @@ struct ane_session {
 
     ane_planned planned[2][ANE_PASS_KINDS];  // By mode and kind, each made when first needed.
     const ane_planned *latest;               // Whose results can be read, or NULL.
-    float latest_seed;
+    float latest_loss_scale;
     ane_pass_info latest_info;
     bool training;
     int64_t backward_passes;  // Keys the dropout masks.
@@ -73,7 +73,8 @@ ane_status ane_session_ensure_executor(ane_session *session);
 void ane_session_fall_back(ane_session *session);
 
 // tensors.c
-ane_status ane_session_find(const ane_session *session, const char *name, const ane_named **out);
+ane_status ane_session_find(const ane_session *session, const char *name,
+                            const ane_graph_name **out);
 
 // gradients.c
 // Clears the store's gradients, unless they are defined.
@@ -83,29 +84,31 @@ ane_status ane_session_require_gradients(const ane_session *session);
 // feeds.c
 ane_status ane_feeds_create(ane_session *session);
 void ane_feeds_free(ane_session *session);
-ane_feed *ane_feed_of(const ane_session *session, const ane_named *entry);
+ane_feed *ane_feed_of(const ane_session *session, const ane_graph_name *entry);
 // Copies whole rows of ANE_F32 or ANE_I32.
 ane_status ane_feed_write(ane_session *session, ane_feed *feed, ane_element element,
                           const void *values, size_t count);
 void ane_feed_read(const ane_feed *feed, float *values, size_t count);
 // The inputs of the coming pass. Fails if one that it needs is missing, or their rows differ.
-ane_status ane_feeds_gather(ane_session *session, const ane_planned *planned, ane_inputs *out);
+ane_status ane_feeds_gather(ane_session *session, const ane_planned *planned,
+                            ane_executor_inputs *out);
 // Those of the pass after it. False if none were fed, or if they do not agree yet.
-bool ane_feeds_gather_next(ane_session *session, const ane_planned *planned, ane_inputs *out);
+bool ane_feeds_gather_next(ane_session *session, const ane_planned *planned,
+                           ane_executor_inputs *out);
 // After a pass: what was fed as next becomes current.
 void ane_feeds_advance(ane_session *session);
 
 // weights.c
 // Adds one plane of every parameter, as PREFIXNAME. Fails if any value is not finite.
-ane_status ane_session_add_plane(const ane_session *session, ane_plane plane, const char *prefix,
-                                 ane_tensor_writer *writer);
+ane_status ane_session_add_arrays(const ane_session *session, ane_store_array plane,
+                                  const char *prefix, ane_tensor_writer *writer);
 // One plane of all parameters, end to end in PyTorch's layout, has this many values.
-size_t ane_session_plane_size(const ane_session *session);
-void ane_session_get_plane(const ane_session *session, ane_plane plane, float *values);
-void ane_session_set_plane(ane_session *session, ane_plane plane, const float *values);
+size_t ane_session_parameter_count(const ane_session *session);
+void ane_session_get_arrays(const ane_session *session, ane_store_array plane, float *values);
+void ane_session_set_arrays(ane_session *session, ane_store_array plane, const float *values);
 // Reads such a plane from the tensors PREFIXNAME.
-ane_status ane_session_read_plane(const ane_session *session, const ane_tensor_file *file,
-                                  const char *prefix, float *values);
+ane_status ane_session_read_arrays(const ane_session *session, const ane_tensor_file *file,
+                                   const char *prefix, float *values);
 ane_status ane_session_load_file(ane_session *session, const ane_tensor_file *file);
 // Reads a tensor that must be finite.
 ane_status ane_read_weights(const ane_tensor_file *file, const ane_file_tensor *tensor,

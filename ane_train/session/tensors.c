@@ -5,20 +5,21 @@ const ane_tensor_info *ane_session_tensor(const ane_session *session, size_t ind
     return session && index < session->graph_names ? &session->tensors[index] : NULL;
 }
 
-ane_status ane_session_find(const ane_session *session, const char *name, const ane_named **out) {
+ane_status ane_session_find(const ane_session *session, const char *name,
+                            const ane_graph_name **out) {
     ANE_TRY(ane_session_check(session));
     ANE_REQUIRE(name);
     *out = ane_graph_named(session->graph, name);
     return *out ? ANE_OK : ane_fail(ANE_E_ARGUMENT, "no tensor is named \"%s\"", name);
 }
 
-static ane_stored *stored(const ane_session *session, const ane_named *entry) {
+static ane_store_entry *stored(const ane_session *session, const ane_graph_name *entry) {
     return &session->store->parameters[entry->value->attributes.index];
 }
 
 // Finds a tensor, of which `count` values must be the whole or, with a batch axis, the first rows.
 static ane_status find_sized(const ane_session *session, const char *name, const void *values,
-                             size_t count, const ane_named **out) {
+                             size_t count, const ane_graph_name **out) {
     ANE_TRY(ane_session_find(session, name, out));
     if (!values) return ane_fail(ANE_E_ARGUMENT, "the values for %s are NULL", name);
     const ane_value *value = (*out)->value;
@@ -29,7 +30,7 @@ static ane_status find_sized(const ane_session *session, const char *name, const
                     ane_shape_print(value->shape).text, count);
 }
 
-static void set_replacement(ane_session *session, const ane_named *entry, bool replaced) {
+static void set_replacement(ane_session *session, const ane_graph_name *entry, bool replaced) {
     int *feed = &session->replaced_by[entry - session->graph->names];
     if (replaced == (*feed >= 0)) return;
     *feed = replaced ? (int)(ane_feed_of(session, entry) - session->feeds) : -1;
@@ -38,7 +39,7 @@ static void set_replacement(ane_session *session, const ane_named *entry, bool r
 
 ane_status ane_session_write(ane_session *session, const char *name, const float *values,
                              size_t count) {
-    const ane_named *entry;
+    const ane_graph_name *entry;
     ANE_TRY(ane_session_find(session, name, &entry));
     if (entry->kind == ANE_TENSOR_ACTIVATION && !values) {
         set_replacement(session, entry, false);
@@ -46,7 +47,7 @@ ane_status ane_session_write(ane_session *session, const char *name, const float
     }
     ANE_TRY(find_sized(session, name, values, count, &entry));
     if (entry->kind == ANE_TENSOR_PARAMETER) {
-        ane_stored_write(stored(session, entry), ANE_PLANE_VALUE, values);
+        ane_store_write(stored(session, entry), ANE_STORE_VALUE, values);
         return ANE_OK;
     }
     ANE_TRY(ane_feed_write(session, ane_feed_of(session, entry), ANE_F32, values, count));
@@ -56,7 +57,7 @@ ane_status ane_session_write(ane_session *session, const char *name, const float
 
 ane_status ane_session_write_indices(ane_session *session, const char *name, const int32_t *indices,
                                      size_t count) {
-    const ane_named *entry;
+    const ane_graph_name *entry;
     ANE_TRY(find_sized(session, name, indices, count, &entry));
     if (entry->kind != ANE_TENSOR_INPUT)
         return ane_fail(ANE_E_ARGUMENT, "%s is not an input", name);
@@ -64,7 +65,7 @@ ane_status ane_session_write_indices(ane_session *session, const char *name, con
 }
 
 ane_status ane_session_watch(ane_session *session, const char *name) {
-    const ane_named *entry;
+    const ane_graph_name *entry;
     ANE_TRY(ane_session_find(session, name, &entry));
     bool *watched = &session->watched[entry - session->graph->names];
     if (*watched || entry->kind == ANE_TENSOR_PARAMETER) return ANE_OK;
@@ -73,15 +74,15 @@ ane_status ane_session_watch(ane_session *session, const char *name) {
     return ANE_OK;
 }
 
-static ane_status read_result(ane_session *session, const ane_named *entry, ane_result_kind kind,
-                              float *values, size_t count) {
+static ane_status read_result(ane_session *session, const ane_graph_name *entry,
+                              ane_result_kind kind, float *values, size_t count) {
     const ane_planned *latest = session->latest;
     bool gradient = kind == ANE_RESULT_VALUE_GRADIENT;
     for (size_t i = 0; latest && i < latest->pass->result_count; i++) {
         const ane_result *result = &latest->pass->results[i];
         if (result->kind != kind || result->name != entry->name) continue;
         const float *found = session->executor->ops->result(session->executor, latest->plan, i);
-        float divisor = gradient ? session->latest_seed : 1;
+        float divisor = gradient ? session->latest_loss_scale : 1;
         for (size_t j = 0; j < count; j++) values[j] = found[j] / divisor;
         return ANE_OK;
     }
@@ -92,12 +93,12 @@ static ane_status read_result(ane_session *session, const ane_named *entry, ane_
 }
 
 ane_status ane_session_read(ane_session *session, const char *name, float *values, size_t count) {
-    const ane_named *entry;
+    const ane_graph_name *entry;
     ANE_TRY(find_sized(session, name, values, count, &entry));
     if (entry->kind == ANE_TENSOR_ACTIVATION)
         return read_result(session, entry, ANE_RESULT_VALUE, values, count);
     if (entry->kind == ANE_TENSOR_PARAMETER) {
-        ane_stored_read(stored(session, entry), ANE_PLANE_VALUE, values);
+        ane_store_read(stored(session, entry), ANE_STORE_VALUE, values);
         return ANE_OK;
     }
     const ane_feed *feed = ane_feed_of(session, entry);
@@ -106,29 +107,29 @@ ane_status ane_session_read(ane_session *session, const char *name, float *value
     return ANE_OK;
 }
 
-static ane_status require_trainable(const ane_named *entry) {
+static ane_status require_trainable(const ane_graph_name *entry) {
     if (ane_named_is_trainable(entry)) return ANE_OK;
     return ane_fail(ANE_E_ARGUMENT, "%s is not a parameter that is trained", entry->name);
 }
 
 ane_status ane_session_read_gradient(ane_session *session, const char *name, float *values,
                                      size_t count) {
-    const ane_named *entry;
+    const ane_graph_name *entry;
     ANE_TRY(find_sized(session, name, values, count, &entry));
     if (entry->kind != ANE_TENSOR_PARAMETER)
         return read_result(session, entry, ANE_RESULT_VALUE_GRADIENT, values, count);
     ANE_TRY(require_trainable(entry));
     ANE_TRY(ane_session_require_gradients(session));
-    ane_stored_read(stored(session, entry), ANE_PLANE_GRADIENT, values);
+    ane_store_read(stored(session, entry), ANE_STORE_GRADIENT, values);
     return ANE_OK;
 }
 
 ane_status ane_session_write_gradient(ane_session *session, const char *name, const float *values,
                                       size_t count) {
-    const ane_named *entry;
+    const ane_graph_name *entry;
     ANE_TRY(find_sized(session, name, values, count, &entry));
     ANE_TRY(require_trainable(entry));
     ane_session_define_gradients(session);
-    ane_stored_write(stored(session, entry), ANE_PLANE_GRADIENT, values);
+    ane_store_write(stored(session, entry), ANE_STORE_GRADIENT, values);
     return ANE_OK;
 }

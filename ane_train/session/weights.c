@@ -9,35 +9,35 @@ static bool all_finite(const float *values, size_t count) {
     return finite;
 }
 
-size_t ane_session_plane_size(const ane_session *session) {
+size_t ane_session_parameter_count(const ane_session *session) {
     size_t size = 0;
     for (size_t i = 0; i < session->store->count; i++)
         size += session->store->parameters[i].info.count;
     return size;
 }
 
-void ane_session_get_plane(const ane_session *session, ane_plane plane, float *values) {
+void ane_session_get_arrays(const ane_session *session, ane_store_array plane, float *values) {
     for (size_t i = 0; i < session->store->count; i++) {
-        ane_stored_read(&session->store->parameters[i], plane, values);
+        ane_store_read(&session->store->parameters[i], plane, values);
         values += session->store->parameters[i].info.count;
     }
 }
 
-void ane_session_set_plane(ane_session *session, ane_plane plane, const float *values) {
+void ane_session_set_arrays(ane_session *session, ane_store_array plane, const float *values) {
     for (size_t i = 0; i < session->store->count; i++) {
-        ane_stored_write(&session->store->parameters[i], plane, values);
+        ane_store_write(&session->store->parameters[i], plane, values);
         values += session->store->parameters[i].info.count;
     }
 }
 
-ane_status ane_session_add_plane(const ane_session *session, ane_plane plane, const char *prefix,
-                                 ane_tensor_writer *writer) {
+ane_status ane_session_add_arrays(const ane_session *session, ane_store_array plane,
+                                  const char *prefix, ane_tensor_writer *writer) {
     for (size_t i = 0; i < session->store->count; i++) {
-        const ane_stored *parameter = &session->store->parameters[i];
+        const ane_store_entry *parameter = &session->store->parameters[i];
         const ane_tensor_info *info = &parameter->info;
         float *values = ane_tensor_writer_add(writer, prefix, info->name, info->shape);
         if (!values) return ane_fail_memory();
-        ane_stored_read(parameter, plane, values);
+        ane_store_read(parameter, plane, values);
         if (!all_finite(values, info->count))
             return ane_fail(ANE_E_DIVERGED, "%s%s is no longer finite, so nothing was saved",
                             prefix, info->name);
@@ -62,8 +62,8 @@ static ane_status read_parameter(const ane_tensor_file *file, const char *name, 
     return ane_read_weights(file, tensor, values);
 }
 
-ane_status ane_session_read_plane(const ane_session *session, const ane_tensor_file *file,
-                                  const char *prefix, float *values) {
+ane_status ane_session_read_arrays(const ane_session *session, const ane_tensor_file *file,
+                                   const char *prefix, float *values) {
     for (size_t i = 0; i < session->store->count; i++) {
         const ane_tensor_info *info = &session->store->parameters[i].info;
         char *name = ane_format("%s%s", prefix, info->name);
@@ -80,16 +80,16 @@ ane_status ane_session_save(ane_session *session, const char *path) {
     ANE_REQUIRE(path);
     ane_tensor_writer writer = {0};
     ane_tensor_writer_note(&writer, "format", "pt");
-    ane_status status = ane_session_add_plane(session, ANE_PLANE_VALUE, "", &writer);
+    ane_status status = ane_session_add_arrays(session, ANE_STORE_VALUE, "", &writer);
     if (!status) status = ane_tensor_writer_save(&writer, path);
     ane_tensor_writer_free(&writer);
     return status;
 }
 
 ane_status ane_session_load_file(ane_session *session, const ane_tensor_file *file) {
-    float *values = ane_alloc(ane_session_plane_size(session), sizeof *values);
+    float *values = ane_alloc(ane_session_parameter_count(session), sizeof *values);
     ane_status status = values ? ane_session_import(session, file, values) : ANE_E_MEMORY;
-    if (!status) ane_session_set_plane(session, ANE_PLANE_VALUE, values);
+    if (!status) ane_session_set_arrays(session, ANE_STORE_VALUE, values);
     free(values);
     return status;
 }

@@ -21,7 +21,7 @@ bool ane_is_idx(const uint8_t *start, size_t size) {
     return size >= MAGIC_BYTES && !start[0] && !start[1] && find_type(start[2]) && start[3];
 }
 
-ane_status ane_idx_parse_header(const uint8_t *start, size_t size, ane_stored *array) {
+ane_status ane_idx_parse_header(const uint8_t *start, size_t size, ane_array_file *array) {
     const idx_type *type = find_type(start[2]);
     array->format = "idx";
     array->kind = type->kind;

@@ -27,7 +27,7 @@ static const char *value_of(const char *header, const char *key) {
 }
 
 // Such as '<f4'.
-static ane_status parse_type(const char *text, ane_stored *array) {
+static ane_status parse_type(const char *text, ane_array_file *array) {
     bool plain = strlen(text) >= 5 && strchr("'\"", text[0]) && strchr("<>|=", text[1]) &&
                  strchr("uifb", text[2]) && strchr("1248", text[3]) && text[4] == text[0];
     if (!plain || (text[2] == 'f' && text[3] == '1'))
@@ -42,7 +42,7 @@ static ane_status parse_type(const char *text, ane_stored *array) {
 }
 
 // Such as (60000, 28, 28). Python 2 wrote an L after each number.
-static bool parse_shape(const char *text, ane_stored *array) {
+static bool parse_shape(const char *text, ane_array_file *array) {
     if (*text != '(') return false;
     for (text = skip_spaces(text + 1); *text != ')'; text += strspn(text, "L, ")) {
         if (!ane_is_digit(*text) || array->rank == ANE_STORED_MOST_RANK) return false;
@@ -53,7 +53,7 @@ static bool parse_shape(const char *text, ane_stored *array) {
     return true;
 }
 
-static ane_status parse_dictionary(const char *header, ane_stored *array) {
+static ane_status parse_dictionary(const char *header, ane_array_file *array) {
     const char *type = value_of(header, "descr"), *order = value_of(header, "fortran_order");
     if (!*type || (*order != 'T' && *order != 'F') ||
         !parse_shape(value_of(header, "shape"), array))
@@ -64,7 +64,7 @@ static ane_status parse_dictionary(const char *header, ane_stored *array) {
     return parse_type(type, array);
 }
 
-ane_status ane_npy_parse_header(const uint8_t *start, size_t size, ane_stored *array) {
+ane_status ane_npy_parse_header(const uint8_t *start, size_t size, ane_array_file *array) {
     array->format = "npy";
     int version = size > MAGIC_BYTES ? start[MAGIC_BYTES] : 1;
     if (version < 1 || version > 3)
@@ -83,7 +83,7 @@ ane_status ane_npy_parse_header(const uint8_t *start, size_t size, ane_stored *a
     return parse_dictionary(header, array);
 }
 
-static ane_status convert(const ane_stored *stored, ane_array **out) {
+static ane_status convert(const ane_array_file *stored, ane_array **out) {
     ane_shape shape = {.rank = stored->rank};
     for (int i = 0; i < stored->rank; i++) shape.dims[i] = (int)stored->dims[i];
     ane_array *array = ane_alloc(1, sizeof *array + stored->count * sizeof *array->values);
@@ -101,7 +101,7 @@ ane_status ane_array_load(const char *path, ane_array **out) {
     ANE_REQUIRE(path);
     ane_stream *input;
     ANE_TRY(ane_stream_open(path, &input));
-    ane_stored stored;
+    ane_array_file stored;
     ane_status status = ane_stored_open(input, &stored);
     if (!status) status = ane_stored_load(input, &stored);
     if (!status) status = convert(&stored, out);

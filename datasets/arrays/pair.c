@@ -7,11 +7,11 @@
 #include "datasets/images/rows.h"
 #include "datasets/targets.h"
 
-static size_t row_length(const ane_stored *array) {
+static size_t row_length(const ane_array_file *array) {
     return array->count / (size_t)array->dims[0];
 }
 
-static ane_status check_pair(const ane_stored *x, const ane_stored *y) {
+static ane_status check_pair(const ane_array_file *x, const ane_array_file *y) {
     if (y && y->rank > x->rank && x->rank == 1 && y->rank > 2)
         return ane_fail(ANE_E_FORMAT,
                         "%s: expected images, found labels, while %s holds images: the two files "
@@ -31,14 +31,14 @@ static ane_status check_pair(const ane_stored *x, const ane_stored *y) {
     return ANE_OK;
 }
 
-static ane_status read_finite(const ane_stored *array, size_t index, double *value) {
+static ane_status read_finite(const ane_array_file *array, size_t index, double *value) {
     *value = ane_stored_value(array, index);
     if (fabs(*value) <= ANE_LARGEST_VALUE) return ANE_OK;
     return ane_fail(ANE_E_FORMAT, "%s: value %zu of sample %zu is %g", array->name,
                     index % row_length(array), index / row_length(array), *value);
 }
 
-static ane_status take_samples(ane_stored *x, ane_data *data) {
+static ane_status take_samples(ane_array_file *x, ane_data *data) {
     if (x->kind == 'u' && x->item_size == 1) {
         data->element = ANE_U8;
         data->x = x->items.data;
@@ -61,7 +61,7 @@ static ane_status take_samples(ane_stored *x, ane_data *data) {
     return status;
 }
 
-static ane_status read_samples(ane_stream *input, ane_stored *x, ane_options options,
+static ane_status read_samples(ane_stream *input, ane_array_file *x, ane_options options,
                                ane_data *data) {
     ane_shape shape = {.rank = ANE_MAX(x->rank - 1, 1), .dims = {1}};
     for (int i = 1; i < x->rank; i++) shape.dims[i - 1] = (int)x->dims[i];
@@ -100,7 +100,7 @@ static bool collapse_one_hot(target_list *list) {
 }
 
 static ane_status load_targets(ane_stream *input, target_list *list) {
-    ane_stored y;
+    ane_array_file y;
     ANE_TRY(ane_stored_open(input, &y));
     if (!y.rank || !y.count) return ane_fail(ANE_E_FORMAT, "%s: it holds no labels", y.name);
     ane_status status = ane_stored_load(input, &y);
@@ -120,7 +120,7 @@ static ane_status classes_from_training(ane_stream *input, ane_data *data) {
     return status;
 }
 
-static ane_status set_targets(const ane_pair *pair, const ane_stored *y, target_list *list,
+static ane_status set_targets(const ane_pair *pair, const ane_array_file *y, target_list *list,
                               ane_task wanted, ane_data *data) {
     ane_task task = ane_data_choose_task(data, wanted, ANE_TASK_AUTO);
     if (data->schema_given && task == ANE_TASK_AUTO) return ANE_OK;
@@ -145,7 +145,7 @@ ane_status ane_pair_read(const ane_pair *pair, ane_options options, ane_data *da
         return ane_fail(ANE_E_FORMAT,
                         "%s: expected a table, as the training data was, found an array",
                         ane_stream_name(pair->samples));
-    ane_stored x, y;
+    ane_array_file x, y;
     ANE_TRY(ane_stored_open(pair->samples, &x));
     if (pair->targets) ANE_TRY(ane_stored_open(pair->targets, &y));
     ANE_TRY(check_pair(&x, pair->targets ? &y : NULL));

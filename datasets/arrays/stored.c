@@ -7,7 +7,7 @@
 #include "datasets/bounds.h"
 #include "datasets/names.h"
 
-static ane_phrase dims_phrase(const ane_stored *array) {
+static ane_phrase dims_phrase(const ane_array_file *array) {
     ane_phrase phrase = {"1"};
     size_t used = 0;
     for (int i = 0; i < array->rank; i++)
@@ -16,7 +16,7 @@ static ane_phrase dims_phrase(const ane_stored *array) {
     return phrase;
 }
 
-static ane_status count_items(ane_stored *array) {
+static ane_status count_items(ane_array_file *array) {
     uint64_t bytes = array->item_size;
     for (int i = 0; i < array->rank; i++)
         if (array->dims[i] > INT32_MAX || __builtin_mul_overflow(bytes, array->dims[i], &bytes) ||
@@ -30,11 +30,11 @@ static ane_status count_items(ane_stored *array) {
     return ANE_OK;
 }
 
-static size_t promised_size(const ane_stored *array) {
+static size_t promised_size(const ane_array_file *array) {
     return array->header_size + array->count * array->item_size;
 }
 
-static ane_status check_size(const ane_stored *array, uint64_t size) {
+static ane_status check_size(const ane_array_file *array, uint64_t size) {
     if (size == promised_size(array)) return ANE_OK;
     if (size > promised_size(array))
         return ane_fail(ANE_E_FORMAT,
@@ -46,8 +46,8 @@ static ane_status check_size(const ane_stored *array, uint64_t size) {
         array->name, promised_size(array), dims_phrase(array).text, (unsigned long long)size);
 }
 
-ane_status ane_stored_open(ane_stream *input, ane_stored *out) {
-    *out = (ane_stored){.name = ane_stream_name(input)};
+ane_status ane_stored_open(ane_stream *input, ane_array_file *out) {
+    *out = (ane_array_file){.name = ane_stream_name(input)};
     uint8_t start[ANE_STORED_HEADER_BYTES];
     size_t size;
     ANE_TRY(ane_stream_peek(input, start, sizeof start, &size));
@@ -68,7 +68,7 @@ ane_status ane_stored_open(ane_stream *input, ane_stored *out) {
                     out->name, dims_phrase(out).text, ANE_MOST_GZIP_RATIO);
 }
 
-static ane_status make_row_major(ane_stored *array) {
+static ane_status make_row_major(ane_array_file *array) {
     uint8_t *items = ane_alloc(array->count, array->item_size);
     if (!items) return ANE_E_MEMORY;
     for (size_t from = 0; from < array->count; from++) {
@@ -85,7 +85,7 @@ static ane_status make_row_major(ane_stored *array) {
     return ANE_OK;
 }
 
-ane_status ane_stored_load(ane_stream *input, ane_stored *array) {
+ane_status ane_stored_load(ane_stream *input, ane_array_file *array) {
     ane_bytes *items = &array->items;
     ANE_TRY(ane_stream_read_all(input, promised_size(array), items));
     ANE_TRY(check_size(array, items->size));
@@ -107,7 +107,7 @@ static double float_value(uint64_t bits, size_t size) {
     return value;
 }
 
-double ane_stored_value(const ane_stored *array, size_t index) {
+double ane_stored_value(const ane_array_file *array, size_t index) {
     size_t size = array->item_size;
     const uint8_t *item = array->items.data + index * size;
     bool negative = array->kind == 'i' && item[array->big_endian ? 0 : size - 1] >> 7;

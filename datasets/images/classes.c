@@ -1,9 +1,9 @@
 // Image files, and folders of them with a subfolder for each class.
 #include <string.h>
 
+#include "ane_train/base/unicode.h"
 #include "datasets/images/load.h"
 #include "datasets/targets.h"
-#include "datasets/unicode.h"
 
 enum { DEEPEST_FOLDER = 8 };
 

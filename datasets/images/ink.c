@@ -7,7 +7,8 @@ enum { LEVELS = 256 };
 
 // The picture without its dark details (a closing), or without its light ones (an opening). Its
 // edges are first carried on by `radius`, so that a shadow that runs out of it is no detail.
-static ane_status find_ground(ane_plane picture, int radius, bool light, ane_plane *out) {
+static ane_status find_ground(ane_image_channel picture, int radius, bool light,
+                              ane_image_channel *out) {
     ANE_TRY(ane_plane_create(picture.width + 2 * radius, picture.height + 2 * radius, out));
     for (int y = 0; y < out->height; y++) {
         int row = ANE_MIN(ANE_MAX(y - radius, 0), picture.height - 1);
@@ -20,13 +21,13 @@ static ane_status find_ground(ane_plane picture, int radius, bool light, ane_pla
     return ane_plane_spread(*out, radius, !light);
 }
 
-static double mean_of(ane_plane plane) {
+static double mean_of(ane_image_channel plane) {
     double sum = 0;
     for (int i = 0; i < ane_plane_area(plane); i++) sum += plane.values[i];
     return sum / ane_plane_area(plane);
 }
 
-static double border_mean(ane_plane plane) {
+static double border_mean(ane_image_channel plane) {
     double sum = 0;
     const float *last_row = plane.values + (plane.height - 1) * plane.width;
     for (int x = 0; x < plane.width; x++) sum += plane.values[x] + last_row[x];
@@ -36,11 +37,11 @@ static double border_mean(ane_plane plane) {
 }
 
 // Ink is the rarer extreme: around a line, most pixels are nearer to the ground than to the line.
-static ane_status is_ink_dark(ane_plane picture, int radius, bool *dark) {
+static ane_status is_ink_dark(ane_image_channel picture, int radius, bool *dark) {
     size_t area = (size_t)ane_plane_area(picture);
     float *both = ane_alloc(2 * area, sizeof *both);
     if (!both) return ANE_E_MEMORY;
-    ane_plane high = {both, picture.width, picture.height}, low = high;
+    ane_image_channel high = {both, picture.width, picture.height}, low = high;
     low.values += area;
     memcpy(high.values, picture.values, area * sizeof *both);
     memcpy(low.values, picture.values, area * sizeof *both);
@@ -54,13 +55,13 @@ static ane_status is_ink_dark(ane_plane picture, int radius, bool *dark) {
     return status;
 }
 
-static ane_status remove_ground(ane_plane picture, bool solid, ane_ink_report *report) {
+static ane_status remove_ground(ane_image_channel picture, bool solid, ane_ink_report *report) {
     int side = ANE_MAX(picture.width, picture.height);
     if (solid)
         report->dark = mean_of(picture) < border_mean(picture);
     else
         ANE_TRY(is_ink_dark(picture, side / 10 + 1, &report->dark));
-    ane_plane ground;
+    ane_image_channel ground;
     int radius = side / (solid ? 2 : 6) + 1;
     ane_status status = find_ground(picture, radius, report->dark, &ground);
     float lowest = 1, highest = 0;
@@ -112,7 +113,7 @@ static int best_threshold(const double *counts, int lowest) {
     return chosen;
 }
 
-static ink_levels find_levels(ane_plane ink, bool solid) {
+static ink_levels find_levels(ane_image_channel ink, bool solid) {
     enum { FAINTEST = 14, NOISE_SPREADS = 6 };
     double counts[LEVELS] = {0};
     for (int i = 0; i < ane_plane_area(ink); i++)
@@ -137,7 +138,7 @@ typedef struct {
 } mark;
 
 typedef struct {
-    ane_plane ink;
+    ane_image_channel ink;
     float threshold;
     int *owners;  // Of each pixel: its mark's position plus 1, or 0.
     int *pending;
@@ -228,7 +229,7 @@ static void choose_figure(mark_map *map) {
     }
 }
 
-ane_status ane_ink_extract(ane_plane picture, bool solid, ane_ink_report *out) {
+ane_status ane_ink_extract(ane_image_channel picture, bool solid, ane_ink_report *out) {
     *out = (ane_ink_report){0};
     ANE_TRY(remove_ground(picture, solid, out));
     ink_levels levels = find_levels(picture, solid);

@@ -12,4 +12,4 @@ typedef struct {
 
 // Turns a grey picture into the ink of its main figure, from 0 for the ground to 1. `solid` is for
 // objects, rather than lines.
-ane_status ane_ink_extract(ane_plane picture, bool solid, ane_ink_report *out);
+ane_status ane_ink_extract(ane_image_channel picture, bool solid, ane_ink_report *out);

@@ -8,12 +8,12 @@ enum { MOST_MEASURED = 256, MOST_MEASURED_PIXELS = 1 << 22 };
 
 #define FAINT_INK 0.1f  // Below this is bare ground.
 
-static float ink_at(ane_plane plane, int x, int y) {
+static float ink_at(ane_image_channel plane, int x, int y) {
     bool inside = x >= 0 && y >= 0 && x < plane.width && y < plane.height;
     return inside ? plane.values[y * plane.width + x] : 0;
 }
 
-ane_figure ane_figure_measure(ane_plane plane) {
+ane_figure ane_figure_measure(ane_image_channel plane) {
     int left = plane.width, top = plane.height, right = -1, bottom = -1;
     double mass = 0, x_moment = 0, y_moment = 0, outline = 0;
     for (int y = -1; y < plane.height; y++) {
@@ -57,7 +57,7 @@ static bool load_grey(const ane_data *data, size_t index, float *pixels) {
 }
 
 // A figure may touch the edges, but most of the border is bare.
-static bool has_bare_border(ane_plane plane) {
+static bool has_bare_border(ane_image_channel plane) {
     int bare = 0;
     for (int x = 0; x < plane.width; x++)
         bare +=
@@ -67,7 +67,7 @@ static bool has_bare_border(ane_plane plane) {
     return bare > plane.width + plane.height;
 }
 
-static void add_image(tally *sums, ane_plane plane) {
+static void add_image(tally *sums, ane_image_channel plane) {
     if (!has_bare_border(plane)) return;
     ane_figure figure = ane_figure_measure(plane);
     if (!figure.width) return;
@@ -95,7 +95,7 @@ static ane_look conclude(const tally *sums, bool dark_ink) {
                       .stroke = stroke < widest_pen ? stroke : 0};
 }
 
-bool ane_look_matches(const ane_look *look, ane_plane picture, bool strict) {
+bool ane_look_matches(const ane_look *look, ane_image_channel picture, bool strict) {
     const double slack = 0.1;  // Of the image's side.
     tally one = {0};
     if (look->dark_ink) ane_plane_invert(picture);
@@ -114,7 +114,7 @@ bool ane_look_matches(const ane_look *look, ane_plane picture, bool strict) {
 ane_status ane_look_measure(const ane_data *data, ane_look *out) {
     *out = (ane_look){0};
     const int *dims = data->schema.shape.dims;
-    ane_plane plane = {ane_alloc(data->row_length, sizeof(float)), dims[2], dims[1]};
+    ane_image_channel plane = {ane_alloc(data->row_length, sizeof(float)), dims[2], dims[1]};
     if (!plane.values) return ANE_E_MEMORY;
     size_t samples = data->info.samples, count = ANE_MIN(samples, MOST_MEASURED);
     count = ANE_MIN(count, MOST_MEASURED_PIXELS / data->row_length + 1);

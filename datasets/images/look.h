@@ -12,9 +12,9 @@ typedef struct {
 } ane_figure;
 
 // The plane holds ink, from 0 for the bare ground to 1.
-ane_figure ane_figure_measure(ane_plane plane);
+ane_figure ane_figure_measure(ane_image_channel plane);
 // Whether a grey picture could be one of the images. With `strict`, its pen must be like theirs
 // too.
-bool ane_look_matches(const ane_look *look, ane_plane picture, bool strict);
+bool ane_look_matches(const ane_look *look, ane_image_channel picture, bool strict);
 // From a spread of the images of `data`, which are in memory.
 ane_status ane_look_measure(const ane_data *data, ane_look *out);

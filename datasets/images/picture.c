@@ -41,7 +41,7 @@ static void read_channel(const void *context, int y, float *row) {
 }
 
 // Turning is cheaper after shrinking.
-static ane_status draw_upright(const channel_view *view, ane_plane to) {
+static ane_status draw_upright(const channel_view *view, ane_image_channel to) {
     const ane_bitmap *bitmap = view->bitmap;
     ane_row_source rows = {bitmap->width, bitmap->height, read_channel, view};
     int turn = bitmap->orientation;
@@ -49,7 +49,7 @@ static ane_status draw_upright(const channel_view *view, ane_plane to) {
     bool swap = ane_bitmap_on_its_side(bitmap);
     bool from_right = turn == 2 || turn == 3 || turn == 7 || turn == 8;
     bool from_bottom = turn == 3 || turn == 4 || turn == 6 || turn == 7;
-    ane_plane stored;
+    ane_image_channel stored;
     ANE_TRY(ane_plane_create(swap ? to.height : to.width, swap ? to.width : to.height, &stored));
     ane_status status = ane_resample(rows, NULL, stored);
     for (int i = 0; i < ane_plane_area(to); i++) {
@@ -62,23 +62,24 @@ static ane_status draw_upright(const channel_view *view, ane_plane to) {
     return status;
 }
 
-static ane_window upright_size(const ane_bitmap *bitmap) {
-    if (ane_bitmap_on_its_side(bitmap)) return (ane_window){0, 0, bitmap->height, bitmap->width};
-    return (ane_window){0, 0, bitmap->width, bitmap->height};
+static ane_image_crop upright_size(const ane_bitmap *bitmap) {
+    if (ane_bitmap_on_its_side(bitmap))
+        return (ane_image_crop){0, 0, bitmap->height, bitmap->width};
+    return (ane_image_crop){0, 0, bitmap->width, bitmap->height};
 }
 
 // Replaces *ink by its figure alone, drawn with a pen as wide as the training images'.
-static ane_status thicken(ane_plane *ink, const ane_look *look, unsigned *deeds) {
+static ane_status thicken(ane_image_channel *ink, const ane_look *look, unsigned *deeds) {
     ane_figure figure = ane_figure_measure(*ink);
     // The figure grows with its pen: (stroke + 2r) / (side + 2r) is to be look->stroke.
     double side = ANE_MAX(figure.width, figure.height), share = fmin(look->stroke, 0.5);
     int radius = (int)((share * side - figure.stroke) / (2 * (1 - share)) + 0.25);
     if (radius < 1) return ANE_OK;
     if (look->extent > 0) {
-        ane_plane padded;
+        ane_image_channel padded;
         ANE_TRY(ane_plane_create(figure.width + 2 * radius, figure.height + 2 * radius, &padded));
-        ane_window window = {figure.left - radius, figure.top - radius, padded.width,
-                             padded.height};
+        ane_image_crop window = {figure.left - radius, figure.top - radius, padded.width,
+                                 padded.height};
         ane_status status = ane_resample(ane_plane_rows(ink), &window, padded);
         free(ink->values);
         *ink = padded;
@@ -88,7 +89,8 @@ static ane_status thicken(ane_plane *ink, const ane_look *look, unsigned *deeds)
     return ane_plane_thicken(*ink, radius);
 }
 
-static ane_status place(const ane_plane *ink, const ane_look *look, ane_plane to, unsigned *deeds) {
+static ane_status place(const ane_image_channel *ink, const ane_look *look, ane_image_channel to,
+                        unsigned *deeds) {
     ane_figure figure = ane_figure_measure(*ink);
     if (look->extent == 0 || !figure.width) return ane_resample(ane_plane_rows(ink), NULL, to);
     double step = fmax((double)figure.width / to.width, (double)figure.height / to.height) /
@@ -98,10 +100,10 @@ static ane_status place(const ane_plane *ink, const ane_look *look, ane_plane to
     double width = step * to.width, height = step * to.height;
     *deeds |= ANE_DID_CENTRE;
     return ane_resample(ane_plane_rows(ink),
-                        &(ane_window){x - width / 2, y - height / 2, width, height}, to);
+                        &(ane_image_crop){x - width / 2, y - height / 2, width, height}, to);
 }
 
-static ane_status find_ink(channel_view *view, const ane_look *look, ane_plane ink,
+static ane_status find_ink(channel_view *view, const ane_look *look, ane_image_channel ink,
                            ane_ink_report *report) {
     ANE_TRY(draw_upright(view, ink));
     ANE_TRY(ane_ink_extract(ink, look->stroke == 0, report));
@@ -113,11 +115,11 @@ static ane_status find_ink(channel_view *view, const ane_look *look, ane_plane i
 }
 
 // Leaves `to` as it is if the picture shows no figure.
-static ane_status redraw(channel_view *view, const ane_look *look, ane_plane to) {
+static ane_status redraw(channel_view *view, const ane_look *look, ane_image_channel to) {
     unsigned *deeds = view->deeds;
-    ane_window size = upright_size(view->bitmap);
+    ane_image_crop size = upright_size(view->bitmap);
     double scale = fmin(WORKING_SIDE / fmax(size.width, size.height), 1);
-    ane_plane ink;
+    ane_image_channel ink;
     ANE_TRY(ane_plane_create((int)ceil(size.width * scale), (int)ceil(size.height * scale), &ink));
     ane_ink_report report = {0};
     ane_status status = find_ink(view, look, ink, &report);
@@ -135,9 +137,9 @@ static ane_status redraw(channel_view *view, const ane_look *look, ane_plane to)
     return status;
 }
 
-static ane_status draw_figure(channel_view *view, const ane_look *look, ane_plane to) {
+static ane_status draw_figure(channel_view *view, const ane_look *look, ane_image_channel to) {
     ANE_TRY(draw_upright(view, to));
-    ane_window size = upright_size(view->bitmap);
+    ane_image_crop size = upright_size(view->bitmap);
     double stretch = size.width / size.height * to.height / to.width;
     bool same_size = size.width == to.width && size.height == to.height;
     if (fabs(log(stretch)) < 0.1 && ane_look_matches(look, to, !same_size)) return ANE_OK;
@@ -146,7 +148,7 @@ static ane_status draw_figure(channel_view *view, const ane_look *look, ane_plan
 
 ane_status ane_picture_render(const ane_bitmap *bitmap, ane_shape shape, const ane_look *look,
                               uint8_t *out, unsigned *deeds) {
-    ane_plane plane;
+    ane_image_channel plane;
     ANE_TRY(ane_plane_create(shape.dims[2], shape.dims[1], &plane));
     unsigned done = 0;
     bool figure = look && look->figure, grey = figure || shape.dims[0] == 1;
@@ -158,7 +160,7 @@ ane_status ane_picture_render(const ane_bitmap *bitmap, ane_shape shape, const a
         ane_plane_to_bytes(plane, out + channel * ane_plane_area(plane));
     }
     free(plane.values);
-    ane_window size = upright_size(bitmap);
+    ane_image_crop size = upright_size(bitmap);
     if (size.width != plane.width || size.height != plane.height) done |= ANE_DID_SCALE;
     if (bitmap->orientation != 1) done |= ANE_DID_TURN;
     if (bitmap->deep && bitmap->white < UINT16_MAX) done |= ANE_DID_STRETCH_RANGE;

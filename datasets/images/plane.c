@@ -3,17 +3,18 @@
 #include <math.h>
 #include <string.h>
 
-ane_status ane_plane_create(int width, int height, ane_plane *out) {
-    *out = (ane_plane){ane_alloc((size_t)width * (size_t)height, sizeof(float)), width, height};
+ane_status ane_plane_create(int width, int height, ane_image_channel *out) {
+    *out = (ane_image_channel){ane_alloc((size_t)width * (size_t)height, sizeof(float)), width,
+                               height};
     return out->values ? ANE_OK : ANE_E_MEMORY;
 }
 
 static void read_plane_row(const void *context, int y, float *row) {
-    const ane_plane *plane = context;
+    const ane_image_channel *plane = context;
     memcpy(row, plane->values + y * plane->width, (size_t)plane->width * sizeof *row);
 }
 
-ane_row_source ane_plane_rows(const ane_plane *plane) {
+ane_row_source ane_plane_rows(const ane_image_channel *plane) {
     return (ane_row_source){plane->width, plane->height, read_plane_row, plane};
 }
 
@@ -35,8 +36,8 @@ static float weight(span covered, int pixel) {
     return (float)((high - low) / (covered.to - covered.from));
 }
 
-ane_status ane_resample(ane_row_source from, const ane_window *window, ane_plane to) {
-    ane_window part = window ? *window : (ane_window){0, 0, from.width, from.height};
+ane_status ane_resample(ane_row_source from, const ane_image_crop *window, ane_image_channel to) {
+    ane_image_crop part = window ? *window : (ane_image_crop){0, 0, from.width, from.height};
     size_t width = (size_t)from.width;
     float *row = ane_alloc(2 * width, sizeof *row);
     if (!row) return ANE_E_MEMORY;
@@ -61,7 +62,7 @@ ane_status ane_resample(ane_row_source from, const ane_window *window, ane_plane
 }
 
 // Gives each value the largest of itself and those `across` and `down` from it, on both sides.
-static void reach(ane_plane plane, float *old, int across, int down) {
+static void reach(ane_image_channel plane, float *old, int across, int down) {
     memcpy(old, plane.values, (size_t)ane_plane_area(plane) * sizeof *old);
     for (int y = 0; y < plane.height; y++) {
         const float *above = old + ANE_MAX(y - down, 0) * plane.width;
@@ -76,7 +77,7 @@ static void reach(ane_plane plane, float *old, int across, int down) {
 }
 
 // Each pass triples the length of the line that a value has seen.
-static void reach_along(ane_plane plane, float *old, int radius, int across, int down) {
+static void reach_along(ane_image_channel plane, float *old, int radius, int across, int down) {
     for (int reached = 0; reached < radius;) {
         int step = ANE_MIN(2 * reached + 1, radius - reached);
         reach(plane, old, step * across, step * down);
@@ -85,7 +86,7 @@ static void reach_along(ane_plane plane, float *old, int radius, int across, int
 }
 
 // A square, and then both diagonals, which round it to an octagon.
-static ane_status dilate(ane_plane plane, int square, int diagonal) {
+static ane_status dilate(ane_image_channel plane, int square, int diagonal) {
     float *old = ane_alloc((size_t)ane_plane_area(plane), sizeof *old);
     if (!old) return ANE_E_MEMORY;
     reach_along(plane, old, square, 1, 0);
@@ -96,23 +97,23 @@ static ane_status dilate(ane_plane plane, int square, int diagonal) {
     return ANE_OK;
 }
 
-ane_status ane_plane_spread(ane_plane plane, int radius, bool largest) {
+ane_status ane_plane_spread(ane_image_channel plane, int radius, bool largest) {
     if (!largest) ane_plane_invert(plane);
     ane_status status = dilate(plane, radius, 0);
     if (!largest) ane_plane_invert(plane);
     return status;
 }
 
-ane_status ane_plane_thicken(ane_plane plane, int radius) {
+ane_status ane_plane_thicken(ane_image_channel plane, int radius) {
     int diagonal = (int)(radius * (1 - M_SQRT1_2) + 0.25);
     return dilate(plane, radius - 2 * diagonal, diagonal);
 }
 
-void ane_plane_invert(ane_plane plane) {
+void ane_plane_invert(ane_image_channel plane) {
     for (int i = 0; i < ane_plane_area(plane); i++) plane.values[i] = 1 - plane.values[i];
 }
 
-void ane_plane_to_bytes(ane_plane plane, uint8_t *out) {
+void ane_plane_to_bytes(ane_image_channel plane, uint8_t *out) {
     for (int i = 0; i < ane_plane_area(plane); i++)
         out[i] = (uint8_t)(ANE_MAX(ANE_MIN(plane.values[i], 1), 0) * 255 + 0.5f);
 }

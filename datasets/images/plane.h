@@ -6,12 +6,12 @@
 typedef struct {
     float *values;
     int width, height;
-} ane_plane;
+} ane_image_channel;
 
 // Zeroed. The caller frees `values`.
-ane_status ane_plane_create(int width, int height, ane_plane *out);
+ane_status ane_plane_create(int width, int height, ane_image_channel *out);
 
-static inline int ane_plane_area(ane_plane plane) {
+static inline int ane_plane_area(ane_image_channel plane) {
     return plane.width * plane.height;
 }
 
@@ -25,16 +25,16 @@ typedef struct {
 // A part of a picture, in its pixels.
 typedef struct {
     double left, top, width, height;
-} ane_window;
+} ane_image_crop;
 
 // Borrows the plane.
-ane_row_source ane_plane_rows(const ane_plane *plane);
+ane_row_source ane_plane_rows(const ane_image_channel *plane);
 // Fills `to` from the window: by averaging where it shrinks, and linearly where it grows. What is
 // outside the picture counts as 0. A NULL window is all of the picture.
-ane_status ane_resample(ane_row_source from, const ane_window *window, ane_plane to);
+ane_status ane_resample(ane_row_source from, const ane_image_crop *window, ane_image_channel to);
 // Gives each value the largest, or the smallest, in the square within `radius` of it.
-ane_status ane_plane_spread(ane_plane plane, int radius, bool largest);
+ane_status ane_plane_spread(ane_image_channel plane, int radius, bool largest);
 // Gives each value the largest in a shape close to a disc.
-ane_status ane_plane_thicken(ane_plane plane, int radius);
-void ane_plane_invert(ane_plane plane);
-void ane_plane_to_bytes(ane_plane plane, uint8_t *out);
+ane_status ane_plane_thicken(ane_image_channel plane, int radius);
+void ane_plane_invert(ane_image_channel plane);
+void ane_plane_to_bytes(ane_image_channel plane, uint8_t *out);

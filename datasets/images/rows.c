@@ -72,8 +72,8 @@ ane_shape ane_image_shape_asked(ane_shape shape, const ane_data_options *options
                      (int)fmin(fmax(round(width), 1), ANE_MOST_IMAGE_SIDE));
 }
 
-static ane_status scale_planes(const ane_data *data, size_t count, ane_plane from, ane_plane to,
-                               void *out) {
+static ane_status scale_planes(const ane_data *data, size_t count, ane_image_channel from,
+                               ane_image_channel to, void *out) {
     size_t from_area = (size_t)ane_plane_area(from), to_area = (size_t)ane_plane_area(to);
     for (size_t i = 0; i < count; i++) {
         for (size_t at = 0; at < from_area; at++)
@@ -95,7 +95,7 @@ static ane_status scale(ane_data *data, ane_shape *shape, ane_shape wanted) {
         if (!data->schema_given) *shape = wanted;
         return ANE_OK;
     }
-    ane_plane from = {0}, to = {0};
+    ane_image_channel from = {0}, to = {0};
     size_t size = ane_data_row_bytes(data) / data->row_length;
     void *scaled = ane_alloc(data->info.samples, ane_shape_count(wanted) * size);
     ane_status status =

@@ -1,8 +1,8 @@
 // A table's rows, one at a time: encodings, line endings, quotes and stray spaces.
 #pragma once
 
+#include "ane_train/base/unicode.h"
 #include "datasets/files/stream.h"
-#include "datasets/unicode.h"
 
 typedef struct {
     const char *text;  // UTF-8 or Windows-1252, without quotes or spaces around it.

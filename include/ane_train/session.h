@@ -135,6 +135,9 @@ typedef struct {
     double compile_seconds;  // For backward passes, as are the next two.
     double device_seconds;   // Waiting for evaluations. On "sim" this is CPU time, not an ANE's.
     double host_seconds;     // All else: staging, host parts, updates and blobs.
+    // These two describe the latest backward pass, and are 0 on the CPU.
+    int64_t programs_per_step;    // Evaluations of a program.
+    int64_t host_bytes_per_step;  // Bytes that the host writes to and reads from surfaces.
 } ane_session_info;
 
 ANE_API const ane_session_info *ane_session_describe(ane_session *session);

@@ -192,7 +192,7 @@ stage_asan() {
 
 # shellcheck disable=SC2046  # A list of words.
 stage_tsan() {
-    set -- $(tests_in tests/cpu/test_*.c tests/bridge/test_queue.c)
+    set -- $(tests_in tests/cpu/test_*.c tests/devices/test_queue.c)
     sanitized tsan thread -O0 "$(programs_of "$@")" -R "$(pattern_of "$@")"
 }
 
@@ -250,7 +250,7 @@ stage_neon() {
         return
     fi
     local root=$PWD/$checks/arm64-root
-    set -- cpu/kernels sim/product base/numbers
+    set -- cpu/kernels devices/sim/product base/numbers
     check "arm64 libraries" fetch_arm64_libraries "$root" || return 0
     check "neon: build" build $checks/neon "$(programs_of "$@")" -DCMAKE_FIND_ROOT_PATH="$root" \
         -DCMAKE_BUILD_TYPE=None -DANE_TRAIN_INSTALL=OFF \
@@ -267,7 +267,7 @@ stage_avx512() {
         note_skip "avx512: the emulated tests need Linux, AVX2 and micromamba"
         return
     fi
-    set -- cpu/kernels sim/product base/numbers
+    set -- cpu/kernels devices/sim/product base/numbers
     check SIMDe conda_tool simde simde=0.8.2 || return 0
     check "avx512: build" build $checks/avx512 "$(programs_of "$@")" -DCMAKE_BUILD_TYPE=None \
         -DANE_TRAIN_SIMDE="$tools/simde/include" -DANE_TRAIN_INSTALL=OFF || return 0

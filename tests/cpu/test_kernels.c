@@ -80,7 +80,7 @@ static void check_product(int m, int n, int k, float density) {
         trial t = trial_create(&p, fused(isa));
         assert_false(trial_run(&t, ANE_GRADIENTS_REPLACE, 1));
         const float *x = p.data[0], *y = result_named(&t, "y", ANE_RESULT_VALUE);
-        float *w = trial_read(&t, 0, ANE_PLANE_VALUE);
+        float *w = trial_read(&t, 0, ANE_STORE_VALUE);
         for (int i = 0; i < m * n; i++) {
             double sum = 0;
             for (int term = 0; term < k; term++) sum += x[i / n * k + term] * w[i % n * k + term];

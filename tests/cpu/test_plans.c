@@ -79,7 +79,7 @@ static void pools_are_fused_unless_watched(void **state) {
 // The most threads that any step takes, by the default rule, when there are eight.
 static int threads_used(const char *spec, int batch, int inputs) {
     problem p = spec_problem(spec, batch, ANE_SHAPE(ANE_BATCH, inputs), NULL);
-    ane_plan plan = {.pass = p.pass, .options = ane_cpu_default_options(), .threads = 8};
+    ane_cpu_plan plan = {.pass = p.pass, .options = ane_cpu_default_options(), .threads = 8};
     plan.options.blas_from = 0;
     assert_ok(ane_store_create(p.graph, 0, &plan.store));
     assert_ok(ane_plan_build(&plan));
@@ -165,8 +165,9 @@ static void a_plan_follows_the_store_into_a_new_layout(void **state) {
     (void)state;
     problem p = spec_problem("mlp:33", 5, ANE_SHAPE(ANE_BATCH, 20), NULL);
     trial moved = trial_create(&p, fast_way(2)), plain = trial_create(&p, PLAIN_WAY);
-    ane_layout padded_rows = {.block = 1, .block_stride = 32, .strides = {32, 1}, .size = 33 * 32};
-    assert_ok(ane_stored_arrange(&moved.store->parameters[0], padded_rows));
+    ane_store_layout padded_rows = {
+        .block = 1, .block_stride = 32, .strides = {32, 1}, .size = 33 * 32};
+    assert_ok(ane_store_set_layout(&moved.store->parameters[0], padded_rows));
     uint64_t version = moved.store->parameters[0].version;
     assert_false(trial_run(&moved, ANE_GRADIENTS_UPDATE, 1));
     assert_false(trial_run(&plain, ANE_GRADIENTS_UPDATE, 1));
@@ -187,9 +188,9 @@ static void a_loss_that_is_not_finite_updates_nothing(void **state) {
                                    (problem_options){.element = ANE_F32, .density = 0.1f});
         ((float *)p.data[0])[77] = NAN;
         trial t = trial_create(&p, fast_way(2));
-        float *before = trial_read(&t, 0, ANE_PLANE_VALUE);
+        float *before = trial_read(&t, 0, ANE_STORE_VALUE);
         assert_true(trial_run(&t, ANE_GRADIENTS_UPDATE, 1));
-        float *after = trial_read(&t, 0, ANE_PLANE_VALUE);
+        float *after = trial_read(&t, 0, ANE_STORE_VALUE);
         assert_memory_equal(before, after, t.store->parameters[0].info.count * sizeof(float));
         free(before);
         free(after);

@@ -64,12 +64,12 @@ trial trial_create(const problem *p, way how) {
     trial t = {.problem = p, .skewed = how.skewed};
     assert_ok(ane_store_create(p->graph, p->inputs.random_key, &t.store));
     assert_ok(ane_pool_create(how.threads, &t.pool));
-    if (how.arrange) assert_ok(ane_cpu_arrange(p->graph, t.store));
+    if (how.arrange) assert_ok(ane_cpu_choose_layouts(p->graph, t.store));
     ane_executor_context context = {.graph = p->graph, .store = t.store, .pool = t.pool};
     ane_cpu_options options = {how.isa, how.fuse, .cycles_per_part = 1e-3, how.blas_from};
     assert_ok(ane_cpu_create_with(&context, options, &t.executor));
     assert_ok(t.executor->ops->plan(t.executor, p->pass, &t.plan));
-    ((ane_plan *)t.plan)->sharing.alone = how.alone;
+    ((ane_cpu_plan *)t.plan)->sharing.alone = how.alone;
     return t;
 }
 
@@ -96,8 +96,9 @@ static void skew(ane_balance *balance) {
 }
 
 bool trial_run(trial *t, ane_gradient_use use, float seed) {
-    if (t->skewed) skew(&((ane_plan *)t->plan)->balance);
-    ane_run run = {t->problem->inputs, .seed = seed, use, .weight = 0.5f, momentum_update, NULL};
+    if (t->skewed) skew(&((ane_cpu_plan *)t->plan)->balance);
+    ane_executor_run run = {t->problem->inputs, .loss_scale = seed, use,
+                            .weight = 0.5f,     momentum_update,    NULL};
     run.inputs.feeds = t->problem->feeds;
     run.next = &run.inputs;
     bool overflowed = false;
@@ -105,16 +106,16 @@ bool trial_run(trial *t, ane_gradient_use use, float seed) {
     return overflowed;
 }
 
-float *trial_read(const trial *t, size_t parameter, ane_plane plane) {
-    const ane_stored *stored = &t->store->parameters[parameter];
+float *trial_read(const trial *t, size_t parameter, ane_store_array plane) {
+    const ane_store_entry *stored = &t->store->parameters[parameter];
     float *values = calloc(stored->info.count, sizeof *values);
     assert_non_null(values);
-    ane_stored_read(stored, plane, values);
+    ane_store_read(stored, plane, values);
     return values;
 }
 
 size_t trial_count_steps(const trial *t, ane_kernel_kind kind) {
-    const ane_plan *plan = t->plan;
+    const ane_cpu_plan *plan = t->plan;
     size_t count = 0;
     for (size_t i = 0; i < plan->step_count; i++) count += plan->steps[i].kind == kind;
     return count;
@@ -132,9 +133,10 @@ static void compare(const float *actual, const float *expected, size_t count, do
         fail_msg("%s: %s is off by %g in a norm of %g", what, name, sqrt(difference), sqrt(norm));
 }
 
-static void assert_padding_is_zero(const ane_stored *stored, ane_plane plane, const float *plain) {
+static void assert_padding_is_zero(const ane_store_entry *stored, ane_store_array plane,
+                                   const float *plain) {
     size_t in_store = 0, in_plain = 0;
-    for (size_t i = 0; i < stored->layout.size; i++) in_store += stored->planes[plane][i] != 0;
+    for (size_t i = 0; i < stored->layout.size; i++) in_store += stored->arrays[plane][i] != 0;
     for (size_t i = 0; i < stored->info.count; i++) in_plain += plain[i] != 0;
     assert_int_equal(in_store, in_plain);
 }
@@ -150,9 +152,9 @@ void assert_trials_agree(const trial *actual, const trial *expected, bool gradie
                     ane_shape_count(pass->results[i].value->shape), tolerance, what,
                     pass->results[i].name);
     for (size_t i = 0; i < actual->store->count; i++)
-        for (ane_plane plane = 0; plane < ANE_PLANE_STATE_1; plane++) {
-            if (plane == ANE_PLANE_GRADIENT && !gradients) continue;
-            const ane_stored *stored = &actual->store->parameters[i];
+        for (ane_store_array plane = 0; plane < ANE_STORE_STATE_1; plane++) {
+            if (plane == ANE_STORE_GRADIENT && !gradients) continue;
+            const ane_store_entry *stored = &actual->store->parameters[i];
             float *got = trial_read(actual, i, plane), *wanted = trial_read(expected, i, plane);
             compare(got, wanted, stored->info.count, tolerance, what, stored->info.name);
             assert_padding_is_zero(stored, plane, got);

@@ -13,7 +13,7 @@ typedef struct {
     ane_rows feeds[MOST_FEEDS];
     void *data[MOST_FEEDS];
     const void **rows[MOST_FEEDS];
-    ane_inputs inputs;
+    ane_executor_inputs inputs;
 } problem;
 
 typedef struct {
@@ -53,7 +53,7 @@ void trial_free(trial *t);
 // Returns whether it overflowed. An update is SGD with momentum.
 bool trial_run(trial *t, ane_gradient_use use, float seed);
 // A plane of a parameter in PyTorch's layout. The caller frees it.
-float *trial_read(const trial *t, size_t parameter, ane_plane plane);
+float *trial_read(const trial *t, size_t parameter, ane_store_array plane);
 // How many of the plan's steps are of this kind.
 size_t trial_count_steps(const trial *t, ane_kernel_kind kind);
 

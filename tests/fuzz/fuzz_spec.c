@@ -1,6 +1,6 @@
 // A spec comes from a model file, too. The first byte picks the kind of input.
 #include "ane_train/graph/pass.h"
-#include "models/spec.h"
+#include "models/layers/spec.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -134,7 +134,7 @@ static mil_checked check(const char *text) {
     ane_blob blob = {0};
     size_t record;
     assert_ok(ane_blob_add(&blob, ANE_BLOB_FP16, 128, &record));
-    const ane_weight_file file = {"w", blob.data, blob.size};
+    const ane_mil_weight_file file = {"w", blob.data, blob.size};
     mil_checked checked;
     assert_ok(ane_mil_check_text(text, strlen(text), &file, 1, &checked));
     ane_blob_free(&blob);

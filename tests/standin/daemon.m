@@ -78,14 +78,14 @@ static NSDictionary *read_program(NSString *folder) {
 // Compiles, or with `out` loads.
 static ane_status simulate(NSDictionary *files, ane_route route, ane_loaded **out) {
     NSData *text = [files objectForKey:@"model.mil"];
-    ane_weight_file weights[MOST_FILES];
+    ane_mil_weight_file weights[MOST_FILES];
     ane_program_source source = {[text bytes], [text length], weights, 0, {0 }, route};
     for (NSString *name in [[files allKeys] sortedArrayUsingSelector:@selector(compare:)]) {
         NSData *data = [files objectForKey:name];
         source.key = ane_hash_bytes(source.key, [data bytes], [data length]);
         if (data != text)
             weights[source.file_count++] =
-                (ane_weight_file){[name UTF8String], [data bytes], [data length]};
+                (ane_mil_weight_file){[name UTF8String], [data bytes], [data length]};
     }
     return out ? ane_sim_load_compiled(machine.engine, &source, out)
                : ane_sim_compile(machine.engine, &source);

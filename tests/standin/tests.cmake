@@ -38,7 +38,7 @@ target_link_libraries(standin_host PUBLIC ane_train standin)
 if(TARGET ane_train_cli)
   add_executable(ane-train-standin $<TARGET_OBJECTS:ane_train_cli>)
   ane_configure(ane-train-standin)
-  target_link_libraries(ane-train-standin PRIVATE standin_host ${ANE_CJSON_LIBRARY} m)
+  target_link_libraries(ane-train-standin PRIVATE standin_host ${ANE_DEPENDENCY_LIBRARIES})
 endif()
 
 file(GLOB standin_tests CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/suite/test_*.c)

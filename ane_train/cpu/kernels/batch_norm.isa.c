@@ -27,11 +27,11 @@ INLINE void add_row(extent e, const float *a, const float *b, vec shift, size_t 
 
 // Each part writes three rows of channels: its mean of a; then its mean of a b, or its variance of
 // a; and in every channel the number of rows that it kept.
-void KERNEL(batch_sums)(const ane_cpu_step *step, const ane_part *part) {
+void KERNEL(batch_sums)(const ane_cpu_step *step, const ane_cpu_part *part) {
     extent e = extent_of(step);
     const float *a = step->in[0], *mask = step->in[1], *b = step->in[2];
     float *out = step->out + part->index * 3 * e.channels;
-    ane_range rows = ane_share(part, e.rows, 1);
+    ane_cpu_range rows = ane_cpu_share(part, e.rows, 1);
     for (size_t c = 0; c < e.channels; c += LANES) {
         size_t left = e.channels - c;
         vec mean = {0}, spread = {0};
@@ -54,10 +54,10 @@ void KERNEL(batch_sums)(const ane_cpu_step *step, const ane_part *part) {
     }
 }
 
-void KERNEL(batch_means)(const ane_cpu_step *step, const ane_part *part) {
+void KERNEL(batch_means)(const ane_cpu_step *step, const ane_cpu_part *part) {
     size_t channels = step->count / 2, apart = 3 * channels, end = step->partials * apart;
     bool variances = step->node->op == ANE_OP_BATCH_STATS;
-    ane_range range = ane_share(part, channels, ANE_LINE);
+    ane_cpu_range range = ane_cpu_share(part, channels, ANE_LINE);
     for (size_t c = range.begin; c < range.end; c++) {
         const float *means = step->in[0] + c, *spreads = means + channels,
                     *kept = spreads + channels;
@@ -75,7 +75,7 @@ void KERNEL(batch_means)(const ane_cpu_step *step, const ane_part *part) {
 }
 
 // Puts each channel's 1 / deviation in the scratch.
-static const float *channel_scales(const ane_cpu_step *step, const ane_part *part,
+static const float *channel_scales(const ane_cpu_step *step, const ane_cpu_part *part,
                                    size_t channels) {
     const float *variances = step->in[1] + channels;
     float epsilon = step->node->attributes.scalar, *scales = part->scratch;
@@ -83,12 +83,12 @@ static const float *channel_scales(const ane_cpu_step *step, const ane_part *par
     return scales;
 }
 
-void KERNEL(batch_norm)(const ane_cpu_step *step, const ane_part *part) {
+void KERNEL(batch_norm)(const ane_cpu_step *step, const ane_cpu_part *part) {
     extent e = extent_of(step);
     const float *x = step->in[0], *means = step->in[1];
     const float *scales = channel_scales(step, part, e.channels);
     float *out = step->out;
-    ane_range cells = ane_share(part, e.rows * e.cells, 1);
+    ane_cpu_range cells = ane_cpu_share(part, e.rows * e.cells, 1);
     for (size_t cell = cells.begin; cell < cells.end; cell++)
         for (size_t c = 0; c < e.channels; c += LANES) {
             size_t at = cell * e.channels + c, left = e.channels - c;
@@ -97,12 +97,12 @@ void KERNEL(batch_norm)(const ane_cpu_step *step, const ane_part *part) {
         }
 }
 
-void KERNEL(batch_norm_grad)(const ane_cpu_step *step, const ane_part *part) {
+void KERNEL(batch_norm_grad)(const ane_cpu_step *step, const ane_cpu_part *part) {
     extent e = extent_of(step);
     const float *n = step->in[0], *g = step->in[3], *means = step->in[4];
     const float *scales = channel_scales(step, part, e.channels), *slopes = means + e.channels;
     float *out = step->out;
-    ane_range rows = ane_share(part, e.rows, 1);
+    ane_cpu_range rows = ane_cpu_share(part, e.rows, 1);
     for (size_t row = rows.begin; row < rows.end; row++) {
         float kept = step->in[2][row];
         for (size_t cell = row * e.cells; cell < (row + 1) * e.cells; cell++)

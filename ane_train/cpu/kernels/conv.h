@@ -6,13 +6,13 @@
 
 typedef struct {
     const ane_cpu_step *step;
-    ane_window w;
+    ane_cpu_window w;
     ane_conv_scratch size;
     float *padded, *sums, *gradient;
     size_t *pixel_places, *other_places;
 } conv_job;
 
-static inline conv_job begin_conv(const ane_cpu_step *step, const ane_part *part) {
+static inline conv_job begin_conv(const ane_cpu_step *step, const ane_cpu_part *part) {
     ane_conv_scratch size = ane_conv_scratch_of(step);
     conv_job j = {.step = step,
                   .w = step->conv,
@@ -40,6 +40,6 @@ static inline void pad_image(const conv_job *j, size_t image) {
         copy_floats(inside_padding(j) + y * j->size.row, from + y * length, length);
 }
 
-static inline size_t pooled_floats(const ane_window *pool) {
+static inline size_t pooled_floats(const ane_cpu_window *pool) {
     return pool->out_height * pool->out_width * pool->channels;
 }

@@ -4,7 +4,7 @@
 // Finishes the sums of `rows` rows of an image's result, from row `y`.
 static void finish_band(const conv_job *j, size_t image, size_t y, size_t rows) {
     const ane_cpu_step *step = j->step;
-    const ane_window *pool = &step->pool;
+    const ane_cpu_window *pool = &step->pool;
     size_t channels = j->w.out_channels, stride = j->size.filters;
     ane_block band = {image * j->size.pixels + y * j->w.out_width, rows * j->w.out_width, 0,
                       channels};
@@ -15,12 +15,12 @@ static void finish_band(const conv_job *j, size_t image, size_t y, size_t rows) 
     }
     ane_finish_sums(step, band, channels, j->sums, stride, j->sums, stride);
     size_t at = image * pooled_floats(pool);
-    ane_pool_rows(pool, (ane_range){y / pool->stride, (y + rows) / pool->stride}, j->sums, stride,
-                  step->out + at, step->choices ? step->choices + at : NULL);
+    ane_pool_rows(pool, (ane_cpu_range){y / pool->stride, (y + rows) / pool->stride}, j->sums,
+                  stride, step->out + at, step->choices ? step->choices + at : NULL);
 }
 
 // The filters are [terms, filters].
-void KERNEL(conv)(const ane_cpu_step *step, const ane_part *part) {
+void KERNEL(conv)(const ane_cpu_step *step, const ane_cpu_part *part) {
     conv_job j = begin_conv(step, part);
     ane_multiplication m = {.columns = j.size.filters,
                             .a = j.padded,
@@ -32,7 +32,7 @@ void KERNEL(conv)(const ane_cpu_step *step, const ane_part *part) {
                             .sums = j.sums,
                             .b_stride = j.size.filters,
                             .sums_stride = j.size.filters};
-    ane_range images = ane_share(part, j.w.images, 1);
+    ane_cpu_range images = ane_cpu_share(part, j.w.images, 1);
     for (size_t image = images.begin; image < images.end; image++) {
         pad_image(&j, image);
         for (size_t y = 0; y < j.w.out_height; y += j.size.band) {
@@ -45,7 +45,7 @@ void KERNEL(conv)(const ane_cpu_step *step, const ane_part *part) {
     }
 }
 
-void KERNEL(pack_filters)(const ane_cpu_step *step, const ane_part *part) {
+void KERNEL(pack_filters)(const ane_cpu_step *step, const ane_cpu_part *part) {
     (void)part;
     const size_t *dims = step->walk.dims, *strides = step->walk.strides[0];
     const float *from = step->in[0];
@@ -58,10 +58,10 @@ void KERNEL(pack_filters)(const ane_cpu_step *step, const ane_part *part) {
         }
 }
 
-void KERNEL(sum_filters)(const ane_cpu_step *step, const ane_part *part) {
+void KERNEL(sum_filters)(const ane_cpu_step *step, const ane_cpu_part *part) {
     const size_t *dims = step->walk.dims, *strides = step->walk.strides[0];
     size_t cells = dims[2] * dims[3], terms = dims[1] * cells, apart = terms * strides[1];
-    ane_range filters = ane_share(part, dims[0], ANE_LINE);
+    ane_cpu_range filters = ane_cpu_share(part, dims[0], ANE_LINE);
     for (size_t filter = filters.begin; filter < filters.end; filter += LANES)
         for (size_t channel = 0; channel < dims[1]; channel++)
             for (size_t cell = 0; cell < cells; cell++) {

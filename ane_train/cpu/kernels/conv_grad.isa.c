@@ -103,7 +103,7 @@ INLINE void spread_pixel(const conv_job *j, pooled_gradient cell, size_t filter,
 }
 
 static void spread_sparse(conv_job j, pooled_gradient g) {
-    const ane_window pool = j.step->pool;
+    const ane_cpu_window pool = j.step->pool;
     for (size_t y = 0; y < pool.out_height; y++)
         for (size_t x = 0; x < pool.out_width; x++) {
             size_t corner = (y * pool.width + x) * pool.stride;
@@ -116,7 +116,7 @@ static void spread_sparse(conv_job j, pooled_gradient g) {
         }
 }
 
-void KERNEL(conv_grad_input)(const ane_cpu_step *step, const ane_part *part) {
+void KERNEL(conv_grad_input)(const ane_cpu_step *step, const ane_cpu_part *part) {
     conv_job j = begin_conv(step, part);
     size_t length = j.w.width * j.w.channels;
     if (step->pool.stride)
@@ -124,7 +124,7 @@ void KERNEL(conv_grad_input)(const ane_cpu_step *step, const ane_part *part) {
     else
         for (size_t pixel = 0; pixel < j.size.pixels; pixel++)
             j.other_places[pixel] = pixel * j.w.out_channels;
-    ane_range images = ane_share(part, j.w.images, 1);
+    ane_cpu_range images = ane_cpu_share(part, j.w.images, 1);
     for (size_t image = images.begin; image < images.end; image++) {
         fill_floats(j.padded, 0, j.size.image);
         if (step->pool.stride)
@@ -148,14 +148,14 @@ static const float *dense_gradient(const conv_job *j, size_t image) {
         ane_unpool_image(&step->pool, g.values, g.choices, j->gradient, j->size.filters);
         return j->gradient;
     }
-    ane_operand g = {.view.row_stride = channels,
-                     .data = step->in[1] + image * j->size.pixels * channels};
+    ane_cpu_operand g = {.view.row_stride = channels,
+                         .data = step->in[1] + image * j->size.pixels * channels};
     if (channels == j->size.filters) return g.data;
     ane_pack(&g, (ane_block){0, j->size.pixels, 0, channels}, j->gradient, j->size.filters);
     return j->gradient;
 }
 
-static void correlate_dense(const conv_job *j, ane_range images, float *out) {
+static void correlate_dense(const conv_job *j, ane_cpu_range images, float *out) {
     for (size_t term = 0; term < j->size.terms; term++)
         j->other_places[term] = term / j->size.run * j->size.row + term % j->size.run;
     ane_multiplication m = {.rows = j->size.terms,
@@ -225,7 +225,7 @@ static void correlate_filters(conv_job j, pooled_gradient g, size_t first) {
         add_list(&j, lists + i * cells, ends[i], j.sums + (first + i) * j.size.patch);
 }
 
-static void correlate_sparse(const conv_job *j, ane_range images, float *out) {
+static void correlate_sparse(const conv_job *j, ane_cpu_range images, float *out) {
     const ane_conv_scratch *size = &j->size;
     place_patch_vectors(j);
     fill_floats(j->sums, 0, j->w.out_channels * size->patch);
@@ -240,12 +240,12 @@ static void correlate_sparse(const conv_job *j, ane_range images, float *out) {
                 out[filter] = j->sums[filter * size->patch + y * size->padded_run + i];
 }
 
-void KERNEL(conv_grad_weight)(const ane_cpu_step *step, const ane_part *part) {
+void KERNEL(conv_grad_weight)(const ane_cpu_step *step, const ane_cpu_part *part) {
     conv_job j = begin_conv(step, part);
     size_t floats = j.size.terms * j.size.filters;
     float *out = step->out + part->index * floats;
     fill_floats(out, 0, floats);
-    ane_range images = ane_share(part, j.w.images, 1);
+    ane_cpu_range images = ane_cpu_share(part, j.w.images, 1);
     // The sparse form runs along a patch, so its runs must fill the vectors.
     if (step->pool.stride && j.size.run >= ANE_LINE && j.size.image <= UINT32_MAX)
         correlate_sparse(&j, images, out);

@@ -85,9 +85,9 @@ static void gradient_of_many(const ane_cpu_step *step, size_t row, size_t classe
     }
 }
 
-void KERNEL(cross_entropy)(const ane_cpu_step *step, const ane_part *part) {
+void KERNEL(cross_entropy)(const ane_cpu_step *step, const ane_cpu_part *part) {
     size_t classes = ane_dim(step->node->operands[0], -1);
-    ane_range rows = ane_share(part, step->count, 1);
+    ane_cpu_range rows = ane_cpu_share(part, step->count, 1);
     if (classes <= FEW_CLASSES)
         for (size_t row = rows.begin; row < rows.end; row += LANES)
             losses_of_few(step, row, rows.end - row, classes);
@@ -96,9 +96,9 @@ void KERNEL(cross_entropy)(const ane_cpu_step *step, const ane_part *part) {
             step->out[row] = loss_of_many(step, row, classes);
 }
 
-void KERNEL(cross_entropy_grad)(const ane_cpu_step *step, const ane_part *part) {
+void KERNEL(cross_entropy_grad)(const ane_cpu_step *step, const ane_cpu_part *part) {
     size_t classes = ane_dim(step->node, -1);
-    ane_range rows = ane_share(part, step->count / classes, 1);
+    ane_cpu_range rows = ane_cpu_share(part, step->count / classes, 1);
     if (classes <= FEW_CLASSES)
         for (size_t row = rows.begin; row < rows.end; row += LANES)
             gradients_of_few(step, row, rows.end - row, classes);

@@ -22,7 +22,7 @@ INLINE void locate(cursor *c) {
     }
 }
 
-INLINE cursor first_run(const ane_walk *walk, ane_range range) {
+INLINE cursor first_run(const ane_walk *walk, ane_cpu_range range) {
     cursor c = {.walk = walk, .left = range.end - range.begin};
     size_t rest = range.begin;
     for (int axis = INNER; axis >= 0 && rest; axis--) {
@@ -48,7 +48,7 @@ INLINE vec combine(ane_op op, vec a, vec b) {
     return op == ANE_OP_ADD ? a + b : op == ANE_OP_SUB ? a - b : op == ANE_OP_MUL ? a * b : a / b;
 }
 
-INLINE void binary(const ane_cpu_step *step, ane_range range, ane_op op) {
+INLINE void binary(const ane_cpu_step *step, ane_cpu_range range, ane_op op) {
     bool a_moves = step->walk.strides[1][INNER], b_moves = step->walk.strides[2][INNER];
     for (cursor c = first_run(&step->walk, range); c.left; next_run(&c)) {
         const float *a = step->in[0] + c.at[1], *b = step->in[1] + c.at[2];
@@ -62,8 +62,8 @@ INLINE void binary(const ane_cpu_step *step, ane_range range, ane_op op) {
     }
 }
 
-void KERNEL(binary)(const ane_cpu_step *step, const ane_part *part) {
-    ane_range range = ane_share(part, step->count, ANE_LINE);
+void KERNEL(binary)(const ane_cpu_step *step, const ane_cpu_part *part) {
+    ane_cpu_range range = ane_cpu_share(part, step->count, ANE_LINE);
     switch (step->node->op) {
         case ANE_OP_ADD: binary(step, range, ANE_OP_ADD); break;
         case ANE_OP_SUB: binary(step, range, ANE_OP_SUB); break;
@@ -72,22 +72,22 @@ void KERNEL(binary)(const ane_cpu_step *step, const ane_part *part) {
     }
 }
 
-void KERNEL(binary_cross_entropy)(const ane_cpu_step *step, const ane_part *part) {
-    ane_range range = ane_share(part, step->count, ANE_LINE);
+void KERNEL(binary_cross_entropy)(const ane_cpu_step *step, const ane_cpu_part *part) {
+    ane_cpu_range range = ane_cpu_share(part, step->count, ANE_LINE);
     for (size_t i = range.begin; i < range.end; i++) {
         float z = step->in[0][i];
         step->out[i] = ANE_MAX(z, 0) - z * step->in[1][i] + log1pf(expf(-fabsf(z)));
     }
 }
 
-void KERNEL(copy)(const ane_cpu_step *step, const ane_part *part) {
-    ane_range range = ane_share(part, step->count, ANE_LINE);
+void KERNEL(copy)(const ane_cpu_step *step, const ane_cpu_part *part) {
+    ane_cpu_range range = ane_cpu_share(part, step->count, ANE_LINE);
     copy_floats(step->out + range.begin, step->in[0] + range.begin, range.end - range.begin);
 }
 
-void KERNEL(gather)(const ane_cpu_step *step, const ane_part *part) {
+void KERNEL(gather)(const ane_cpu_step *step, const ane_cpu_part *part) {
     size_t stride = step->walk.strides[1][INNER];
-    ane_range range = ane_share(part, step->count, ANE_LINE);
+    ane_cpu_range range = ane_cpu_share(part, step->count, ANE_LINE);
     for (cursor c = first_run(&step->walk, range); c.left; next_run(&c)) {
         const float *from = step->in[0] + c.at[1];
         float *to = step->out + c.at[0];
@@ -101,12 +101,12 @@ void KERNEL(gather)(const ane_cpu_step *step, const ane_part *part) {
 }
 
 // SLICE, UNSLICE and CONCAT. A row is all that lies from the axis inwards.
-void KERNEL(splice)(const ane_cpu_step *step, const ane_part *part) {
+void KERNEL(splice)(const ane_cpu_step *step, const ane_cpu_part *part) {
     const ane_value *node = step->node;
     int axis = node->attributes.axis;
     size_t start = (size_t)node->attributes.start * ane_dims_from(node, axis + 1);
     size_t length = ane_dims_from(node, axis), given = ane_dims_from(node->operands[0], axis);
-    ane_range rows = ane_share(part, step->count / length, 1);
+    ane_cpu_range rows = ane_cpu_share(part, step->count / length, 1);
     for (size_t row = rows.begin; row < rows.end; row++) {
         const float *from = step->in[0] + row * given;
         float *to = step->out + row * length;
@@ -152,12 +152,13 @@ static void sum_rows(const float *x, size_t rows, size_t stride, size_t columns,
 }
 
 // The walk is over the operand. Parts divide the outermost axis that is kept.
-void KERNEL(sum_to)(const ane_cpu_step *step, const ane_part *part) {
+void KERNEL(sum_to)(const ane_cpu_step *step, const ane_cpu_part *part) {
     ane_walk walk = step->walk;
     int axis = 0;
     while (axis < INNER && !walk.strides[0][axis]) axis++;
     size_t stride = walk.strides[0][axis];
-    ane_range kept = ane_share(part, stride ? walk.dims[axis] : 1, axis == INNER ? ANE_LINE : 1);
+    ane_cpu_range kept =
+        ane_cpu_share(part, stride ? walk.dims[axis] : 1, axis == INNER ? ANE_LINE : 1);
     if (kept.begin == kept.end) return;
     if (stride) walk.dims[axis] = kept.end - kept.begin;
     const float *x = step->in[0] + kept.begin * walk.strides[1][axis];
@@ -167,7 +168,7 @@ void KERNEL(sum_to)(const ane_cpu_step *step, const ane_part *part) {
         return;
     }
     fill_floats(out, 0, stride ? walk.dims[axis] * stride : 1);
-    ane_range all = {0, walk.dims[0] * walk.dims[1] * walk.dims[2] * walk.dims[3]};
+    ane_cpu_range all = {0, walk.dims[0] * walk.dims[1] * walk.dims[2] * walk.dims[3]};
     for (cursor c = first_run(&walk, all); c.left; next_run(&c)) {
         const float *from = x + c.at[1];
         float *to = out + c.at[0];
@@ -182,16 +183,16 @@ void KERNEL(sum_to)(const ane_cpu_step *step, const ane_part *part) {
     }
 }
 
-void KERNEL(lookup)(const ane_cpu_step *step, const ane_part *part) {
+void KERNEL(lookup)(const ane_cpu_step *step, const ane_cpu_part *part) {
     size_t width = ane_dim(step->node, -1);
-    ane_range rows = ane_share(part, step->count / width, 1);
+    ane_cpu_range rows = ane_cpu_share(part, step->count / width, 1);
     for (size_t row = rows.begin; row < rows.end; row++)
         copy_floats(step->out + row * width, step->in[0] + (size_t)step->in[1][row] * width, width);
 }
 
-void KERNEL(lookup_grad)(const ane_cpu_step *step, const ane_part *part) {
+void KERNEL(lookup_grad)(const ane_cpu_step *step, const ane_cpu_part *part) {
     size_t width = ane_dim(step->node, -1), rows = ane_dims_from(step->node->operands[0], 0);
-    ane_range classes = ane_share(part, step->count / width, 1);
+    ane_cpu_range classes = ane_cpu_share(part, step->count / width, 1);
     fill_floats(step->out + classes.begin * width, 0, (classes.end - classes.begin) * width);
     for (size_t row = 0; row < rows; row++) {
         size_t index = (size_t)step->in[0][row];

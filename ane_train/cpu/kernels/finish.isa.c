@@ -67,8 +67,8 @@ void ane_finish_sums(const ane_cpu_step *step, ane_block block, size_t columns, 
 }
 
 // On their own, these two take the whole tensor as one row.
-void KERNEL(unary)(const ane_cpu_step *step, const ane_part *part) {
-    ane_range range = ane_share(part, step->count, ANE_LINE);
+void KERNEL(unary)(const ane_cpu_step *step, const ane_cpu_part *part) {
+    ane_cpu_range range = ane_cpu_share(part, step->count, ANE_LINE);
     job j = {.rows = 1,
              .columns = range.end - range.begin,
              .sums = step->in[0] + range.begin,
@@ -76,8 +76,8 @@ void KERNEL(unary)(const ane_cpu_step *step, const ane_part *part) {
     run_job(&j, ANE_FINISH_UNARY, step->function);
 }
 
-void KERNEL(unary_grad)(const ane_cpu_step *step, const ane_part *part) {
-    ane_range range = ane_share(part, step->count, ANE_LINE);
+void KERNEL(unary_grad)(const ane_cpu_step *step, const ane_cpu_part *part) {
+    ane_cpu_range range = ane_cpu_share(part, step->count, ANE_LINE);
     job j = {.rows = 1,
              .columns = range.end - range.begin,
              .sums = step->in[1] + range.begin,

@@ -24,14 +24,14 @@ typedef struct {
 
 // A view with its memory: `feed` if the view has an input, else `data`.
 typedef struct {
-    ane_view view;
+    ane_cpu_view view;
     const float *data;
     const ane_rows *feed;
-} ane_operand;
+} ane_cpu_operand;
 
 // Copies a block to rows `stride` apart, as floats. Rows are filled with zeros to a whole line, and
 // more rows may be written, up to a multiple of ANE_LINE.
-void ane_pack(const ane_operand *from, ane_block block, float *to, size_t stride);
+void ane_pack(const ane_cpu_operand *from, ane_block block, float *to, size_t stride);
 
 // Copies a block of the transpose of fed bytes to rows ANE_DEPTH apart. fed[0] is its first column.
 void ane_transpose_bytes(const void *const *fed, ane_block block, uint8_t *to);
@@ -41,7 +41,7 @@ typedef struct {
     const float *streams[4];  // Row i fetches `lines[s]` lines from streams[s] + i lines[s] lines.
     size_t lines[4], count;
     const void *const *fed;  // Row i also fetches this range of the bytes at fed[i], if not NULL.
-    ane_range fed_bytes;
+    ane_cpu_range fed_bytes;
 } ane_lookahead;
 
 // sums [rows, columns] = A B, or += if `add`. The columns are a multiple of ANE_LINE.
@@ -82,13 +82,13 @@ void ane_finish_sums(const ane_cpu_step *step, ane_block block, size_t columns, 
                      size_t sums_stride, float *to, size_t to_stride);
 
 // Uses the gradient of `count` places from `start` as the run asks.
-void ane_deliver_span(const ane_run *run, const ane_stored *parameter, size_t start, size_t count,
-                      const float *gradient);
+void ane_deliver_span(const ane_executor_run *run, const ane_store_entry *parameter, size_t start,
+                      size_t count, const float *gradient);
 
 // Max-pools these rows of one image's result. `from` is the first row that they cover, with pixels
 // `stride` apart. `choices` may be NULL.
-void ane_pool_rows(const ane_window *pool, ane_range rows, const float *from, size_t stride,
+void ane_pool_rows(const ane_cpu_window *pool, ane_cpu_range rows, const float *from, size_t stride,
                    float *image, float *choices);
 // Writes one image's gradient with pixels `stride` apart. Without choices, it is an average's.
-void ane_unpool_image(const ane_window *pool, const float *g, const float *choices, float *to,
+void ane_unpool_image(const ane_cpu_window *pool, const float *g, const float *choices, float *to,
                       size_t stride);

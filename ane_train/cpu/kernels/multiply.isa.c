@@ -59,14 +59,14 @@ INLINE void dense_tile(const ane_multiplication *job, size_t row, size_t rows, s
 }
 
 // These rows of A stay in the first cache while all of B's columns pass.
-INLINE void dense_rows(const ane_multiplication *job, size_t row, size_t rows, ane_range columns,
-                       size_t vectors) {
+INLINE void dense_rows(const ane_multiplication *job, size_t row, size_t rows,
+                       ane_cpu_range columns, size_t vectors) {
     if (columns.begin == 0) look_ahead(&job->ahead, row, rows);
     for (size_t column = columns.begin; column < columns.end; column += vectors * LANES)
         dense_tile(job, row, rows, column, vectors);
 }
 
-INLINE void dense_columns(const ane_multiplication *job, ane_range columns, size_t vectors) {
+INLINE void dense_columns(const ane_multiplication *job, ane_cpu_range columns, size_t vectors) {
     size_t tall = vectors == MOST_VECTORS ? 6 : MOST_ROWS, row = 0;
     // Two tiles of four rows hide the latency of their sums, and one of two does not.
     size_t spared = tall == 6 && job->rows % 6 == 2 ? 8 : 0;
@@ -81,11 +81,11 @@ void ane_multiply_dense(const ane_multiplication *job) {
     enum { TILE_COLUMNS = MOST_VECTORS * LANES };
     size_t whole = job->columns - job->columns % TILE_COLUMNS;
     if (whole == TILE_COLUMNS)  // Short sums would feel the loop over the columns.
-        dense_columns(job, (ane_range){0, TILE_COLUMNS}, MOST_VECTORS);
+        dense_columns(job, (ane_cpu_range){0, TILE_COLUMNS}, MOST_VECTORS);
     else if (whole)
-        dense_columns(job, (ane_range){0, whole}, MOST_VECTORS);
+        dense_columns(job, (ane_cpu_range){0, whole}, MOST_VECTORS);
 #if defined(ANE_BUILD_AVX512)
-    ane_range rest = {whole, job->columns};
+    ane_cpu_range rest = {whole, job->columns};
     switch ((rest.end - rest.begin) / LANES) {
         case 1: dense_columns(job, rest, 1); break;
         case 2: dense_columns(job, rest, 2); break;

@@ -4,11 +4,11 @@
 // How to read stored rows: a fed element type, or this.
 enum { TENSOR = -1 };
 
-INLINE size_t column_place(const ane_view *view, size_t column) {
+INLINE size_t column_place(const ane_cpu_view *view, size_t column) {
     return view->block ? column / view->block * view->block_stride + column % view->block : column;
 }
 
-INLINE vec read_stored(const ane_operand *from, int source, size_t row, size_t place,
+INLINE vec read_stored(const ane_cpu_operand *from, int source, size_t row, size_t place,
                        size_t count) {
     if (source == TENSOR) return load_some(from->data + row * from->view.row_stride + place, count);
     const void *fed = from->feed->rows[row];
@@ -18,7 +18,8 @@ INLINE vec read_stored(const ane_operand *from, int source, size_t row, size_t p
 }
 
 // Here and below, `block` is of the stored matrix.
-INLINE void pack_straight(ane_operand from, int source, ane_block block, float *to, size_t stride) {
+INLINE void pack_straight(ane_cpu_operand from, int source, ane_block block, float *to,
+                          size_t stride) {
     size_t place = column_place(&from.view, block.column), whole = block.columns / LANES * LANES;
     size_t padded = ane_round_up(block.columns, ANE_LINE);
     for (size_t row = block.row; row < block.row + block.rows; row++, to += stride) {
@@ -32,8 +33,8 @@ INLINE void pack_straight(ane_operand from, int source, ane_block block, float *
     }
 }
 
-INLINE void read_square(const ane_operand *from, int source, size_t row, size_t rows, size_t place,
-                        size_t columns, vec square[LANES]) {
+INLINE void read_square(const ane_cpu_operand *from, int source, size_t row, size_t rows,
+                        size_t place, size_t columns, vec square[LANES]) {
     if (rows >= LANES && columns >= LANES) {
         UNROLL
         for (size_t i = 0; i < LANES; i++)
@@ -48,7 +49,7 @@ INLINE void read_square(const ane_operand *from, int source, size_t row, size_t 
     transpose(square);
 }
 
-INLINE void pack_transposed(ane_operand from, int source, ane_block block, float *to,
+INLINE void pack_transposed(ane_cpu_operand from, int source, ane_block block, float *to,
                             size_t stride) {
     // A line's worth of rows at a time, so that the lines that are written are finished soon.
     for (size_t band = 0; band < block.rows; band += ANE_LINE)
@@ -65,7 +66,8 @@ INLINE void pack_transposed(ane_operand from, int source, ane_block block, float
         }
 }
 
-INLINE void pack(const ane_operand *from, int source, ane_block block, float *to, size_t stride) {
+INLINE void pack(const ane_cpu_operand *from, int source, ane_block block, float *to,
+                 size_t stride) {
     if (from->view.transposed)
         pack_transposed(*from, source,
                         (ane_block){block.column, block.columns, block.row, block.rows}, to,
@@ -74,7 +76,7 @@ INLINE void pack(const ane_operand *from, int source, ane_block block, float *to
         pack_straight(*from, source, block, to, stride);
 }
 
-void ane_pack(const ane_operand *from, ane_block block, float *to, size_t stride) {
+void ane_pack(const ane_cpu_operand *from, ane_block block, float *to, size_t stride) {
     if (!from->feed)
         pack(from, TENSOR, block, to, stride);
     else if (from->feed->element == ANE_U8)
@@ -133,11 +135,11 @@ void ane_transpose_bytes(const void *const *fed, ane_block block, uint8_t *to) {
 }
 
 // Transposes each of a stack of [m, n] matrices.
-void KERNEL(transpose)(const ane_cpu_step *step, const ane_part *part) {
+void KERNEL(transpose)(const ane_cpu_step *step, const ane_cpu_part *part) {
     size_t m = step->product.m, n = step->product.n;
-    ane_range matrices = ane_share(part, step->product.matrices, 1);
+    ane_cpu_range matrices = ane_cpu_share(part, step->product.matrices, 1);
     for (size_t matrix = matrices.begin; matrix < matrices.end; matrix++) {
-        ane_operand from = {.view.row_stride = n, .data = step->in[0] + matrix * m * n};
+        ane_cpu_operand from = {.view.row_stride = n, .data = step->in[0] + matrix * m * n};
         float *to = step->out + matrix * m * n;
         for (size_t row = 0; row < m; row += LANES)
             for (size_t column = 0; column < n; column += LANES) {

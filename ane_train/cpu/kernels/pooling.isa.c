@@ -1,7 +1,7 @@
 // Pooling, across all channels at once. Choices are 32-bit integers kept in a tensor's floats.
 #include "ane_train/cpu/kernels/kernels.h"
 
-INLINE void max_pool_rows(ane_window w, ane_range rows, const float *from, size_t stride,
+INLINE void max_pool_rows(ane_cpu_window w, ane_cpu_range rows, const float *from, size_t stride,
                           float *image, float *choices) {
     size_t first = rows.begin * w.stride * w.width;
     for (size_t y = rows.begin; y < rows.end; y++)
@@ -25,9 +25,9 @@ INLINE void max_pool_rows(ane_window w, ane_range rows, const float *from, size_
             }
 }
 
-void ane_pool_rows(const ane_window *pool, ane_range rows, const float *from, size_t stride,
+void ane_pool_rows(const ane_cpu_window *pool, ane_cpu_range rows, const float *from, size_t stride,
                    float *image, float *choices) {
-    ane_window w = *pool;
+    ane_cpu_window w = *pool;
     if (w.kernel_height == 2 && w.kernel_width == 2) {  // The usual size is worth unrolling.
         w.kernel_height = w.kernel_width = 2;
         max_pool_rows(w, rows, from, stride, image, choices);
@@ -36,7 +36,7 @@ void ane_pool_rows(const ane_window *pool, ane_range rows, const float *from, si
     }
 }
 
-static void average_image(ane_window w, const float *from, float *to) {
+static void average_image(ane_cpu_window w, const float *from, float *to) {
     float share = 1 / (float)(w.kernel_height * w.kernel_width);
     for (size_t y = 0; y < w.out_height; y++)
         for (size_t x = 0; x < w.out_width; x++, to += w.channels)
@@ -50,22 +50,22 @@ static void average_image(ane_window w, const float *from, float *to) {
             }
 }
 
-void KERNEL(pool)(const ane_cpu_step *step, const ane_part *part) {
-    const ane_window *w = &step->pool;
+void KERNEL(pool)(const ane_cpu_step *step, const ane_cpu_part *part) {
+    const ane_cpu_window *w = &step->pool;
     size_t large = w->height * w->width * w->channels, small = step->count / w->images;
-    ane_range images = ane_share(part, w->images, 1);
+    ane_cpu_range images = ane_cpu_share(part, w->images, 1);
     for (size_t i = images.begin; i < images.end; i++) {
         const float *from = step->in[0] + i * large;
         if (step->node->op == ANE_OP_AVG_POOL)
             average_image(*w, from, step->out + i * small);
         else
-            ane_pool_rows(w, (ane_range){0, w->out_height}, from, w->channels,
+            ane_pool_rows(w, (ane_cpu_range){0, w->out_height}, from, w->channels,
                           step->out + i * small, step->choices ? step->choices + i * small : NULL);
     }
 }
 
 // If `add`, the windows may overlap and the image has been cleared.
-INLINE void unpool(ane_window w, const float *g, const float *choices, float *to, size_t stride,
+INLINE void unpool(ane_cpu_window w, const float *g, const float *choices, float *to, size_t stride,
                    bool add) {
     float share = 1 / (float)(w.kernel_height * w.kernel_width);
     for (size_t y = 0; y < w.out_height; y++)
@@ -84,9 +84,9 @@ INLINE void unpool(ane_window w, const float *g, const float *choices, float *to
             }
 }
 
-void ane_unpool_image(const ane_window *pool, const float *g, const float *choices, float *to,
+void ane_unpool_image(const ane_cpu_window *pool, const float *g, const float *choices, float *to,
                       size_t stride) {
-    ane_window w = *pool;
+    ane_cpu_window w = *pool;
     bool tiles = w.kernel_height == 2 && w.kernel_width == 2 && w.stride == 2;
     if (!tiles || w.height % 2 || w.width % 2 || stride != w.channels)
         fill_floats(to, 0, w.height * w.width * stride);
@@ -98,10 +98,10 @@ void ane_unpool_image(const ane_window *pool, const float *g, const float *choic
     }
 }
 
-void KERNEL(unpool)(const ane_cpu_step *step, const ane_part *part) {
-    const ane_window *w = &step->pool;
+void KERNEL(unpool)(const ane_cpu_step *step, const ane_cpu_part *part) {
+    const ane_cpu_window *w = &step->pool;
     size_t large = step->count / w->images, small = w->out_height * w->out_width * w->channels;
-    ane_range images = ane_share(part, w->images, 1);
+    ane_cpu_range images = ane_cpu_share(part, w->images, 1);
     for (size_t i = images.begin; i < images.end; i++)
         ane_unpool_image(w, step->in[0] + i * small, step->in[1] ? step->in[1] + i * small : NULL,
                          step->out + i * large, w->channels);

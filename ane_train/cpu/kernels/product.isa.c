@@ -61,7 +61,7 @@ static void multiply_panel(job *j, const pass *p, float *sums) {
 static void multiply_block(job *j, ane_block c) {
     size_t k = j->product->k, width = j->product->width;
     for (size_t term = 0; term < k; term += ANE_DEPTH) {
-        ane_range terms = {term, ANE_MIN(term + ANE_DEPTH, k)};
+        ane_cpu_range terms = {term, ANE_MIN(term + ANE_DEPTH, k)};
         ane_terms_prepare(&j->a, (ane_block){c.row, c.rows, term, terms.end - term});
         for (size_t column = 0; column < c.columns; column += width) {
             bool last = column + width >= c.columns;
@@ -74,7 +74,7 @@ static void multiply_block(job *j, ane_block c) {
     }
 }
 
-static void multiply_matrix(job *j, ane_range rows, ane_range columns) {
+static void multiply_matrix(job *j, ane_cpu_range rows, ane_cpu_range columns) {
     size_t group = j->product->k > ANE_DEPTH ? ANE_PANEL_GROUP * j->product->width : j->product->n;
     for (size_t column = columns.begin; column < columns.end; column += group)
         for (size_t row = rows.begin; row < rows.end; row += ANE_ROW_BLOCK)
@@ -88,26 +88,26 @@ static void multiply_panels(job *j, ane_portion portion) {
     enum { TILE_ROWS = 6 };
     size_t m = j->product->m, n = j->product->n, width = j->product->width;
     size_t length = ane_round_up(m, TILE_ROWS);
-    ane_range rows = ane_cut(portion, ane_divide_up(n, width) * length, TILE_ROWS);
+    ane_cpu_range rows = ane_cut(portion, ane_divide_up(n, width) * length, TILE_ROWS);
     while (rows.begin < rows.end) {
         size_t panel = rows.begin / length, row = rows.begin % length, left = rows.end - rows.begin;
         size_t panels = row ? 1 : ANE_MAX(left / length, 1);
-        multiply_matrix(j, (ane_range){row, ANE_MIN(row + left, m)},
-                        (ane_range){panel * width, ANE_MIN((panel + panels) * width, n)});
+        multiply_matrix(j, (ane_cpu_range){row, ANE_MIN(row + left, m)},
+                        (ane_cpu_range){panel * width, ANE_MIN((panel + panels) * width, n)});
         rows.begin = (panel + panels) * length;
     }
 }
 
-static void multiply_part(job *j, const ane_part *part) {
+static void multiply_part(job *j, const ane_cpu_part *part) {
     const ane_product *product = j->product;
     size_t down = product->row_parts, parts = (size_t)j->step->parts;
-    ane_range rows = {0, product->m}, columns = {0, product->n};
+    ane_cpu_range rows = {0, product->m}, columns = {0, product->n};
     if (!down || part->portion.whole == 1) {
         multiply_matrix(j, rows, columns);
     } else if (down == 1) {
         multiply_panels(j, part->portion);
     } else if (down == parts) {
-        multiply_matrix(j, ane_share(part, product->m, 2), columns);
+        multiply_matrix(j, ane_cpu_share(part, product->m, 2), columns);
     } else {
         size_t across = parts / down;
         multiply_matrix(
@@ -116,15 +116,16 @@ static void multiply_part(job *j, const ane_part *part) {
     }
 }
 
-static ane_operand operand_of(ane_view view, const float *data, size_t offset, const ane_run *run) {
-    if (!view.input) return (ane_operand){view, data + offset, NULL};
-    return (ane_operand){view, NULL, &run->inputs.feeds[view.input->attributes.index]};
+static ane_cpu_operand operand_of(ane_cpu_view view, const float *data, size_t offset,
+                                  const ane_executor_run *run) {
+    if (!view.input) return (ane_cpu_operand){view, data + offset, NULL};
+    return (ane_cpu_operand){view, NULL, &run->inputs.feeds[view.input->attributes.index]};
 }
 
-void KERNEL(product)(const ane_cpu_step *step, const ane_part *part) {
+void KERNEL(product)(const ane_cpu_step *step, const ane_cpu_part *part) {
     const ane_product *product = &step->product;
-    ane_range matrices = {0, product->matrices};
-    if (!product->row_parts) matrices = ane_share(part, product->matrices, 1);
+    ane_cpu_range matrices = {0, product->matrices};
+    if (!product->row_parts) matrices = ane_cpu_share(part, product->matrices, 1);
     ane_product_scratch scratch = ane_product_scratch_of(product);
     job j;  // Too large to clear on every call.
     j.step = step;

@@ -19,7 +19,7 @@ static void add_share(ane_lookahead *ahead, const pass *p, size_t row, const flo
 
 static void ahead_of_weights(const job *j, const pass *p, size_t row, ane_lookahead *ahead) {
     const ane_product *product = j->product;
-    const ane_view *b = &j->b.view;
+    const ane_cpu_view *b = &j->b.view;
     if (!b->block || p->next_term >= product->k || p->c.rows < STRIP) return;
     size_t terms = ANE_MIN(product->k - p->next_term, ANE_DEPTH);
     if (!b->transposed) {
@@ -37,10 +37,10 @@ static void ahead_of_weights(const job *j, const pass *p, size_t row, ane_lookah
 static void ahead_of_update(const job *j, const pass *p, size_t row, ane_lookahead *ahead) {
     if (j->a.sparse || p->terms.begin == 0) return;
     if (!j->product->c.block || p->terms.end < j->product->k) return;
-    static const ane_plane planes[] = {ANE_PLANE_VALUE, ANE_PLANE_STATE_0, ANE_PLANE_STATE_1};
+    static const ane_store_array arrays[] = {ANE_STORE_VALUE, ANE_STORE_STATE_0, ANE_STORE_STATE_1};
     size_t start = place_in_parameter(j, p->c.row + row, p->c.column);
-    for (size_t i = 0; j->run->use == ANE_GRADIENTS_UPDATE && i < ANE_LENGTH(planes); i++)
-        add_stream(ahead, j->step->parameter->planes[planes[i]] + start,
+    for (size_t i = 0; j->run->use == ANE_GRADIENTS_UPDATE && i < ANE_LENGTH(arrays); i++)
+        add_stream(ahead, j->step->parameter->arrays[arrays[i]] + start,
                    j->product->width / ANE_LINE);
 }
 
@@ -54,7 +54,7 @@ void ane_plan_lookahead(const job *j, const pass *p, size_t row, ane_lookahead *
     size_t size = fed_size(j->a.from.feed);
     size_t end = ANE_MIN(p->next_term + ANE_DEPTH + 64 / size, j->product->k);
     ahead->fed = j->a.from.feed->rows + p->c.row + row;
-    ahead->fed_bytes = (ane_range){p->next_term * size + 63, end * size};
+    ahead->fed_bytes = (ane_cpu_range){p->next_term * size + 63, end * size};
 }
 
 void ane_fetch_next_batch(job *j) {

@@ -3,9 +3,9 @@
 
 #include "ane_train/cpu/kernels/kernels.h"
 
-void KERNEL(softmax)(const ane_cpu_step *step, const ane_part *part) {
+void KERNEL(softmax)(const ane_cpu_step *step, const ane_cpu_part *part) {
     size_t width = ane_dim(step->node, -1);
-    ane_range rows = ane_share(part, step->count / width, 1);
+    ane_cpu_range rows = ane_cpu_share(part, step->count / width, 1);
     for (size_t row = rows.begin; row < rows.end; row++) {
         const float *x = step->in[0] + row * width;
         float *out = step->out + row * width;
@@ -16,9 +16,9 @@ void KERNEL(softmax)(const ane_cpu_step *step, const ane_part *part) {
     }
 }
 
-void KERNEL(softmax_grad)(const ane_cpu_step *step, const ane_part *part) {
+void KERNEL(softmax_grad)(const ane_cpu_step *step, const ane_cpu_part *part) {
     size_t width = ane_dim(step->node, -1);
-    ane_range rows = ane_share(part, step->count / width, 1);
+    ane_cpu_range rows = ane_cpu_share(part, step->count / width, 1);
     for (size_t row = rows.begin; row < rows.end; row++) {
         const float *y = step->in[0] + row * width, *g = step->in[1] + row * width;
         float *out = step->out + row * width;
@@ -41,9 +41,9 @@ INLINE row_statistics measure_row(const ane_attributes *attributes, const float 
     return (row_statistics){mean, 1 / sqrtf(variance + attributes->scalar)};
 }
 
-void KERNEL(normalize)(const ane_cpu_step *step, const ane_part *part) {
+void KERNEL(normalize)(const ane_cpu_step *step, const ane_cpu_part *part) {
     size_t width = ane_dim(step->node, -1);
-    ane_range rows = ane_share(part, step->count / width, 1);
+    ane_cpu_range rows = ane_cpu_share(part, step->count / width, 1);
     for (size_t row = rows.begin; row < rows.end; row++) {
         const float *x = step->in[0] + row * width;
         row_statistics statistics = measure_row(&step->node->attributes, x, width);
@@ -51,11 +51,11 @@ void KERNEL(normalize)(const ane_cpu_step *step, const ane_part *part) {
     }
 }
 
-void KERNEL(normalize_grad)(const ane_cpu_step *step, const ane_part *part) {
+void KERNEL(normalize_grad)(const ane_cpu_step *step, const ane_cpu_part *part) {
     const ane_attributes *attributes = &step->node->attributes;
     size_t width = ane_dim(step->node, -1);
     float share = 1 / (float)width;
-    ane_range rows = ane_share(part, step->count / width, 1);
+    ane_cpu_range rows = ane_cpu_share(part, step->count / width, 1);
     for (size_t row = rows.begin; row < rows.end; row++) {
         const float *x = step->in[0] + row * width, *g = step->in[1] + row * width;
         float *out = step->out + row * width;

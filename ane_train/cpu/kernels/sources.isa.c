@@ -14,49 +14,49 @@ static void convert_row(float *restrict to, const void *restrict from, size_t co
     }
 }
 
-void KERNEL(input)(const ane_cpu_step *step, const ane_part *part) {
+void KERNEL(input)(const ane_cpu_step *step, const ane_cpu_part *part) {
     const ane_rows *feed = &part->run->inputs.feeds[step->node->attributes.index];
     size_t length = feed->row_length;
-    ane_range rows = ane_share(part, step->count / length, 1);
+    ane_cpu_range rows = ane_cpu_share(part, step->count / length, 1);
     for (size_t row = rows.begin; row < rows.end; row++)
         convert_row(step->out + row * length, feed->rows[row], length, feed->element,
                     step->node->classes != 0);
 }
 
-void KERNEL(parameter)(const ane_cpu_step *step, const ane_part *part) {
-    if (part->index == 0) ane_stored_read(step->parameter, ANE_PLANE_VALUE, step->out);
+void KERNEL(parameter)(const ane_cpu_step *step, const ane_cpu_part *part) {
+    if (part->index == 0) ane_store_read(step->parameter, ANE_STORE_VALUE, step->out);
 }
 
-void KERNEL(constant)(const ane_cpu_step *step, const ane_part *part) {
-    ane_range range = ane_share(part, step->count, ANE_LINE);
+void KERNEL(constant)(const ane_cpu_step *step, const ane_cpu_part *part) {
+    ane_cpu_range range = ane_cpu_share(part, step->count, ANE_LINE);
     fill_floats(step->out + range.begin, step->node->attributes.scalar, range.end - range.begin);
 }
 
-void KERNEL(row_mask)(const ane_cpu_step *step, const ane_part *part) {
-    ane_range range = ane_share(part, step->count, ANE_LINE);
+void KERNEL(row_mask)(const ane_cpu_step *step, const ane_cpu_part *part) {
+    ane_cpu_range range = ane_cpu_share(part, step->count, ANE_LINE);
     size_t rows = (size_t)part->run->inputs.rows;
     for (size_t i = range.begin; i < range.end; i++) step->out[i] = i < rows ? 1.0f : 0.0f;
 }
 
-void KERNEL(seed)(const ane_cpu_step *step, const ane_part *part) {
-    if (part->index == 0) step->out[0] = part->run->seed;
+void KERNEL(seed)(const ane_cpu_step *step, const ane_cpu_part *part) {
+    if (part->index == 0) step->out[0] = part->run->loss_scale;
 }
 
-void KERNEL(dropout_mask)(const ane_cpu_step *step, const ane_part *part) {
+void KERNEL(dropout_mask)(const ane_cpu_step *step, const ane_cpu_part *part) {
     const ane_attributes *attributes = &step->node->attributes;
     uint64_t key = ane_random(part->run->inputs.random_key, (uint64_t)attributes->index);
     float rate = attributes->scalar, kept = 1 / (1 - rate), *out = step->out;
-    ane_range range = ane_share(part, step->count, ANE_LINE);
+    ane_cpu_range range = ane_cpu_share(part, step->count, ANE_LINE);
     for (size_t i = range.begin; i < range.end; i++)
         out[i] = ane_random_uniform(key, i) < rate ? 0 : kept;
 }
 
-void ane_deliver_span(const ane_run *run, const ane_stored *parameter, size_t start, size_t count,
-                      const float *gradient) {
+void ane_deliver_span(const ane_executor_run *run, const ane_store_entry *parameter, size_t start,
+                      size_t count, const float *gradient) {
     bool add = run->use == ANE_GRADIENTS_ADD;
-    float factor = (add ? run->weight : 1) / run->seed;
+    float factor = (add ? run->weight : 1) / run->loss_scale;
     if (run->use != ANE_GRADIENTS_UPDATE || factor != 1) {
-        float *plane = parameter->planes[ANE_PLANE_GRADIENT] + start;
+        float *plane = parameter->arrays[ANE_STORE_GRADIENT] + start;
         for (size_t i = 0; i < count; i += LANES) {
             vec scaled = load_some(gradient + i, count - i) * factor;
             store_some(plane + i, add ? load_some(plane + i, count - i) + scaled : scaled,
@@ -65,13 +65,13 @@ void ane_deliver_span(const ane_run *run, const ane_stored *parameter, size_t st
         gradient = plane;
     }
     if (run->use != ANE_GRADIENTS_UPDATE) return;
-    ane_span span = ane_stored_span(parameter, start, count, gradient);
+    ane_span span = ane_store_span(parameter, start, count, gradient);
     run->update(run->update_context, &span);
 }
 
 // Puts a plain tensor into the parameter's layout.
-static void arrange(const ane_stored *parameter, const float *from, float *to) {
-    const ane_layout *layout = &parameter->layout;
+static void arrange(const ane_store_entry *parameter, const float *from, float *to) {
+    const ane_store_layout *layout = &parameter->layout;
     const size_t *strides = layout->strides;
     size_t dims[ANE_MAX_RANK] = {1, 1, 1, 1};
     for (int i = 0; i < parameter->info.shape.rank; i++)
@@ -87,13 +87,13 @@ static void arrange(const ane_stored *parameter, const float *from, float *to) {
 }
 
 // A step for a layout that is not plain has one part, and scratch to arrange the gradient in.
-void KERNEL(deliver)(const ane_cpu_step *step, const ane_part *part) {
+void KERNEL(deliver)(const ane_cpu_step *step, const ane_cpu_part *part) {
     const float *gradient = step->in[0];
     if (step->scratch) {
         arrange(step->parameter, gradient, part->scratch);
         gradient = part->scratch;
     }
-    ane_range range = ane_share(part, step->parameter->layout.size, ANE_LINE);
+    ane_cpu_range range = ane_cpu_share(part, step->parameter->layout.size, ANE_LINE);
     if (range.begin == range.end) return;
     ane_deliver_span(part->run, step->parameter, range.begin, range.end - range.begin,
                      gradient + range.begin);

@@ -7,7 +7,7 @@
 
 typedef struct {
     // Set once for each matrix.
-    ane_operand from;
+    ane_cpu_operand from;
     float *packed;
     uint8_t *turned;   // For transposed bytes.
     size_t width;      // Of the product's panels.

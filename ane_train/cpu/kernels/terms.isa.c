@@ -38,7 +38,7 @@ INLINE uint64_t mark_some(const void *row, bool bytes, size_t at, size_t terms) 
     return left > ANE_LINE ? bits : bits & 0xFFFF;
 }
 
-INLINE void mark_each(ane_terms *t, bool bytes, ane_range rows, size_t terms) {
+INLINE void mark_each(ane_terms *t, bool bytes, ane_cpu_range rows, size_t terms) {
     const uint8_t *byte_rows = t->bytes;
     const float *float_rows = t->floats;
     for (size_t i = rows.begin; i < rows.end; i++) {
@@ -51,7 +51,7 @@ INLINE void mark_each(ane_terms *t, bool bytes, ane_range rows, size_t terms) {
     }
 }
 
-INLINE void mark_rows(ane_terms *t, bool bytes, ane_range rows, size_t terms) {
+INLINE void mark_rows(ane_terms *t, bool bytes, ane_cpu_range rows, size_t terms) {
     if (terms == ANE_DEPTH)
         mark_each(t, bytes, rows, ANE_DEPTH);
     else
@@ -86,7 +86,7 @@ static void pack_floats(ane_terms *t, ane_block block, bool mark) {
         ane_block some = {block.row + row, ANE_MIN(block.rows - row, CHUNK), block.column,
                           block.columns};
         ane_pack(&t->from, some, t->packed + row * ANE_PACKED_STRIDE, ANE_PACKED_STRIDE);
-        if (mark) mark_rows(t, false, (ane_range){row, row + some.rows}, block.columns);
+        if (mark) mark_rows(t, false, (ane_cpu_range){row, row + some.rows}, block.columns);
     }
 }
 
@@ -98,7 +98,7 @@ static void prepare_bytes(ane_terms *t, ane_block block) {
     } else {
         t->bytes = place_fed_rows(t, block, 1);
     }
-    mark_rows(t, true, (ane_range){0, block.rows}, block.columns);
+    mark_rows(t, true, (ane_cpu_range){0, block.rows}, block.columns);
     choose_loop(t, block);
     if (t->sparse) return;
     t->bytes = NULL;
@@ -106,7 +106,7 @@ static void prepare_bytes(ane_terms *t, ane_block block) {
 }
 
 static void prepare_dense(ane_terms *t, ane_block block) {
-    const ane_operand *from = &t->from;
+    const ane_cpu_operand *from = &t->from;
     size_t stride = from->view.row_stride;
     bool read_once = t->width == ANE_LINE, tensor = !from->feed && !from->view.block;
     // Rows that are a multiple of 2 KiB apart would crowd a few of the caches' sets.

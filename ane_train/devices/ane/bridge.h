@@ -29,7 +29,7 @@ typedef struct {
     ane_loaded loaded;
     const ane_bridge_route *route;
     ane_id model;  // Retained.
-    ane_stage stage;
+    ane_program_folder stage;
     bool keeps_folder;  // After an unload that does not purge.
     ane_port_list inputs, outputs;
     size_t procedure;

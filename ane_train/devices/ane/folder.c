@@ -27,7 +27,7 @@ static ane_status join(const char *parent, const char *name, char path[PATH_MAX]
     return ane_fail(ANE_E_IO, "the path of %s in %s is too long", name, parent);
 }
 
-ane_status ane_stage_name(ane_stage *stage, const char *parent, const char *name) {
+ane_status ane_stage_name(ane_program_folder *stage, const char *parent, const char *name) {
     const char *allowed = "0123456789_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
     if (!*name || name[strspn(name, allowed)])
         return ane_fail(ANE_E_DEVICE, "the identifier \"%s\" cannot name a folder", name);
@@ -35,14 +35,14 @@ ane_status ane_stage_name(ane_stage *stage, const char *parent, const char *name
 }
 
 // False once someone has removed the folder that is open, whether or not another took its place.
-static bool is_current(const ane_stage *stage) {
+static bool is_current(const ane_program_folder *stage) {
     struct stat held, named;
     return fstat(stage->descriptor, &held) == 0 && lstat(stage->path, &named) == 0 &&
            held.st_dev == named.st_dev && held.st_ino == named.st_ino;
 }
 
 // Succeeds without `locked` if it is worth trying again.
-static ane_status try_lock(ane_stage *stage) {
+static ane_status try_lock(ane_program_folder *stage) {
     if (mkdir(stage->path, 0777) != 0 && errno != EEXIST) return fail_on("create", stage->path);
     stage->descriptor = open(stage->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (stage->descriptor < 0) return errno == ENOENT ? ANE_OK : fail_on("open", stage->path);
@@ -53,7 +53,7 @@ static ane_status try_lock(ane_stage *stage) {
     return ANE_OK;
 }
 
-ane_status ane_stage_lock(ane_stage *stage) {
+ane_status ane_stage_lock(ane_program_folder *stage) {
     if (stage->locked && is_current(stage)) return ANE_OK;
     ane_stage_unlock(stage, false);
     double deadline = ane_seconds() + LOCK_PATIENCE;
@@ -86,7 +86,7 @@ static ane_status put(const char *path, const void *data, size_t size) {
     return fclose(file) == 0 && written ? ANE_OK : fail_on("write", path);
 }
 
-static ane_status put_weights(const ane_stage *stage, const ane_weight_file *file) {
+static ane_status put_weights(const ane_program_folder *stage, const ane_mil_weight_file *file) {
     if (file->path[0] == '/' || strstr(file->path, ".."))
         return ane_fail(ANE_E_ARGUMENT, "the weight file %s is outside its program's folder",
                         file->path);
@@ -99,7 +99,7 @@ static ane_status put_weights(const ane_stage *stage, const ane_weight_file *fil
     return put(path, file->data, file->size);
 }
 
-ane_status ane_stage_fill(ane_stage *stage, const ane_program_source *source) {
+ane_status ane_stage_fill(ane_program_folder *stage, const ane_program_source *source) {
     ANE_TRY(ane_stage_lock(stage));
     char path[PATH_MAX];
     ANE_TRY(join(stage->path, "model.mil", path));
@@ -117,7 +117,7 @@ static int remove_entry(const char *path, const struct stat *info, int kind, str
     return 0;
 }
 
-void ane_stage_unlock(ane_stage *stage, bool remove_folder) {
+void ane_stage_unlock(ane_program_folder *stage, bool remove_folder) {
     if (!stage->locked) return;
     if (remove_folder && is_current(stage))
         nftw(stage->path, remove_entry, 4, FTW_DEPTH | FTW_PHYS);

@@ -17,7 +17,7 @@ static ane_status fail_foundation(const char *what) {
 
 // The framework takes the first entry that it enumerates as a file's name and contents, and raises
 // an exception if that is the number.
-static ane_id weight_entry(const ane_objc *objc, const ane_weight_file *file) {
+static ane_id weight_entry(const ane_objc *objc, const ane_mil_weight_file *file) {
     ane_id keys[] = {ane_ns_string(objc, "data"), ane_ns_string(objc, "offset")};
     ane_id values[] = {ane_ns_data(objc, file->data, file->size), ane_ns_number(objc, 0)};
     ane_id entry = ane_ns_dictionary(objc, keys, values, 2);

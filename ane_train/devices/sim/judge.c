@@ -80,7 +80,7 @@ static ane_status judge_ops(const mil_block *body, ane_quirks quirks) {
 }
 
 // By the header, or by a second record, as a header may be wrong.
-static bool has_several_tensors(const ane_weight_file *file) {
+static bool has_several_tensors(const ane_mil_weight_file *file) {
     size_t count;
     ane_blob_tensor tensor;
     if (ane_blob_count(file->data, file->size, &count)) return false;

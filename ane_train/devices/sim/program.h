@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "ane_train/devices/device.h"
 #include "ane_train/devices/sim/plan.h"
 #include "ane_train/devices/sim/quirks.h"
 #include "ane_train/mil/check.h"

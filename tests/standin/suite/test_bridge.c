@@ -1,8 +1,8 @@
 // The bridge as a device, on both routes.
 #include "ane_train/devices/ane/bridge.h"
-#include "ane_train/devices/probes/probe.h"
 #include "ane_train/devices/queue.h"
 #include "ane_train/devices/sim/sim.h"
+#include "ane_train/diagnostics/probes/probe.h"
 #include "tests/standin/suite/helpers.h"
 
 // The probes' trials check values, which is all that is wanted of them here.
@@ -130,9 +130,9 @@ static void takes_order_and_strides_from_the_device_or_else_assumes_them(void **
     for (size_t i = 0; i < 2 * ANE_LENGTH(cases); i++) {
         ane_probe probe = open_probe(cases[i / 2].quirks, both_routes[i % 2]);
         ane_trial trial = ane_trial_start(&probe, difference);
-        ane_sketch_input(&trial.sketch, "b", ANE_PLANES(8, 20));
-        ane_sketch_input(&trial.sketch, "a", ANE_PLANES(8, 20));
-        ane_sketch_op(&trial.sketch, "o", ANE_PLANES(8, 20), "sub(x = b, y = a)");
+        ane_sketch_input(&trial.sketch, "b", ANE_PROBE_PLANES(8, 20));
+        ane_sketch_input(&trial.sketch, "a", ANE_PROBE_PLANES(8, 20));
+        ane_sketch_op(&trial.sketch, "o", ANE_PROBE_PLANES(8, 20), "sub(x = b, y = a)");
         ane_sketch_output(&trial.sketch, "o");
         assert_int_equal(ane_trial_run(&probe, &trial), cases[i / 2].outcome);
         const ane_port *port = &trial.program->inputs[0];

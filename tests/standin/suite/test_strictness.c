@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "ane_train/devices/ane/bridge.h"
-#include "ane_train/devices/probes/probe.h"
+#include "ane_train/diagnostics/probes/probe.h"
 #include "tests/standin/suite/helpers.h"
 
 static ane_bridge bridge;

@@ -1,0 +1,35 @@
+// The public report on a MIL text: what the checker found, and the estimated times.
+#include "ane_train/diagnostics/cost.h"
+#include "ane_train/mil/source.h"
+
+ane_status ane_mil_check(ane_mil *mil, const ane_mil_report **out) {
+    ANE_REQUIRE(out);
+    *out = NULL;
+    ANE_REQUIRE(mil);
+    ane_mil_findings_free(&mil->findings);
+    mil->report = (ane_mil_report){0};
+    mil_checked checked;
+    ane_status status = ane_mil_check_source(mil, &checked);
+    if (!status) {
+        mil->findings = checked.findings;
+        checked.findings = (mil_findings){0};
+        const size_t *counts = mil->findings.by_severity;
+        mil->report = (ane_mil_report){.parsed = checked.parsed,
+                                       .errors = counts[ANE_MIL_ERROR],
+                                       .warnings = counts[ANE_MIL_WARNING],
+                                       .notes = counts[ANE_MIL_NOTE]};
+        if (checked.parsed) ane_mil_count_cost(&checked.tree, &mil->report);
+        ane_mil_estimate_times(&mil->report, mil->estimates);
+        *out = &mil->report;
+    }
+    ane_mil_checked_free(&checked);
+    return status;
+}
+
+const ane_mil_finding_info *ane_mil_finding(const ane_mil *mil, size_t index) {
+    return mil && index < mil->findings.count ? &mil->findings.items[index].info : NULL;
+}
+
+const ane_mil_estimate_info *ane_mil_estimate(const ane_mil *mil, size_t index) {
+    return mil && mil->report.parsed && index < MIL_CHIPS ? &mil->estimates[index] : NULL;
+}

@@ -1,0 +1,172 @@
+// The public calls of <ane_train/device.h>.
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "ane_train/base/config.h"
+#include "ane_train/base/file.h"
+#include "ane_train/devices/ane/host.h"
+#include "ane_train/devices/sim/quirks.h"
+#include "ane_train/diagnostics/probes/probe.h"
+
+static const struct {
+    ane_probe_info info;
+    void (*run)(ane_probe *probe);  // NULL for the one that opens no device.
+} probes[] = {
+    {{"interface", "Apple's selectors and their encodings", false}, NULL},
+    {{"product", "one matrix product, and one convolution with a blob", false}, ane_probe_product},
+    {{"weights", "several tensors in a weight file, and several files", false}, ane_probe_weights},
+    {{"order", "the order in which ports bind", false}, ane_probe_order},
+    {{"sizes", "surfaces of exact, mixed and too small sizes", false}, ane_probe_sizes},
+    {{"strides", "rows of awkward widths, and lower ranks", false}, ane_probe_strides},
+    {{"sharing", "one surface in several roles", false}, ane_probe_sharing},
+    {{"ports", "up to 128 inputs and outputs", false}, ane_probe_ports},
+    {{"threads", "evaluation from two threads", false}, ane_probe_threads},
+    {{"ops", "the ops and the size of program that training prefers", false}, ane_probe_ops},
+    {{"disputes", "spellings and shapes that fail for some people", false}, ane_probe_disputes},
+    {{"arithmetic", "tiny products, ties, and large values in a slice", false},
+     ane_probe_arithmetic},
+    {{"cache-fill", "leaves a compiled program for the next probe", false}, ane_probe_cache_fill},
+    {{"cache", "loading without a compile, in another process", false}, ane_probe_cache},
+    {{"updates", "one program with ever new weights", false}, ane_probe_updates},
+    {{"cycles", "300 compiles in one process", false}, ane_probe_cycles},
+    {{"floor", "the time of a dispatch, with 1, 2 and 8 in flight", false}, ane_probe_floor},
+    {{"compile", "the time of a cold and of a cached compile", false}, ane_probe_compile_time},
+    {{"throughput", "matmul against 1x1 convolution over sizes", false}, ane_probe_throughput},
+    {{"depth", "rate and bandwidth against the inner size", false}, ane_probe_depth},
+    {{"extras", "fp32 ports, two procedures and tile", false}, ane_probe_extras},
+    {{"recovery", "a compile straight after a failed one", false}, ane_probe_recovery},
+    {{"pool", "programs loaded at once, until no more load", true}, ane_probe_pool},
+};
+
+struct ane_machine {
+    ane_config config;  // Its `quirks` are owned.
+    ane_host host;
+    ane_machine_info info;
+    char *records;
+    ane_probe probe;  // The latest, which holds the result's strings, as does the next.
+    char *details;
+    ane_probe_result result;
+};
+
+const ane_probe_info *ane_probe_list(size_t index) {
+    return index < ANE_LENGTH(probes) ? &probes[index].info : NULL;
+}
+
+static ane_status find_simulator(ane_machine *machine) {
+    ane_quirks known;
+    ANE_TRY(ane_quirks_parse(machine->config.quirks, &known));
+    machine->info.backend = "sim";
+    return ANE_OK;
+}
+
+static ane_status find_host(ane_machine *machine) {
+    ANE_TRY(ane_host_find(machine->config.quirks, &machine->host));
+    const char *name = machine->host.machine;
+    char folder[32];
+    snprintf(folder, sizeof folder, "machines/%016" PRIx64,
+             ane_hash_bytes((ane_hash){0}, name, strlen(name)).low);
+    if (ane_cache_path(folder, &machine->records) == ANE_E_MEMORY) return ANE_E_MEMORY;
+    machine->info = (ane_machine_info){machine->host.backend, name, machine->records};
+    return ANE_OK;
+}
+
+ane_status ane_machine_open(const ane_config *config, ane_machine **out) {
+    ANE_REQUIRE(out);
+    *out = NULL;
+    ane_config full;
+    ANE_TRY(ane_config_read(config, &full));
+    if ((unsigned)full.backend >= ANE_BACKEND_CPU)
+        return ane_fail(ANE_E_ARGUMENT, "only the backends auto, ane and sim have a device");
+    if ((unsigned)full.route > ANE_ROUTE_MEMORY)
+        return ane_fail(ANE_E_ARGUMENT, "there is no route %d", (int)full.route);
+    ane_machine *machine = ane_alloc(1, sizeof *machine);
+    if (!machine) return ANE_E_MEMORY;
+    machine->config = full;
+    machine->config.quirks = ane_strdup(full.quirks ? full.quirks : "");
+    ane_status status = ANE_E_MEMORY;
+    if (machine->config.quirks)
+        status = full.backend == ANE_BACKEND_SIM ? find_simulator(machine) : find_host(machine);
+    if (status)
+        ane_machine_free(machine);
+    else
+        *out = machine;
+    return status;
+}
+
+static void forget_result(ane_machine *machine) {
+    ane_text_free(&machine->probe.summary);
+    ane_text_free(&machine->probe.quirks);
+    cJSON_Delete(machine->probe.details);
+    cJSON_free(machine->details);
+    machine->probe = (ane_probe){0};
+    machine->details = NULL;
+}
+
+void ane_machine_free(ane_machine *machine) {
+    if (!machine) return;
+    forget_result(machine);
+    free((char *)machine->config.quirks);
+    free(machine->records);
+    free(machine);
+}
+
+const ane_machine_info *ane_machine_describe(const ane_machine *machine) {
+    return machine ? &machine->info : NULL;
+}
+
+static ane_status run_on_device(ane_probe *probe, void (*run)(ane_probe *)) {
+    const char *quirks = probe->config->quirks;
+    ANE_TRY(probe->simulated ? ane_sim_open(quirks, &probe->device)
+                             : ane_bridge_open(quirks, &probe->device));
+    run(probe);
+    probe->device->ops->close(probe->device);
+    return ANE_OK;
+}
+
+static ane_status publish(ane_machine *machine) {
+    const ane_probe *probe = &machine->probe;
+    locale_t previous = ane_c_locale_enter();
+    machine->details = cJSON_PrintUnformatted(probe->details);
+    ane_c_locale_leave(previous);
+    if (probe->status || !machine->details || probe->summary.failed || probe->quirks.failed)
+        return ane_fail_memory();
+    machine->result = (ane_probe_result){
+        .passed = probe->passed,
+        .summary = probe->summary.data ? probe->summary.data : "",
+        .quirks = probe->quirks.data ? probe->quirks.data : "",
+        .details = machine->details,
+    };
+    return ANE_OK;
+}
+
+ane_status ane_machine_probe(ane_machine *machine, const char *name, const char *dialect,
+                             const ane_probe_result **out) {
+    ANE_REQUIRE(out);
+    *out = NULL;
+    ANE_REQUIRE(machine);
+    ANE_REQUIRE(name);
+    size_t index = 0;
+    while (index < ANE_LENGTH(probes) && strcmp(probes[index].info.name, name) != 0) index++;
+    if (index == ANE_LENGTH(probes)) return ane_fail(ANE_E_ARGUMENT, "no probe is called %s", name);
+    bool old_dialect = dialect && strcmp(dialect, "1.0") == 0;
+    if (dialect && !old_dialect && strcmp(dialect, "1.3") != 0)
+        return ane_fail(ANE_E_ARGUMENT, "the dialect must be 1.3 or 1.0, not %s", dialect);
+
+    forget_result(machine);
+    ane_probe *probe = &machine->probe;
+    *probe = (ane_probe){
+        .config = &machine->config,
+        .route = machine->config.route ? machine->config.route : ANE_ROUTE_MEMORY,
+        .old_dialect = old_dialect,
+        .simulated = machine->config.backend == ANE_BACKEND_SIM,
+        .passed = true,
+        .details = cJSON_CreateObject(),
+    };
+    if (!probe->details) return ane_fail_memory();
+    ANE_TRY(probes[index].run ? run_on_device(probe, probes[index].run)
+                              : ane_probe_interface(probe));
+    ANE_TRY(publish(machine));
+    *out = &machine->result;
+    return ANE_OK;
+}

@@ -1,0 +1,70 @@
+// A probe's findings.
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "ane_train/diagnostics/probes/probe.h"
+
+static cJSON *noted(ane_probe *probe, cJSON *added) {
+    if (!added && !probe->status) probe->status = ANE_E_MEMORY;
+    return added;
+}
+
+void ane_probe_say(ane_probe *probe, const char *format, ...) {
+    char phrase[ANE_ERROR_CAPACITY];
+    va_list arguments;
+    va_start(arguments, format);
+    locale_t previous = ane_c_locale_enter();
+    vsnprintf(phrase, sizeof phrase, format, arguments);
+    ane_c_locale_leave(previous);
+    va_end(arguments);
+    ane_text_printf(&probe->summary, probe->summary.length ? "; %s" : "%s", phrase);
+}
+
+void ane_probe_name_quirk(ane_probe *probe, const char *quirk) {
+    ane_text_printf(&probe->quirks, probe->quirks.length ? ",%s" : "%s", quirk);
+}
+
+cJSON *ane_probe_add_row(ane_probe *probe, const char *list) {
+    cJSON *rows = cJSON_GetObjectItemCaseSensitive(probe->details, list);
+    if (!rows) rows = noted(probe, cJSON_AddArrayToObject(probe->details, list));
+    cJSON *row = rows ? noted(probe, cJSON_CreateObject()) : NULL;
+    if (row) cJSON_AddItemToArray(rows, row);
+    return row;
+}
+
+void ane_probe_set_text(ane_probe *probe, cJSON *object, const char *key, const char *text) {
+    noted(probe, cJSON_AddStringToObject(object, key, text));
+}
+
+void ane_probe_set_number(ane_probe *probe, cJSON *object, const char *key, double number) {
+    noted(probe, cJSON_AddNumberToObject(object, key, number));
+}
+
+ane_outcome ane_probe_outcome(ane_probe *probe, ane_status status, ane_outcome failure) {
+    if (status == ANE_E_MEMORY && !probe->status) probe->status = status;
+    return status ? failure : ANE_RIGHT;
+}
+
+ane_outcome ane_probe_record(ane_probe *probe, const char *label, ane_outcome outcome,
+                             ane_weight weight) {
+    static const char *const words[] = {
+        [ANE_RIGHT] = "right",           [ANE_NEARLY_RIGHT] = "slightly wrong",
+        [ANE_WRONG] = "wrong",           [ANE_NOT_EVALUATED] = "not evaluated",
+        [ANE_NOT_LOADED] = "not loaded", [ANE_NOT_COMPILED] = "not compiled",
+    };
+    cJSON *row = ane_probe_add_row(probe, "checks");
+    ane_probe_set_text(probe, row, "check", label);
+    ane_probe_set_text(probe, row, "outcome", words[outcome]);
+    if (outcome == ANE_RIGHT) return outcome;
+    ane_probe_set_text(probe, row, "error", ane_last_error());
+    ane_probe_say(probe, "%s: %s", label, words[outcome]);
+    if (weight == ANE_REQUIRED) probe->passed = false;
+    return outcome;
+}
+
+ane_outcome ane_probe_check(ane_probe *probe, const char *label, ane_trial *trial,
+                            ane_weight weight) {
+    ane_outcome outcome = ane_probe_record(probe, label, ane_trial_run(probe, trial), weight);
+    ane_trial_free(probe, trial);
+    return outcome;
+}

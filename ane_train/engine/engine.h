@@ -1,8 +1,0 @@
-// The engine: runs passes as MIL on a device, with the CPU for the parts that a device cannot do.
-#pragma once
-
-#include "ane_train/graph/executor.h"
-
-// Opens the device that the config's backend names (the ANE for `auto`), and fills in the info's
-// backend, route, rung and half_precision. ANE_E_UNAVAILABLE says why this machine has none.
-ane_status ane_engine_create(const ane_executor_context *context, ane_executor **out);

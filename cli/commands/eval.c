@@ -1,0 +1,156 @@
+// `ane-train eval`: a saved model's score on a data set.
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/cli.h"
+#include "cli/support/breakdown.h"
+#include "cli/support/progress.h"
+#include "cli/train/run_folder.h"
+
+enum { MOST_CLASSES_IN_MATRIX = 26 };
+
+static const char *source;
+
+static const cli_group data_options = {
+    "Data",
+    (const cli_option[]){
+        {"data", CLI_PATH, &source, "sample|mnist|fashion-mnist|PATH",
+         .help = "What to score on: its test split, or all of it if it has none"},
+        {"batch", CLI_INT, &cli_settings.config.batch, "N", .help = "Samples in a batch",
+         .least = 1},
+        {0},
+    },
+};
+
+static void show_classes(const ane_model_info *model, const cli_breakdown *b, cJSON *result) {
+    cJSON *list = cJSON_AddArrayToObject(result, "classes");
+    cli_table table = {.align = "lrrrr"};
+    cli_table_head(&table, "class|samples|precision|recall|f1");
+    for (int i = 0; i < b->outputs; i++) {
+        const cli_output_figures *f = &b->figures[i];
+        cJSON *item = cli_json_item(list);
+        cli_json_text(item, "label", cli_output_name(model, i));
+        cJSON_AddNumberToObject(item, "samples", (double)f->actual);
+        cJSON_AddNumberToObject(item, "precision", f->precision);
+        cJSON_AddNumberToObject(item, "recall", f->recall);
+        cJSON_AddNumberToObject(item, "f1", f->f1);
+        cli_table_cell(&table, "%s", cli_output_name(model, i));
+        cli_table_cell(&table, "%s", cli_count((int64_t)f->actual));
+        cli_table_cell(&table, "%s", cli_percent(f->precision));
+        cli_table_cell(&table, "%s", cli_percent(f->recall));
+        cli_table_cell(&table, "%s", cli_percent(f->f1));
+    }
+    cli_print("\n");
+    cli_table_print(&table);
+}
+
+static void print_confusion(const ane_model_info *model, const cli_breakdown *b) {
+    char align[MOST_CLASSES_IN_MATRIX + 2] = "l";
+    memset(align + 1, 'r', (size_t)b->outputs);
+    cli_table table = {.align = align};
+    // Long names would make it too wide, so columns then go by the rows' numbers.
+    int width = 0;
+    for (int i = 0; i < b->outputs; i++)
+        width += cli_width(cli_safe(cli_output_name(model, i))) + 2;
+    bool numbered = width > 70 && width > 4 * b->outputs;
+    cli_table_cell(&table, "%s", "");
+    for (int i = 0; i < b->outputs; i++)
+        cli_table_cell(&table, "%s",
+                       numbered ? cli_format("(%d)", i + 1) : cli_output_name(model, i));
+    for (int i = 0; i < b->outputs; i++) {
+        cli_table_cell(&table, "%s%s", numbered ? cli_format("(%d) ", i + 1) : "",
+                       cli_output_name(model, i));
+        for (const size_t *row = b->confusion + i * b->outputs, *at = row; at < row + b->outputs;
+             at++)
+            cli_table_cell(&table, "%s", *at ? cli_format("%zu", *at) : ".");
+    }
+    cli_print("\nEach row is an actual class, and each column a predicted one:\n");
+    cli_table_print(&table);
+}
+
+static void show_confusion(const ane_model_info *model, const cli_breakdown *b, cJSON *result) {
+    if (!b->confusion) {
+        cJSON_AddNullToObject(result, "confusion");
+        return;
+    }
+    cJSON *rows = cJSON_AddArrayToObject(result, "confusion");
+    for (int i = 0; cli_output.json && i < b->outputs; i++) {
+        cJSON *row = cJSON_CreateArray();
+        for (int j = 0; j < b->outputs; j++)
+            cJSON_AddItemToArray(row, cJSON_CreateNumber((double)b->confusion[i * b->outputs + j]));
+        cJSON_AddItemToArray(rows, row);
+    }
+    if (b->outputs <= MOST_CLASSES_IN_MATRIX)
+        print_confusion(model, b);
+    else if (!cli_output.json)
+        cli_note("The confusion matrix is too wide to show here; --json gives it.");
+}
+
+static void show_numbers(const ane_model_info *model, const cli_breakdown *b, cJSON *result) {
+    cJSON *list = cJSON_AddArrayToObject(result, "targets");
+    cli_table table = {.align = "lrrr"};
+    cli_table_head(&table, "target|mean error|rmse|r2");
+    for (int i = 0; i < b->outputs; i++) {
+        const cli_output_figures *f = &b->figures[i];
+        cJSON *item = cli_json_item(list);
+        cli_json_text(item, "name", cli_output_name(model, i));
+        cJSON_AddNumberToObject(item, "mae", f->mae);
+        cJSON_AddNumberToObject(item, "rmse", f->rmse);
+        cJSON_AddNumberToObject(item, "r2", f->r2);
+        cli_table_cell(&table, "%s", cli_output_name(model, i));
+        cli_table_cell(&table, "%s", cli_figure(f->mae));
+        cli_table_cell(&table, "%s", cli_figure(f->rmse));
+        cli_table_cell(&table, "%s", isnan(f->r2) ? "-" : cli_format("%.4f", f->r2));
+    }
+    cli_print("\n");
+    cli_table_print(&table);
+}
+
+static cli_status evaluate(ane_model *model, const ane_data *data, cJSON *result) {
+    const ane_model_info *info = ane_model_describe(model);
+    const ane_score *score;
+    CLI_TRY(cli_check(ane_model_evaluate(model, data, &score)));
+    const ane_session_info *session = ane_session_describe(ane_model_session(model));
+    cli_json_backend(result, session);
+    cJSON_AddNumberToObject(result, "samples", (double)score->samples);
+    cli_json_score(result, "", score, info->task);
+    cli_print_score(cli_format("On %s", session->backend), score, info->task);
+    cli_breakdown breakdown;
+    CLI_TRY(cli_check(cli_breakdown_make(model, data, &breakdown)));
+    if (info->task == ANE_TASK_NUMBERS) show_numbers(info, &breakdown, result);
+    if (info->task == ANE_TASK_CLASSES) {
+        show_classes(info, &breakdown, result);
+        show_confusion(info, &breakdown, result);
+    }
+    cli_breakdown_free(&breakdown);
+    return CLI_DONE;
+}
+
+static cli_status run(const cli_call *call) {
+    if (!source) return cli_usage("--data is missing: ane-train eval RUN --data PATH");
+    ane_model *model = NULL;
+    ane_data *data = NULL;
+    cli_status status = cli_run_open_model(call->operands[0], &model);
+    if (!status)
+        status = cli_open_held_out(source, ane_model_describe(model)->schema,
+                                   cli_settings.reading.label, &data);
+    if (!status) cli_note_lines("", ane_data_describe(data)->notes);
+    if (!status) status = evaluate(model, data, call->result);
+    ane_model_free(model);
+    ane_data_free(data);
+    return status;
+}
+
+const cli_command cli_eval_command = {
+    .name = "eval",
+    .operands = "RUN",
+    .summary = "Score a model on a data set, class by class",
+    .details = "RUN is a run's folder or a model file. The data is read as the training data was.",
+    .examples =
+        "ane-train eval digits --data mnist\n"
+        "ane-train eval flowers --data more-flowers.csv --json",
+    .groups = {&data_options, &cli_backend_options, &cli_reading_options},
+    .set_defaults = cli_run_inference_defaults,
+    .run = run,
+};

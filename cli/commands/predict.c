@@ -1,0 +1,203 @@
+// `ane-train predict`: a saved model's answers for pictures and for rows of a table.
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/cli.h"
+#include "cli/support/breakdown.h"
+#include "cli/support/picture.h"
+#include "cli/train/run_folder.h"
+
+enum { MOST_PICTURES_SHOWN = 10, SHOWN_SIDE = 38 };
+
+static struct {
+    int top;
+    bool show, csv;
+} flags = {.top = 1};
+
+static const cli_group predict_options = {
+    "Predictions",
+    (const cli_option[]){
+        {"top", CLI_INT, &flags.top, "N", .help = "Give the N likeliest classes", .least = 1},
+        {"show", CLI_FLAG, &flags.show, .help = "Draw each picture as the model gets it"},
+        {"csv", CLI_FLAG, &flags.csv, .help = "Print the predictions as CSV"},
+        {"batch", CLI_INT, &cli_settings.config.batch, "N", .help = "Samples in a batch",
+         .least = 1},
+        {0},
+    },
+};
+
+typedef struct {
+    ane_model *model;
+    const ane_model_info *info;
+    int top;
+    cli_table table;  // The answers, for a terminal or for CSV.
+    cJSON *predictions, *notes;
+} predictor;
+
+// A spreadsheet would run a cell that starts like a formula, unless an apostrophe comes first.
+static void print_csv_cell(const char *text, char ending) {
+    char *end;
+    strtod(text, &end);
+    const char *start = text + strspn(text, " ");
+    const char *guard = *start && strchr("=+-@", *start) && *end ? "'" : "";
+    const char *quote = strpbrk(text, ",;\"") || start != text ? "\"" : "";
+    cli_text cell = {0};
+    cli_add(&cell, "%s%s", quote, guard);
+    for (; *text; text++) cli_add(&cell, *text == '"' ? "\"%c" : "%c", *text);
+    cli_print("%s%s%c", cell.data, quote, ending);
+    free(cell.data);
+}
+
+static void print_answers(cli_table *table) {
+    size_t columns = strlen(table->align);
+    if (!flags.csv && table->count > columns) {
+        cli_table_print(table);
+        return;
+    }
+    for (size_t i = 0; flags.csv && i < table->count; i++)
+        print_csv_cell(table->cells[i], (i + 1) % columns ? ',' : '\n');
+    free(table->cells);
+}
+
+static void start_table(predictor *p) {
+    cli_text align = {0};
+    cli_add(&align, "l");
+    cli_table_cell(&p->table, "input");
+    for (int i = 0; p->info->task == ANE_TASK_NUMBERS && i < p->info->outputs; i++) {
+        cli_add(&align, "r");
+        cli_table_cell(&p->table, "%s", cli_output_name(p->info, i));
+    }
+    for (int i = 0; p->info->task == ANE_TASK_CLASSES && i < p->top; i++) {
+        const char *place = i ? cli_format("_%d", i + 1) : "";
+        cli_add(&align, "lr");
+        cli_table_cell(&p->table, "label%s", place);
+        cli_table_cell(&p->table, "probability%s", place);
+    }
+    p->table.align = cli_keep(&align);
+}
+
+static void answer_numbers(predictor *p, const float *values, cJSON *item) {
+    cJSON_AddNumberToObject(item, "label", cli_short(values[0]));
+    cJSON_AddNullToObject(item, "probability");
+    cJSON *list = cJSON_AddArrayToObject(item, "values");
+    for (int i = 0; i < p->info->outputs; i++) {
+        cJSON_AddItemToArray(list, cJSON_CreateNumber(cli_short(values[i])));
+        cli_table_cell(&p->table, "%.*g", flags.csv ? 9 : 7, cli_short(values[i]));
+    }
+}
+
+static void describe_class(const predictor *p, int index, float probability, cJSON *item) {
+    cli_json_text(item, "label", cli_output_name(p->info, index));
+    cJSON_AddNumberToObject(item, "probability", cli_short(probability));
+    cJSON_AddNumberToObject(item, "index", index);
+}
+
+// Uses up `probabilities`.
+static void answer_classes(predictor *p, float *probabilities, cJSON *item) {
+    for (int place = 0; place < p->top; place++) {
+        int best = cli_largest_at(probabilities, p->info->outputs);
+        float probability = probabilities[best];
+        probabilities[best] = -1;
+        if (!place) describe_class(p, best, probability, item);
+        if (!place && flags.top > 1) item = cJSON_AddArrayToObject(item, "top");
+        if (flags.top > 1) describe_class(p, best, probability, cli_json_item(item));
+        cli_table_cell(&p->table, "%s", cli_output_name(p->info, best));
+        cli_table_cell(&p->table, flags.csv ? "%.6g" : "%.2f%%",
+                       (flags.csv ? 1 : 100) * (double)probability);
+    }
+}
+
+static const char *input_name(const char *file, const ane_data *data, size_t index) {
+    const ane_data_info *info = ane_data_describe(data);
+    const char *name = cli_sample_name(data, index);
+    if (strstr(name, file)) return name;
+    return info->samples == 1 && info->images ? file : cli_format("%s: %s", file, name);
+}
+
+static cli_status explain(predictor *p, const char *file, const ane_data *data) {
+    const ane_data_info *info = ane_data_describe(data);
+    cli_note_lines(cli_format("%s: ", cli_safe(file)), info->notes);
+    if (info->notes && *info->notes) {
+        cJSON *item = cli_json_item(p->notes);
+        cli_json_text(item, "file", file);
+        cli_json_text(item, "text", info->notes);
+    }
+    if (!flags.show) return CLI_DONE;
+    if (!info->images) cli_warn("%s holds no pictures to show", cli_safe(file));
+    for (size_t i = 0; info->images && i < info->samples && i < MOST_PICTURES_SHOWN; i++) {
+        cli_picture picture;
+        CLI_TRY(cli_check(cli_picture_read(data, i, SHOWN_SIDE, &picture)));
+        cli_print("%s, as the model gets it:\n", cli_safe(input_name(file, data, i)));
+        cli_picture_print(&picture);
+    }
+    return CLI_DONE;
+}
+
+static cli_status answer(predictor *p, const char *file, const ane_data *data) {
+    size_t samples = ane_data_describe(data)->samples, outputs = (size_t)p->info->outputs;
+    float *values = cli_alloc(samples * outputs, sizeof *values);
+    cli_status status = cli_check(ane_model_predict(p->model, data, values, samples * outputs));
+    for (size_t i = 0; !status && i < samples; i++) {
+        const char *input = input_name(file, data, i);
+        cJSON *item = cli_output.json ? cli_json_item(p->predictions) : NULL;
+        cli_json_text(item, "input", input);
+        cli_table_cell(&p->table, "%s", input);
+        bool classes = p->info->task == ANE_TASK_CLASSES;
+        if (classes) answer_classes(p, values + i * outputs, item);
+        if (!classes) answer_numbers(p, values + i * outputs, item);
+    }
+    free(values);
+    return status;
+}
+
+static cli_status predict_file(predictor *p, const char *file) {
+    cli_settings.reading.for_prediction = true;
+    ane_data *data = NULL;
+    cli_status status = cli_open_held_out(file, p->info->schema, cli_settings.reading.label, &data);
+    if (!status) status = explain(p, file, data);
+    if (!status) status = answer(p, file, data);
+    ane_data_free(data);
+    return status;
+}
+
+static cli_status predict(ane_model *model, const cli_call *call) {
+    const ane_model_info *info = ane_model_describe(model);
+    if (info->task == ANE_TASK_TEXT)
+        return cli_usage("this model writes text: use `ane-train sample`");
+    predictor p = {model, info, .top = flags.top < info->outputs ? flags.top : info->outputs,
+                   .predictions = cJSON_AddArrayToObject(call->result, "predictions"),
+                   .notes = cJSON_AddArrayToObject(call->result, "notes")};
+    start_table(&p);
+    // One bad file does not cost the answers for the others.
+    cli_status status = CLI_DONE;
+    for (int i = 1; i < call->count; i++)
+        if (predict_file(&p, call->operands[i])) status = CLI_FAILED;
+    print_answers(&p.table);
+    cli_json_backend(call->result, ane_session_describe(ane_model_session(model)));
+    return status;
+}
+
+static cli_status run(const cli_call *call) {
+    if (flags.csv && (cli_output.json || flags.show))
+        return cli_usage("give --csv or %s, not both", flags.show ? "--show" : "--json");
+    ane_model *model = NULL;
+    cli_status status = cli_run_open_model(call->operands[0], &model);
+    if (!status) status = predict(model, call);
+    ane_model_free(model);
+    return status;
+}
+
+const cli_command cli_predict_command = {
+    .name = "predict",
+    .operands = "RUN FILE...",
+    .summary = "Ask a model about pictures or the rows of a table",
+    .details =
+        "Each file is read as the training data was. A picture is made to look like the "
+        "training pictures, and what was done to it is said on standard error.",
+    .examples =
+        "ane-train predict digits photo.jpg --show\n"
+        "ane-train predict flowers new-rows.csv --csv > answers.csv",
+    .groups = {&predict_options, &cli_backend_options, &cli_reading_options},
+    .set_defaults = cli_run_inference_defaults,
+    .run = run,
+};

@@ -1,6 +1,0 @@
-// The subcommands of `ane-train data`.
-#pragma once
-
-#include "cli.h"
-
-extern const cli_command cli_data_show_command;

@@ -1,0 +1,247 @@
+// Running a probe in a child process. The child prints an empty line whenever it gets somewhere,
+// and at the end its record. It is hung if it stays silent for too long.
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/doctor/doctor.h"
+
+#ifndef _GNU_SOURCE
+extern char **environ;
+#endif
+
+// Apple's libraries print too, so the record is marked.
+static const char MARK[] = "\nane-train record: ";
+enum {
+    TICK_MS = 50,
+    REAP_TICKS = 100,
+    MOST_OUTPUT = 1 << 22,
+    MOST_SILENCES = 30,
+    LAST_WORDS = 300
+};
+// Above the 16 s for which a probe waits after a failed compile.
+static const float USUAL_TIMEOUT = 30, LONGEST_TIMEOUT = 86400;
+
+static float timeout;
+
+const cli_group cli_device_options = {
+    "Device",
+    (const cli_option[]){
+        {"backend", CLI_CHOICE, &cli_settings.config.backend, CLI_BACKENDS,
+         .help = "The device; auto is the Neural Engine where there is one"},
+        {"route", CLI_CHOICE, &cli_settings.config.route, CLI_ROUTES,
+         .help = "Try only this way to the Neural Engine"},
+        {"quirk", CLI_LIST, &cli_settings.config.quirks, "NAME",
+         .help = "Make the simulator differ as some Mac is reported to"},
+        {"timeout", CLI_FLOAT, &timeout, "SECONDS",
+         .help = "Take a silence this long for a hang; default $ANE_TRAIN_TIMEOUT, or 30",
+         .most = 86400},
+        {0},
+    },
+};
+
+static double patience(void) {
+    if (timeout > 0) return timeout;
+    const char *text = getenv("ANE_TRAIN_TIMEOUT");
+    if (!text || !*text) return USUAL_TIMEOUT;
+    char *end;
+    double seconds = strtod(text, &end);
+    if (seconds > 0 && seconds <= LONGEST_TIMEOUT && !*end) return seconds;
+    cli_warn("ignoring ANE_TRAIN_TIMEOUT=%s: not seconds", cli_safe(text));
+    return timeout = USUAL_TIMEOUT;
+}
+
+const char *cli_record_text(const cJSON *record, const char *key) {
+    const char *text = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(record, key));
+    return text ? text : "";
+}
+
+bool cli_record_is(const cJSON *record, const char *status) {
+    return strcmp(cli_record_text(record, "status"), status) == 0;
+}
+
+bool cli_record_is_fatal(const cJSON *record) {
+    return cli_record_is(record, "crashed") || cli_record_is(record, "hung");
+}
+
+static cJSON *new_record(const char *probe, const char *status, const char *summary) {
+    cJSON *record = cJSON_CreateObject();
+    cJSON_AddStringToObject(record, "probe", probe);
+    if (status) {
+        cJSON_AddStringToObject(record, "status", status);
+        cJSON_AddStringToObject(record, "summary", summary);
+    }
+    return record;
+}
+
+// The child
+
+// The alarm ends a hung child whose parent has gone.
+static void show_life(void *context, ane_event event, const char *message) {
+    (void)context, (void)event, (void)message;
+    alarm((unsigned)(2 * patience()) + 10);
+    dprintf(STDOUT_FILENO, "\n");
+}
+
+static ane_status run_probe(const ane_config *config, const char *probe, const char *dialect,
+                            cJSON *record) {
+    ane_machine *machine;
+    const ane_probe_result *result;
+    ane_status status = ane_machine_open(config, &machine);
+    if (!status) status = ane_machine_probe(machine, probe, dialect, &result);
+    if (!status) {
+        cJSON_AddStringToObject(record, "status", result->passed ? "passed" : "failed");
+        cJSON_AddStringToObject(record, "summary", result->summary);
+        if (*result->quirks) cJSON_AddStringToObject(record, "quirks", result->quirks);
+        cJSON_AddItemToObject(record, "details", cJSON_Parse(result->details));
+    }
+    ane_machine_free(machine);
+    return status;
+}
+
+cli_status cli_probe_serve(const char *probe, const char *dialect) {
+    ane_config config = cli_settings.config;
+    config.on_event = show_life;
+    show_life(NULL, ANE_EVENT_EVALUATE, "");
+    bool baked = strcmp(probe, CLI_PROBE_TRAIN_BAKED) == 0;
+    config.weights = baked ? ANE_WEIGHTS_BAKED : ANE_WEIGHTS_INPUTS;
+    cJSON *record = new_record(probe, NULL, NULL);
+    if (baked || strcmp(probe, CLI_PROBE_TRAIN) == 0 ? cli_doctor_train(&config, record)
+                                                     : run_probe(&config, probe, dialect, record)) {
+        cJSON_Delete(record);
+        record = new_record(probe, "error", ane_last_error());
+    }
+    char *json = cli_json_print(record, false);
+    int written = dprintf(STDOUT_FILENO, "%s%s\n", MARK, json);
+    free(json);
+    cJSON_Delete(record);
+    return written > 0 ? CLI_DONE : CLI_FAILED;
+}
+
+// The parent
+
+// Gives an errno. All that the child prints goes to `output`.
+static int start(const ane_config *config, const char *probe, const char *dialect, int output,
+                 pid_t *child) {
+    const char *arguments[16] = {
+        cli_executable(), "doctor",
+        "--child",        probe,
+        "--dialect",      dialect,
+        "--backend",      cli_word(CLI_BACKENDS, (int)config->backend),
+        "--route",        cli_word(CLI_ROUTES, (int)config->route),
+        "--timeout",      cli_format("%g", patience()),
+    };
+    if (config->quirks && *config->quirks) {
+        arguments[12] = "--quirk";
+        arguments[13] = config->quirks;
+    }
+    posix_spawn_file_actions_t actions;
+    int error = posix_spawn_file_actions_init(&actions);
+    if (error) return error;
+    error = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    if (!error) error = posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
+    if (!error)
+        error = posix_spawnp(child, arguments[0], &actions, NULL, (char **)arguments, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    return error;
+}
+
+// Reads to the end, or gives false for a hang. It counts ticks and not the clock, so that a machine
+// that sleeps meanwhile does not look hung.
+static bool listen_to(int input, cli_text *heard) {
+    double most_ticks = patience() * 1000 / (double)TICK_MS, all_ticks = 0;
+    for (int silent = 0; silent < most_ticks && all_ticks < most_ticks * (double)MOST_SILENCES;) {
+        int ready = poll(&(struct pollfd){.fd = input, .events = POLLIN}, 1, TICK_MS);
+        if (ready <= 0) {
+            silent++;
+            all_ticks++;
+            continue;
+        }
+        char chunk[4096];
+        ssize_t got = read(input, chunk, sizeof chunk);
+        if (got == 0 || (got < 0 && errno != EINTR)) return true;
+        if (heard->length > MOST_OUTPUT) return false;
+        if (got > 0) cli_append(heard, chunk, (size_t)got);
+        silent = 0;
+    }
+    return false;
+}
+
+// A process that is stuck in a driver may outlast even SIGKILL, so this gives up in the end.
+static bool reap(pid_t child, int *ending) {
+    for (int waited = 0, step = 1; waited < REAP_TICKS * TICK_MS; waited += step) {
+        if (waitpid(child, ending, WNOHANG) != 0) return true;
+        poll(NULL, 0, step);
+        if (step < TICK_MS) step++;
+    }
+    return false;
+}
+
+static void scrub(cJSON *json) {
+    if (cJSON_IsString(json)) cJSON_SetValuestring(json, cli_without_paths(json->valuestring));
+    for (cJSON *each = json->child; each; each = each->next) scrub(each);
+}
+
+// The line that names an exception, or else the first that it printed.
+static const char *last_words(const char *heard) {
+    const char *line = strstr(heard, "uncaught exception");
+    if (!line) line = heard + strspn(heard, "\n");
+    if (!*line || strstr(heard, MARK) == line - 1) return "";
+    size_t length = strcspn(line, "\n");
+    return cli_format(": %.*s", length < LAST_WORDS ? (int)length : LAST_WORDS, line);
+}
+
+static bool is_from_outside(int signal) {
+    return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT ||
+           signal == SIGKILL;
+}
+
+static cJSON *conclude(const char *probe, const char *heard, int ending) {
+    if (WIFSIGNALED(ending))
+        return new_record(probe, is_from_outside(WTERMSIG(ending)) ? "error" : "crashed",
+                          cli_format("ended by signal %d%s", WTERMSIG(ending), last_words(heard)));
+    const char *mark = strstr(heard, MARK);
+    cJSON *record = mark && !WEXITSTATUS(ending) ? cJSON_Parse(mark + strlen(MARK)) : NULL;
+    if (record) return record;
+    return new_record(probe, "error",
+                      cli_format("ended with status %d%s", WEXITSTATUS(ending), last_words(heard)));
+}
+
+static cJSON *watch(const char *probe, pid_t child, int input) {
+    cli_text heard = {0};
+    cli_append(&heard, "\n", 1);
+    int ending = 0;
+    cJSON *record;
+    if (listen_to(input, &heard) && reap(child, &ending)) {
+        record = conclude(probe, heard.data, ending);
+    } else {
+        kill(child, SIGKILL);
+        reap(child, &ending);
+        record = new_record(probe, "hung", cli_format("no answer in %g s", patience()));
+    }
+    free(heard.data);
+    return record;
+}
+
+cJSON *cli_probe_spawn(const ane_config *config, const char *probe, const char *dialect) {
+    int ends[2];
+    if (pipe(ends) != 0)
+        return new_record(probe, "error", cli_format("cannot make a pipe: %s", strerror(errno)));
+    for (int i = 0; i < 2; i++) fcntl(ends[i], F_SETFD, FD_CLOEXEC);
+    pid_t child = 0;
+    int error = start(config, probe, dialect, ends[1], &child);
+    close(ends[1]);
+    cJSON *record =
+        error ? new_record(probe, "error", cli_format("cannot start a child: %s", strerror(error)))
+              : watch(probe, child, ends[0]);
+    close(ends[0]);
+    scrub(record);
+    return record;
+}

@@ -1,0 +1,37 @@
+// What the doctor, the benchmark and the guard share. Apple's framework may raise an exception or
+// hang, and C can catch neither, so whatever is untried runs in a child process.
+#pragma once
+
+#include "cli/cli.h"
+
+// The words of --backend and --route, in the order of their enums.
+#define CLI_BACKENDS "auto|ane|sim|cpu"
+#define CLI_ROUTES "auto|client|memory"
+extern const cli_group cli_device_options;  // Those two, --quirk and --timeout.
+
+// A probe of the library's, or one of these short training runs.
+#define CLI_PROBE_TRAIN "train"
+#define CLI_PROBE_TRAIN_BAKED "train-baked"
+
+// Runs a probe in a child. The record has "probe", "status" and "summary", and may have "quirks"
+// and "details". The status is "passed", "failed", "crashed", "hung", or "error" for a child that
+// could not run the probe. It holds no path of the user's. The caller frees it.
+cJSON *cli_probe_spawn(const ane_config *config, const char *probe, const char *dialect);
+// The child's side of that.
+cli_status cli_probe_serve(const char *probe, const char *dialect);
+
+// A string of a record, or "".
+const char *cli_record_text(const cJSON *record, const char *key);
+bool cli_record_is(const cJSON *record, const char *status);
+// Whether it crashed or hung.
+bool cli_record_is_fatal(const cJSON *record);
+
+// Stores how a route did on this machine, for cli_guard_device().
+void cli_guard_remember(const ane_machine_info *machine, ane_route route, const cJSON *record);
+
+// Fills in a record's status, summary and details.
+ane_status cli_doctor_train(const ane_config *given, cJSON *record);
+// Apple's compiled bundles that this user may read, as an array of paths.
+cJSON *cli_doctor_bundles(void);
+// The text with "<path>" for each path that is not the system's.
+const char *cli_without_paths(const char *text);

@@ -1,0 +1,92 @@
+#include "cli/support/progress.h"
+
+#include <math.h>
+
+#include "cli/cli.h"
+
+static const double bar_interval = 0.1, line_interval = 10, epoch_interval = 0.5;
+enum { AVERAGED_STEPS = 50, EPOCHS_ALWAYS_SHOWN = 20 };
+
+void cli_progress_start(cli_progress *display, const ane_progress *progress, ane_task task) {
+    double now = cli_now();
+    *display = (cli_progress){.task = task,
+                              .has_bar = cli_has_bar(),
+                              .started = now,
+                              .shown = now,
+                              .epoch_shown = now,
+                              .first_step = progress->step->step};
+}
+
+static const char *describe(double loss, double accuracy, ane_task task) {
+    const char *text = cli_format(fabs(loss) < 1e5 ? "loss %.4f" : "loss %.3g", loss);
+    return task == ANE_TASK_NUMBERS ? text
+                                    : cli_format("%s  accuracy %.2f%%", text, 100 * accuracy);
+}
+
+static const char *describe_score(const ane_score *score, ane_task task) {
+    const char *text = describe(score->loss, score->accuracy, task);
+    return task == ANE_TASK_NUMBERS ? cli_format("%s  rmse %s", text, cli_figure(score->rmse))
+                                    : text;
+}
+
+static void show_epoch(const cli_progress *display, const ane_progress *progress) {
+    const char *trained = describe(progress->epoch_loss, progress->epoch_accuracy, display->task);
+    if (progress->validation)
+        cli_note("epoch %-3d %s   validation %s", progress->step->epoch, trained,
+                 describe_score(progress->validation, display->task));
+    else
+        cli_note("epoch %-3d %s", progress->step->epoch, trained);
+}
+
+static void show_steps(const cli_progress *display, const ane_step *step, double now) {
+    cli_mark mark = cli_kept_mark();
+    double pace = (now - display->started) / fmax((double)(step->step - display->first_step), 1);
+    double seconds = pace * (double)(step->total_steps - step->step);
+    const char *left = seconds < 59 ? cli_format("%.0f s", ceil(seconds)) : cli_duration(seconds);
+    const char *figures = describe(display->loss, display->accuracy, display->task);
+    double done = (double)step->step / (double)step->total_steps;
+    if (display->has_bar)
+        cli_bar(cli_format("epoch %-3d", step->epoch), done, "%3.0f%%  %5s left  %s",
+                floor(100 * done), left, figures);
+    else
+        cli_note("step %s of %s  %s  %s left", cli_count(step->step), cli_count(step->total_steps),
+                 figures, left);
+    cli_release_kept(mark);
+}
+
+void cli_progress_show(cli_progress *display, const ane_progress *progress, double now) {
+    const ane_step *step = progress->step;
+    if (isfinite(step->loss)) {
+        if (display->averaged < AVERAGED_STEPS) display->averaged++;
+        display->loss += (step->loss - display->loss) / display->averaged;
+        display->accuracy += (step->accuracy - display->accuracy) / display->averaged;
+    }
+    // Epochs of a small table pass by the thousand.
+    bool epoch_due = step->epoch <= EPOCHS_ALWAYS_SHOWN || progress->finished ||
+                     now - display->epoch_shown >= epoch_interval;
+    if (step->ends_epoch && epoch_due) {
+        show_epoch(display, progress);
+        display->epoch_shown = now;
+        display->shown = display->has_bar ? 0 : now;
+    }
+    if (now - display->shown < (display->has_bar ? bar_interval : line_interval)) return;
+    if (!progress->finished) show_steps(display, step, now);
+    display->shown = now;
+}
+
+void cli_print_score(const char *title, const ane_score *score, ane_task task) {
+    cli_style(CLI_BOLD);
+    cli_print("%s: %s", title, describe_score(score, task));
+    cli_style(CLI_PLAIN);
+    cli_print("  (%s)\n",
+              cli_plural((int64_t)score->samples, task == ANE_TASK_TEXT ? "character" : "sample"));
+}
+
+void cli_json_score(cJSON *object, const char *prefix, const ane_score *score, ane_task task) {
+    bool numbers = task == ANE_TASK_NUMBERS;
+    cJSON_AddNumberToObject(object, cli_format("%sloss", prefix), score ? score->loss : NAN);
+    cJSON_AddNumberToObject(object, cli_format("%saccuracy", prefix),
+                            score && !numbers ? score->accuracy : NAN);
+    cJSON_AddNumberToObject(object, cli_format("%srmse", prefix),
+                            score && numbers ? score->rmse : NAN);
+}

@@ -1,0 +1,26 @@
+// A run's folder.
+#pragma once
+
+#include "cli/support/output.h"
+
+#define CLI_CONFIG_FILE "config.json"
+#define CLI_CHECKPOINT_FILE "checkpoint.safetensors"
+#define CLI_MODEL_FILE "model.safetensors"
+#define CLI_METRICS_FILE "metrics.jsonl"
+#define CLI_REPORT_FILE "report.html"
+
+// Keeps other runs out of the folder until the descriptor in `*lock` is closed, as any exit does.
+cli_status cli_run_lock(const char *folder, int *lock);
+// The first of a run's files that is in the folder, or NULL.
+const char *cli_run_first_file(const char *folder);
+// Removes what killed saves left behind. Hold the lock.
+void cli_run_tidy(const char *folder);
+// Removes a run's files, and no others.
+cli_status cli_run_clear(const char *folder);
+
+// The file of weights that `run` stands for: itself, or a folder's model or else its checkpoint.
+cli_status cli_run_weights(const char *run, const char **out);
+// For a command that only runs a model: its weights never change, so they are baked in.
+void cli_run_inference_defaults(void);
+// Opens those weights on the backend that the flags name.
+cli_status cli_run_open_model(const char *run, ane_model **out);

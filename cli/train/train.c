@@ -1,0 +1,200 @@
+// `ane-train train`: a run from its folder being claimed to its model being saved.
+#include "cli/train/train.h"
+
+#include <unistd.h>
+
+#include "cli/support/files.h"
+#include "cli/support/signals.h"
+#include "cli/train/config_file.h"
+#include "cli/train/run_folder.h"
+
+static struct {
+    const char *out, *handover;
+    int64_t checkpoint_every;
+    bool resume, overwrite;
+} flags;
+
+static const cli_group run_options = {
+    "Saving",
+    (const cli_option[]){
+        {"out", CLI_PATH, &flags.out, "RUN",
+         .help = "Keep the model, a checkpoint, the metrics and a report in this folder"},
+        {"checkpoint-every", CLI_INT64, &flags.checkpoint_every, "STEPS",
+         .help = "Steps between checkpoints, if not every 30 seconds"},
+        {"resume", CLI_FLAG, &flags.resume,
+         .help = "Carry on the run in --out, with its settings; flags may extend it or change the "
+                 "backend"},
+        {"overwrite", CLI_FLAG, &flags.overwrite, .help = "Replace the run that is in --out"},
+        {"carry-on", CLI_TEXT, &flags.handover, "STATE", .hidden = true},
+        {0},
+    },
+};
+
+// What has to be undone if the run cannot start.
+typedef struct {
+    bool made_folder, wrote_config;
+} claim;
+
+static const char *in_run(const cli_train *train, const char *name) {
+    return cli_join(train->folder, name);
+}
+
+static cli_status read_saved_settings(const cli_train *train) {
+    const char *folder = cli_safe(train->folder), *saved = in_run(train, CLI_CONFIG_FILE);
+    bool has_checkpoint = cli_exists(in_run(train, CLI_CHECKPOINT_FILE));
+    if (!has_checkpoint && !cli_exists(saved)) return cli_fail("%s holds no run to resume", folder);
+    // The first checkpoint comes before any step, so only a run that never began may lack one.
+    if (!has_checkpoint &&
+        (cli_exists(in_run(train, CLI_METRICS_FILE)) || cli_exists(in_run(train, CLI_MODEL_FILE))))
+        return cli_fail("%s has no " CLI_CHECKPOINT_FILE " to resume from", folder);
+    if (!cli_exists(saved)) return CLI_DONE;
+    ane_config *config = &cli_settings.config;
+    ane_config asked = *config;
+    bool backend_given = cli_given(&config->backend);
+    CLI_TRY(cli_config_read(saved, true));
+    // These belong to the backend that the run had.
+    if (backend_given && config->backend != ANE_BACKEND_SIM) config->quirks = asked.quirks;
+    if (backend_given && config->backend == ANE_BACKEND_CPU) config->rung = asked.rung;
+    return CLI_DONE;
+}
+
+static cli_status claim_folder(cli_train *train, claim *claimed) {
+    const char *folder = train->folder;
+    if (flags.resume && !cli_is_folder(folder))
+        return cli_fail("there is no run to resume at %s", cli_safe(folder));
+    claimed->made_folder = !cli_exists(folder);
+    CLI_TRY(cli_make_folder(folder));
+    if (!flags.handover) {
+        cli_status locked = cli_run_lock(folder, &train->lock);
+        if (locked) claimed->made_folder = false;
+        CLI_TRY(locked);
+    }
+    if (flags.resume) return read_saved_settings(train);
+    const char *existing = cli_run_first_file(folder);
+    if (existing && !flags.overwrite)
+        return cli_fail(
+            "%s already has a %s: add --resume to carry that run on, or --overwrite to "
+            "replace it, or choose another --out",
+            cli_safe(folder), existing);
+    if (existing) return CLI_DONE;  // It stays until the new run is known to be sound.
+    // At once, so that even a run that is killed while it reads its data can be resumed.
+    claimed->wrote_config = true;
+    return cli_config_write(in_run(train, CLI_CONFIG_FILE));
+}
+
+static cli_status open_training(cli_train *train) {
+    cli_training *training = &train->training;
+    if (cli_settings.config.patience && !cli_settings.validation)
+        return cli_usage("--patience needs --validation, such as --validation 0.1");
+    const char *checkpoint = flags.resume ? in_run(train, CLI_CHECKPOINT_FILE) : NULL;
+    if (checkpoint && !cli_exists(checkpoint)) checkpoint = NULL;
+    const char *init = cli_settings.init;
+    if (checkpoint) cli_settings.init = NULL;  // That file may be long gone.
+    cli_status status = cli_training_open(training);
+    cli_settings.init = init;
+    CLI_TRY(status);
+    if (checkpoint) CLI_TRY(cli_check(ane_trainer_restore(training->trainer, checkpoint)));
+    const ane_data_info *info = ane_data_describe(training->data);
+    train->task = info->task;
+    train->first_step = ane_trainer_progress(training->trainer)->step->step;
+    train->saved_step = checkpoint ? train->first_step : -1;
+    train->checkpoint_every = flags.checkpoint_every;
+    const char *test = cli_settings.test;
+    if (!test && info->has_test_split) test = cli_settings.data;
+    return test ? cli_open_held_out(test, info->schema, cli_settings.test_label, &training->test)
+                : CLI_DONE;
+}
+
+static cli_status open_files(cli_train *train) {
+    if (!train->folder || train->temporary) return CLI_DONE;
+    cli_run_tidy(train->folder);
+    if (flags.overwrite) CLI_TRY(cli_run_clear(train->folder));
+    CLI_TRY(cli_config_write(in_run(train, CLI_CONFIG_FILE)));
+    if (train->saved_step < 0) CLI_TRY(cli_train_checkpoint(train));
+    return cli_metrics_open(&train->metrics, in_run(train, CLI_METRICS_FILE),
+                            ane_trainer_progress(train->training.trainer));
+}
+
+static cli_status check_flags(void) {
+    if (flags.resume && flags.overwrite) return cli_usage("give --resume or --overwrite, not both");
+    if (flags.out) return CLI_DONE;
+    if (flags.resume || flags.handover) return cli_usage("--resume needs --out RUN");
+    return flags.checkpoint_every ? cli_usage("--checkpoint-every needs --out RUN") : CLI_DONE;
+}
+
+static cli_status start(cli_train *train) {
+    CLI_TRY(check_flags());
+    if (flags.handover) CLI_TRY(cli_train_carry_on(train, flags.handover));
+    claim claimed = {0};
+    cli_status status = train->folder ? claim_folder(train, &claimed) : CLI_DONE;
+    if (!status) status = open_training(train);
+    if (!status) {
+        cli_signals_catch();
+        status = open_files(train);
+    }
+    if (status && claimed.wrote_config) cli_run_clear(train->folder);
+    if (status && claimed.made_folder) rmdir(train->folder);
+    return status;
+}
+
+static cli_status save(cli_train *train) {
+    if (!train->folder || train->temporary) return CLI_DONE;
+    CLI_TRY(cli_train_checkpoint(train));
+    ane_model *model = ane_trainer_model(train->training.trainer);
+    return cli_check(ane_model_save(model, in_run(train, CLI_MODEL_FILE)));
+}
+
+static cli_status train_to_end(cli_train *train, cJSON *result, ane_status *library) {
+    CLI_TRY(cli_train_fit(train, library));
+    if (*library == ANE_E_COMPILE_LIMIT) return CLI_FAILED;
+    if (*library) return cli_fail("%s", ane_last_error());
+    const ane_progress *progress = ane_trainer_progress(train->training.trainer);
+    CLI_TRY(save(train));
+    if (progress->finished) return cli_train_conclude(train, result, library);
+    return cli_fail("interrupted at step %s of %s", cli_count(progress->step->step),
+                    cli_count(progress->step->total_steps));
+}
+
+static void explain_failure(const cli_train *train, ane_status library, cJSON *result) {
+    if (train->training.trainer && !result->child) cli_train_summarise(train, result);
+    cJSON_AddBoolToObject(result, "interrupted", cli_stop_requested());
+    if (train->temporary || train->saved_step < 0) return;
+    cJSON_AddNumberToObject(result, "checkpoint_step", (double)train->saved_step);
+    cli_warn(
+        "The checkpoint of step %s is kept. To carry on:\n  ane-train train --out %s --resume%s",
+        cli_count(train->saved_step), cli_quoted(train->folder),
+        library == ANE_E_DIVERGED ? " --lr LOWER" : "");
+}
+
+static cli_status run(const cli_call *call) {
+    cli_train train = {.folder = flags.out, .lock = -1, .saved_step = -1};
+    cli_status status = start(&train);
+    if (!status) {
+        if (!flags.handover) cli_train_announce(&train);
+        ane_status library = ANE_OK;
+        status = train_to_end(&train, call->result, &library);
+        if (library == ANE_E_COMPILE_LIMIT && !train.failure) status = cli_train_restart(&train);
+        if (status) explain_failure(&train, library, call->result);
+    }
+    cli_metrics_close(&train.metrics);
+    cli_training_close(&train.training);
+    if (train.temporary && cli_run_clear(train.folder) == CLI_DONE) rmdir(train.folder);
+    if (train.lock >= 0) close(train.lock);
+    return status;
+}
+
+const cli_command cli_train_command = {
+    .name = "train",
+    .summary = "Train a model",
+    .details =
+        "With no options it trains a small MLP on the built-in digits. Ctrl-C saves a "
+        "checkpoint, and a resumed run ends with the same weights as an unbroken one.",
+    .examples =
+        "ane-train train --data mnist --out digits\n"
+        "ane-train train --out digits --resume --epochs 10\n"
+        "ane-train train --data table.csv --label price --validation 0.2 --patience 5\n"
+        "ane-train train --backend sim --weights baked --steps 20 --verbose",
+    .groups = {&cli_source_options, &run_options, &cli_model_options, &cli_loop_options,
+               &cli_optimizer_options, &cli_backend_options, &cli_reading_options},
+    .run = run,
+};

@@ -1,0 +1,44 @@
+// Batches in and outputs out, for training and evaluating alike.
+#include "models/model.h"
+
+ane_status ane_model_feed(ane_model *model, const ane_batch *batch, bool next) {
+    ane_status (*feed)(ane_session *, const char *, ane_rows) =
+        next ? ane_session_feed_next : ane_session_feed;
+    ANE_TRY(feed(model->session, "x", batch->x));
+    return feed(model->session, "y", batch->y);
+}
+
+void ane_model_unfeed(ane_model *model) {
+    (void)ane_model_feed(model, &(ane_batch){0}, false);  // Setting no rows cannot fail.
+}
+
+ane_status ane_model_read_outputs(ane_model *model, int rows) {
+    size_t count = (size_t)rows * model->per_row * model->width;
+    return ane_session_read(model->session, "output", model->outputs, count);
+}
+
+size_t ane_likeliest(const float *logits, size_t count) {
+    size_t best = 0;
+    float largest = logits[0];
+    for (size_t i = 1; i < count; i++) {
+        best = logits[i] > largest ? i : best;
+        largest = logits[i] > largest ? logits[i] : largest;
+    }
+    return best;
+}
+
+static size_t predicted_class(const ane_model *model, const float *logits) {
+    if (model->width < (size_t)model->schema.outputs) return logits[0] > 0;
+    return ane_likeliest(logits, model->width);
+}
+
+double ane_model_count_right(const ane_model *model, ane_rows labels) {
+    if (model->schema.task == ANE_TASK_NUMBERS) return 0;
+    const float *logits = model->outputs;
+    size_t right = 0;
+    for (int row = 0; row < labels.count; row++)
+        for (size_t i = 0; i < model->per_row; i++, logits += model->width)
+            right += predicted_class(model, logits) ==
+                     (size_t)ane_raw_element(labels.element, labels.rows[row], i);
+    return (double)right / (double)model->per_row;
+}

@@ -1,0 +1,155 @@
+// Running a model over a whole data set: its score, or its predictions.
+#include <math.h>
+#include <string.h>
+
+#include "models/model.h"
+
+// Gets each batch in turn, with its outputs in model->outputs.
+typedef void visit_fn(ane_model *model, const ane_batch *batch, float loss, void *context);
+
+static ane_status fetch(ane_loader *loader, int64_t index, bool with_targets, ane_batch *out) {
+    const ane_batch *batch;
+    ANE_TRY(ane_loader_batch(loader, index, &batch));
+    *out = *batch;
+    if (!with_targets) out->y = (ane_rows){0};
+    return ANE_OK;
+}
+
+// Each batch is fed a pass early, so that a device always has the next one to work on.
+static ane_status stream(ane_model *model, ane_loader *loader, bool with_targets, visit_fn *visit,
+                         void *context) {
+    int64_t batches = ane_loader_batches_per_epoch(loader);
+    ane_batch next;
+    ANE_TRY(fetch(loader, 0, with_targets, &next));
+    ANE_TRY(ane_model_feed(model, &next, false));
+    for (int64_t index = 0; index < batches; index++) {
+        ane_batch batch = next;
+        if (index + 1 < batches) {
+            ANE_TRY(fetch(loader, index + 1, with_targets, &next));
+            ANE_TRY(ane_model_feed(model, &next, true));
+        }
+        const ane_pass_info *pass;
+        ANE_TRY(ane_session_forward(model->session, &pass));
+        if (pass->overflowed)
+            return ane_fail(ANE_E_DIVERGED, "the outputs for samples %zu to %zu overflow on %s",
+                            batch.samples[0], batch.samples[batch.x.count - 1],
+                            model->session->info.backend);
+        ANE_TRY(ane_model_read_outputs(model, batch.x.count));
+        visit(model, &batch, pass->loss, context);
+    }
+    return ANE_OK;
+}
+
+static ane_status visit_all(ane_model *model, const ane_data *data, bool with_targets,
+                            visit_fn *visit, void *context) {
+    ANE_TRY(ane_schema_check(&model->schema, data));
+    ane_config in_order = ane_config_default();
+    in_order.batch = model->config.batch;
+    in_order.window = model->config.window;
+    in_order.shuffle = false;
+    ane_loader *loader;
+    ANE_TRY(ane_loader_create(data, &in_order, &loader));
+    bool was_training = model->session->training;
+    ane_session_set_training(model->session, false);
+    ane_status status = stream(model, loader, with_targets, visit, context);
+    ane_session_set_training(model->session, was_training);
+    ane_model_unfeed(model);
+    ane_loader_free(loader);
+    return status;
+}
+
+static float sigmoid(float x) {
+    return 1 / (1 + expf(-x));
+}
+
+// In the units of the training file.
+static double squared_error(const ane_model *model, const ane_batch *batch) {
+    const ane_scaling *scalings = model->schema.target_scalings;
+    double sum = 0;
+    for (int row = 0; row < batch->y.count; row++) {
+        for (size_t i = 0; i < model->width; i++) {
+            float output = model->outputs[(size_t)row * model->width + i];
+            if (model->config.loss == ANE_LOSS_BCE) output = sigmoid(output);
+            double error = output - ane_raw_element(batch->y.element, batch->y.rows[row], i);
+            if (scalings) error *= scalings[i].scale;
+            sum += error * error;
+        }
+    }
+    return sum / (double)model->width;
+}
+
+// Leaves sums in the score.
+static void add_to_score(ane_model *model, const ane_batch *batch, float loss, void *context) {
+    ane_score *sums = context;
+    sums->samples += (size_t)batch->x.count;
+    sums->loss += (double)loss * batch->x.count;
+    sums->accuracy += ane_model_count_right(model, batch->y);
+    if (model->schema.task == ANE_TASK_NUMBERS) sums->rmse += squared_error(model, batch);
+}
+
+ane_status ane_model_evaluate(ane_model *model, const ane_data *data, const ane_score **out) {
+    ANE_REQUIRE(out);
+    *out = NULL;
+    ANE_REQUIRE(model);
+    ANE_REQUIRE(data);
+    if (ane_data_describe(data)->task == ANE_TASK_AUTO)
+        return ane_fail(ANE_E_ARGUMENT, "the data has no targets to score against");
+    ane_score sums = {0};
+    ANE_TRY(visit_all(model, data, true, add_to_score, &sums));
+    double rows = (double)sums.samples;
+    model->score = (ane_score){sums.samples * model->per_row, sums.loss / rows,
+                               sums.accuracy / rows, sqrt(sums.rmse / rows)};
+    *out = &model->score;
+    return ANE_OK;
+}
+
+static void normalise(float *weights, size_t count) {
+    float sum = 0;
+    for (size_t i = 0; i < count; i++) sum += weights[i];
+    for (size_t i = 0; i < count; i++) weights[i] = sum > 0 ? weights[i] / sum : 1 / (float)count;
+}
+
+void ane_to_probabilities(float *logits, size_t count, float temperature) {
+    float largest = logits[ane_likeliest(logits, count)];
+    for (size_t i = 0; i < count; i++) logits[i] = expf((logits[i] - largest) / temperature);
+    normalise(logits, count);
+}
+
+static void interpret(const ane_model *model, const float *outputs, float *prediction) {
+    size_t count = (size_t)model->schema.outputs;
+    ane_loss loss = model->config.loss;
+    for (size_t i = 0; i < model->width; i++)
+        prediction[i] = loss == ANE_LOSS_BCE ? sigmoid(outputs[i]) : outputs[i];
+    if (model->schema.task == ANE_TASK_NUMBERS) {
+        ane_schema_restore_units(&model->schema, prediction, 1);
+    } else if (model->width < count) {
+        prediction[1] = prediction[0];
+        prediction[0] = 1 - prediction[1];
+    } else if (loss == ANE_LOSS_CROSS_ENTROPY) {
+        ane_to_probabilities(prediction, count, 1);
+    } else {
+        for (size_t i = 0; i < count; i++) prediction[i] = fmaxf(prediction[i], 0);
+        normalise(prediction, count);
+    }
+}
+
+static void add_predictions(ane_model *model, const ane_batch *batch, float loss, void *context) {
+    (void)loss;
+    float **next = context;
+    for (int row = 0; row < batch->x.count; row++, *next += model->schema.outputs)
+        interpret(model, model->outputs + (size_t)row * model->width, *next);
+}
+
+ane_status ane_model_predict(ane_model *model, const ane_data *data, float *predictions,
+                             size_t count) {
+    ANE_REQUIRE(model);
+    ANE_REQUIRE(data);
+    ANE_REQUIRE(predictions);
+    if (model->schema.task == ANE_TASK_TEXT)
+        return ane_fail(ANE_E_ARGUMENT, "a text model does not predict samples: sample from it");
+    size_t samples = ane_data_describe(data)->samples;
+    if (count / (size_t)model->schema.outputs < samples)
+        return ane_fail(ANE_E_ARGUMENT, "%zu samples of %d outputs do not fit in %zu values",
+                        samples, model->schema.outputs, count);
+    return visit_all(model, data, false, add_predictions, &predictions);
+}

@@ -1,0 +1,81 @@
+// A model as ONNX: its raw output, its prediction, and what is needed to read data for it.
+#include <cjson/cJSON.h>
+
+#include "models/export/onnx.h"
+#include "models/model.h"
+
+static ane_status restore_units(ane_onnx *onnx, const ane_schema *schema, ane_onnx_value *value) {
+    if (!schema->target_scalings) return ANE_OK;
+    size_t count = (size_t)schema->outputs;
+    float *scales = ane_alloc(2 * count, sizeof *scales);
+    if (!scales) return ANE_E_MEMORY;
+    float *means = scales + count;
+    for (size_t i = 0; i < count; i++) {
+        scales[i] = (float)schema->target_scalings[i].scale;
+        means[i] = (float)schema->target_scalings[i].mean;
+    }
+    ane_shape shape = ANE_SHAPE(schema->outputs);
+    *value = ane_onnx_binary(onnx, "Mul", *value, ane_onnx_floats(onnx, NULL, scales, shape));
+    *value = ane_onnx_binary(onnx, "Add", *value, ane_onnx_floats(onnx, NULL, means, shape));
+    free(scales);
+    return ANE_OK;
+}
+
+static ane_onnx_value both_classes(ane_onnx *onnx, ane_onnx_value second) {
+    ane_onnx_value first = ane_onnx_binary(onnx, "Sub", ane_onnx_scalar(onnx, 1), second);
+    return ane_onnx_on_axis(onnx, "Concat", (ane_onnx_value[]){first, second}, 2, 1);
+}
+
+// Each positive score's share of their sum. The tiny term makes the shares equal if there is none.
+static ane_onnx_value shares(ane_onnx *onnx, ane_onnx_value scores) {
+    scores = ane_onnx_unary(onnx, "Relu", scores);
+    scores = ane_onnx_binary(onnx, "Add", scores, ane_onnx_scalar(onnx, 1e-30f));
+    return ane_onnx_binary(onnx, "Div", scores, ane_onnx_sum(onnx, scores, (int[]){1}, 1));
+}
+
+// Turns the raw output into what ane_model_predict() gives.
+static ane_status interpret(ane_onnx *onnx, const ane_model *model, int last_axis,
+                            ane_onnx_value *value) {
+    if (model->config.loss == ANE_LOSS_BCE) *value = ane_onnx_unary(onnx, "Sigmoid", *value);
+    if (model->schema.task == ANE_TASK_NUMBERS) return restore_units(onnx, &model->schema, value);
+    if (model->width < (size_t)model->schema.outputs)
+        *value = both_classes(onnx, *value);
+    else if (model->config.loss == ANE_LOSS_CROSS_ENTROPY)
+        *value = ane_onnx_on_axis(onnx, "Softmax", value, 1, last_axis);
+    else
+        *value = shares(onnx, *value);
+    return ANE_OK;
+}
+
+static ane_status add_metadata(ane_onnx *onnx, const ane_model_info *info) {
+    cJSON *names = cJSON_CreateStringArray(info->class_names, info->outputs);
+    char *text = cJSON_PrintUnformatted(names);
+    cJSON_Delete(names);
+    if (!text) return ane_fail_memory();
+    ane_onnx_metadata(onnx, "class_names", text);
+    cJSON_free(text);
+    if (info->spec) ane_onnx_metadata(onnx, "model", info->spec);
+    ane_onnx_metadata(onnx, "schema", info->schema);
+    return ANE_OK;
+}
+
+static ane_status add_model(ane_onnx *onnx, const ane_model *model) {
+    ane_onnx_value value;
+    ANE_TRY(ane_onnx_add_graph(onnx, model->graph, model->session->store, "x", "output", &value));
+    ane_shape shape = ane_onnx_shape(ane_graph_named(model->graph, "output")->value);
+    ane_onnx_output(onnx, "output", value, shape);
+    ANE_TRY(interpret(onnx, model, shape.rank - 1, &value));
+    shape.dims[shape.rank - 1] = model->schema.outputs;
+    ane_onnx_output(onnx, "prediction", value, shape);
+    return add_metadata(onnx, &model->info);
+}
+
+ane_status ane_model_export_onnx(ane_model *model, const char *path) {
+    ANE_REQUIRE(model);
+    ANE_REQUIRE(path);
+    ane_onnx onnx = {0};
+    ane_status status = add_model(&onnx, model);
+    if (!status) status = ane_onnx_save(&onnx, path);
+    ane_onnx_free(&onnx);
+    return status;
+}

@@ -1,0 +1,83 @@
+// Model files: the weights, with all that is needed to rebuild the model in the metadata.
+#include <string.h>
+
+#include "ane_train/base/config.h"
+#include "models/model.h"
+
+enum { TEXT_BATCH = 16 };  // A row of text is a whole window, so a default batch would be huge.
+
+static const char *const loss_names[] = {
+    [ANE_LOSS_CROSS_ENTROPY] = "cross-entropy", [ANE_LOSS_MSE] = "mse", [ANE_LOSS_BCE] = "bce"};
+
+ane_status ane_model_write(const ane_model *model, ane_tensor_writer *writer) {
+    int64_t window = model->config.window;
+    double smoothing = model->config.label_smoothing;
+    ane_metadata_field fields[] = {{"window", .count = &window},
+                                   {"label_smoothing", .real = &smoothing}};
+    ane_metadata_write_version(writer);
+    if (model->spec) ane_metadata_write_text(writer, "model", model->spec);
+    ane_metadata_write_text(writer, "schema", model->schema_text);
+    ane_metadata_write_text(writer, "loss", loss_names[model->config.loss]);
+    ane_metadata_write(writer, fields, ANE_LENGTH(fields));
+    return ane_session_add_arrays(model->session, ANE_STORE_VALUE, "", writer);
+}
+
+ane_status ane_model_save(ane_model *model, const char *path) {
+    ANE_REQUIRE(model);
+    ANE_REQUIRE(path);
+    ane_tensor_writer writer = {0};
+    ane_status status = ane_model_write(model, &writer);
+    if (!status) status = ane_tensor_writer_save(&writer, path);
+    ane_tensor_writer_free(&writer);
+    return status;
+}
+
+ane_status ane_model_read_settings(const ane_tensor_file *file, ane_config *config) {
+    const char *loss = ane_metadata_text(file, "loss");
+    config->loss = ANE_LOSS_AUTO;
+    for (ane_loss kind = ANE_LOSS_CROSS_ENTROPY; loss && kind <= ANE_LOSS_BCE; kind++)
+        if (strcmp(loss, loss_names[kind]) == 0) config->loss = kind;
+    if (!config->loss || !ane_metadata_text(file, "schema"))
+        return ane_fail(ANE_E_FORMAT, "%s: does not describe its model: load it into a session",
+                        file->path);
+    int64_t window = 0;
+    double smoothing = 0;
+    ane_metadata_field fields[] = {{"window", .count = &window},
+                                   {"label_smoothing", .real = &smoothing}};
+    ANE_TRY(ane_metadata_read(file, fields, ANE_LENGTH(fields)));
+    config->window = (int)ANE_MIN(window, INT32_MAX);
+    config->label_smoothing = (float)smoothing;
+    config->model = ane_metadata_text(file, "model");
+    return ANE_OK;
+}
+
+static ane_status load(const ane_tensor_file *file, ane_config *config, ane_model **out) {
+    ANE_TRY(ane_model_read_settings(file, config));
+    if (config->model) config->build = NULL;
+    if (!config->model && !config->build)
+        return ane_fail(ANE_E_ARGUMENT,
+                        "%s: this model was built in code, so it needs its build function",
+                        file->path);
+    if (config->window) config->batch = ANE_MIN(config->batch, TEXT_BATCH);
+    ane_status status = ane_model_from_schema(ane_metadata_text(file, "schema"), config, out);
+    if (status) return ane_fail(status, "%s: %s", file->path, ane_last_error());
+    ane_session_set_training((*out)->session, false);
+    return ane_session_load_file((*out)->session, file);
+}
+
+ane_status ane_model_load(const char *path, const ane_config *config, ane_model **out) {
+    ANE_REQUIRE(out);
+    *out = NULL;
+    ANE_REQUIRE(path);
+    ane_config settings;
+    ane_tensor_file file;
+    ANE_TRY(ane_config_read(config, &settings));
+    ANE_TRY(ane_metadata_open(path, &file));
+    ane_status status = load(&file, &settings, out);
+    ane_tensor_file_close(&file);
+    if (status) {
+        ane_model_free(*out);
+        *out = NULL;
+    }
+    return status;
+}

@@ -1,0 +1,52 @@
+// A whole run: steps, validation after each epoch, and early stopping.
+#include "optim/optimizer.h"
+#include "optim/trainer/trainer.h"
+
+void ane_trainer_use_best(ane_trainer *trainer, bool best) {
+    if (best == trainer->has_best_weights || !trainer->state.best_epoch) return;
+    ane_session *session = ane_model_session(trainer->model);
+    if (best) ane_session_get_arrays(session, ANE_STORE_VALUE, trainer->last_weights);
+    ane_session_set_arrays(session, ANE_STORE_VALUE,
+                           best ? trainer->best_weights : trainer->last_weights);
+    trainer->has_best_weights = best;
+}
+
+static bool validation_is_due(const ane_trainer *trainer, const ane_data *validation) {
+    return validation && trainer->step.ends_epoch &&
+           trainer->state.validated_step != trainer->step.step;
+}
+
+static ane_status validate(ane_trainer *trainer, const ane_data *validation) {
+    ane_trainer_state *state = &trainer->state;
+    ane_session *session = ane_model_session(trainer->model);
+    const ane_score *score;
+    ANE_TRY(ane_model_evaluate(trainer->model, validation, &score));
+    trainer->validation = *score;
+    state->validated_step = trainer->step.step;
+    if (trainer->best_weights && (!state->best_epoch || score->loss < state->best_loss)) {
+        state->best_epoch = trainer->step.epoch;
+        state->best_loss = score->loss;
+        ane_session_get_arrays(session, ANE_STORE_VALUE, trainer->best_weights);
+    }
+    ane_trainer_refresh(trainer, &trainer->step);
+    trainer->progress.validation = &trainer->validation;
+    return ANE_OK;
+}
+
+ane_status ane_trainer_fit(ane_trainer *trainer, const ane_data *validation,
+                           ane_progress_fn on_step, void *context) {
+    ANE_REQUIRE(trainer);
+    if (trainer->config.patience && !validation)
+        return ane_fail(ANE_E_ARGUMENT, "patience needs validation data");
+    if (validation) ANE_TRY(ane_schema_check(&trainer->model->schema, validation));
+    // A restored run may have stopped between an epoch's last step and its validation.
+    while (!trainer->progress.finished || validation_is_due(trainer, validation)) {
+        if (!validation_is_due(trainer, validation)) ANE_TRY(ane_trainer_step(trainer, NULL));
+        if (validation_is_due(trainer, validation)) ANE_TRY(validate(trainer, validation));
+        if (trainer->progress.finished)
+            ANE_TRY(ane_stability_check_ending(&trainer->optimizer->stability, &trainer->step));
+        if (on_step && !on_step(context, &trainer->progress)) break;
+    }
+    ane_trainer_use_best(trainer, trainer->progress.finished);
+    return ANE_OK;
+}

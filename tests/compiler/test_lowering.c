@@ -1,0 +1,292 @@
+// What is emitted: its numbers on every rung, its text, and where its tensors lie.
+#include <cjson/cJSON.h>
+
+#include "ane_train/base/fp16.h"
+#include "tests/support/workloads.h"
+
+static const char *const RUNGS[] = {"whole",        "dialect-1.0",        "packed",
+                                    "host-softmax", "one-product",        "products-only",
+                                    "unbaked",      "packed,one-product", "packed,products-only"};
+enum { RUNG_COUNT = sizeof RUNGS / sizeof *RUNGS };
+
+static void assert_checker_is_silent(ane_session *session) {
+    const ane_program_info *program;
+    for (size_t i = 0; (program = ane_session_program(session, i)); i++) {
+        ane_mil *mil;
+        const ane_mil_report *report;
+        assert_ok(ane_mil_create(program->text, &mil));
+        if (program->blob)
+            assert_ok(ane_mil_set_file(mil, program->blob_path, program->blob, program->blob_size));
+        assert_ok(ane_mil_check(mil, &report));
+        const ane_mil_finding_info *finding = ane_mil_finding(mil, 0);
+        if (finding) fail_msg("line %d: %s\n%s", finding->line, finding->message, program->text);
+        ane_mil_free(mil);
+    }
+}
+
+static void feed_all(ane_session *session, float bound) {
+    const ane_tensor_info *tensor;
+    for (size_t i = 0; (tensor = ane_session_tensor(session, i)); i++) {
+        if (tensor->kind != ANE_TENSOR_INPUT) continue;
+        float *values = calloc(tensor->count, sizeof *values);
+        bool indices = !strcmp(tensor->name, "labels") || !strcmp(tensor->name, "tokens.in");
+        fill_uniform(values, tensor->count, i, indices ? 2.99f : bound);
+        for (size_t j = 0; indices && j < tensor->count; j++) values[j] = floorf(fabsf(values[j]));
+        assert_ok(ane_session_write(session, tensor->name, values, tensor->count));
+        free(values);
+    }
+}
+
+// Gives the number of programs in the pass.
+static size_t compare_with_cpu(const ane_graph *graph, const char *rung, ane_weights weights,
+                               float input_bound) {
+    float *gradients[2], losses[2];
+    size_t count, programs = 0;
+    for (int on_sim = 0; on_sim < 2; on_sim++) {
+        ane_config config = config_on(on_sim ? ANE_BACKEND_SIM : ANE_BACKEND_CPU);
+        config.rung = rung;
+        config.weights = weights;
+        ane_session *session;
+        const ane_pass_info *pass;
+        assert_ok(ane_session_create(graph, &config, &session));
+        feed_all(session, input_bound);
+        assert_ok(ane_session_backward(session, &pass));
+        assert_false(pass->overflowed);
+        assert_null(ane_session_describe(session)->fallback);
+        losses[on_sim] = pass->loss;
+        gradients[on_sim] = all_gradients(session, &count);
+        assert_checker_is_silent(session);
+        programs = count_programs(session);
+        ane_session_free(session);
+    }
+    assert_near(losses[1], losses[0], 2e-3 * fmaxf(1, losses[0]));
+    assert_close(gradients[1], gradients[0], count, 2e-2);
+    free(gradients[0]);
+    free(gradients[1]);
+    return programs;
+}
+
+static ane_graph *classifier(int batch, ane_shape sample, const char *spec) {
+    ane_graph *graph = new_graph(batch);
+    bool text = strncmp(spec, "gpt", 3) == 0;
+    ane_value *x =
+        text ? ane_index_input(graph, "tokens.in", sample, 3) : ane_input(graph, "x", sample);
+    ane_value *logits = ane_output(graph, "logits", ane_layers(graph, spec, x, 3));
+    ane_value *labels = ane_index_input(graph, "labels", text ? sample : ANE_SHAPE(ANE_BATCH), 3);
+    ane_graph_set_loss(graph, ane_cross_entropy(graph, logits, labels, 0));
+    assert_ok(ane_graph_status(graph));
+    return graph;
+}
+
+static void every_rung_gives_the_gradients_of_the_cpu(void **state) {
+    (void)state;
+    const struct {
+        ane_shape sample;
+        const char *spec;
+        size_t programs;  // On the top rung, with weights as inputs.
+    } models[] = {
+        {ANE_SHAPE(ANE_BATCH, 33), "linear:100,silu,linear:31,sigmoid,linear:3", 1},
+        {ANE_SHAPE(ANE_BATCH, 20), "linear:40,batchnorm,tanh,dropout,linear:50,layernorm,linear:3",
+         1},
+        {ANE_SHAPE(ANE_BATCH, 2, 9, 7),
+         "conv:5,batchnorm,gelu,avgpool,conv:6,tanh,flatten,linear:3", 5},
+        {ANE_SHAPE(ANE_BATCH, 32), "gpt:layers=2:heads=2:width=64:bias=true", 1},
+        {ANE_SHAPE(ANE_BATCH, 7), "gpt:layers=1:heads=3:width=18", 5},
+    };
+    for (size_t i = 0; i < sizeof models / sizeof *models; i++) {
+        ane_graph *graph = classifier(6, models[i].sample, models[i].spec);
+        assert_int_equal(compare_with_cpu(graph, NULL, ANE_WEIGHTS_INPUTS, 1), models[i].programs);
+        for (int j = 1; j < 2 * RUNG_COUNT; j++) compare_with_cpu(graph, RUNGS[j / 2], j % 2, 1);
+        ane_graph_free(graph);
+    }
+}
+
+static void long_axes_are_split(void **state) {
+    (void)state;
+    const struct {
+        int batch;
+        ane_shape sample;
+        const char *spec;
+    } models[] = {
+        {2, ANE_SHAPE(ANE_BATCH, 16400), "linear:3"},
+        {16400, ANE_SHAPE(ANE_BATCH, 2), "linear:3"},
+        {2, ANE_SHAPE(ANE_BATCH, 2), "linear:16400,linear:3"},
+        {2, ANE_SHAPE(ANE_BATCH, 1, 130, 130), "conv:2,avgpool:13,flatten,linear:3"},
+    };
+    for (size_t i = 0; i < sizeof models / sizeof *models; i++) {
+        ane_graph *graph = classifier(models[i].batch, models[i].sample, models[i].spec);
+        compare_with_cpu(graph, NULL, ANE_WEIGHTS_INPUTS, 1);
+        compare_with_cpu(graph, NULL, ANE_WEIGHTS_BAKED, 1);
+        ane_graph_free(graph);
+    }
+}
+
+static void a_deep_model_is_cut_before_it_has_too_many_ports(void **state) {
+    (void)state;
+    ane_graph *graph =
+        classifier(1, ANE_SHAPE(ANE_BATCH, 32), "gpt:layers=24:heads=1:width=32:bias=true");
+    assert_true(compare_with_cpu(graph, NULL, ANE_WEIGHTS_INPUTS, 1) > 1);
+    ane_graph_free(graph);
+}
+
+static void a_packed_input_may_have_more_rows_than_an_axis(void **state) {
+    (void)state;
+    ane_graph *graph =
+        classifier(300, ANE_SHAPE(ANE_BATCH, 1, 4, 4), "conv:2,tanh,flatten,linear:3");
+    compare_with_cpu(graph, "packed", ANE_WEIGHTS_INPUTS, 1);
+    ane_graph_free(graph);
+}
+
+static void norms_take_values_whose_squares_overflow(void **state) {
+    (void)state;
+    ane_graph *graph = classifier(5, ANE_SHAPE(ANE_BATCH, 200), "layernorm,linear:3");
+    compare_with_cpu(graph, NULL, ANE_WEIGHTS_INPUTS, 2000);
+    compare_with_cpu(graph, NULL, ANE_WEIGHTS_INPUTS, 0.01f);
+    ane_graph_free(graph);
+}
+
+static void large_logits_give_the_loss_and_gradient_of_fp32(void **state) {
+    (void)state;
+    enum { CLASSES = 32 };
+    ane_graph *graph = new_graph(2);
+    ane_value *logits = ane_parameter(graph, "z", ANE_SHAPE(2, CLASSES), ANE_INIT_CONSTANT, 0);
+    ane_value *labels = ane_index_input(graph, "labels", ANE_SHAPE(2), CLASSES);
+    ane_graph_set_loss(graph, ane_cross_entropy(graph, logits, labels, 0));
+    ane_session *session = new_session(graph, ANE_BACKEND_SIM);
+    float z[2][CLASSES] = {{12}, {1000, -1000}}, gradient[2][CLASSES];
+    const float expected[2][CLASSES] = {{0.5f, -0.5f}, {0.5f, -0.5f}};
+    const ane_pass_info *pass;
+    assert_ok(ane_session_write(session, "z", z[0], sizeof z / sizeof(float)));
+    assert_ok(ane_session_write_indices(session, "labels", (int32_t[]){1, 1}, 2));
+    assert_ok(ane_session_backward(session, &pass));
+    assert_false(pass->overflowed);
+    assert_contains(ane_session_program(session, 0)->text, "softmax");
+    assert_near(pass->loss, (12.0002 + 2000) / 2, 1e-3);
+    assert_ok(ane_session_read_gradient(session, "z", gradient[0], sizeof z / sizeof(float)));
+    assert_close(gradient[0], expected[0], sizeof z / sizeof(float), 1e-3);
+    ane_session_free(session);
+    ane_graph_free(graph);
+}
+
+// The device would turn this infinity into zeros, and every output would look fine.
+static void an_input_beyond_fp16_is_an_overflow(void **state) {
+    (void)state;
+    ane_graph *graph = new_graph(2);
+    ane_value *x = ane_input(graph, "x", ANE_SHAPE(ANE_BATCH, 3));
+    ane_output(graph, "out", ane_tanh(graph, ane_linear(graph, "0", x, 2, false)));
+    ane_session *session = new_session(graph, ANE_BACKEND_SIM);
+    const ane_pass_info *pass;
+    for (int i = 0; i < 4; i++) {
+        if (i != 2)
+            assert_ok(ane_session_write(session, "x", (float[]){1, 2, i == 1 ? 1e5f : 3}, 3));
+        assert_ok(ane_session_forward(session, &pass));
+        assert_int_equal(pass->overflowed, i == 1 || i == 2);
+    }
+    ane_session_free(session);
+    ane_graph_free(graph);
+}
+
+static void scalars_are_exact_hex_floats(void **state) {
+    (void)state;
+    const struct {
+        float value;
+        const char *text;
+    } cases[] = {{0, "(0x0p+0)"},
+                 {-2, "(-0x1p+1)"},
+                 {0.1f, "(0x1.998p-4)"},
+                 {1.5f, "(0x1.8p+0)"},
+                 {1.0009765625f, "(0x1.004p+0)"},
+                 {0x1p-14f, "(0x1p-14)"}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        ane_graph *graph = new_graph(1);
+        ane_value *x = ane_input(graph, "x", ANE_SHAPE(3));
+        ane_output(graph, "out", ane_add(graph, x, ane_scalar(graph, cases[i].value)));
+        ane_session *session = new_session(graph, ANE_BACKEND_SIM);
+        feed_all(session, 1);
+        assert_ok(ane_session_forward(session, NULL));
+        assert_contains(ane_session_program(session, 0)->text, cases[i].text);
+        ane_session_free(session);
+        ane_graph_free(graph);
+    }
+}
+
+static void assert_lies_on_its_surface(ane_session *session, const char *name) {
+    const ane_tensor_info *tensor = tensor_named(session, name);
+    float *values = calloc(tensor->count, sizeof *values);
+    const ane_surface_info *surface;
+    assert_ok(ane_session_read(session, name, values, tensor->count));
+    assert_ok(ane_session_surface(session, name, &surface));
+    assert_int_equal(surface->rows * surface->columns, tensor->count);
+    for (size_t i = 0; i < tensor->count; i++) {
+        size_t at = surface->offset + i / surface->columns * surface->row_stride +
+                    i % surface->columns * surface->column_stride;
+        assert_true(at < surface->bytes);
+        assert_int_equal(((ane_half *)surface->base)[at / 2], ane_float_to_half(values[i]));
+    }
+    free(values);
+}
+
+static void tensors_can_be_found_on_their_surfaces(void **state) {
+    (void)state;
+    ane_graph *graph = classifier(5, ANE_SHAPE(ANE_BATCH, 70), "linear:3");
+    for (int i = 0; i < 3; i++) {
+        ane_config config = workload_config(MLP, i == 2, NULL);
+        config.rung = (const char *[]){"whole", "packed", "products-only"}[i];
+        config.quirks = "wide-rows";
+        ane_session *session;
+        const ane_surface_info *surface;
+        assert_ok(ane_session_create(graph, &config, &session));
+        feed_all(session, 1);
+        assert_ok(ane_session_forward(session, NULL));
+        assert_lies_on_its_surface(session, "x");
+        if (i < 2) assert_lies_on_its_surface(session, "logits");
+        if (i < 2) assert_lies_on_its_surface(session, "0.weight");
+        assert_fails(ane_session_surface(session, "labels", &surface), ANE_E_ARGUMENT, "no port");
+        ane_session_free(session);
+    }
+    ane_graph_free(graph);
+}
+
+static void assert_json(const cJSON *item, const char *expected) {
+    char *text = cJSON_PrintUnformatted(item);
+    assert_string_equal(text, expected);
+    cJSON_free(text);
+}
+
+static void the_map_of_ports_names_each_tensor(void **state) {
+    (void)state;
+    ane_graph *graph = classifier(5, ANE_SHAPE(ANE_BATCH, 70), "linear:3");
+    ane_config config = workload_config(MLP, ANE_WEIGHTS_BAKED, NULL);
+    ane_session *session;
+    assert_ok(ane_session_create(graph, &config, &session));
+    feed_all(session, 1);
+    assert_ok(ane_session_backward(session, NULL));
+    cJSON *map = cJSON_Parse(ane_session_program(session, 0)->ports);
+    assert_json(
+        cJSON_GetObjectItem(map, "inputs"),
+        "[{\"port\":\"i00\",\"shape\":[1,1,64,128],\"tensors\":[{\"name\":\"x\",\"role\":"
+        "\"value\",\"size\":[1,5,70],\"padded\":[1,64,128],\"axes\":[1,2,3],\"first_row\":0}]}]");
+    assert_json(cJSON_GetArrayItem(cJSON_GetObjectItem(map, "blob"), 0),
+                "{\"name\":\"0.weight\",\"role\":\"value\",\"size\":[1,3,70],\"padded\":[1,64,128],"
+                "\"axes\":[1,2,3],\"offset\":64}");
+    assert_contains(ane_session_program(session, 1)->ports, "\"gradient\"");
+    cJSON_Delete(map);
+    ane_session_free(session);
+    ane_graph_free(graph);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_rung_gives_the_gradients_of_the_cpu),
+        cmocka_unit_test(long_axes_are_split),
+        cmocka_unit_test(a_deep_model_is_cut_before_it_has_too_many_ports),
+        cmocka_unit_test(a_packed_input_may_have_more_rows_than_an_axis),
+        cmocka_unit_test(norms_take_values_whose_squares_overflow),
+        cmocka_unit_test(large_logits_give_the_loss_and_gradient_of_fp32),
+        cmocka_unit_test(an_input_beyond_fp16_is_an_overflow),
+        cmocka_unit_test(scalars_are_exact_hex_floats),
+        cmocka_unit_test(tensors_can_be_found_on_their_surfaces),
+        cmocka_unit_test(the_map_of_ports_names_each_tensor),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

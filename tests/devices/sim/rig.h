@@ -1,0 +1,34 @@
+// Driving the simulator through the device interface, as a careless or a careful caller would.
+#pragma once
+
+#include "ane_train/base/fp16.h"
+#include "ane_train/devices/sim/sim.h"
+#include "tests/mil/text.h"
+
+enum { RIG_PORTS = 4 };
+
+typedef struct {
+    ane_device *device;
+    ane_loaded *program;
+    ane_surface *inputs[RIG_PORTS], *outputs[RIG_PORTS];
+    size_t bytes[2 * RIG_PORTS];  // Of the inputs' and then the outputs' surfaces. 0: as needed.
+    ane_binding *binding;
+} rig;
+
+ane_program_source source_of(const char *text);
+// Compiles on a fresh device. The source has no files unless `files` is given.
+ane_status try_compile(const char *quirks, const char *text, const ane_mil_weight_file *files,
+                       size_t file_count);
+
+// Set `bytes` first, if at all.
+void rig_open(rig *r, const char *quirks, const char *text);
+void rig_close(rig *r);
+ane_status rig_evaluate(rig *r);
+// Raw elements from the start of a surface, whatever its strides.
+void rig_write(rig *r, size_t input, size_t at, const float *values, size_t count);
+float rig_read(rig *r, size_t output, size_t at);
+// The first output element of a program whose first input starts with these values.
+float first_result(const char *quirks, const char *text, const float *values, size_t count);
+
+#define VALUES(...) \
+    (const float[]){__VA_ARGS__}, sizeof((const float[]){__VA_ARGS__}) / sizeof(float)
