@@ -31,7 +31,7 @@ static void clean_up(void) {
     free(kept);
 }
 
-// Before main, so that no test can touch the user's own cache.
+// This runs before main, so that no test can touch the user's own cache.
 __attribute__((constructor)) static void set_up(void) {
     const char *parent = getenv("TMPDIR");
     snprintf(temp_folder, sizeof temp_folder, "%s/ane-train-test-XXXXXX", parent ? parent : "/tmp");
@@ -39,6 +39,10 @@ __attribute__((constructor)) static void set_up(void) {
     owner = getpid();
     atexit(clean_up);
     setenv("ANE_TRAIN_CACHE", temp_path("cache"), 1);
+}
+
+bool is_thorough_run(void) {
+    return getenv("ANE_TRAIN_THOROUGH") != NULL;
 }
 
 const char *temp_path(const char *name) {

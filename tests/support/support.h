@@ -52,6 +52,15 @@
             fail_msg("%s is %.9g, not within %g of %.9g", #actual, near_a, near_limit, near_b); \
     } while (0)
 
+// Both ends are included. This stands in for assert_in_range, which cmocka 2 deprecates.
+#define assert_between(actual, low, high)                                                      \
+    do {                                                                                       \
+        double between_value = (actual), between_low = (low), between_high = (high);           \
+        if (!(between_value >= between_low && between_value <= between_high))                  \
+            fail_msg("%s is %.9g, not from %.9g to %.9g", #actual, between_value, between_low, \
+                     between_high);                                                            \
+    } while (0)
+
 // The norm of the difference over the norm of `expected` (or over 1, if that is 0).
 double relative_error(const float *actual, const float *expected, size_t count);
 #define assert_close(actual, expected, count, tolerance) \
@@ -60,15 +69,18 @@ double relative_error(const float *actual, const float *expected, size_t count);
 // Seeded values from -bound to bound.
 void fill_uniform(float *values, size_t count, uint64_t seed, float bound);
 
+// Whether ANE_TRAIN_THOROUGH asks for the longer versions of the tests.
+bool is_thorough_run(void);
+
 // A path in a folder that is removed when the test program ends. The cache folder is inside it.
-// Both of these return strings that live until then.
+// This and shared_path() return strings that are valid until then.
 const char *temp_path(const char *name);
 // A path in the folder of reference material beside the checkout. Skips the test if it is absent.
 const char *shared_path(const char *name);
 
 void write_file(const char *path, const void *data, size_t size);
 void write_text(const char *path, const char *text);
-// With a NUL after it. `size` may be NULL. The caller frees the result.
+// Returns the file's bytes with a NUL after them. `size` may be NULL. The caller frees the result.
 char *read_file(const char *path, size_t *size);
 
 typedef struct {
