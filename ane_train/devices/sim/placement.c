@@ -1,48 +1,23 @@
 // Giving a plan its memory. Temporaries share one arena, each at the first gap that it fits.
+#include "ane_train/base/arena_plan.h"
 #include "ane_train/base/memory.h"
 #include "ane_train/devices/sim/plan.h"
 
 enum { ALIGNMENT = 32 };  // In elements.
 
-typedef struct {
-    sim_buffer **buffers;  // In order of position.
-    size_t count;
-} live_set;
-
-static size_t end_of(const sim_buffer *buffer) {
-    return buffer->position + ane_round_up(buffer->count, ALIGNMENT);
-}
-
-static void retire_before(live_set *live, size_t step) {
-    size_t kept = 0;
-    for (size_t i = 0; i < live->count; i++)
-        if (live->buffers[i]->last_step >= step) live->buffers[kept++] = live->buffers[i];
-    live->count = kept;
-}
-
-static void place(live_set *live, sim_buffer *buffer) {
-    size_t at = 0;
-    buffer->position = 0;
-    for (; at < live->count && end_of(buffer) > live->buffers[at]->position; at++)
-        buffer->position = end_of(live->buffers[at]);
-    for (size_t i = live->count++; i > at; i--) live->buffers[i] = live->buffers[i - 1];
-    live->buffers[at] = buffer;
-}
-
-// A temporary is first used as a step's result.
+// Sets each temporary's position in the arena, and gives the arena's size. A temporary's first use
+// is always as the result of a step, so the steps list the temporaries in order of first use.
 static ane_status place_all(sim_plan *plan, size_t *size) {
-    live_set live = {.buffers = ane_alloc(plan->buffer_count, sizeof *live.buffers)};
-    if (!live.buffers) return ANE_E_MEMORY;
-    *size = 0;
-    for (size_t i = 0; i < plan->step_count; i++) {
+    ane_arena_plan arena = {.alignment = ALIGNMENT};
+    ane_status status = ANE_OK;
+    for (size_t i = 0; i < plan->step_count && !status; i++) {
         sim_buffer *buffer = &plan->buffers[plan->steps[i].views[0].buffer];
         if (buffer->storage != SIM_TEMPORARY || buffer->first_step != i) continue;
-        retire_before(&live, i);
-        place(&live, buffer);
-        *size = ANE_MAX(*size, end_of(buffer));
+        status = ane_arena_plan_add(&arena, buffer->count, i, buffer->last_step, &buffer->position);
     }
-    free(live.buffers);
-    return ANE_OK;
+    *size = arena.size;
+    ane_arena_plan_free(&arena);
+    return status;
 }
 
 static bool has_product(const sim_plan *plan) {
