@@ -78,8 +78,25 @@ bool ane_graph_accepts_shape(ane_graph *graph, const char *what, ane_shape shape
     return !graph->status;
 }
 
+ane_value *ane_graph_fail_shapes(ane_graph *graph, const char *op, const char *reason, ane_shape a,
+                                 ane_shape b) {
+    return ane_graph_fail(graph, ANE_E_ARGUMENT, "%s: %s: %s and %s", op, reason,
+                          ane_shape_print(a).text, ane_shape_print(b).text);
+}
+
+int ane_graph_axis(ane_graph *graph, const char *op, const ane_value *x, int axis) {
+    if (!ane_graph_accepts(graph, op, x)) return -1;
+    int rank = x->shape.rank;
+    if (axis >= -rank && axis < rank) return axis < 0 ? axis + rank : axis;
+    ane_graph_fail(graph, ANE_E_ARGUMENT, "%s: %s has no axis %d", op,
+                   ane_shape_print(x->shape).text, axis);
+    return -1;
+}
+
 ane_value *ane_graph_append(ane_graph *graph, ane_op op, ane_value *const *operands, int count,
                             ane_shape shape, ane_attributes attributes) {
+    if (!ane_op_name(op))
+        return ane_graph_fail(graph, ANE_E_UNAVAILABLE, "op %d has no row in the table of ops", op);
     for (int i = 0; i < count; i++)
         if (!ane_graph_accepts_any(graph, ane_op_name(op), operands[i])) return NULL;
     if (!ane_graph_accepts_shape(graph, ane_op_name(op), shape)) return NULL;

@@ -86,11 +86,32 @@ typedef enum {
     ANE_UNARIES
 } ane_unary;
 
-// Whether UNARY_GRAD's first operand is the forward result rather than the forward operand.
-static inline bool ane_unary_grad_reads_result(ane_unary function) {
-    return function == ANE_UNARY_RELU || function == ANE_UNARY_TANH ||
-           function == ANE_UNARY_SIGMOID || function == ANE_UNARY_EXP || function == ANE_UNARY_SQRT;
-}
+// The families of ops. Each op's row in ops.c names its class.
+typedef enum {
+    ANE_CLASS_SOURCE,       // Has no operands.
+    ANE_CLASS_ALIAS,        // Gives an operand unchanged. A pass has none of these.
+    ANE_CLASS_BINARY,       // Combines two operands element by element, broadcasting them.
+    ANE_CLASS_ELEMENTWISE,  // Works element by element on operands that have the result's shape.
+    ANE_CLASS_MATMUL,
+    ANE_CLASS_MOVEMENT,    // Moves, repeats or drops elements, and computes nothing.
+    ANE_CLASS_REDUCTION,   // Sums over some axes.
+    ANE_CLASS_ROWWISE,     // Treats each row along the last axis by itself.
+    ANE_CLASS_BATCH_NORM,  // This and the next three include the ops of the backward pass.
+    ANE_CLASS_CONV,
+    ANE_CLASS_POOL,
+    ANE_CLASS_LOOKUP,
+} ane_op_class;
+
+// These read the two tables in ops.c. A name is in lower case, such as "max_pool" or "gelu".
+const char *ane_op_name(ane_op op);
+ane_op_class ane_op_class_of(ane_op op);
+// Whether the op's class is ANE_CLASS_BINARY or ANE_CLASS_ELEMENTWISE.
+bool ane_op_is_elementwise(ane_op op);
+// Whether swapping the op's two operands leaves its result the same.
+bool ane_op_is_commutative(ane_op op);
+const char *ane_unary_name(ane_unary function);
+// Whether the first operand of UNARY_GRAD is the forward result y = f(x). Otherwise it is x.
+bool ane_unary_grad_reads_result(ane_unary function);
 
 // Each op uses the few that its comment names, and the rest are zero.
 typedef struct {
@@ -164,8 +185,7 @@ ane_graph_name *ane_graph_named(const ane_graph *graph, const char *name);
 ane_value *ane_graph_fail(ane_graph *graph, ane_status status, const char *format, ...)
     ANE_PRINTF(3, 4);
 
-const char *ane_op_name(ane_op op);
-// Multiply-adds of a product or a convolution. 0 for other ops.
+// Counts the multiply-adds of a matmul or a convolution. Returns 0 for other ops.
 double ane_value_multiply_adds(const ane_value *value);
 
 bool ane_shape_equal(ane_shape a, ane_shape b);

@@ -67,7 +67,11 @@ ane_value *ane_scale(ane_graph *graph, ane_value *x, float factor) {
     return ane_mul(graph, x, ane_scalar(graph, factor));
 }
 
-static ane_value *unary(ane_graph *graph, const char *name, ane_unary function, ane_value *x) {
+static ane_value *unary(ane_graph *graph, ane_unary function, ane_value *x) {
+    const char *name = ane_unary_name(function);
+    if (!name)
+        return ane_graph_fail(graph, ANE_E_UNAVAILABLE, "unary function %d has no row in its table",
+                              function);
     if (!ane_graph_accepts(graph, name, x)) return NULL;
     ane_attributes attributes = {.function = function};
     return ane_batched(ane_graph_append(graph, ANE_OP_UNARY, &x, 1, x->shape, attributes),
@@ -82,39 +86,39 @@ ane_value *ane_unary_gradient(ane_value *node, int operand, ane_value *g) {
 }
 
 ane_value *ane_relu(ane_graph *graph, ane_value *x) {
-    return unary(graph, "relu", ANE_UNARY_RELU, x);
+    return unary(graph, ANE_UNARY_RELU, x);
 }
 
 ane_value *ane_gelu(ane_graph *graph, ane_value *x) {
-    return unary(graph, "gelu", ANE_UNARY_GELU, x);
+    return unary(graph, ANE_UNARY_GELU, x);
 }
 
 ane_value *ane_tanh(ane_graph *graph, ane_value *x) {
-    return unary(graph, "tanh", ANE_UNARY_TANH, x);
+    return unary(graph, ANE_UNARY_TANH, x);
 }
 
 ane_value *ane_sigmoid(ane_graph *graph, ane_value *x) {
-    return unary(graph, "sigmoid", ANE_UNARY_SIGMOID, x);
+    return unary(graph, ANE_UNARY_SIGMOID, x);
 }
 
 ane_value *ane_silu(ane_graph *graph, ane_value *x) {
-    return unary(graph, "silu", ANE_UNARY_SILU, x);
+    return unary(graph, ANE_UNARY_SILU, x);
 }
 
 ane_value *ane_exp(ane_graph *graph, ane_value *x) {
-    return unary(graph, "exp", ANE_UNARY_EXP, x);
+    return unary(graph, ANE_UNARY_EXP, x);
 }
 
 ane_value *ane_log(ane_graph *graph, ane_value *x) {
-    return unary(graph, "log", ANE_UNARY_LOG, x);
+    return unary(graph, ANE_UNARY_LOG, x);
 }
 
 ane_value *ane_sqrt(ane_graph *graph, ane_value *x) {
-    return unary(graph, "sqrt", ANE_UNARY_SQRT, x);
+    return unary(graph, ANE_UNARY_SQRT, x);
 }
 
 ane_value *ane_abs(ane_graph *graph, ane_value *x) {
-    return unary(graph, "abs", ANE_UNARY_ABS, x);
+    return unary(graph, ANE_UNARY_ABS, x);
 }
 
 ane_value *ane_stop_gradient(ane_graph *graph, ane_value *x) {

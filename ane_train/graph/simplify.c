@@ -81,13 +81,10 @@ static ane_value *emit_arithmetic(ane_graph *graph, ane_value node) {
 // `node` has its operands in `graph` already.
 static ane_value *emit(ane_graph *graph, ane_value node) {
     ane_value *x = node.operands[0];
+    if (ane_op_class_of(node.op) == ANE_CLASS_BINARY) return emit_arithmetic(graph, node);
     switch (node.op) {
         case ANE_OP_IDENTITY:
         case ANE_OP_STOP_GRADIENT: return x;
-        case ANE_OP_ADD:
-        case ANE_OP_SUB:
-        case ANE_OP_MUL:
-        case ANE_OP_DIV: return emit_arithmetic(graph, node);
         case ANE_OP_RESHAPE:
             if (x->op == ANE_OP_RESHAPE) node.operands[0] = x = x->operands[0];
             return ane_shape_equal(x->shape, node.shape) ? x : intern(graph, &node);
@@ -97,7 +94,7 @@ static ane_value *emit(ane_graph *graph, ane_value node) {
         case ANE_OP_SUM_TO:
             if (ane_shape_count(x->shape) != ane_shape_count(node.shape)) break;
             return emit_as(graph, node, ANE_OP_RESHAPE, x, ANE_NO_ATTRIBUTES);
-        default: break;
+        default: break;  // No other op has a rewrite.
     }
     return intern(graph, &node);
 }
