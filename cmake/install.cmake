@@ -14,17 +14,25 @@ install(EXPORT ane_train NAMESPACE ane_train:: FILE ane_train-targets.cmake
         DESTINATION ${package_folder})
 write_basic_package_version_file(${generated}/ane_train-config-version.cmake
                                  COMPATIBILITY SameMajorVersion)
-install(FILES ${CMAKE_CURRENT_LIST_DIR}/ane_train-config.cmake
+configure_file(${CMAKE_CURRENT_LIST_DIR}/ane_train-config.cmake.in
+               ${generated}/ane_train-config.cmake @ONLY)
+install(FILES ${generated}/ane_train-config.cmake
         ${generated}/ane_train-config-version.cmake DESTINATION ${package_folder})
 
 file(RELATIVE_PATH pc_to_includes ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
      ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-get_filename_component(cjson_folder ${ANE_CJSON_LIBRARY} DIRECTORY)
-set(pc_libraries -L${cjson_folder} -lcjson -lz -lpthread -lm)
+list(REMOVE_DUPLICATES ANE_DEPENDENCY_FOLDERS)
+list(TRANSFORM ANE_DEPENDENCY_FOLDERS PREPEND -L OUTPUT_VARIABLE pc_folders)
+list(TRANSFORM ANE_DEPENDENCY_NAMES PREPEND -l OUTPUT_VARIABLE pc_names)
+set(pc_libraries ${pc_folders} ${pc_names} ${ANE_DEPENDENCY_FRAMEWORKS} -lpthread -lm)
 if(CMAKE_DL_LIBS)
   list(APPEND pc_libraries -l${CMAKE_DL_LIBS})
 endif()
 list(JOIN pc_libraries " " pc_libraries)
+# From macOS 14 on, a program without an rpath does not find the library even in /usr/local/lib.
+if(APPLE)
+  set(pc_rpath " -Wl,-rpath,\${libdir}")
+endif()
 configure_file(${CMAKE_CURRENT_LIST_DIR}/ane_train.pc.in ${generated}/ane_train.pc @ONLY)
 install(FILES ${generated}/ane_train.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 

@@ -19,10 +19,9 @@ set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
-# These are opened at run time, so dpkg-shlibdeps cannot see them.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libcurl4, ca-certificates, libdeflate0")
-# For linking statically, and for processors without AVX2.
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libcjson-dev, zlib1g-dev, libopenblas0")
+# Downloads need the certificates, and linking statically needs the development files.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ca-certificates)
+list(JOIN ANE_DEPENDENCY_DEBIAN_PACKAGES ", " CPACK_DEBIAN_PACKAGE_SUGGESTS)
 
 set(CPACK_SOURCE_GENERATOR TGZ)
 set(CPACK_SOURCE_PACKAGE_FILE_NAME ane-train-${PROJECT_VERSION})

@@ -42,7 +42,7 @@ if [ $# -eq 1 ]; then
     cp "$1" "$tarball"
 else
     (cd "$source" && COPYFILE_DISABLE=1 tar -czf "$tarball" CMakeLists.txt LICENSE README.md \
-        ane_train cli cmake datasets docs examples include inference models optim)
+        ane_train cli cmake datasets docs examples include models optim)
 fi
 mkdir -p "$folder/Formula"
 print_formula "$tarball" >"$folder/Formula/ane-train.rb"

@@ -2,10 +2,10 @@
 # Installs what is missing, builds, and runs the tests.
 #
 #   scripts/test.sh            the tests
-#   scripts/test.sh --all      all stages, with warnings as errors: what CI runs
+#   scripts/test.sh --all      all stages but thorough, with warnings as errors: what CI runs
 #   scripts/test.sh STAGE...   some of them, likewise
 #
-# Stages: format scripts macos neon avx512 tidy tests asan tsan install. See CONTRIBUTING.md.
+# Stages: format scripts macos neon avx512 tidy tests asan tsan install thorough. See CONTRIBUTING.md.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=scripts/lib/setup.sh
@@ -14,6 +14,8 @@ cd "$(dirname "$0")/.."
 . scripts/lib/tally.sh
 # shellcheck source=scripts/lib/stages.sh
 . scripts/lib/stages.sh
+# shellcheck source=scripts/lib/cross.sh
+. scripts/lib/cross.sh
 
 strict=ON
 case ${1:-} in

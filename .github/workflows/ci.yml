@@ -4,6 +4,8 @@ on:
   push:
     branches: [main]
   pull_request:
+  schedule:
+    - cron: "17 3 * * 1"
 
 permissions:
   contents: read
@@ -20,6 +22,15 @@ jobs:
         with:
           init-shell: none
       - run: .ci/run
+
+  thorough:
+    if: github.event_name == 'schedule'
+    runs-on: ubuntu-latest
+    container: debian:12
+    timeout-minutes: 180
+    steps:
+      - uses: actions/checkout@v4
+      - run: scripts/test.sh thorough
 
   # A hosted Mac is a virtual machine with no Neural Engine, but it has Apple's framework.
   macos:

@@ -90,10 +90,11 @@ prepare_mac() {
 install_packages() {
     if is_mac; then
         prepare_mac
-        brew_install cmake ninja cjson xxhash libdeflate $2
+        brew_install cmake ninja cjson libexif libzip pcre2 utf8proc xxhash $2
     elif has apt-get; then
-        apt_install gcc libc6-dev cmake ninja-build libcjson-dev zlib1g-dev libxxhash-dev \
-            libstb-dev libdeflate0 $1
+        apt_install gcc libc6-dev cmake ninja-build ca-certificates libcjson-dev \
+            libcurl4-openssl-dev libexif-dev libopenblas-dev libpcre2-dev libstb-dev \
+            libutf8proc-dev libxxhash-dev libzip-dev zlib1g-dev $1
     else
         say "This system has neither apt nor Homebrew, so nothing is installed (docs/install.md)"
         has cmake || die "CMake is missing"

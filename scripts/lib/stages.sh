@@ -2,8 +2,8 @@
 # The stages of scripts/test.sh, which sets $stages and $strict.
 # shellcheck disable=SC2154,SC2034
 
-every_stage="format scripts macos neon avx512 tidy tests asan tsan install"
-all_stages=$every_stage
+all_stages="format scripts macos neon avx512 tidy tests asan tsan install"
+every_stage="$all_stages thorough"
 if is_mac; then all_stages="tests asan install"; fi
 
 checks=build-checks # Holds every build but the plain one, and the tools that are fetched.
@@ -16,7 +16,7 @@ wanted() {
 # Set-up
 
 debian_packages() {
-    echo libcmocka-dev gobjc libgnustep-base-dev locales libopenblas0 libopenmpi-dev openmpi-bin
+    echo libcmocka-dev gobjc libgnustep-base-dev locales libopenmpi-dev openmpi-bin
     if wanted install; then echo g++ git pkg-config dpkg-dev file; fi
     if wanted format; then echo clang-format; fi
     if wanted scripts; then echo shellcheck; fi
@@ -116,6 +116,12 @@ stage_tests() {
     run_tests tests build
 }
 
+# The same tests at their full sizes, which take too long for every push.
+stage_thorough() {
+    build_release || return 0
+    ANE_TRAIN_THOROUGH=1 run_tests thorough build --timeout 3600
+}
+
 stage_install() {
     wanted tests || build_release || return 0
     local name
@@ -194,82 +200,4 @@ stage_asan() {
 stage_tsan() {
     set -- $(tests_in tests/cpu/test_*.c tests/devices/test_queue.c)
     sanitized tsan thread -O0 "$(programs_of "$@")" -R "$(pattern_of "$@")"
-}
-
-# Stubs of the libraries that have the real ones' names, beside the real headers.
-make_mac_stubs() {
-    local root=$1 library header real
-    mkdir -p "$root/include" "$root/lib"
-    for header in cjson cmocka.h stb xxhash.h zlib.h zconf.h; do
-        cp -R "/usr/include/$header" "$root/include/" || return
-    done
-    for library in cjson cmocka z; do
-        real=$(cc -print-file-name=lib$library.so)
-        nm -D --defined-only "$real" |
-            awk '$2 == "T" { sub(/@.*/, "", $3); print "void " $3 "(void) {}" }' >"$root/$library.c"
-        "$ZIG" cc -target aarch64-macos.13.0 -shared "$root/$library.c" \
-            -o "$root/lib/lib$library.dylib" || return
-    done
-}
-
-build_for_mac() {
-    local root=$PWD/$checks/macos-root
-    export ZIG=$tools/zig/bin/zig ZIG_GLOBAL_CACHE_DIR=$tools/zig-cache
-    make_mac_stubs "$root" &&
-        build $checks/macos all -DCMAKE_FIND_ROOT_PATH="$root" \
-            -DCMAKE_PREFIX_PATH=/ -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS='-O0 -fno-sanitize=all' \
-            --toolchain cmake/toolchains/macos-zig.cmake &&
-        [ "$(od -An -tx1 -N8 $checks/macos/ane-train | tr -d ' ')" = cffaedfe0c000001 ] # arm64 Mach-O
-}
-
-stage_macos() {
-    if is_mac || ! has micromamba; then
-        note_skip "macos: the cross-build needs Linux and micromamba"
-    elif check zig conda_tool zig zig=0.15.2; then
-        check "the build for arm64 macOS" build_for_mac || true
-    fi
-}
-
-# Unpacks Debian's arm64 libraries into a folder. With lists of its own, apt leaves the system alone.
-fetch_arm64_libraries() (
-    root=$1
-    if [ -f "$root/complete" ]; then exit; fi
-    mkdir -p "$root/apt/lists/partial" "$root/usr/include" && cd "$root/apt" || exit
-    apt=(apt-get -qq -o Dir::State::Lists="$PWD/lists" -o Dir::Cache="$PWD" -o Acquire::Retries=3
-        -o Dir::State::status=/dev/null -o APT::Architecture=arm64 -o APT::Architectures=arm64)
-    "${apt[@]}" update
-    "${apt[@]}" download libcjson1 libcjson-dev libcmocka0 libcmocka-dev zlib1g-dev || exit
-    for package in ./*.deb; do dpkg-deb --extract "$package" "$root" || exit; done
-    rm -f "$root"/usr/lib/*/libz.so # It points outside the folder, and the archive serves.
-    cp -R /usr/include/stb /usr/include/xxhash.h "$root/usr/include/" && touch "$root/complete"
-)
-
-stage_neon() {
-    if ! grep -qsx ID=debian /etc/os-release || [ "$(uname -m)" != x86_64 ]; then
-        note_skip "neon: the emulated tests need Debian on x86-64"
-        return
-    fi
-    local root=$PWD/$checks/arm64-root
-    set -- cpu/kernels devices/sim/product base/numbers
-    check "arm64 libraries" fetch_arm64_libraries "$root" || return 0
-    check "neon: build" build $checks/neon "$(programs_of "$@")" -DCMAKE_FIND_ROOT_PATH="$root" \
-        -DCMAKE_BUILD_TYPE=None -DANE_TRAIN_INSTALL=OFF \
-        --toolchain cmake/toolchains/linux-arm64.cmake || return 0
-    run_tests neon $checks/neon -R "$(pattern_of "$@")"
-}
-
-stage_avx512() {
-    if grep -qsw avx512vl /proc/cpuinfo; then
-        echo "This CPU has AVX-512, so the tests stage runs those kernels."
-        return
-    fi
-    if ! grep -qsw avx2 /proc/cpuinfo || ! has micromamba; then
-        note_skip "avx512: the emulated tests need Linux, AVX2 and micromamba"
-        return
-    fi
-    set -- cpu/kernels devices/sim/product base/numbers
-    check SIMDe conda_tool simde simde=0.8.2 || return 0
-    check "avx512: build" build $checks/avx512 "$(programs_of "$@")" -DCMAKE_BUILD_TYPE=None \
-        -DANE_TRAIN_SIMDE="$tools/simde/include" -DANE_TRAIN_INSTALL=OFF || return 0
-    run_tests avx512 $checks/avx512 -R "$(pattern_of "$@")"
 }

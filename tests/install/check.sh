@@ -30,6 +30,8 @@ install_build() {
     mv "$work/first" "$prefix"
     libdir=$(dirname "$(find "$prefix" -name libane_train.a)")
     export PKG_CONFIG_PATH=$libdir/pkgconfig
+    # On a Mac the pkg-config file must supply the rpath itself.
+    if [ "$(uname)" != Darwin ]; then rpath=-Wl,-rpath,$libdir; fi
 }
 
 command_trains() {
@@ -68,7 +70,7 @@ check_exports() {
         nm -g --defined-only "$libdir/libane_train.a" | awk 'NF == 3 { print $3 }' >archived
         objdump -p "$libdir/libane_train.so" >dynamic
         grep -q 'SONAME *libane_train.so.1$' dynamic
-        if grep -iE 'NEEDED.*(blas|curl|deflate|mpi)' dynamic; then fail "these must be optional"; fi
+        if grep -i 'NEEDED.*mpi' dynamic; then fail "only an example may need MPI"; fi
     fi
     diff declared exported || fail "< is declared only, > is exported only"
     if grep -v '^ane_' archived; then fail "these names lack the prefix ane_"; fi
@@ -78,7 +80,7 @@ check_exports() {
 check_pkg_config() {
     install_build
     cc -std=c99 -Wall -Wextra -Wpedantic -Werror consumer/train.c -o shared \
-        $(pkg-config --cflags --libs ane_train) -Wl,-rpath,"$libdir"
+        $(pkg-config --cflags --libs ane_train) ${rpath:+"$rpath"}
     ./shared | grep "^ane-train $(pkg-config --modversion ane_train):"
     find "$libdir" -name 'libane_train.*' ! -name '*.a' -delete
     cc consumer/train.c -o static $(pkg-config --static --cflags --libs ane_train)
@@ -89,7 +91,7 @@ check_pkg_config() {
 check_cpp() {
     install_build
     c++ -std=c++11 -Wall -Wextra -Wpedantic -Werror -x c++ consumer/train.c -o train \
-        $(pkg-config --cflags --libs ane_train) -Wl,-rpath,"$libdir"
+        $(pkg-config --cflags --libs ane_train) ${rpath:+"$rpath"}
     ./train
 }
 
@@ -158,6 +160,7 @@ check_formula() {
     grep 'url "file:///.*/packages/ane-train-.*\.tar\.gz"' formula.rb
     grep -F "$(sed -n 's/^ANE_STB_SHA256:STRING=//p' "$build/CMakeCache.txt")" formula.rb
     grep -F "$(sed -n 's/^ANE_STB_URL:STRING=//p' "$build/CMakeCache.txt")" formula.rb
+    grep -q '^ *ENV\.O3$' formula.rb
     if grep '@[A-Z_0-9]*@' formula.rb; then fail "these were not filled in"; fi
     if command -v ruby >/dev/null; then ruby -c formula.rb; fi
 }

@@ -47,8 +47,8 @@ mock brew "case \$* in
     --cache*) echo '$work/cached' ;;
     tap-new*) mkdir '$work/a tap' ;;
 esac"
-expect 7 '^brew install cjson libdeflate$' scripts/quickstart.sh
-expect 1 '^brew install cjson libdeflate cmocka$' scripts/test.sh
+expect 7 '^brew install cjson libexif libzip pcre2 utf8proc$' scripts/quickstart.sh
+expect 1 '^brew install cjson libexif libzip pcre2 utf8proc cmocka$' scripts/test.sh
 expect 0 '^brew install --build-from-source local/ane-train/ane-train$' packaging/homebrew.sh
 grep -q 'url "file:///.*/a%20tap/ane-train.tar.gz"' "$work/a tap/Formula/ane-train.rb"
 
