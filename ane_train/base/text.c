@@ -1,7 +1,6 @@
 #include "ane_train/base/text.h"
 
 #include <pthread.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -43,8 +42,7 @@ void ane_text_append(ane_text *text, const void *bytes, size_t length) {
     text->data[text->length] = '\0';
 }
 
-ANE_PRINTF(2, 0)
-static void append_formatted(ane_text *text, const char *format, va_list arguments) {
+void ane_text_vprintf(ane_text *text, const char *format, va_list arguments) {
     va_list again;
     va_copy(again, arguments);
     locale_t previous = ane_c_locale_enter();
@@ -61,7 +59,7 @@ static void append_formatted(ane_text *text, const char *format, va_list argumen
 void ane_text_printf(ane_text *text, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    append_formatted(text, format, arguments);
+    ane_text_vprintf(text, format, arguments);
     va_end(arguments);
 }
 
@@ -69,7 +67,7 @@ char *ane_format(const char *format, ...) {
     ane_text text = {0};
     va_list arguments;
     va_start(arguments, format);
-    append_formatted(&text, format, arguments);
+    ane_text_vprintf(&text, format, arguments);
     va_end(arguments);
     return text.data;
 }

@@ -1,66 +1,108 @@
 #include "ane_train/base/unicode.h"
 
+#include <errno.h>
+#include <iconv.h>
 #include <string.h>
+#include <utf8proc.h>
 
-static bool is_surrogate(uint32_t code) {
-    return code >= 0xD800 && code < 0xE000;
-}
+#include "ane_train/base/memory.h"
 
 size_t ane_utf8_decode(const char *text, size_t length, uint32_t *code) {
-    static const uint32_t lowest[] = {0, 0, 0x80, 0x800, 0x10000};
-    uint8_t first = (uint8_t)text[0];
-    *code = first;
-    if (first < 0x80) return 1;
-    size_t size = first >= 0xF0 ? 4 : first >= 0xE0 ? 3 : 2;
-    if (first < 0xC0 || first > 0xF4 || size > length) return 0;
-    uint32_t value = first & (0x7FU >> size);
-    for (size_t i = 1; i < size; i++) {
-        if ((text[i] & 0xC0) != 0x80) return 0;
-        value = value << 6 | (uint32_t)(text[i] & 0x3F);
-    }
-    if (value < lowest[size] || value > 0x10FFFF || is_surrogate(value)) return 0;
-    *code = value;
-    return size;
+    *code = (uint8_t)text[0];
+    if (*code < 0x80) return 1;
+    utf8proc_int32_t value;
+    utf8proc_ssize_t size = utf8proc_iterate(
+        (const uint8_t *)text, (utf8proc_ssize_t)ANE_MIN(length, ANE_UTF8_LONGEST), &value);
+    if (size < 0) return 0;
+    *code = (uint32_t)value;
+    return (size_t)size;
 }
 
 size_t ane_utf8_encode(uint32_t code, char *out) {
-    static const uint8_t leads[] = {0, 0, 0xC0, 0xE0, 0xF0};
-    size_t size = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
-    for (size_t i = size - 1; i > 0; i--) {
-        out[i] = (char)(0x80 | (code & 0x3F));
-        code >>= 6;
-    }
-    out[0] = (char)(leads[size] | code);
-    return size;
+    return (size_t)utf8proc_encode_char((utf8proc_int32_t)code, (uint8_t *)out);
 }
 
-bool ane_utf8_valid(const char *text, size_t length) {
-    for (size_t at = 0, size; at < length; at += size) {
-        uint32_t code;
-        size = ane_utf8_decode(text + at, length - at, &code);
-        if (!size) return false;
-    }
-    return true;
-}
-
-static void append_character(ane_text *out, uint32_t code) {
+void ane_utf8_append(ane_text *out, uint32_t code) {
     char bytes[ANE_UTF8_LONGEST];
     ane_text_append(out, bytes, ane_utf8_encode(code, bytes));
 }
 
-void ane_utf8_repair(const char *text, size_t length, ane_text *out) {
-    // Where Windows-1252 differs from Latin-1: the bytes from 0x80.
-    static const uint16_t windows[] = {
-        0x20AC, 0x81,   0x201A, 0x192,  0x201E, 0x2026, 0x2020, 0x2021, 0x2C6,  0x2030, 0x160,
-        0x2039, 0x152,  0x8D,   0x17D,  0x8F,   0x90,   0x2018, 0x2019, 0x201C, 0x201D, 0x2022,
-        0x2013, 0x2014, 0x2DC,  0x2122, 0x161,  0x203A, 0x153,  0x9D,   0x17E,  0x178};
-    ane_text_append(out, "", 0);
+// Returns the number of bytes before the first one that is not UTF-8.
+static size_t valid_length(const char *text, size_t length) {
+    size_t at = 0;
+    for (size_t size; at < length; at += size) {
+        uint32_t code;
+        size = ane_utf8_decode(text + at, length - at, &code);
+        if (!size) break;
+    }
+    return at;
+}
+
+bool ane_utf8_valid(const char *text, size_t length) {
+    return valid_length(text, length) == length;
+}
+
+size_t ane_utf8_width(const char *text, size_t length) {
+    size_t width = 0;
     for (size_t at = 0; at < length;) {
         uint32_t code;
         size_t size = ane_utf8_decode(text + at, length - at, &code);
-        append_character(out, !size && code < 0xA0 ? windows[code - 0x80] : code);
+        width += size > 1 ? (size_t)utf8proc_charwidth((utf8proc_int32_t)code) : 1;
         at += size ? size : 1;
     }
+    return width;
+}
+
+static bool open_converter(const char *encoding, iconv_t *converter, ane_text *out) {
+    *converter = iconv_open("UTF-8", encoding);
+    if ((intptr_t)*converter == -1) out->failed = true;
+    return (intptr_t)*converter != -1;
+}
+
+// Appends the bytes as UTF-8, and returns how many it used. It stops early at a sequence that is
+// not valid, which sets *invalid, and at a character that the end of the bytes cuts short.
+static size_t convert(iconv_t converter, const void *bytes, size_t size, ane_text *out,
+                      bool *invalid) {
+    char *next;  // iconv() takes a pointer without const, but does not write through it.
+    memcpy(&next, &bytes, sizeof next);
+    size_t left = size;
+    int error;
+    do {
+        char block[4096], *end = block;
+        size_t room = sizeof block;
+        error = iconv(converter, &next, &left, &end, &room) == (size_t)-1 ? errno : 0;
+        ane_text_append(out, block, sizeof block - room);
+    } while (error == E2BIG);
+    *invalid = error == EILSEQ;
+    return size - left;
+}
+
+void ane_utf8_repair(const char *text, size_t length, ane_text *out) {
+    size_t at = valid_length(text, length);
+    ane_text_append(out, text, at);
+    iconv_t converter;
+    if (at == length || !open_converter("WINDOWS-1252", &converter, out)) return;
+    while (at < length) {
+        bool unassigned;  // Five bytes mean nothing in Windows-1252. They are read as Latin-1.
+        convert(converter, text + at, 1, out, &unassigned);
+        if (unassigned) ane_utf8_append(out, (uint8_t)text[at]);
+        at++;
+        size_t valid = valid_length(text + at, length - at);
+        ane_text_append(out, text + at, valid);
+        at += valid;
+    }
+    iconv_close(converter);
+}
+
+void ane_utf8_compose(const char *text, size_t length, ane_text *out) {
+    uint8_t *composed = NULL;
+    utf8proc_ssize_t size = utf8proc_map((const uint8_t *)text, (utf8proc_ssize_t)length, &composed,
+                                         UTF8PROC_STABLE | UTF8PROC_COMPOSE);
+    if (size < 0)
+        out->failed = true;
+    else
+        ane_text_append(out, composed, (size_t)size);
+    free(composed);
 }
 
 ane_encoding ane_encoding_detect(const uint8_t *start, size_t size, size_t *mark) {
@@ -70,31 +112,33 @@ ane_encoding ane_encoding_detect(const uint8_t *start, size_t size, size_t *mark
     if (little || big) {
         *mark = 2;
     } else if (size >= 4) {
-        // Without a mark, Latin letters and digits show by their zero bytes.
+        // Without a mark, UTF-16 shows by the zero byte that each Latin letter or digit has.
         little = start[0] && !start[1] && start[2] && !start[3];
         big = !start[0] && start[1] && !start[2] && start[3];
     }
     return little ? ANE_UTF16_LITTLE : big ? ANE_UTF16_BIG : ANE_UTF8;
 }
 
-static uint32_t unit_at(const uint8_t *bytes, ane_encoding encoding) {
-    bool big = encoding == ANE_UTF16_BIG;
-    return (uint32_t)bytes[!big] << 8 | bytes[big];
+size_t ane_utf16_convert(const uint8_t *bytes, size_t size, ane_encoding encoding, ane_text *out) {
+    iconv_t converter;
+    if (!open_converter(encoding == ANE_UTF16_BIG ? "UTF-16BE" : "UTF-16LE", &converter, out))
+        return size;
+    size_t at = 0;
+    for (;; at += 2) {
+        bool invalid;
+        at += convert(converter, bytes + at, size - at, out, &invalid);
+        if (!invalid || size - at < 2) break;
+        ane_utf8_append(out, ANE_REPLACEMENT_CHARACTER);
+    }
+    iconv_close(converter);
+    return at;
 }
 
-size_t ane_utf16_convert(const uint8_t *bytes, size_t size, ane_encoding encoding, ane_text *out) {
-    size_t at = 0;
-    for (; at + 2 <= size; at += 2) {
-        uint32_t code = unit_at(bytes + at, encoding);
-        if (code >= 0xD800 && code < 0xDC00) {
-            if (at + 4 > size) break;
-            uint32_t low = unit_at(bytes + at + 2, encoding);
-            if (low >= 0xDC00 && low < 0xE000) {
-                code = 0x10000 + ((code - 0xD800) << 10) + (low - 0xDC00);
-                at += 2;
-            }
-        }
-        append_character(out, is_surrogate(code) ? ANE_REPLACEMENT_CHARACTER : code);
-    }
-    return at;
+void ane_utf8_from_file_bytes(const uint8_t *bytes, size_t size, ane_text *out) {
+    size_t mark;
+    ane_encoding encoding = ane_encoding_detect(bytes, size, &mark);
+    if (encoding == ANE_UTF8)
+        ane_utf8_repair((const char *)bytes + mark, size - mark, out);
+    else
+        ane_utf16_convert(bytes + mark, size - mark, encoding, out);
 }
