@@ -3,50 +3,48 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "ane_train/base/clock.h"
 #include "ane_train/base/memory.h"
 
-// Failures in a burst stall the compiler service for every process.
-static const double SECONDS_AFTER_REFUSAL = 15;
-// A place in the pool may come free only seconds after its program is unloaded.
-static const double FIRST_RETRY_SECONDS = 0.1;
-enum { LOAD_RETRIES = 6, COMPILES_NEAR_CAP = 64 };
+enum { COMPILES_NEAR_CAP = 64 };
 
-struct ane_cached {
+struct ane_cache_entry {
     ane_hash key;
     ane_route route;
     ane_loaded *loaded;
     ane_lease *leases;
     int pins;
-    ane_cached *next;
+    ane_cache_entry *next;
 };
 
 struct ane_cache {
-    ane_hash kind;  // Of the device's name and quirks.
+    ane_hash kind;  // A hash of the backend and the quirks.
     ane_device *device;
     int users, loaded;
-    ane_cached *entries;  // The most recently used is first.
-    bool owes_pause;
+    ane_cache_entry *entries;                // The most recently used is first.
+    unsigned refusals, refusals_waited_for;  // A load must wait while these differ.
     ane_cache *next;
 };
 
-// Guards all that is in this file, and keeps the devices' calls to one thread at a time.
+// This lock guards everything in this file, and keeps the devices' calls to one thread at a time.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static ane_cache *caches;
 
-// A cap is on the process, so this outlives the caches.
+// A cap on compiles applies to the whole process, so these counts outlive the caches.
 static struct {
     ane_hash kind;
-    unsigned compiles, channels, questions;
+    unsigned compiles, channels, numbers_given;
 } history;
 
 static bool same_hash(ane_hash a, ane_hash b) {
     return a.low == b.low && a.high == b.high;
 }
 
-static ane_status open_device(bool simulated, const char *quirks, ane_hash kind, ane_cache **out) {
+static ane_status create_cache(ane_backend backend, const char *quirks, ane_hash kind,
+                               ane_cache **out) {
     ane_cache *cache = ane_alloc(1, sizeof *cache);
     if (!cache) return ANE_E_MEMORY;
-    ane_status status = (simulated ? ane_sim_open : ane_bridge_open)(quirks, &cache->device);
+    ane_status status = ane_device_open(backend, quirks, &cache->device);
     if (status) {
         free(cache);
         return status;
@@ -57,13 +55,14 @@ static ane_status open_device(bool simulated, const char *quirks, ane_hash kind,
     return ANE_OK;
 }
 
-ane_status ane_cache_open(bool simulated, const char *quirks, ane_cache **out) {
-    ane_hash kind = ane_hash_bytes((ane_hash){0}, &simulated, sizeof simulated);
+ane_status ane_cache_open_device(ane_backend backend, const char *quirks, ane_cache **out) {
+    if (backend == ANE_BACKEND_AUTO) backend = ANE_BACKEND_ANE;
+    ane_hash kind = ane_hash_bytes((ane_hash){0}, &backend, sizeof backend);
     if (quirks && *quirks) kind = ane_hash_bytes(kind, quirks, strlen(quirks));
     pthread_mutex_lock(&lock);
     *out = caches;
     while (*out && !same_hash((*out)->kind, kind)) *out = (*out)->next;
-    ane_status status = *out ? ANE_OK : open_device(simulated, quirks, kind, out);
+    ane_status status = *out ? ANE_OK : create_cache(backend, quirks, kind, out);
     if (!status) (*out)->users++;
     pthread_mutex_unlock(&lock);
     return status;
@@ -74,21 +73,21 @@ ane_device *ane_cache_device(const ane_cache *cache) {
 }
 
 static void detach(ane_cache *cache, ane_lease *lease) {
-    for (int lane = 0; lane < ANE_LANES; lane++)
-        if (lease->bindings[lane]) cache->device->ops->unbind(cache->device, lease->bindings[lane]);
+    for (int set = 0; set < ANE_LANES; set++)
+        if (lease->bindings[set]) cache->device->ops->unbind(cache->device, lease->bindings[set]);
     ane_lease **link = &lease->entry->leases;
     while (*link != lease) link = &(*link)->next;
     *link = lease->next;
     *lease = (ane_lease){0};
 }
 
-static void unlink_entry(ane_cache *cache, const ane_cached *entry) {
-    ane_cached **link = &cache->entries;
+static void unlink_entry(ane_cache *cache, const ane_cache_entry *entry) {
+    ane_cache_entry **link = &cache->entries;
     while (*link != entry) link = &(*link)->next;
     *link = entry->next;
 }
 
-static ane_status unload(ane_cache *cache, ane_cached *entry, bool purge) {
+static ane_status unload(ane_cache *cache, ane_cache_entry *entry, bool purge) {
     while (entry->leases) detach(cache, entry->leases);
     unlink_entry(cache, entry);
     cache->loaded--;
@@ -111,11 +110,12 @@ void ane_cache_close(ane_cache *cache) {
     pthread_mutex_unlock(&lock);
 }
 
-// The oldest program that nobody holds. Failing that the newest that is idle: plans run their
-// programs in a cycle, so the oldest of those is needed soonest.
-static ane_cached *victim(const ane_cache *cache) {
-    ane_cached *unheld = NULL, *idle = NULL;
-    for (ane_cached *entry = cache->entries; entry; entry = entry->next) {
+// Chooses the least recently used program that has no lease. If there is none, chooses the most
+// recently used one that is not pinned: a plan runs its programs in a cycle, so that one is needed
+// last. Returns NULL if all are pinned.
+static ane_cache_entry *choose_eviction(const ane_cache *cache) {
+    ane_cache_entry *unheld = NULL, *idle = NULL;
+    for (ane_cache_entry *entry = cache->entries; entry; entry = entry->next) {
         if (!entry->leases) unheld = entry;
         if (!entry->pins && !idle) idle = entry;
     }
@@ -123,27 +123,12 @@ static ane_cached *victim(const ane_cache *cache) {
 }
 
 static ane_status make_room(ane_cache *cache, int most) {
-    for (ane_cached *entry; cache->loaded > most && (entry = victim(cache));)
+    for (ane_cache_entry *entry; cache->loaded > most && (entry = choose_eviction(cache));)
         ANE_TRY(unload(cache, entry, false));
     return ANE_OK;
 }
 
-static ane_status load(ane_cache *cache, const ane_program_source *source, ane_loaded **out,
-                       ane_fault *fault) {
-    ane_device *device = cache->device;
-    ANE_TRY(make_room(cache, ANE_MOST_LOADED - 1));
-    if (cache->owes_pause) device->ops->pause(device, SECONDS_AFTER_REFUSAL);
-    ane_status status = device->ops->load(device, source, out);
-    for (int retry = 0; status == ANE_E_UNAVAILABLE && retry < LOAD_RETRIES; retry++) {
-        ANE_TRY(make_room(cache, cache->loaded / 2));
-        device->ops->pause(device, FIRST_RETRY_SECONDS * (1 << retry));
-        status = device->ops->load(device, source, out);
-    }
-    cache->owes_pause = status == ANE_E_DEVICE;
-    if (status == ANE_E_DEVICE) *fault = ANE_FAULT_COMPILE;
-    return status == ANE_E_UNAVAILABLE ? ANE_E_DEVICE : status;
-}
-
+// A channel is a pair of a route and a dialect.
 static unsigned channel_bit(ane_route route, bool old_dialect) {
     return 1u << (2 * route + old_dialect);
 }
@@ -155,43 +140,91 @@ static void count_compile(const ane_cache *cache, unsigned channel) {
     history.channels |= channel;
 }
 
-static ane_status attach(ane_cache *cache, ane_lease *lease, const ane_program_source *source,
-                         ane_arrival *arrival, ane_fault *fault) {
-    ane_cached *entry = cache->entries;
+static ane_cache_entry *find_entry(const ane_cache *cache, const ane_program_source *source) {
+    ane_cache_entry *entry = cache->entries;
     while (entry && !(same_hash(entry->key, source->key) && entry->route == source->route))
         entry = entry->next;
-    *arrival = ANE_REUSED;
-    if (!entry) {
-        entry = ane_alloc(1, sizeof *entry);
-        ane_status status = entry ? load(cache, source, &entry->loaded, fault) : ANE_E_MEMORY;
-        if (status) {
-            free(entry);
-            return status;
-        }
-        if (!entry->loaded->was_cached) *arrival = ANE_COMPILED;
-        entry->key = source->key;
-        entry->route = source->route;
-        entry->next = cache->entries;
-        cache->entries = entry;
-        cache->loaded++;
-    }
+    return entry;
+}
+
+static void attach(ane_lease *lease, ane_cache_entry *entry) {
     *lease = (ane_lease){.entry = entry, .next = entry->leases, .loaded = entry->loaded};
     entry->leases = lease;
+}
+
+// Makes one attempt to load `source`, and attaches the lease to it.
+static ane_status load(ane_cache *cache, ane_lease *lease, const ane_program_source *source,
+                       ane_cache_result *result) {
+    *result = ANE_CACHE_FAILED;
+    ANE_TRY(make_room(cache, ANE_DEVICE_MAX_LOADED - 1));
+    ane_cache_entry *entry = ane_alloc(1, sizeof *entry);
+    if (!entry) return ANE_E_MEMORY;
+    double start = ane_seconds();
+    ane_status status = cache->device->ops->load(cache->device, source, &entry->loaded);
+    if (status == ANE_E_UNAVAILABLE) *result = ANE_CACHE_POOL_FULL;
+    if (status == ANE_E_DEVICE) {
+        *result = ANE_CACHE_REFUSED;
+        cache->refusals++;
+    }
+    if (status) {
+        free(entry);
+        return status == ANE_E_UNAVAILABLE ? ANE_E_DEVICE : status;
+    }
+    *result = entry->loaded->was_cached ? ANE_CACHE_REUSED : ANE_CACHE_COMPILED;
+    entry->key = source->key;
+    entry->route = source->route;
+    entry->next = cache->entries;
+    cache->entries = entry;
+    cache->loaded++;
+    attach(lease, entry);
+    lease->load_seconds = ane_seconds() - start;
     return ANE_OK;
 }
 
-ane_status ane_cache_pin(ane_cache *cache, ane_lease *lease, const ane_program_source *source,
-                         bool old_dialect, ane_arrival *arrival, ane_fault *fault) {
+// Attaches the lease to the program of `source`, waiting for the device where the rules say so.
+// The lock is released during each wait. Another thread may load the program meanwhile, so every
+// round looks for it again.
+static ane_status find_or_load(ane_cache *cache, ane_lease *lease, const ane_program_source *source,
+                               const ane_config *config, ane_cache_result *result) {
+    for (int retry = 0;;) {
+        ane_cache_entry *entry = find_entry(cache, source);
+        if (entry) {
+            attach(lease, entry);
+            *result = ANE_CACHE_REUSED;
+            return ANE_OK;
+        }
+        unsigned refusals = cache->refusals;
+        if (cache->refusals_waited_for < refusals) {
+            pthread_mutex_unlock(&lock);
+            ane_device_wait_for_compiler(cache->device, config);
+            pthread_mutex_lock(&lock);
+            cache->refusals_waited_for = ANE_MAX(cache->refusals_waited_for, refusals);
+            continue;
+        }
+        ane_status status = load(cache, lease, source, result);
+        if (*result != ANE_CACHE_POOL_FULL) return status;
+        ANE_TRY(make_room(cache, cache->loaded / 2));
+        pthread_mutex_unlock(&lock);
+        bool try_again = ane_device_wait_for_pool(cache->device, config, retry++);
+        pthread_mutex_lock(&lock);
+        if (!try_again) return status;
+    }
+}
+
+ane_status ane_cache_pin_program(ane_cache *cache, ane_lease *lease,
+                                 const ane_program_source *source, bool old_dialect,
+                                 const ane_config *config, ane_cache_result *result) {
     pthread_mutex_lock(&lock);
-    *arrival = ANE_STILL_HELD;
-    ane_status status = lease->entry ? ANE_OK : attach(cache, lease, source, arrival, fault);
+    *result = ANE_CACHE_STILL_HELD;
+    ane_status status = lease->entry ? ANE_OK : find_or_load(cache, lease, source, config, result);
     if (!status) {
-        ane_cached *entry = lease->entry;
+        ane_cache_entry *entry = lease->entry;
         entry->pins++;
         unlink_entry(cache, entry);
         entry->next = cache->entries;
         cache->entries = entry;
-        if (*arrival == ANE_COMPILED) count_compile(cache, channel_bit(source->route, old_dialect));
+        if (*result == ANE_CACHE_COMPILED)
+            count_compile(cache, channel_bit(source->route, old_dialect));
     }
     pthread_mutex_unlock(&lock);
     return status;
@@ -203,11 +236,11 @@ void ane_cache_unpin(ane_lease *lease) {
     pthread_mutex_unlock(&lock);
 }
 
-ane_status ane_cache_release(ane_cache *cache, ane_lease *lease, bool stale) {
+ane_status ane_cache_release(ane_cache *cache, ane_lease *lease, bool purge) {
     pthread_mutex_lock(&lock);
-    ane_cached *entry = lease->entry;
+    ane_cache_entry *entry = lease->entry;
     if (entry) detach(cache, lease);
-    ane_status status = entry && stale && !entry->leases ? unload(cache, entry, true) : ANE_OK;
+    ane_status status = entry && purge && !entry->leases ? unload(cache, entry, true) : ANE_OK;
     pthread_mutex_unlock(&lock);
     return status;
 }
@@ -226,13 +259,13 @@ void ane_cache_free_surface(ane_cache *cache, ane_surface *surface) {
     pthread_mutex_unlock(&lock);
 }
 
-ane_status ane_cache_bind(ane_cache *cache, ane_lease *lease, int lane, ane_surface *const *inputs,
-                          ane_surface *const *outputs) {
+ane_status ane_cache_bind(ane_cache *cache, ane_lease *lease, int buffer_set,
+                          ane_surface *const *inputs, ane_surface *const *outputs) {
     pthread_mutex_lock(&lock);
     ane_binding *binding = NULL;
     ane_status status =
         cache->device->ops->bind(cache->device, lease->loaded, inputs, outputs, &binding);
-    if (!status) lease->bindings[lane] = binding;
+    if (!status) lease->bindings[buffer_set] = binding;
     pthread_mutex_unlock(&lock);
     return status;
 }
@@ -241,7 +274,7 @@ unsigned ane_cache_near_compile_cap(ane_cache *cache, ane_route route, bool old_
     pthread_mutex_lock(&lock);
     bool near = same_hash(history.kind, cache->kind) && history.compiles >= COMPILES_NEAR_CAP &&
                 history.channels & channel_bit(route, old_dialect);
-    unsigned number = near ? ++history.questions : 0;
+    unsigned number = near ? ++history.numbers_given : 0;
     pthread_mutex_unlock(&lock);
     return number;
 }

@@ -76,7 +76,18 @@ struct ane_device {
     const char *machine;  // The chip and the system build. NULL if nothing should be remembered.
 };
 
-// `quirks` is ane_config's. An unknown one is ANE_E_ARGUMENT.
+typedef struct {
+    const char *backend;  // As in ane_device.
+    char machine[160];    // The chip and the system build. It is empty for the simulator.
+} ane_device_identity;
+
+// These look up `backend` in the table of devices, where ANE_BACKEND_AUTO means the Neural Engine.
+// `quirks` is the field of ane_config, and an unknown quirk is ANE_E_ARGUMENT. ANE_E_UNAVAILABLE
+// says in one line why this machine has no usable Neural Engine. Identifying a device makes no call
+// to Apple's framework, so it cannot crash or hang.
+ane_status ane_device_identify(ane_backend backend, const char *quirks, ane_device_identity *out);
+ane_status ane_device_open(ane_backend backend, const char *quirks, ane_device **out);
+
+// The table's rows call these.
 ane_status ane_sim_open(const char *quirks, ane_device **out);
-// ANE_E_UNAVAILABLE says in one line why this machine has no usable Neural Engine.
 ane_status ane_bridge_open(const char *quirks, ane_device **out);

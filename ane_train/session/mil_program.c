@@ -3,74 +3,101 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "ane_train/base/clock.h"
 #include "ane_train/base/config.h"
+#include "ane_train/devices/route_record.h"
 #include "ane_train/mil/source.h"
 
-enum {
-    POOL_RETRIES = 6,
-    RECOVERY_SECONDS = 15,  // Compiles soon after a failed one are reported to stall the service.
-};
-
-static void announce(const ane_config *config, ane_event event, const char *message) {
-    if (config->on_event) config->on_event(config->context, event, message);
-}
-
-// Gives the latest error as the reason.
+// Announces `action` as a fallback, with the latest error as its reason.
 static void fall_back(ane_mil_program *program, const ane_config *config, const char *action) {
     char message[ANE_ERROR_CAPACITY];
     snprintf(message, sizeof message, "%s: %.900s", action, ane_last_error());
-    announce(config, ANE_EVENT_FALLBACK, message);
+    ane_device_notify(config, ANE_EVENT_FALLBACK, message);
     if (!program->info.fallback) memcpy(program->fallback, message, sizeof message);
     program->info.fallback = program->fallback;
 }
 
-static ane_status open_device(ane_mil_program *program, const ane_config *config) {
+// Opens the Neural Engine, and sets *route to avoid a route that is known to crash or hang here.
+static ane_status open_neural_engine(ane_mil_program *program, const ane_config *config,
+                                     ane_route *route) {
+    ANE_TRY(ane_device_choose_route(config, route, program->fallback));
+    ANE_TRY(ane_cache_open_device(ANE_BACKEND_ANE, config->quirks, &program->cache));
+    if (*program->fallback) program->info.fallback = program->fallback;
+    return ANE_OK;
+}
+
+static ane_status open_cache(ane_mil_program *program, const ane_config *config, ane_route *route) {
     if (config->backend == ANE_BACKEND_CPU)
         return ane_fail(ANE_E_ARGUMENT, "the cpu backend runs no MIL; use sim or ane");
     if ((unsigned)config->backend > ANE_BACKEND_CPU || (unsigned)config->route > ANE_ROUTE_MEMORY)
         return ane_fail(ANE_E_ARGUMENT, "the config has an unknown backend or route");
     if (config->backend != ANE_BACKEND_SIM) {
-        ane_status status = ane_bridge_open(config->quirks, &program->device);
+        ane_status status = open_neural_engine(program, config, route);
         if (status != ANE_E_UNAVAILABLE || config->backend == ANE_BACKEND_ANE) return status;
         fall_back(program, config, "using the simulator");
     }
-    return ane_sim_open(config->quirks, &program->device);
+    *route = config->route;
+    return ane_cache_open_device(ANE_BACKEND_SIM, config->quirks, &program->cache);
 }
 
-static ane_program_source source_of(const ane_mil *mil) {
-    ane_program_source source = {.text = (const char *)mil->text.data,
-                                 .text_size = mil->text.size,
-                                 .files = mil->files,
-                                 .file_count = mil->file_count};
-    source.key = ane_hash_bytes(source.key, source.text, source.text_size);
+// Returns a copy of the bytes with a NUL after them, or NULL if memory runs out.
+static void *copy_bytes(const void *bytes, size_t size) {
+    void *copy = ane_alloc(size + 1, 1);
+    if (copy && size) memcpy(copy, bytes, size);
+    return copy;
+}
+
+// The caller may free `mil` after the compile, and the program may have to be loaded again later.
+static ane_status copy_source(const ane_mil *mil, ane_program_source *out) {
+    ane_mil_weight_file *files = ane_alloc(mil->file_count + 1, sizeof *files);
+    *out = (ane_program_source){.text = copy_bytes(mil->text.data, mil->text.size),
+                                .text_size = mil->text.size,
+                                .files = files};
+    if (!files || !out->text) return ANE_E_MEMORY;
+    out->key = ane_hash_bytes(out->key, out->text, out->text_size);
     for (size_t i = 0; i < mil->file_count; i++) {
-        source.key = ane_hash_bytes(source.key, mil->files[i].path, strlen(mil->files[i].path));
-        source.key = ane_hash_bytes(source.key, mil->files[i].data, mil->files[i].size);
+        const ane_mil_weight_file *file = &mil->files[i];
+        files[out->file_count++] = (ane_mil_weight_file){
+            ane_strdup(file->path), copy_bytes(file->data, file->size), file->size};
+        if (!files[i].path || !files[i].data) return ANE_E_MEMORY;
+        out->key = ane_hash_bytes(out->key, file->path, strlen(file->path));
+        out->key = ane_hash_bytes(out->key, file->data, file->size);
     }
-    return source;
+    return ANE_OK;
 }
 
-// The pool of loaded programs is shared by the machine, and frees its places late.
-static ane_status load_by(ane_mil_program *program, const ane_mil *mil, ane_route route) {
-    ane_device *device = program->device;
-    ane_program_source source = source_of(mil);
-    source.route = route;
-    program->info.route = route == ANE_ROUTE_CLIENT ? "client" : "memory";
-    for (int retry = 0;; retry++) {
-        double start = ane_seconds();
-        ane_status status = device->ops->load(device, &source, &program->loaded);
-        program->info.compile_seconds = ane_seconds() - start;
-        if (status != ANE_E_UNAVAILABLE || retry == POOL_RETRIES) return status;
-        device->ops->pause(device, 0.1 * (1 << retry));
+static void free_source(ane_program_source *source) {
+    for (size_t i = 0; i < source->file_count; i++) {
+        free((void *)source->files[i].path);
+        free((void *)source->files[i].data);
     }
+    free((void *)source->files);
+    free((void *)source->text);
 }
 
-// The device has the last word, but Apple's compiler gives no reasons, so the checker's is added.
-static ane_status load(ane_mil_program *program, const ane_mil *mil, const mil_findings *findings,
+ane_status ane_mil_program_pin(ane_mil_program *program, ane_lease *lease, const ane_config *config,
+                               ane_cache_result *result) {
+    ane_status status = ane_cache_pin_program(program->cache, lease, &program->source,
+                                              program->old_dialect, config, result);
+    return *result == ANE_CACHE_POOL_FULL ? ANE_E_UNAVAILABLE : status;
+}
+
+static ane_status load_by(ane_mil_program *program, ane_route route, const ane_config *config) {
+    program->source.route = route;
+    program->info.route = ane_device_route_name(route);
+    ane_cache_result result;
+    ANE_TRY(ane_mil_program_pin(program, &program->lease, config, &result));
+    program->info.was_cached = result != ANE_CACHE_COMPILED;
+    program->info.compile_seconds = program->lease.load_seconds;
+    return ANE_OK;
+}
+
+// Loads and pins the program. Apple's compiler gives no reason for a refusal, so the error gets the
+// checker's likeliest cause. If the checker knows none, the route may be at fault, and the other
+// route is tried if `route` allows it.
+static ane_status load(ane_mil_program *program, ane_route route, const mil_findings *findings,
                        const ane_config *config) {
-    bool is_auto = config->route == ANE_ROUTE_AUTO;
-    ane_status status = load_by(program, mil, is_auto ? ANE_ROUTE_MEMORY : config->route);
+    bool is_auto = route == ANE_ROUTE_AUTO;
+    ane_status status = load_by(program, is_auto ? ANE_ROUTE_MEMORY : route, config);
     if (status != ANE_E_DEVICE) return status;
     const mil_finding *cause = ane_mil_likely_cause(findings);
     if (cause && !strstr(ane_last_error(), cause->info.message))
@@ -78,8 +105,7 @@ static ane_status load(ane_mil_program *program, const ane_mil *mil, const mil_f
                       cause->info.message, cause->info.rule);
     if (cause || !is_auto) return status;
     fall_back(program, config, "trying the client route");
-    program->device->ops->pause(program->device, RECOVERY_SECONDS);
-    return load_by(program, mil, ANE_ROUTE_CLIENT);
+    return load_by(program, ANE_ROUTE_CLIENT, config);
 }
 
 static const mil_shape *declared_shape(const mil_checked *checked, const char *name) {
@@ -93,10 +119,11 @@ static const mil_shape *declared_shape(const mil_checked *checked, const char *n
     return NULL;
 }
 
-// A device gives four axes. The text has the true rank.
+// A device reports every port with four axes, so the true rank is taken from the program's text.
+// The name is a new string, or NULL if memory runs out.
 static ane_mil_port_info describe_port(const ane_port *port, const mil_checked *checked) {
     ane_mil_port_info info = {
-        .name = port->name,
+        .name = ane_strdup(port->name),
         .shape = {4, {port->batches, port->channels, port->height, port->width}},
         .count = (size_t)port->batches * (size_t)port->channels * (size_t)port->height *
                  (size_t)port->width,
@@ -110,24 +137,37 @@ static ane_mil_port_info describe_port(const ane_port *port, const mil_checked *
     return info;
 }
 
-static ane_status compile(ane_mil_program *program, const ane_mil *mil, const mil_checked *checked,
-                          const ane_config *config) {
-    ANE_TRY(open_device(program, config));
-    ANE_TRY(load(program, mil, &checked->findings, config));
-    const ane_loaded *loaded = program->loaded;
-    program->info.backend = program->device->backend;
-    program->info.was_cached = loaded->was_cached;
-    if (loaded->was_cached)
-        announce(config, ANE_EVENT_CACHE_HIT, "loaded a program that the system had compiled");
-    else
-        announce(config, ANE_EVENT_COMPILE, "compiled and loaded a program");
-    program->port_count = loaded->input_count + loaded->output_count;
-    program->ports = ane_alloc(program->port_count, sizeof *program->ports);
+static ane_status describe_ports(ane_mil_program *program, const mil_checked *checked) {
+    const ane_loaded *loaded = program->lease.loaded;
+    size_t count = loaded->input_count + loaded->output_count;
+    program->ports = ane_alloc(count, sizeof *program->ports);
     if (!program->ports) return ANE_E_MEMORY;
-    for (size_t i = 0; i < program->port_count; i++) {
-        program->ports[i] = describe_port(mil_device_port(program, i), checked);
+    program->port_count = count;
+    for (size_t i = 0; i < count; i++) {
+        program->ports[i] = describe_port(ane_mil_loaded_port(loaded, i), checked);
+        if (!program->ports[i].name) return ANE_E_MEMORY;
         program->ports[i].is_output = i >= loaded->input_count;
     }
+    return ANE_OK;
+}
+
+static ane_status compile(ane_mil_program *program, const ane_mil *mil, const mil_checked *checked,
+                          const ane_config *config) {
+    ane_route route;
+    ANE_TRY(open_cache(program, config, &route));
+    program->device = ane_cache_device(program->cache);
+    program->info.backend = program->device->backend;
+    ANE_TRY(copy_source(mil, &program->source));
+    program->old_dialect = strstr(program->source.text, "program(1.0)") != NULL;
+    ANE_TRY(load(program, route, &checked->findings, config));
+    ane_status status = describe_ports(program, checked);
+    ane_cache_unpin(&program->lease);
+    ANE_TRY(status);
+    if (program->info.was_cached)
+        ane_device_notify(config, ANE_EVENT_CACHE_HIT,
+                          "loaded a program that the system had compiled");
+    else
+        ane_device_notify(config, ANE_EVENT_COMPILE, "compiled and loaded a program");
     return ane_queue_create(program->device, &program->queue);
 }
 
@@ -152,10 +192,11 @@ ane_status ane_mil_compile(const ane_mil *mil, const ane_config *config, ane_mil
 
 void ane_mil_program_free(ane_mil_program *program) {
     if (!program) return;
-    ane_device *device = program->device;
     ane_queue_free(program->queue);
-    if (program->loaded) device->ops->unload(device, program->loaded, false);
-    if (device) device->ops->close(device);
+    if (program->cache) (void)ane_cache_release(program->cache, &program->lease, false);
+    ane_cache_close(program->cache);
+    free_source(&program->source);
+    for (size_t i = 0; i < program->port_count; i++) free((void *)program->ports[i].name);
     free(program->ports);
     free(program);
 }

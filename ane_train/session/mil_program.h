@@ -1,20 +1,29 @@
-// The public handle for a program that a device has loaded.
+// The public handle for a hand-written program. The program is pinned in the cache only while it
+// has requests. At other times the cache may unload it, and the next request loads it again.
 #pragma once
 
+#include "ane_train/devices/cache.h"
 #include "ane_train/devices/queue.h"
 
 struct ane_mil_program {
+    ane_cache *cache;
     ane_device *device;
-    ane_loaded *loaded;
+    ane_program_source source;  // It owns copies of the text and the weight files.
+    bool old_dialect;
+    ane_lease lease;
     ane_queue *queue;
-    ane_mil_port_info *ports;  // The inputs and then the outputs.
+    ane_mil_port_info *ports;  // The inputs come first, then the outputs. It owns their names.
     size_t port_count;
     ane_mil_program_info info;
     char fallback[ANE_ERROR_CAPACITY];
 };
 
-static inline const ane_port *mil_device_port(const ane_mil_program *program, size_t index) {
-    const ane_loaded *loaded = program->loaded;
+// Pins the program through `lease`, loading it if need be. A full pool is ANE_E_UNAVAILABLE.
+ane_status ane_mil_program_pin(ane_mil_program *program, ane_lease *lease, const ane_config *config,
+                               ane_cache_result *result);
+
+// Returns port `index` of a loaded program, counting the inputs first and then the outputs.
+static inline const ane_port *ane_mil_loaded_port(const ane_loaded *loaded, size_t index) {
     return index < loaded->input_count ? &loaded->inputs[index]
                                        : &loaded->outputs[index - loaded->input_count];
 }

@@ -4,27 +4,25 @@
 #include "ane_train/base/memory.h"
 #include "ane_train/session/mil_program.h"
 
-enum { SURFACE_UNIT = 64 << 10 };
-
 struct ane_mil_request {
     ane_mil_program *program;
-    ane_binding *binding;
+    ane_lease lease;  // It is pinned for the life of the request, and has one binding.
     bool in_flight;
-    ane_surface_info lent;
-    ane_surface *surfaces[];  // One for each port.
+    ane_surface_info surface_info;  // The latest result of ane_mil_request_surface().
+    ane_surface *surfaces[];        // One for each port.
 };
 
-// Surfaces of one size, in whole units, satisfy every report.
-static ane_status create_surfaces(ane_mil_request *request) {
+// All surfaces get the size of the largest, since some systems are reported to demand that.
+static ane_status bind_surfaces(ane_mil_request *request) {
     const ane_mil_program *program = request->program;
-    ane_device *device = program->device;
+    const ane_loaded *loaded = request->lease.loaded;
     size_t bytes = 0;
     for (size_t i = 0; i < program->port_count; i++)
-        bytes = ANE_MAX(bytes, ane_round_up(mil_device_port(program, i)->bytes, SURFACE_UNIT));
+        bytes = ANE_MAX(bytes, ane_device_surface_size(ane_mil_loaded_port(loaded, i)->bytes));
     for (size_t i = 0; i < program->port_count; i++)
-        ANE_TRY(device->ops->create_surface(device, bytes, &request->surfaces[i]));
-    return device->ops->bind(device, program->loaded, request->surfaces,
-                             request->surfaces + program->loaded->input_count, &request->binding);
+        ANE_TRY(ane_cache_create_surface(program->cache, bytes, &request->surfaces[i]));
+    return ane_cache_bind(program->cache, &request->lease, 0, request->surfaces,
+                          request->surfaces + loaded->input_count);
 }
 
 ane_status ane_mil_request_create(ane_mil_program *program, ane_mil_request **out) {
@@ -35,7 +33,9 @@ ane_status ane_mil_request_create(ane_mil_program *program, ane_mil_request **ou
         ane_alloc(1, sizeof *request + program->port_count * sizeof *request->surfaces);
     if (!request) return ANE_E_MEMORY;
     request->program = program;
-    ane_status status = create_surfaces(request);
+    ane_cache_result result;
+    ane_status status = ane_mil_program_pin(program, &request->lease, NULL, &result);
+    if (!status) status = bind_surfaces(request);
     if (status)
         ane_mil_request_free(request);
     else
@@ -45,11 +45,12 @@ ane_status ane_mil_request_create(ane_mil_program *program, ane_mil_request **ou
 
 void ane_mil_request_free(ane_mil_request *request) {
     if (!request) return;
-    ane_device *device = request->program->device;
+    ane_cache *cache = request->program->cache;
     if (request->in_flight) ane_mil_request_wait(request);
-    if (request->binding) device->ops->unbind(device, request->binding);
+    if (request->lease.entry) ane_cache_unpin(&request->lease);
+    (void)ane_cache_release(cache, &request->lease, false);
     for (size_t i = 0; i < request->program->port_count; i++)
-        if (request->surfaces[i]) device->ops->free_surface(device, request->surfaces[i]);
+        ane_cache_free_surface(cache, request->surfaces[i]);
     free(request);
 }
 
@@ -86,7 +87,7 @@ static ane_status transfer(ane_mil_request *request, const char *name, const flo
     if (count != info->count)
         return ane_fail(ANE_E_ARGUMENT, "%s has %zu values, not %zu", name, info->count, count);
     if (from && info->is_output) return ane_fail(ANE_E_ARGUMENT, "%s is an output", name);
-    const ane_port *port = mil_device_port(request->program, index);
+    const ane_port *port = ane_mil_loaded_port(request->lease.loaded, index);
     ane_device *device = request->program->device;
     void *base;
     ANE_TRY(device->ops->lock(device, request->surfaces[index], from != NULL, &base));
@@ -119,7 +120,7 @@ ane_status ane_mil_request_read(ane_mil_request *request, const char *port, floa
 ane_status ane_mil_request_submit(ane_mil_request *request) {
     ANE_REQUIRE(request);
     ANE_TRY(expect_idle(request));
-    ANE_TRY(ane_queue_submit(request->program->queue, request->binding));
+    ANE_TRY(ane_queue_submit(request->program->queue, request->lease.bindings[0]));
     request->in_flight = true;
     return ANE_OK;
 }
@@ -128,11 +129,12 @@ ane_status ane_mil_request_wait(ane_mil_request *request) {
     ANE_REQUIRE(request);
     if (!request->in_flight) return ane_fail(ANE_E_ARGUMENT, "the request is not in flight");
     request->in_flight = false;
-    return ane_queue_wait(request->program->queue, request->binding);
+    return ane_queue_wait(request->program->queue, request->lease.bindings[0]);
 }
 
-// The stride between rows when all leading axes are folded into them, or 0 if there is no one.
-static size_t folded_stride(const ane_port *port) {
+// Returns the stride between rows when the port is seen as a matrix of batches * channels * height
+// rows. Returns 0 if those rows are not evenly spaced.
+static size_t matrix_row_stride(const ane_port *port) {
     const size_t counts[] = {(size_t)port->height, (size_t)port->channels, (size_t)port->batches};
     const size_t strides[] = {port->row_stride, port->plane_stride, port->batch_stride};
     size_t stride = port->row_stride, rows = 1;
@@ -153,11 +155,11 @@ ane_status ane_mil_request_surface(ane_mil_request *request, const char *port,
     ANE_REQUIRE(port);
     size_t index;
     ANE_TRY(find_port(request, port, &index));
-    const ane_port *layout = mil_device_port(request->program, index);
+    const ane_port *layout = ane_mil_loaded_port(request->lease.loaded, index);
     ane_surface *surface = request->surfaces[index];
     ane_surface_info info = {.io_surface = surface->io_surface,
                              .bytes = surface->bytes,
-                             .row_stride = folded_stride(layout),
+                             .row_stride = matrix_row_stride(layout),
                              .column_stride = sizeof(ane_half),
                              .rows = layout->batches * layout->channels * layout->height,
                              .columns = layout->width};
@@ -166,7 +168,7 @@ ane_status ane_mil_request_surface(ane_mil_request *request, const char *port,
     ane_device *device = request->program->device;
     ANE_TRY(device->ops->lock(device, surface, false, &info.base));
     ANE_TRY(device->ops->unlock(device, surface, false));
-    request->lent = info;
-    *out = &request->lent;
+    request->surface_info = info;
+    *out = &request->surface_info;
     return ANE_OK;
 }

@@ -17,6 +17,23 @@ ANE_API ane_status ane_machine_open(const ane_config *config, ane_machine **out)
 ANE_API void ane_machine_free(ane_machine *machine);
 ANE_API const ane_machine_info *ane_machine_describe(const ane_machine *machine);
 
+// How a route did when it was last tried in a child process on this chip and system build.
+// Sessions and ane_mil_compile() avoid a fatal route, and send a fallback event that says so.
+typedef struct {
+    const char *status;   // "passed", "failed", "crashed" or "hung".
+    const char *summary;  // One line.
+    bool fatal;           // The child crashed or hung.
+    bool outdated;        // Another release stored it, or it is a single hang over an hour old.
+} ane_route_record;
+
+// Sets *out to NULL if the route has no record. The record is owned by `machine`, and is valid
+// until the next call of this function. `route` is ANE_ROUTE_CLIENT or ANE_ROUTE_MEMORY.
+ANE_API ane_status ane_machine_read_route(ane_machine *machine, ane_route route,
+                                          const ane_route_record **out);
+// Stores the result of a trial. For the simulator it does nothing.
+ANE_API ane_status ane_machine_write_route(ane_machine *machine, ane_route route,
+                                           const char *status, const char *summary);
+
 typedef struct {
     const char *name;
     const char *purpose;

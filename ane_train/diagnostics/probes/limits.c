@@ -100,7 +100,7 @@ void ane_probe_recovery(ane_probe *probe) {
     ane_outcome at_once = ane_trial_load_at_once(probe, &good);
     ane_probe_record(probe, "a compile straight after", at_once, ANE_REQUIRED);
     if (at_once == ANE_NOT_COMPILED) {
-        ane_probe_let_compiler_recover(probe);
+        ane_device_wait_for_compiler(probe->device, probe->config);
         if (ane_outcome_ran(ane_trial_run(probe, &good)))
             ane_probe_name_quirk(probe, "stall-after-failure");
     }
@@ -112,7 +112,7 @@ static void time_release(ane_probe *probe, ane_trial *loaded, ane_trial *waiting
     ane_trial_unload(probe, loaded);
     int waits = 0;
     for (; waits < MOST_WAITS && ane_trial_load_at_once(probe, waiting) == ANE_NOT_LOADED; waits++)
-        probe->device->ops->pause(probe->device, WAIT_SECONDS);
+        ane_device_wait(probe->device, probe->config, WAIT_SECONDS, "for a place to come free");
     double waited = waits * WAIT_SECONDS;
     ane_probe_set_number(probe, probe->details, "seconds_to_release", waited);
     ane_probe_say(probe, "a place was %s after %g s", waiting->program ? "free" : "still taken",
@@ -140,5 +140,5 @@ void ane_probe_pool(ane_probe *probe) {
     if (outcome == ANE_NOT_LOADED && loaded) time_release(probe, &trials[0], &trials[loaded]);
     for (size_t i = 0; i < MOST_LOADED; i++) ane_trial_free(probe, &trials[i]);
     free(trials);
-    if (outcome == ANE_NOT_COMPILED) ane_probe_let_compiler_recover(probe);
+    if (outcome == ANE_NOT_COMPILED) ane_device_wait_for_compiler(probe->device, probe->config);
 }

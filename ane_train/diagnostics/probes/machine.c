@@ -1,12 +1,9 @@
 // The public calls of <ane_train/device.h>.
-#include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "ane_train/base/config.h"
-#include "ane_train/base/file.h"
-#include "ane_train/devices/ane/host.h"
-#include "ane_train/devices/sim/quirks.h"
+#include "ane_train/base/memory.h"
+#include "ane_train/devices/route_record.h"
 #include "ane_train/diagnostics/probes/probe.h"
 
 static const struct {
@@ -41,9 +38,10 @@ static const struct {
 
 struct ane_machine {
     ane_config config;  // Its `quirks` are owned.
-    ane_host host;
+    ane_device_identity device;
     ane_machine_info info;
     char *records;
+    ane_device_record route_record;
     ane_probe probe;  // The latest, which holds the result's strings, as does the next.
     char *details;
     ane_probe_result result;
@@ -53,21 +51,12 @@ const ane_probe_info *ane_probe_list(size_t index) {
     return index < ANE_LENGTH(probes) ? &probes[index].info : NULL;
 }
 
-static ane_status find_simulator(ane_machine *machine) {
-    ane_quirks known;
-    ANE_TRY(ane_quirks_parse(machine->config.quirks, &known));
-    machine->info.backend = "sim";
-    return ANE_OK;
-}
-
-static ane_status find_host(ane_machine *machine) {
-    ANE_TRY(ane_host_find(machine->config.quirks, &machine->host));
-    const char *name = machine->host.machine;
-    char folder[32];
-    snprintf(folder, sizeof folder, "machines/%016" PRIx64,
-             ane_hash_bytes((ane_hash){0}, name, strlen(name)).low);
-    if (ane_cache_path(folder, &machine->records) == ANE_E_MEMORY) return ANE_E_MEMORY;
-    machine->info = (ane_machine_info){machine->host.backend, name, machine->records};
+static ane_status identify(ane_machine *machine) {
+    ANE_TRY(ane_device_identify(machine->config.backend, machine->config.quirks, &machine->device));
+    const char *name = *machine->device.machine ? machine->device.machine : NULL;
+    if (name && ane_device_records_folder(name, &machine->records) == ANE_E_MEMORY)
+        return ANE_E_MEMORY;
+    machine->info = (ane_machine_info){machine->device.backend, name, machine->records};
     return ANE_OK;
 }
 
@@ -76,17 +65,13 @@ ane_status ane_machine_open(const ane_config *config, ane_machine **out) {
     *out = NULL;
     ane_config full;
     ANE_TRY(ane_config_read(config, &full));
-    if ((unsigned)full.backend >= ANE_BACKEND_CPU)
-        return ane_fail(ANE_E_ARGUMENT, "only the backends auto, ane and sim have a device");
     if ((unsigned)full.route > ANE_ROUTE_MEMORY)
         return ane_fail(ANE_E_ARGUMENT, "there is no route %d", (int)full.route);
     ane_machine *machine = ane_alloc(1, sizeof *machine);
     if (!machine) return ANE_E_MEMORY;
     machine->config = full;
     machine->config.quirks = ane_strdup(full.quirks ? full.quirks : "");
-    ane_status status = ANE_E_MEMORY;
-    if (machine->config.quirks)
-        status = full.backend == ANE_BACKEND_SIM ? find_simulator(machine) : find_host(machine);
+    ane_status status = machine->config.quirks ? identify(machine) : ANE_E_MEMORY;
     if (status)
         ane_machine_free(machine);
     else
@@ -115,10 +100,35 @@ const ane_machine_info *ane_machine_describe(const ane_machine *machine) {
     return machine ? &machine->info : NULL;
 }
 
+static ane_status require_one_route(ane_route route) {
+    if (route == ANE_ROUTE_CLIENT || route == ANE_ROUTE_MEMORY) return ANE_OK;
+    return ane_fail(ANE_E_ARGUMENT, "the route must be client or memory, not %d", (int)route);
+}
+
+ane_status ane_machine_read_route(ane_machine *machine, ane_route route,
+                                  const ane_route_record **out) {
+    ANE_REQUIRE(out);
+    *out = NULL;
+    ANE_REQUIRE(machine);
+    ANE_TRY(require_one_route(route));
+    if (!machine->records) return ANE_OK;
+    ANE_TRY(ane_device_record_read(machine->info.name, route, &machine->route_record));
+    if (machine->route_record.info.status) *out = &machine->route_record.info;
+    return ANE_OK;
+}
+
+ane_status ane_machine_write_route(ane_machine *machine, ane_route route, const char *status,
+                                   const char *summary) {
+    ANE_REQUIRE(machine);
+    ANE_REQUIRE(status);
+    ANE_REQUIRE(summary);
+    ANE_TRY(require_one_route(route));
+    if (!machine->info.name) return ANE_OK;
+    return ane_device_record_write(machine->info.name, route, status, summary);
+}
+
 static ane_status run_on_device(ane_probe *probe, void (*run)(ane_probe *)) {
-    const char *quirks = probe->config->quirks;
-    ANE_TRY(probe->simulated ? ane_sim_open(quirks, &probe->device)
-                             : ane_bridge_open(quirks, &probe->device));
+    ANE_TRY(ane_device_open(probe->config->backend, probe->config->quirks, &probe->device));
     run(probe);
     probe->device->ops->close(probe->device);
     return ANE_OK;

@@ -3,6 +3,7 @@
 
 #include <cjson/cJSON.h>
 
+#include "ane_train/devices/rules.h"
 #include "ane_train/diagnostics/probes/sketch.h"
 
 typedef struct {
@@ -84,7 +85,6 @@ ane_trial ane_trial_conv(const ane_probe *probe, int channels, int width, size_t
 // Each stage gives ANE_RIGHT, or else leaves the cause in ane_last_error(). After a failed compile
 // ane_trial_load() waits for the compiler to recover, and ane_trial_load_at_once() does not.
 ane_outcome ane_trial_load_at_once(ane_probe *probe, ane_trial *trial);
-void ane_probe_let_compiler_recover(ane_probe *probe);
 ane_outcome ane_trial_load(ane_probe *probe, ane_trial *trial);
 // Makes the surfaces that are not set yet, writes the inputs among those, and binds.
 ane_outcome ane_trial_bind(ane_probe *probe, ane_trial *trial);

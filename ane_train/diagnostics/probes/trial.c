@@ -6,9 +6,8 @@
 #include "ane_train/base/fp16.h"
 #include "ane_train/diagnostics/probes/probe.h"
 
-enum { SURFACE_MULTIPLE = 64 << 10, MOST_COMPARED = 4096 };
+enum { MOST_COMPARED = 4096 };
 static const double RIGHT_WITHIN = 0.02, NEAR_WITHIN = 0.15;
-static const double COMPILER_STALL = 16;  // Seconds. A failed compile stalls it for about 15.
 
 ane_trial ane_trial_start(const ane_probe *probe, ane_trial_values expect) {
     return (ane_trial){.expect = expect, .sketch.old_dialect = probe->old_dialect};
@@ -66,34 +65,25 @@ ane_trial ane_trial_conv(const ane_probe *probe, int channels, int width, size_t
     return trial;
 }
 
-static void tell(const ane_probe *probe, ane_event event, const char *message) {
-    if (probe->config->on_event) probe->config->on_event(probe->config->context, event, message);
-}
-
 ane_outcome ane_trial_load_at_once(ane_probe *probe, ane_trial *trial) {
     ane_program_source source;
     ane_status status = ane_sketch_finish(&trial->sketch, probe->route, &source);
     if (!status) status = probe->device->ops->load(probe->device, &source, &trial->program);
     if (!status)
-        tell(probe, trial->program->was_cached ? ANE_EVENT_CACHE_HIT : ANE_EVENT_COMPILE,
-             "loaded a probe's program");
+        ane_device_notify(probe->config,
+                          trial->program->was_cached ? ANE_EVENT_CACHE_HIT : ANE_EVENT_COMPILE,
+                          "loaded a probe's program");
     return ane_probe_outcome(probe, status,
                              status == ANE_E_DEVICE ? ANE_NOT_COMPILED : ANE_NOT_LOADED);
 }
 
-void ane_probe_let_compiler_recover(ane_probe *probe) {
-    tell(probe, ANE_EVENT_FALLBACK, "waiting for the compiler to recover from a failure");
-    probe->device->ops->pause(probe->device, COMPILER_STALL);
-}
-
 ane_outcome ane_trial_load(ane_probe *probe, ane_trial *trial) {
     ane_outcome outcome = ane_trial_load_at_once(probe, trial);
-    // A place in the pool comes free some time after its program was unloaded.
-    for (int retry = 0; outcome == ANE_NOT_LOADED && !probe->status && retry < 6; retry++) {
-        probe->device->ops->pause(probe->device, 0.1 * (1 << retry));
+    for (int retry = 0; outcome == ANE_NOT_LOADED && !probe->status; retry++) {
+        if (!ane_device_wait_for_pool(probe->device, probe->config, retry)) break;
         outcome = ane_trial_load_at_once(probe, trial);
     }
-    if (outcome == ANE_NOT_COMPILED) ane_probe_let_compiler_recover(probe);
+    if (outcome == ANE_NOT_COMPILED) ane_device_wait_for_compiler(probe->device, probe->config);
     return outcome;
 }
 
@@ -148,7 +138,7 @@ static size_t surface_size(const ane_trial *trial, const ane_port *port) {
             largest = ANE_MAX(largest, layout(trial, ports.ports[i]).bytes);
     }
     if (trial->sizing == ANE_SIZE_HALF) return largest / 2;
-    return ane_round_up(largest, SURFACE_MULTIPLE) * (trial->sizing == ANE_SIZE_DOUBLE ? 2 : 1);
+    return ane_device_surface_size(largest) * (trial->sizing == ANE_SIZE_DOUBLE ? 2 : 1);
 }
 
 static ane_status write_input(ane_device *device, const ane_trial *trial, size_t index) {
