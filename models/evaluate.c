@@ -5,7 +5,7 @@
 #include "models/model.h"
 
 // Gets each batch in turn, with its outputs in model->outputs.
-typedef void visit_fn(ane_model *model, const ane_batch *batch, float loss, void *context);
+typedef ane_status visit_fn(ane_model *model, const ane_batch *batch, float loss, void *context);
 
 static ane_status fetch(ane_loader *loader, int64_t index, bool with_targets, ane_batch *out) {
     const ane_batch *batch;
@@ -35,7 +35,7 @@ static ane_status stream(ane_model *model, ane_loader *loader, bool with_targets
                             batch.samples[0], batch.samples[batch.x.count - 1],
                             model->session->info.backend);
         ANE_TRY(ane_model_read_outputs(model, batch.x.count));
-        visit(model, &batch, pass->loss, context);
+        ANE_TRY(visit(model, &batch, pass->loss, context));
     }
     return ANE_OK;
 }
@@ -79,12 +79,14 @@ static double squared_error(const ane_model *model, const ane_batch *batch) {
 }
 
 // Leaves sums in the score.
-static void add_to_score(ane_model *model, const ane_batch *batch, float loss, void *context) {
+static ane_status add_to_score(ane_model *model, const ane_batch *batch, float loss,
+                               void *context) {
     ane_score *sums = context;
     sums->samples += (size_t)batch->x.count;
     sums->loss += (double)loss * batch->x.count;
     sums->accuracy += ane_model_count_right(model, batch->y);
     if (model->schema.task == ANE_TASK_NUMBERS) sums->rmse += squared_error(model, batch);
+    return ANE_OK;
 }
 
 ane_status ane_model_evaluate(ane_model *model, const ane_data *data, const ane_score **out) {
@@ -133,11 +135,56 @@ static void interpret(const ane_model *model, const float *outputs, float *predi
     }
 }
 
-static void add_predictions(ane_model *model, const ane_batch *batch, float loss, void *context) {
+typedef struct {
+    ane_predictions_fn visit;
+    void *context;
+    float *predictions;  // This has room for one batch.
+    size_t samples_done;
+} prediction_visitor;
+
+static ane_status visit_predictions(ane_model *model, const ane_batch *batch, float loss,
+                                    void *context) {
     (void)loss;
-    float **next = context;
-    for (int row = 0; row < batch->x.count; row++, *next += model->schema.outputs)
-        interpret(model, model->outputs + (size_t)row * model->width, *next);
+    prediction_visitor *visitor = context;
+    size_t rows = (size_t)batch->x.count, first = visitor->samples_done;
+    for (size_t row = 0; row < rows; row++)
+        interpret(model, model->outputs + row * model->width,
+                  visitor->predictions + row * (size_t)model->schema.outputs);
+    visitor->samples_done += rows;
+    return visitor->visit(visitor->context, first, rows, visitor->predictions);
+}
+
+static ane_status require_predictions(const ane_model *model) {
+    if (model->schema.task != ANE_TASK_TEXT) return ANE_OK;
+    return ane_fail(ANE_E_ARGUMENT, "a text model does not predict samples: sample from it");
+}
+
+ane_status ane_model_predict_batches(ane_model *model, const ane_data *data,
+                                     ane_predictions_fn visit, void *context) {
+    ANE_REQUIRE(model);
+    ANE_REQUIRE(data);
+    ANE_REQUIRE(visit);
+    ANE_TRY(require_predictions(model));
+    float *predictions =
+        ane_alloc((size_t)model->config.batch, (size_t)model->schema.outputs * sizeof(float));
+    if (!predictions) return ANE_E_MEMORY;
+    prediction_visitor visitor = {visit, context, predictions, 0};
+    ane_status status = visit_all(model, data, false, visit_predictions, &visitor);
+    free(predictions);
+    return status;
+}
+
+typedef struct {
+    float *values;
+    size_t outputs;
+} prediction_array;
+
+static ane_status copy_predictions(void *context, size_t first_sample, size_t samples,
+                                   const float *predictions) {
+    const prediction_array *array = context;
+    memcpy(array->values + first_sample * array->outputs, predictions,
+           samples * array->outputs * sizeof *predictions);
+    return ANE_OK;
 }
 
 ane_status ane_model_predict(ane_model *model, const ane_data *data, float *predictions,
@@ -145,11 +192,11 @@ ane_status ane_model_predict(ane_model *model, const ane_data *data, float *pred
     ANE_REQUIRE(model);
     ANE_REQUIRE(data);
     ANE_REQUIRE(predictions);
-    if (model->schema.task == ANE_TASK_TEXT)
-        return ane_fail(ANE_E_ARGUMENT, "a text model does not predict samples: sample from it");
-    size_t samples = ane_data_describe(data)->samples;
-    if (count / (size_t)model->schema.outputs < samples)
-        return ane_fail(ANE_E_ARGUMENT, "%zu samples of %d outputs do not fit in %zu values",
-                        samples, model->schema.outputs, count);
-    return visit_all(model, data, false, add_predictions, &predictions);
+    ANE_TRY(require_predictions(model));
+    size_t samples = ane_data_describe(data)->samples, outputs = (size_t)model->schema.outputs;
+    if (count / outputs < samples)
+        return ane_fail(ANE_E_ARGUMENT, "%zu samples of %zu outputs do not fit in %zu values",
+                        samples, outputs, count);
+    return ane_model_predict_batches(model, data, copy_predictions,
+                                     &(prediction_array){predictions, outputs});
 }

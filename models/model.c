@@ -5,6 +5,7 @@
 
 #include "ane_train/base/config.h"
 #include "ane_train/graph/ops.h"
+#include "models/class_weights.h"
 #include "models/layers/spec.h"
 
 enum { DEFAULT_WINDOW = 64 };
@@ -118,6 +119,7 @@ static ane_status build_graph(ane_model *model) {
                                       : ane_layers(graph, config->model, x, model->schema.outputs);
     ANE_TRY(ane_graph_status(graph));
     ANE_TRY(fit_output(model, &output));
+    if (config->class_weights) output = ane_model_weigh_gradient(graph, output, y);
     ane_graph_set_loss(graph, add_loss(model, output, y));
     return freeze_listed(graph, config->freeze);
 }
@@ -175,7 +177,18 @@ ane_status ane_model_create(const ane_data *data, const ane_config *config, ane_
     ANE_REQUIRE(out);
     *out = NULL;
     ANE_REQUIRE(data);
-    return ane_model_from_schema(ane_data_describe(data)->schema, config, out);
+    const ane_data_info *info = ane_data_describe(data);
+    ane_config settings;
+    ANE_TRY(ane_config_read(config, &settings));
+    ANE_TRY(ane_model_check_class_weights(settings.class_weights, info));
+    ANE_TRY(ane_model_from_schema(info->schema, &settings, out));
+    if (!settings.class_weights) return ANE_OK;
+    ane_status status = ane_model_write_class_weights((*out)->session, info);
+    if (status) {
+        ane_model_free(*out);
+        *out = NULL;
+    }
+    return status;
 }
 
 void ane_model_free(ane_model *model) {

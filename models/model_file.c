@@ -54,6 +54,7 @@ ane_status ane_model_read_settings(const ane_tensor_file *file, ane_config *conf
 static ane_status load(const ane_tensor_file *file, ane_config *config, ane_model **out) {
     ANE_TRY(ane_model_read_settings(file, config));
     if (config->model) config->build = NULL;
+    config->class_weights = ANE_CLASS_WEIGHTS_NONE;  // They need a data set's counts.
     if (!config->model && !config->build)
         return ane_fail(ANE_E_ARGUMENT,
                         "%s: this model was built in code, so it needs its build function",

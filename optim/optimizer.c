@@ -6,26 +6,19 @@
 #include "ane_train/base/config.h"
 #include "optim/settings.h"
 
-static ane_update_fn pick_update(ane_optimizer_kind kind) {
-    ane_isa isa = ane_isa_best();
-    const ane_update_kernels *kernels = ANE_ISA_PICK(ane_updates, isa);
-    if (kind == ANE_SGD) return kernels->sgd;
-    return kind == ANE_RMSPROP ? kernels->rmsprop : kernels->adam;
-}
-
 ane_status ane_optimizer_create(ane_session *session, const ane_config *config,
                                 ane_optimizer **out) {
     ANE_REQUIRE(out);
     *out = NULL;
     ANE_REQUIRE(session);
-    ane_config settled;
-    ANE_TRY(ane_config_read(config, &settled));
-    ANE_TRY(ane_optimizer_settle(&settled));
-    if (settled.loss_scale != ANE_AUTO)
-        ANE_TRY(ane_session_set_loss_scale(session, settled.loss_scale));
+    ane_config resolved;
+    ANE_TRY(ane_config_read(config, &resolved));
+    ANE_TRY(ane_optimizer_settle(&resolved));
+    if (resolved.loss_scale != ANE_AUTO)
+        ANE_TRY(ane_session_set_loss_scale(session, resolved.loss_scale));
     *out = ane_alloc(1, sizeof **out);
     if (!*out) return ANE_E_MEMORY;
-    **out = (ane_optimizer){session, settled, pick_update(settled.optimizer),
+    **out = (ane_optimizer){session, resolved, ane_optim_find(resolved.optimizer),
                             .step.backend = session->info.backend};
     return ANE_OK;
 }
@@ -43,10 +36,10 @@ ane_status ane_optimizer_set_lr(ane_optimizer *optimizer, float lr) {
     return ANE_OK;
 }
 
-static ane_update_rule next_rule(const ane_optimizer *optimizer) {
+static ane_optim_step_settings next_settings(const ane_optimizer *optimizer) {
     const ane_config *config = &optimizer->config;
     double updates = (double)(optimizer->step.step - optimizer->step.skipped_steps + 1);
-    return (ane_update_rule){
+    return (ane_optim_step_settings){
         .lr = ane_scheduled_lr(config, optimizer->step.step),
         .momentum = config->momentum,
         .beta2 = config->beta2,
@@ -55,7 +48,6 @@ static ane_update_rule next_rule(const ane_optimizer *optimizer) {
         .first_correction = (float)(1 - pow(config->momentum, updates)),
         .second_correction = (float)(1 - pow(config->beta2, updates)),
         .decay_matrices_only = config->decay_matrices_only,
-        .decoupled_decay = config->optimizer == ANE_ADAMW,
         .nesterov = config->nesterov,
     };
 }
@@ -93,14 +85,14 @@ ane_status ane_optimizer_update(ane_optimizer *optimizer, const ane_step **out) 
         norm = ane_session_gradient_norm(session);
         pass.overflowed = pass.overflowed || !isfinite(norm);
     }
-    ane_update_rule rule = next_rule(optimizer);
+    ane_optim_step_settings settings = next_settings(optimizer);
     if (!pass.overflowed) {
         double shrink = config->clip_norm / (norm + 1e-6);
         if (config->clip_norm > 0 && shrink < 1)
             ane_session_scale_gradients(session, (float)shrink);
-        ANE_TRY(ane_session_update(session, optimizer->update, &rule));
+        ANE_TRY(ane_session_update(session, optimizer->row->update, &settings));
     }
-    return finish_step(optimizer, rule.lr, pass, out);
+    return finish_step(optimizer, settings.lr, pass, out);
 }
 
 ane_status ane_optimizer_step(ane_optimizer *optimizer, const ane_step **out) {
@@ -110,8 +102,8 @@ ane_status ane_optimizer_step(ane_optimizer *optimizer, const ane_step **out) {
         ANE_TRY(ane_session_backward(optimizer->session, NULL));
         return ane_optimizer_update(optimizer, out);
     }
-    ane_update_rule rule = next_rule(optimizer);
+    ane_optim_step_settings settings = next_settings(optimizer);
     const ane_pass_info *pass;
-    ANE_TRY(ane_session_step(optimizer->session, optimizer->update, &rule, &pass));
-    return finish_step(optimizer, rule.lr, *pass, out);
+    ANE_TRY(ane_session_step(optimizer->session, optimizer->row->update, &settings, &pass));
+    return finish_step(optimizer, settings.lr, *pass, out);
 }

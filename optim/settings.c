@@ -3,11 +3,7 @@
 #include <math.h>
 
 #include "ane_train/base/memory.h"
-
-const char *ane_optimizer_name(ane_optimizer_kind kind) {
-    static const char *const names[] = {"sgd", "adam", "adamw", "rmsprop"};
-    return names[kind];
-}
+#include "optim/table.h"
 
 static ane_status check_ranges(const ane_config *config) {
     const struct {
@@ -36,12 +32,13 @@ static ane_status check_ranges(const ane_config *config) {
 
 ane_status ane_optimizer_settle(ane_config *config) {
     ane_optimizer_kind kind = config->optimizer;
-    if ((unsigned)kind > ANE_RMSPROP || (unsigned)config->schedule > ANE_SCHEDULE_COSINE)
-        return ane_fail(ANE_E_ARGUMENT, "optimizer or schedule is not a value of its enum");
-    if (config->momentum == ANE_AUTO)
-        config->momentum = kind == ANE_ADAM || kind == ANE_ADAMW ? 0.9f : 0;
-    if (config->beta2 == ANE_AUTO) config->beta2 = kind == ANE_RMSPROP ? 0.99f : 0.999f;
-    if (config->weight_decay == ANE_AUTO) config->weight_decay = kind == ANE_ADAMW ? 0.01f : 0;
+    const ane_optim_row *row = ane_optim_find(kind);
+    if (!row) return ane_fail(ANE_E_ARGUMENT, "there is no optimizer number %d", (int)kind);
+    if ((unsigned)config->schedule > ANE_SCHEDULE_COSINE)
+        return ane_fail(ANE_E_ARGUMENT, "there is no schedule number %d", (int)config->schedule);
+    if (config->momentum == ANE_AUTO) config->momentum = row->defaults.momentum;
+    if (config->beta2 == ANE_AUTO) config->beta2 = row->defaults.beta2;
+    if (config->weight_decay == ANE_AUTO) config->weight_decay = row->defaults.weight_decay;
     ANE_TRY(check_ranges(config));
     if (config->nesterov && (kind != ANE_SGD || config->momentum == 0))
         return ane_fail(ANE_E_ARGUMENT, "nesterov needs the sgd optimizer and a momentum");
@@ -67,6 +64,7 @@ float ane_scheduled_lr(const ane_config *config, int64_t step) {
             double done = (double)(step - warmup) / (double)(config->steps - warmup);
             return (float)(config->final_lr + (lr - config->final_lr) * (1 + cos(M_PI * done)) / 2);
         }
-        default: return config->lr;
+        case ANE_SCHEDULE_CONSTANT: break;
     }
+    return config->lr;
 }

@@ -7,4 +7,3 @@
 ane_status ane_optimizer_settle(ane_config *config);
 // The learning rate of step number `step`, from 0.
 float ane_scheduled_lr(const ane_config *config, int64_t step);
-const char *ane_optimizer_name(ane_optimizer_kind kind);

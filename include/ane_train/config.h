@@ -32,6 +32,13 @@ typedef enum {
 } ane_loss;
 
 typedef enum {
+    ANE_CLASS_WEIGHTS_NONE,
+    // Each sample's gradient is multiplied by samples / (classes * samples of its class), so that
+    // every class pulls equally. The losses that are reported stay unweighted.
+    ANE_CLASS_WEIGHTS_BALANCED,
+} ane_class_weights;
+
+typedef enum {
     ANE_EVENT_FALLBACK,   // Something runs otherwise than first tried. Worth showing to the user.
     ANE_EVENT_WEIGHTS,    // A weight blob was regenerated.
     ANE_EVENT_COMPILE,    // A program was compiled and loaded.
@@ -102,6 +109,7 @@ typedef struct {
     int epochs;      // Default 5.
     int patience;    // Stops after this many epochs without a better validation loss. 0: never.
     int64_t steps;   // Updates in all, in place of `epochs`. A cosine schedule ends there.
+    ane_class_weights class_weights;
 } ane_config;
 
 // Fills the first `size` bytes, so that a program keeps working when the struct grows.

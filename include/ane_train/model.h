@@ -31,6 +31,14 @@ ANE_API ane_session *ane_model_session(ane_model *model);
 ANE_API ane_status ane_model_predict(ane_model *model, const ane_data *data, float *predictions,
                                      size_t count);
 
+// Receives `outputs` numbers for each of `samples` samples, which are valid during the call. Any
+// status but ANE_OK stops the prediction, which then returns it. It must not run the model.
+typedef ane_status (*ane_predictions_fn)(void *context, size_t first_sample, size_t samples,
+                                         const float *predictions);
+// Hands the same predictions to `visit` in order, and needs the memory of one batch only.
+ANE_API ane_status ane_model_predict_batches(ane_model *model, const ane_data *data,
+                                             ane_predictions_fn visit, void *context);
+
 typedef struct {
     size_t samples;
     double loss;

@@ -19,6 +19,9 @@ typedef struct {
     float accuracy;  // On the step's samples, from 0 to 1. 0 where the targets are numbers.
 } ane_step;
 
+// Gives a name such as "adam", or NULL past the last kind, so that a loop from 0 lists them all.
+ANE_API const char *ane_optimizer_name(ane_optimizer_kind kind);
+
 // Borrows `session`, which must outlive the optimizer.
 ANE_API ane_status ane_optimizer_create(ane_session *session, const ane_config *config,
                                         ane_optimizer **out);

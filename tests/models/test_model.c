@@ -52,7 +52,7 @@ static void every_loss_gives_probabilities_that_agree_with_the_score(void **stat
         const ane_score *score;
         assert_ok(ane_model_evaluate(model, data, &score));
         assert_near(score->accuracy, right / (double)ROWS, 1e-9);
-        assert_in_range(right, 90, ROWS);
+        assert_between(right, 90, ROWS);
         ane_model_free(model);
         ane_data_free(data);
     }

@@ -113,7 +113,7 @@ static void early_stopping_resumes(void **state) {
     assert_ok(ane_trainer_restore(resumed, temp_path("patient.safetensors")));
     assert_ok(ane_trainer_fit(unbroken, test, NULL, NULL));
     assert_ok(ane_trainer_fit(resumed, test, NULL, NULL));
-    assert_in_range(ane_trainer_progress(resumed)->best_epoch, 1, 3);  // From before the save.
+    assert_between(ane_trainer_progress(resumed)->best_epoch, 1, 3);  // From before the save.
     assert_int_equal(ane_trainer_progress(resumed)->step->step,
                      ane_trainer_progress(unbroken)->step->step);
     assert_same_weights(session_of(unbroken), session_of(resumed));

@@ -13,7 +13,7 @@ static void too_large_a_scale_skips_steps_and_comes_down(void **state) {
     const ane_step *step;
     for (float scale = config.loss_scale; (step = take_steps(trainer, 1))->skipped; scale /= 2)
         assert_true(step->loss_scale == scale);
-    assert_in_range(step->skipped_steps, 5, 16);
+    assert_between(step->skipped_steps, 5, 16);
 
     // The skipped steps left no trace in the weights or the moments.
     config.loss_scale = step->loss_scale;

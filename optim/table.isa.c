@@ -1,12 +1,14 @@
-#include "optim/update.h"
+// The optimizers' formulas, which are PyTorch's, and the table that lists them.
+#include "optim/table.h"
 
 #include <float.h>
 #include <math.h>
 
 #include "ane_train/cpu/kernels/vector.h"
+#include "optim/update.h"
 
-// The square root of a mean square. On x86 the divider would be the bottleneck, so the root comes
-// from an estimate and a Newton step, which is within 3 units in the last place.
+// Takes the square root of a mean square. On x86 the divider would be the bottleneck, so the root
+// comes from an estimate and a Newton step, which is within 3 units in the last place.
 INLINE vec root_of(vec square) {
 #if defined(ANE_BUILD_AVX512) || defined(ANE_BUILD_AVX2)
 #if defined(ANE_BUILD_AVX512)
@@ -28,10 +30,16 @@ typedef enum { PLAIN_SGD, MOMENTUM, NESTEROV, ADAM, RMSPROP } formula;
 
 typedef struct {
     float rate, epsilon, momentum, beta2;
-    float decay;  // Times the weight, added to the gradient.
-    float keep;   // Of the weight.
+    float decay;  // The gradient becomes gradient + decay * weight.
+    float keep;   // AdamW multiplies the weight by this before it takes the step.
 } factors;
 
+// Updates `count` elements from `at`, at most one vector's. With g the gradient and b the momentum:
+//   SGD      m = b m + g                                  weight -= rate m
+//   Nesterov m = b m + g                                  weight -= rate (g + b m)
+//   Adam     m = b m + (1 - b) g                          weight -= rate m / (sqrt(v) + epsilon)
+//   RMSprop  m = b m + g / (sqrt(v) + epsilon)            weight -= rate m
+// where v = beta2 v + (1 - beta2) g g.
 INLINE void update_vector(formula kind, bool decays, factors f, ane_span span, size_t at,
                           size_t count) {
     vec value = load_some(span.value + at, count);
@@ -69,43 +77,57 @@ INLINE void update_span(formula kind, factors f, ane_span span) {
         update_vectors(kind, true, f, span);
 }
 
-INLINE factors factors_for(const ane_update_rule *rule, const ane_span *span) {
-    bool decays = !rule->decay_matrices_only || span->parameter->shape.rank >= 2;
-    return (factors){.rate = rule->lr,
-                     .epsilon = rule->epsilon,
-                     .momentum = rule->momentum,
-                     .beta2 = rule->beta2,
-                     .decay = decays ? rule->weight_decay : 0,
+INLINE factors factors_for(const ane_optim_step_settings *settings, const ane_span *span) {
+    bool decays = !settings->decay_matrices_only || span->parameter->shape.rank >= 2;
+    return (factors){.rate = settings->lr,
+                     .epsilon = settings->epsilon,
+                     .momentum = settings->momentum,
+                     .beta2 = settings->beta2,
+                     .decay = decays ? settings->weight_decay : 0,
                      .keep = 1};
 }
 
 static void sgd(const void *context, const ane_span *span) {
-    const ane_update_rule *rule = context;
-    factors f = factors_for(rule, span);
-    if (rule->momentum == 0)
+    const ane_optim_step_settings *settings = context;
+    factors f = factors_for(settings, span);
+    if (settings->momentum == 0)
         update_span(PLAIN_SGD, f, *span);
-    else if (rule->nesterov)
+    else if (settings->nesterov)
         update_span(NESTEROV, f, *span);
     else
         update_span(MOMENTUM, f, *span);
 }
 
-static void adam(const void *context, const ane_span *span) {
-    const ane_update_rule *rule = context;
-    factors f = factors_for(rule, span);
-    if (rule->decoupled_decay) {
-        f.keep = 1 - rule->lr * f.decay;
-        f.decay = 0;
-    }
-    // The corrections are folded into the rate and epsilon.
-    float root = sqrtf(rule->second_correction);
-    f.rate *= root / rule->first_correction;
+// Folds the bias corrections into the rate and epsilon, so that each element needs none.
+INLINE factors with_bias_corrections(factors f, const ane_optim_step_settings *settings) {
+    float root = sqrtf(settings->second_correction);
+    f.rate *= root / settings->first_correction;
     f.epsilon *= root;
-    update_span(ADAM, f, *span);
+    return f;
+}
+
+static void adam(const void *context, const ane_span *span) {
+    update_span(ADAM, with_bias_corrections(factors_for(context, span), context), *span);
+}
+
+// AdamW shrinks the weight directly, where the others add the decay to the gradient.
+static void adamw(const void *context, const ane_span *span) {
+    factors f = factors_for(context, span);
+    f.keep = 1 - f.rate * f.decay;
+    f.decay = 0;
+    update_span(ADAM, with_bias_corrections(f, context), *span);
 }
 
 static void rmsprop(const void *context, const ane_span *span) {
     update_span(RMSPROP, factors_for(context, span), *span);
 }
 
+static const ane_optim_row rows[] = {
+    [ANE_SGD] = {"sgd", sgd, 1, {.beta2 = 0.999f}},
+    [ANE_ADAM] = {"adam", adam, 2, {.momentum = 0.9f, .beta2 = 0.999f}},
+    [ANE_ADAMW] = {"adamw", adamw, 2, {.momentum = 0.9f, .beta2 = 0.999f, .weight_decay = 0.01f}},
+    [ANE_RMSPROP] = {"rmsprop", rmsprop, 2, {.beta2 = 0.99f}},
+};
+
+const ane_optim_table ANE_ISA_NAME(ane_optimizers) = {rows, sizeof rows / sizeof rows[0]};
 const ane_update_kernels ANE_ISA_NAME(ane_updates) = {sgd, adam, rmsprop};

@@ -1,0 +1,37 @@
+// The table of optimizers. To add one, give it a value of ane_optimizer_kind, and write its formula
+// and its row in table.isa.c.
+#pragma once
+
+#include "ane_train/base/error.h"
+#include "ane_train/base/isa.h"
+
+// The settings of one step, which each update function gets as its context.
+typedef struct {
+    float lr, momentum, beta2, epsilon, weight_decay;
+    // Adam's bias corrections at update t are 1 - momentum^t and 1 - beta2^t.
+    float first_correction, second_correction;
+    bool decay_matrices_only;
+    bool nesterov;
+} ane_optim_step_settings;
+
+typedef struct {
+    const char *name;  // The command's flag and checkpoints use this name.
+    ane_update_fn update;
+    // The formula uses this many of a span's state arrays: state[0] is the momentum, and state[1]
+    // is the mean square of the gradient.
+    int state_count;
+    // These replace ANE_AUTO in the config's fields of the same names.
+    struct {
+        float momentum, beta2, weight_decay;
+    } defaults;
+} ane_optim_row;
+
+typedef struct {
+    const ane_optim_row *rows;  // An ane_optimizer_kind is an index into these.
+    size_t count;
+} ane_optim_table;
+
+ANE_ISA_DECLARE(ane_optim_table, ane_optimizers);
+
+// Gives the row that was built for this CPU's instruction set, or NULL if `kind` has no row.
+const ane_optim_row *ane_optim_find(ane_optimizer_kind kind);
