@@ -17,45 +17,44 @@ static const char OLD_HEADER[] =
 
 // Arguments
 
-ane_mil_argument ane_mil_bool(const char *key, bool value) {
-    return (ane_mil_argument){.key = key, .kind = ANE_MIL_ARGUMENT_BOOL, .ints = {value}};
+ane_mil_arg ane_mil_bool(const char *key, bool value) {
+    return (ane_mil_arg){.key = key, .kind = ANE_MIL_ARG_BOOL, .ints = {value}};
 }
 
-ane_mil_argument ane_mil_int(const char *key, int value) {
-    return (ane_mil_argument){.key = key, .kind = ANE_MIL_ARGUMENT_INT, .ints = {value}};
+ane_mil_arg ane_mil_int(const char *key, int value) {
+    return (ane_mil_arg){.key = key, .kind = ANE_MIL_ARG_INT, .ints = {value}};
 }
 
-ane_mil_argument ane_mil_ints(const char *key, const int *values, int count) {
-    ane_mil_argument argument = {.key = key, .kind = ANE_MIL_ARGUMENT_INTS, .count = count};
+ane_mil_arg ane_mil_ints(const char *key, const int *values, int count) {
+    ane_mil_arg argument = {.key = key, .kind = ANE_MIL_ARG_INTS, .count = count};
     memcpy(argument.ints, values, (size_t)count * sizeof *values);
     return argument;
 }
 
-ane_mil_argument ane_mil_fp16(const char *key, float value) {
+ane_mil_arg ane_mil_fp16(const char *key, float value) {
     float rounded = ane_half_to_float(ane_float_to_half(value));
-    return (ane_mil_argument){.key = key, .kind = ANE_MIL_ARGUMENT_FP16, .number = rounded};
+    return (ane_mil_arg){.key = key, .kind = ANE_MIL_ARG_FP16, .number = rounded};
 }
 
-ane_mil_argument ane_mil_string(const char *key, const char *value) {
-    return (ane_mil_argument){.key = key, .kind = ANE_MIL_ARGUMENT_STRING, .text = value};
+ane_mil_arg ane_mil_string(const char *key, const char *value) {
+    return (ane_mil_arg){.key = key, .kind = ANE_MIL_ARG_STRING, .text = value};
 }
 
-ane_mil_argument ane_mil_variable(const char *key, const char *name) {
-    return (ane_mil_argument){.key = key, .kind = ANE_MIL_ARGUMENT_VARIABLE, .text = name};
+ane_mil_arg ane_mil_variable(const char *key, const char *name) {
+    return (ane_mil_arg){.key = key, .kind = ANE_MIL_ARG_VARIABLE, .text = name};
 }
 
-ane_mil_argument ane_mil_tuple(const char *key, const char *const *names, int count) {
-    return (ane_mil_argument){
-        .key = key, .kind = ANE_MIL_ARGUMENT_TUPLE, .names = names, .count = count};
+ane_mil_arg ane_mil_tuple(const char *key, const char *const *names, int count) {
+    return (ane_mil_arg){.key = key, .kind = ANE_MIL_ARG_TUPLE, .names = names, .count = count};
 }
 
-static bool same_value(const ane_mil_argument *a, const ane_mil_argument *b) {
+static bool same_value(const ane_mil_arg *a, const ane_mil_arg *b) {
     return a->kind == b->kind && a->count == b->count && a->number == b->number &&
            a->names == b->names && !memcmp(a->ints, b->ints, sizeof a->ints) &&
            (!a->text || !strcmp(a->text, b->text));
 }
 
-bool ane_mil_argument_equal(const ane_mil_argument *a, const ane_mil_argument *b) {
+bool ane_mil_arg_equal(const ane_mil_arg *a, const ane_mil_arg *b) {
     return same_value(a, b) && !strcmp(a->key, b->key);
 }
 
@@ -108,39 +107,38 @@ static void start_constant(ane_mil_writer *writer, phrase type, const char *name
                     type.text, name, scalar_type(writer, "string").text, name, type.text);
 }
 
-static void declare_constant(ane_mil_writer *writer, const char *name,
-                             const ane_mil_argument *value) {
+static void declare_constant(ane_mil_writer *writer, const char *name, const ane_mil_arg *value) {
     ane_text *body = &writer->body;
     switch (value->kind) {
-        case ANE_MIL_ARGUMENT_BOOL:
+        case ANE_MIL_ARG_BOOL:
             start_constant(writer, scalar_type(writer, "bool"), name);
             ane_text_printf(body, "%s", value->ints[0] ? "true" : "false");
             break;
-        case ANE_MIL_ARGUMENT_INT:
+        case ANE_MIL_ARG_INT:
             start_constant(writer, scalar_type(writer, "int32"), name);
             ane_text_printf(body, "%d", value->ints[0]);
             break;
-        case ANE_MIL_ARGUMENT_INTS:
+        case ANE_MIL_ARG_INTS:
             start_constant(writer, integer_list("tensor<int32, ", &value->count, 1, ">"), name);
             ane_text_printf(body, "%s", integer_list("", value->ints, value->count, "").text);
             break;
-        case ANE_MIL_ARGUMENT_FP16:
+        case ANE_MIL_ARG_FP16:
             start_constant(writer, scalar_type(writer, "fp16"), name);
             write_hex_float(body, value->number);
             break;
-        case ANE_MIL_ARGUMENT_STRING:
+        case ANE_MIL_ARG_STRING:
             start_constant(writer, scalar_type(writer, "string"), name);
             ane_text_printf(body, "\"%s\"", value->text);
             break;
-        case ANE_MIL_ARGUMENT_VARIABLE:
-        case ANE_MIL_ARGUMENT_TUPLE: return;  // These name what is declared already.
+        case ANE_MIL_ARG_VARIABLE:
+        case ANE_MIL_ARG_TUPLE: return;  // These name what is declared already.
     }
     ane_text_printf(body, ")];\n");
 }
 
 // Statements
 
-ane_mil_name ane_mil_write_constant(ane_mil_writer *writer, ane_mil_argument value) {
+ane_mil_name ane_mil_write_constant(ane_mil_writer *writer, ane_mil_arg value) {
     size_t index = 0;
     while (index < writer->constant_count && !same_value(&writer->constants[index], &value))
         index++;
@@ -164,16 +162,16 @@ void ane_mil_write_weight(ane_mil_writer *writer, const char *name, ane_shape sh
                     record);
 }
 
-static bool is_constant(const ane_mil_argument *argument) {
-    return argument->kind != ANE_MIL_ARGUMENT_VARIABLE && argument->kind != ANE_MIL_ARGUMENT_TUPLE;
+static bool is_constant(const ane_mil_arg *argument) {
+    return argument->kind != ANE_MIL_ARG_VARIABLE && argument->kind != ANE_MIL_ARG_TUPLE;
 }
 
-static void write_argument(ane_mil_writer *writer, const ane_mil_argument *argument) {
+static void write_argument(ane_mil_writer *writer, const ane_mil_arg *argument) {
     ane_text *body = &writer->body;
     ane_text_printf(body, "%s = ", argument->key);
     if (is_constant(argument)) {
         ane_text_printf(body, "%s", ane_mil_write_constant(writer, *argument).text);
-    } else if (argument->kind == ANE_MIL_ARGUMENT_VARIABLE) {
+    } else if (argument->kind == ANE_MIL_ARG_VARIABLE) {
         ane_text_printf(body, "%s", argument->text);
     } else {
         for (int i = 0; i < argument->count; i++)
@@ -183,7 +181,7 @@ static void write_argument(ane_mil_writer *writer, const ane_mil_argument *argum
 }
 
 void ane_mil_write_op(ane_mil_writer *writer, const char *name, ane_shape shape, const char *op,
-                      const ane_mil_argument *arguments, int count) {
+                      const ane_mil_arg *arguments, int count) {
     for (int i = 0; i < count; i++)
         if (is_constant(&arguments[i])) ane_mil_write_constant(writer, arguments[i]);
     ane_text *body = &writer->body;
