@@ -1,6 +1,6 @@
 // fp16, random numbers and hashes.
 #include "ane_train/base/fp16_kernels.h"
-#include "ane_train/base/hash_kernels.h"
+#include "ane_train/base/hash.h"
 #include "ane_train/base/random.h"
 #include "tests/support/support.h"
 
@@ -29,7 +29,7 @@ static void rounding_is_to_nearest_and_ties_to_even(void **state) {
     }
 }
 
-static void every_instruction_set_converts_and_hashes_alike(void **state) {
+static void every_instruction_set_converts_alike(void **state) {
     (void)state;
     enum { COUNT = 1003 };
     float floats[COUNT], back[COUNT];
@@ -38,7 +38,6 @@ static void every_instruction_set_converts_and_hashes_alike(void **state) {
     fill_uniform(floats, COUNT, 1, 1);
     for (int i = 0; i < COUNT; i++)
         floats[i] = ldexpf(floats[i], i % 40 - 26), bytes[i] = (uint8_t)i;
-    ane_hash expected = ane_xxh3_portable.bytes(floats, sizeof floats);
     for (ane_isa isa = 0; isa < ANE_ISAS; isa++) {
         if (!ane_isa_supported(isa)) continue;
         const ane_fp16_kernels *kernels = ANE_ISA_PICK(ane_fp16, isa);
@@ -53,9 +52,17 @@ static void every_instruction_set_converts_and_hashes_alike(void **state) {
         assert_true(ane_half_to_float(kernels->largest_bits(halves, COUNT)) == peak);
         kernels->bytes_to_halves(bytes, halves, COUNT, 0.25f);
         for (int i = 0; i < COUNT; i++) assert_true(ane_half_to_float(halves[i]) * 4 == bytes[i]);
-        ane_hash hash = ANE_ISA_PICK(ane_xxh3, isa)->bytes(floats, sizeof floats);
-        assert_true(hash.low == expected.low && hash.high == expected.high);
     }
+}
+
+// Programs in a user's cache are filed under these keys, so a release must not change them.
+static void hashes_keep_their_values(void **state) {
+    (void)state;
+    uint8_t bytes[3000];
+    for (size_t i = 0; i < sizeof bytes; i++) bytes[i] = (uint8_t)(i * 7);
+    ane_hash hash = ane_hash_bytes(ane_hash_bytes((ane_hash){0}, "abc", 3), bytes, sizeof bytes);
+    assert_int_equal(hash.low, 0x1ED6B4847A31DE5Eu);
+    assert_int_equal(hash.high, 0xDA1243ADCF35CF58u);
 }
 
 static void draws_are_splitmix64_and_have_their_moments(void **state) {
@@ -79,7 +86,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(halves_have_their_values),
         cmocka_unit_test(rounding_is_to_nearest_and_ties_to_even),
-        cmocka_unit_test(every_instruction_set_converts_and_hashes_alike),
+        cmocka_unit_test(every_instruction_set_converts_alike),
+        cmocka_unit_test(hashes_keep_their_values),
         cmocka_unit_test(draws_are_splitmix64_and_have_their_moments),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
