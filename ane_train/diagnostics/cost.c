@@ -53,7 +53,7 @@ void ane_mil_count_cost(const mil_tree *tree, ane_mil_report *report) {
         count_statement(each, report);
     // An output is written, but not read back.
     int ports = 0;
-    for (const mil_operand *output = body->results; output && ports < MIL_MAX_PORTS;
+    for (const mil_operand *output = body->results; output && ports < ANE_MIL_MAX_PORTS;
          output = output->next, ports++) {
         const mil_variable *storage = output->variable ? storage_of(output->variable) : NULL;
         if (storage && storage->producer && !ane_mil_is_constant(storage))

@@ -3,9 +3,10 @@
 
 #include "ane_train/mil/blob.h"
 #include "ane_train/mil/findings.h"
+#include "ane_train/mil/hardware_limits.h"
 #include "ane_train/mil/ops.h"
 
-enum { MIL_MAX_FILES = 16, MIL_MAX_PORTS = 255, MIL_MAX_ANE_RANK = 5 };
+enum { MIL_MAX_ANE_RANK = ANE_MIL_MAX_DEVICE_RANK };
 
 typedef struct {
     mil_tree tree;  // Empty unless `parsed`.

@@ -5,7 +5,7 @@
 #include "ane_train/base/memory.h"
 #include "ane_train/mil/check.h"
 
-enum { MAX_AXIS = 16384, MAX_CHANNELS = 65536, MAX_KERNEL_WIDTH = 13, ROW = 32 };
+enum { ROW = 32 };  // The ANE stores rows in multiples of 64 bytes, which is 32 fp16 elements.
 
 #define FLAG(rule, ...) ane_mil_flag(findings, MIL_RULE_##rule, statement->place, __VA_ARGS__)
 
@@ -21,12 +21,13 @@ void ane_mil_check_variable(mil_findings *findings, const mil_variable *variable
                      ane_mil_type_name(type).text);
         return;
     }
-    if (shape->rank > MIL_MAX_ANE_RANK)
+    if (shape->rank > ANE_MIL_MAX_DEVICE_RANK)
         ane_mil_flag(findings, MIL_RULE_RANK, variable->place, "%s has rank %d, above %d", name,
-                     shape->rank, MIL_MAX_ANE_RANK);
+                     shape->rank, ANE_MIL_MAX_DEVICE_RANK);
     for (int axis = 0; axis < shape->rank; axis++) {
         // Any axis of a weight may be its channels.
-        int limit = is_constant || axis == shape->rank - 3 ? MAX_CHANNELS : MAX_AXIS;
+        int limit =
+            is_constant || axis == shape->rank - 3 ? ANE_MIL_MAX_CHANNELS : ANE_MIL_MAX_AXIS;
         if (shape->dims[axis] > limit)
             ane_mil_flag(findings, MIL_RULE_AXIS_SIZE, variable->place,
                          "axis %d of %s has %" PRId64 " elements, above %d", axis, name,
@@ -104,12 +105,12 @@ static void check_conv(mil_findings *findings, const mil_statement *statement) {
     const mil_call *call = statement->call;
     const mil_shape *x = mil_input_shape(call, 0);
     if (x->rank != 4) FLAG(RANK, "%s has rank %d, but needs 4", statement->op, x->rank);
-    if (x->dims[1] > MAX_AXIS)
+    if (x->dims[1] > ANE_MIL_MAX_AXIS)
         FLAG(AXIS_SIZE, "%s has %" PRId64 " input channels, above %d", statement->op, x->dims[1],
-             MAX_AXIS);
-    if (call->window.size[1] > MAX_KERNEL_WIDTH)
+             ANE_MIL_MAX_AXIS);
+    if (call->window.size[1] > ANE_MIL_MAX_KERNEL_WIDTH)
         FLAG(KERNEL_WIDTH, "the kernel is %" PRId64 " wide, and an M1 takes at most %d",
-             call->window.size[1], MAX_KERNEL_WIDTH);
+             call->window.size[1], ANE_MIL_MAX_KERNEL_WIDTH);
     if (ane_mil_argument(call, "bias"))
         FLAG(CONV_BIAS, "one report has %s with a bias fail to compile", statement->op);
 }
@@ -229,7 +230,7 @@ static void check_call(mil_findings *findings, const mil_statement *statement) {
             if (ane_mil_argument(statement->call, "attn_mask"))
                 FLAG(ATTENTION_MASK, "the ANE ignores attn_mask, and reports no error");
             break;
-        default: break;
+        default: break;  // No report restricts the shapes of any other op.
     }
 }
 

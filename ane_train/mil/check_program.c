@@ -38,7 +38,7 @@ static void check_functions(mil_findings *findings, const mil_tree *tree,
 // The inputs, or the outputs, seen so far.
 typedef struct {
     const char *kind;
-    const mil_variable *ports[MIL_MAX_PORTS];
+    const mil_variable *ports[ANE_MIL_MAX_PORTS];
     int count;
     bool unsorted;
 } port_list;
@@ -55,10 +55,10 @@ static void check_port(mil_findings *findings, port_list *list, const mil_variab
                      width % 32 ? "so each row is padded to a multiple of 64 bytes"
                                 : "and one report wants 64");
     int at = list->count++;
-    if (at == MIL_MAX_PORTS)
-        ane_mil_flag(findings, MIL_RULE_PORT_COUNT, place, "more than %d %ss", MIL_MAX_PORTS,
+    if (at == ANE_MIL_MAX_PORTS)
+        ane_mil_flag(findings, MIL_RULE_PORT_COUNT, place, "more than %d %ss", ANE_MIL_MAX_PORTS,
                      list->kind);
-    if (at >= MIL_MAX_PORTS) return;
+    if (at >= ANE_MIL_MAX_PORTS) return;
     list->ports[at] = port;
     for (int i = 0; i < at; i++) {
         if (list->ports[i] == port)

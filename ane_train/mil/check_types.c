@@ -42,8 +42,11 @@ static const char *wanted_instead(mil_takes takes, const mil_type *type) {
         case MIL_TAKES_BOOLS: return mil_is(type, MIL_BOOL) && is_list ? NULL : "a list of bool";
         case MIL_TAKES_FLOAT: return mil_is(type, MIL_FLOAT) && is_scalar ? NULL : "an fp16 scalar";
         case MIL_TAKES_STRING: return mil_is(type, MIL_STRING) && is_scalar ? NULL : "a string";
-        default: return type->kind == MIL_TENSOR ? NULL : "a tensor";
+        case MIL_TAKES_TENSOR:
+        case MIL_TAKES_CONSTANT:
+        case MIL_TAKES_TUPLE: break;
     }
+    return type->kind == MIL_TENSOR ? NULL : "a tensor";
 }
 
 // Whether shape rules can use it. Where they cannot, this or another pass reports why.
@@ -58,7 +61,7 @@ static bool check_operand(mil_findings *findings, const mil_call *call,
                      wanted);
         return false;
     }
-    bool is_setting = parameter->takes > MIL_TAKES_TUPLE;
+    bool is_setting = ane_mil_is_setting(parameter->takes);
     const mil_value *value = variable->value;
     if (is_setting ? !value || !value->literal
                    : parameter->takes == MIL_TAKES_CONSTANT && !ane_mil_is_constant(variable)) {
@@ -107,7 +110,7 @@ static bool bind_arguments(mil_findings *findings, const mil_statement *statemen
         ane_mil_flag(
             findings, MIL_RULE_PARAMETER, statement->place, "%s lacks %s%s", call->op->name,
             parameter->name,
-            parameter->takes > MIL_TAKES_TUPLE ? ", and the ANE may assume no default" : "");
+            ane_mil_is_setting(parameter->takes) ? ", and the ANE may assume no default" : "");
         usable = false;
     }
     return usable;

@@ -105,14 +105,14 @@ ane_status ane_mil_read_blob(const ane_mil_weight_file *file, const mil_value *v
 }
 
 typedef struct {
-    const char *paths[MIL_MAX_FILES + 1];
+    const char *paths[ANE_MIL_MAX_WEIGHT_FILES + 1];
     int count;
 } path_set;
 
 // Tells of each file at the first BLOBFILE that names it.
 static void check_file(mil_checked *checked, const mil_value *value, path_set *seen) {
     const char *path = ane_mil_blob_path(value);
-    if (seen->count > MIL_MAX_FILES) return;
+    if (seen->count > ANE_MIL_MAX_WEIGHT_FILES) return;
     for (int i = 0; i < seen->count; i++)
         if (strcmp(seen->paths[i], path) == 0) return;
     seen->paths[seen->count++] = path;
@@ -123,9 +123,9 @@ static void check_file(mil_checked *checked, const mil_value *value, path_set *s
     if (seen->count == 2)
         ane_mil_flag(findings, MIL_RULE_SEVERAL_FILES, value->place,
                      "%s is a second weight file, which macOS 27 refuses", path);
-    if (seen->count > MIL_MAX_FILES)
+    if (seen->count > ANE_MIL_MAX_WEIGHT_FILES)
         ane_mil_flag(findings, MIL_RULE_FILE_COUNT, value->place, "more than %d weight files",
-                     MIL_MAX_FILES);
+                     ANE_MIL_MAX_WEIGHT_FILES);
 }
 
 void ane_mil_check_blobs(mil_checked *checked) {

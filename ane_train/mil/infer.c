@@ -159,7 +159,7 @@ static ane_status infer_batch_norm(mil_call *call) {
 static ane_status match_elements(const mil_call *call) {
     for (int i = 0; call->op->parameters[i].name; i++) {
         const mil_parameter *parameter = &call->op->parameters[i];
-        if (parameter->takes > MIL_TAKES_TUPLE && parameter->takes != MIL_TAKES_FLOAT) continue;
+        if (ane_mil_is_setting(parameter->takes) && parameter->takes != MIL_TAKES_FLOAT) continue;
         if (strcmp(parameter->name, "cond") == 0 || strcmp(parameter->name, "attn_mask") == 0)
             continue;
         for (const mil_operand *each = call->operands[i]; each; each = each->next) {
@@ -185,13 +185,12 @@ static ane_status infer_by_op(mil_call *call) {
         case MIL_ATTENTION: return infer_attention(call);
         case MIL_SELECT: return infer_select(call);
         case MIL_CAST: return infer_cast(call);
-        case MIL_GELU: return infer_gelu(call);
         case MIL_LAYER_NORM: return infer_layer_norm(call);
         case MIL_BATCH_NORM: return infer_batch_norm(call);
         case MIL_SOFTMAX:
             return ane_mil_add_axis((int64_t)ane_mil_number(call, "axis"), call->shape.rank,
                                     &call->axes, &axis);
-        default: return ANE_OK;
+        default: return mil_no_shape_rule(call);
     }
 }
 
@@ -207,6 +206,9 @@ ane_status ane_mil_infer(mil_call *call) {
         case MIL_REDUCTION: return infer_reduction(call);
         case MIL_RENAMING:
         case MIL_MOVEMENT: return ane_mil_infer_movement(call);
-        default: return infer_by_op(call);
+        case MIL_UNARY: return call->code == MIL_GELU ? infer_gelu(call) : ANE_OK;
+        case MIL_PRODUCT:
+        case MIL_OTHER: return infer_by_op(call);
     }
+    return mil_no_shape_rule(call);
 }

@@ -4,6 +4,7 @@
 #include "ane_train/mil/ops.h"
 
 #define mil_misfit(...) ane_fail(ANE_E_FORMAT, __VA_ARGS__)
+#define mil_no_shape_rule(call) mil_misfit("the checker has no shape rule for %s", (call)->op->name)
 #define MIL_SHAPE(shape) ane_mil_shape_name(shape).text
 
 // A list that must have `count` items. If it was left out, they are all `otherwise`.

@@ -200,6 +200,7 @@ static ane_status infer_upsample(mil_call *call) {
 
 ane_status ane_mil_infer_movement(mil_call *call) {
     switch (call->code) {
+        case MIL_IDENTITY: return ANE_OK;
         case MIL_RESHAPE: return infer_reshape(call);
         case MIL_SQUEEZE: return infer_squeeze(call);
         case MIL_EXPAND_DIMS: return infer_expand_dims(call);
@@ -210,6 +211,6 @@ ane_status ane_mil_infer_movement(mil_call *call) {
         case MIL_PAD: return infer_pad(call);
         case MIL_TILE: return infer_tile(call);
         case MIL_UPSAMPLE: return infer_upsample(call);
-        default: return ANE_OK;
+        default: return mil_no_shape_rule(call);
     }
 }

@@ -100,9 +100,28 @@ static const mil_op ops[MIL_OPCODES] = {
 };
 // clang-format on
 
+bool ane_mil_is_setting(mil_takes takes) {
+    switch (takes) {
+        case MIL_TAKES_TENSOR:
+        case MIL_TAKES_CONSTANT:
+        case MIL_TAKES_TUPLE: return false;
+        case MIL_TAKES_INT:
+        case MIL_TAKES_INTS:
+        case MIL_TAKES_BOOL:
+        case MIL_TAKES_BOOLS:
+        case MIL_TAKES_FLOAT:
+        case MIL_TAKES_STRING: break;
+    }
+    return true;
+}
+
+const mil_op *ane_mil_op_of(mil_opcode code) {
+    return &ops[code];
+}
+
 const mil_op *ane_mil_find_op(const char *name, mil_opcode *code) {
     for (*code = 0; *code < MIL_OPCODES; ++*code)
-        if (strcmp(ops[*code].name, name) == 0) return &ops[*code];
+        if (ops[*code].name && strcmp(ops[*code].name, name) == 0) return &ops[*code];
     return NULL;
 }
 

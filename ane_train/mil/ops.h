@@ -31,7 +31,7 @@ typedef enum {
     MIL_OTHER,
 } mil_group;
 
-// Tensors come first. All the others are constants that are written out in the text.
+// What a parameter accepts.
 typedef enum {
     MIL_TAKES_TENSOR,
     MIL_TAKES_CONSTANT,  // A tensor that is known at compile time.
@@ -43,6 +43,10 @@ typedef enum {
     MIL_TAKES_FLOAT,
     MIL_TAKES_STRING,
 } mil_takes;
+
+// Tells whether the parameter is a setting, such as an axis or a mode, and not a tensor operand. A
+// setting must be a constant that is written out in the text.
+bool ane_mil_is_setting(mil_takes takes);
 
 typedef struct {
     const char *name;
@@ -81,6 +85,8 @@ typedef struct mil_call {
     double terms;  // Summed or compared for each element of the result.
 } mil_call;
 
+const mil_op *ane_mil_op_of(mil_opcode code);
+// Finds an op by its name in MIL. Gives NULL if the checker does not know it.
 const mil_op *ane_mil_find_op(const char *name, mil_opcode *code);
 
 // The argument of a parameter, or NULL if it was left out.

@@ -158,11 +158,9 @@ static ane_status parse_members(parser *p, mil_type *type) {
 }
 
 static ane_status parse_type(parser *p, mil_type **out) {
-    static const char *const kinds[] = {"tensor", "dict", "list", "tuple", "state"};
     NEW(p, out);
-    for (mil_type_kind kind = MIL_TENSOR; kind <= MIL_STATE; kind++) {
-        if (!take(p, kinds[kind])) continue;
-        (*out)->kind = kind;
+    if (ane_mil_type_kind_parse(p->token.start, p->token.length, &(*out)->kind)) {
+        advance(p);
         ANE_TRY(descend(p));
         ANE_TRY(expect(p, "<"));
         ANE_TRY(parse_members(p, *out));

@@ -21,12 +21,11 @@ static void put(const printer *p, const char *text) {
     } while (0)
 
 static void print_type(const printer *p, const mil_type *type) {
-    static const char *const openers[] = {"tensor<", "dict<", "list<", "tuple<", "state<"};
     if (type->kind == MIL_TENSOR && type->shape.rank == 0 && p->dialect == MIL_DIALECT_1_3) {
         put(p, ane_mil_element_name(type->element).text);
         return;
     }
-    put(p, openers[type->kind]);
+    ane_text_printf(p->text, "%s<", ane_mil_type_keyword(type->kind));
     PRINT_LIST(p, mil_type, type->members, print_type);
     if (type->kind == MIL_TENSOR)
         ane_text_printf(p->text, "%s, %s", ane_mil_element_name(type->element).text,
@@ -39,8 +38,10 @@ static void print_type(const printer *p, const mil_type *type) {
 }
 
 static void print_literal(const printer *p, const mil_literal *literal) {
-    static const char *const around[][2] = {{"", ""},   {"\"", "\""}, {"", ""},
-                                            {"[", "]"}, {"(", ")"},   {"{", "}"}};
+    static const char *const around[][2] = {
+        [MIL_LITERAL_NUMBER] = {"", ""},  [MIL_LITERAL_STRING] = {"\"", "\""},
+        [MIL_LITERAL_BOOL] = {"", ""},    [MIL_LITERAL_ARRAY] = {"[", "]"},
+        [MIL_LITERAL_TUPLE] = {"(", ")"}, [MIL_LITERAL_BRACES] = {"{", "}"}};
     put(p, around[literal->kind][0]);
     if (literal->text) put(p, literal->text);
     PRINT_LIST(p, mil_literal, literal->items, print_literal);

@@ -92,7 +92,7 @@ static ane_status read_files(ane_mil *mil, const char *path) {
     ane_status status = parse(mil, &tree);
     const mil_value *blob = status ? NULL : tree.blobs;
     if (status == ANE_E_FORMAT) status = ANE_OK;
-    for (; blob && !status && mil->file_count <= MIL_MAX_FILES; blob = blob->next_blob) {
+    for (; blob && !status && mil->file_count <= ANE_MIL_MAX_WEIGHT_FILES; blob = blob->next_blob) {
         const char *name = ane_mil_blob_path(blob);
         if (name && !find_file(mil, name)) status = read_weight_file(mil, path, name);
     }

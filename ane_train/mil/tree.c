@@ -4,7 +4,32 @@
 #include <stdio.h>
 #include <string.h>
 
-static const char *const family_names[] = {"fp", "int", "uint", "bool", "string"};
+#include "ane_train/base/memory.h"
+
+static const char *const family_names[] = {[MIL_FLOAT] = "fp",
+                                           [MIL_INT] = "int",
+                                           [MIL_UINT] = "uint",
+                                           [MIL_BOOL] = "bool",
+                                           [MIL_STRING] = "string"};
+static const char *const type_keywords[] = {[MIL_TENSOR] = "tensor",
+                                            [MIL_DICT] = "dict",
+                                            [MIL_LIST] = "list",
+                                            [MIL_TUPLE] = "tuple",
+                                            [MIL_STATE] = "state"};
+
+const char *ane_mil_type_keyword(mil_type_kind kind) {
+    return type_keywords[kind];
+}
+
+bool ane_mil_type_kind_parse(const char *word, size_t length, mil_type_kind *out) {
+    for (mil_type_kind kind = 0; kind < ANE_LENGTH(type_keywords); kind++) {
+        const char *keyword = type_keywords[kind];
+        if (strlen(keyword) != length || memcmp(word, keyword, length) != 0) continue;
+        *out = kind;
+        return true;
+    }
+    return false;
+}
 
 void ane_mil_tree_free(mil_tree *tree) {
     ane_mil_arena_free(&tree->arena);
@@ -33,9 +58,12 @@ mil_phrase ane_mil_shape_name(const mil_shape *shape) {
 }
 
 mil_phrase ane_mil_type_name(const mil_type *type) {
-    static const mil_phrase kinds[] = {{""}, {"a dict"}, {"a list"}, {"a tuple"}, {"a state"}};
-    if (type->kind != MIL_TENSOR) return kinds[type->kind];
-    mil_phrase element = ane_mil_element_name(type->element), name;
+    mil_phrase name;
+    if (type->kind != MIL_TENSOR) {
+        snprintf(name.text, sizeof name.text, "a %s", type_keywords[type->kind]);
+        return name;
+    }
+    mil_phrase element = ane_mil_element_name(type->element);
     if (type->shape.rank == 0) return element;
     snprintf(name.text, sizeof name.text, "tensor<%.8s, %.100s>", element.text,
              ane_mil_shape_name(&type->shape).text);
@@ -54,12 +82,12 @@ static int parse_bits(const char *digits, size_t length) {
 }
 
 bool ane_mil_element_parse(const char *word, size_t length, mil_element *out) {
-    for (mil_family family = MIL_FLOAT; family <= MIL_STRING; family++) {
+    for (mil_family family = 0; family < ANE_LENGTH(family_names); family++) {
         size_t prefix = strlen(family_names[family]);
         if (length < prefix || memcmp(word, family_names[family], prefix) != 0) continue;
         *out = (mil_element){family, parse_bits(word + prefix, length - prefix)};
         if (family == MIL_FLOAT) return out->bits == 16 || out->bits == 32 || out->bits == 64;
-        return family >= MIL_BOOL ? length == prefix : out->bits != 0;
+        return family == MIL_BOOL || family == MIL_STRING ? length == prefix : out->bits != 0;
     }
     return false;
 }

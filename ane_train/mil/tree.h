@@ -140,6 +140,11 @@ ane_status ane_mil_print(const mil_tree *tree, mil_dialect dialect, ane_text *ou
 
 // Small questions about nodes
 
+// Gives the word that opens a type of this kind, such as "tensor".
+const char *ane_mil_type_keyword(mil_type_kind kind);
+// Finds the kind of type that a word opens. Gives false if it opens none.
+bool ane_mil_type_kind_parse(const char *word, size_t length, mil_type_kind *out);
+
 // For messages. A struct, so that it lives until the end of the call that it is an argument of.
 typedef struct {
     char text[128];

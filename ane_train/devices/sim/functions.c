@@ -50,6 +50,7 @@ static const struct {
 };
 
 static float knots[TABLES][SEGMENTS + 1];
+static pthread_once_t knots_filled = PTHREAD_ONCE_INIT;
 
 static void fill_knots(void) {
     for (table t = 0; t < TABLES; t++) {
@@ -141,7 +142,6 @@ sim_function ane_sim_function(mil_opcode op) {
         [MIL_SIGMOID] = table_sigmoid,
         [MIL_TANH] = table_tanh,
         [MIL_SILU] = table_silu,
-        [MIL_GELU] = table_gelu,
         [MIL_ERF] = table_erf,
         [MIL_SOFTPLUS] = table_softplus,
         [MIL_EXP] = table_exp,
@@ -155,13 +155,12 @@ sim_function ane_sim_function(mil_opcode op) {
         [MIL_ROUND] = roundf,
         [MIL_REDUCE_LOG_SUM_EXP] = log_of_sum,
     };
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, fill_knots);
+    pthread_once(&knots_filled, fill_knots);
     return functions[op];
 }
 
 sim_function ane_sim_gelu(const mil_call *call) {
-    sim_function exact = ane_sim_function(MIL_GELU);
+    pthread_once(&knots_filled, fill_knots);
     if (ane_mil_says(call, "mode", "TANH_APPROXIMATION")) return table_gelu_tanh;
-    return ane_mil_says(call, "mode", "SIGMOID_APPROXIMATION") ? table_gelu_sigmoid : exact;
+    return ane_mil_says(call, "mode", "SIGMOID_APPROXIMATION") ? table_gelu_sigmoid : table_gelu;
 }

@@ -104,7 +104,8 @@ static ane_status judge_files(const mil_checked *checked, ane_quirks quirks) {
         return REFUSE_INVALID("verifyBundleAtPath: invalid model with %zu weight files",
                               checked->file_count);
     // Scalar operands are reported to take the place of one file.
-    size_t most = MIL_MAX_FILES - (size_t)has_scalar_operand(&ane_mil_main(&checked->tree)->body);
+    size_t most =
+        ANE_MIL_MAX_WEIGHT_FILES - (size_t)has_scalar_operand(&ane_mil_main(&checked->tree)->body);
     if (checked->file_count > most)
         return REFUSE_INVALID("%zu weight files are more than %zu", checked->file_count, most);
     if (!ane_quirk_on(quirks, ANE_QUIRK_ONE_TENSOR_PER_FILE)) return ANE_OK;

@@ -27,8 +27,9 @@ typedef struct {
     void (*widen)(const ane_half *from, float *to, size_t count);
     // Rounds to nearest, ties to even or `away` from zero. A NaN and -0 become +0.
     void (*narrow)(const float *from, ane_half *to, size_t count, bool away);
-    // x = x op y, for the groups MIL_BINARY and MIL_COMPARISON.
-    void (*combine)(mil_opcode op, float *x, const float *y, size_t count);
+    // combine[op] computes x = x op y. Each op of the groups MIL_BINARY and MIL_COMPARISON has a
+    // row, and the other rows are NULL.
+    void (*combine[MIL_OPCODES])(float *x, const float *y, size_t count);
     void (*copy)(sim_matrix from, sim_matrix to, size_t rows, size_t columns);
 } sim_row_kernels;
 

@@ -26,6 +26,13 @@ sim_view ane_sim_tensor(sim_plan *plan, sim_storage storage, const mil_shape *sh
     return view;
 }
 
+sim_view ane_sim_unsupported(sim_plan *plan, mil_opcode op) {
+    if (!plan->status)
+        plan->status =
+            ane_fail(ANE_E_DEVICE, "the simulator cannot run %s", ane_mil_op_of(op)->name);
+    return (sim_view){0};
+}
+
 sim_view ane_sim_scalar(sim_plan *plan, float value) {
     sim_view view = ane_sim_tensor(plan, SIM_CONSTANT, &(mil_shape){0});
     if (!plan->status)
@@ -154,6 +161,7 @@ sim_view ane_sim_map(sim_plan *plan, sim_function function, sim_view x) {
 }
 
 sim_view ane_sim_combine(sim_plan *plan, mil_opcode op, sim_view x, sim_view y) {
+    if (!ane_sim_rows_portable.combine[op]) return ane_sim_unsupported(plan, op);
     return add_elementwise(
         plan, (sim_step){.kind = SIM_COMBINE, .op = op, .view_count = 3, .views = {{0}, x, y}});
 }
@@ -176,10 +184,19 @@ sim_view ane_sim_reduce(sim_plan *plan, mil_opcode op, sim_view x, unsigned axes
     if (plan->status) return result;
     totals.rank--;
 
-    sim_step gather = {.kind = SIM_GATHER, .op = MIL_ADD, .view_count = 2};
-    if (op == MIL_REDUCE_MAX || op == MIL_REDUCE_MIN) {
-        gather.op = op == MIL_REDUCE_MAX ? MIL_MAXIMUM : MIL_MINIMUM;
-        gather.number = op == MIL_REDUCE_MAX ? -INFINITY : INFINITY;
+    sim_step gather = {.kind = SIM_GATHER, .view_count = 2};
+    switch (op) {
+        case MIL_REDUCE_SUM:
+        case MIL_REDUCE_MEAN: gather.op = MIL_ADD; break;
+        case MIL_REDUCE_MAX:
+            gather.op = MIL_MAXIMUM;
+            gather.number = -INFINITY;
+            break;
+        case MIL_REDUCE_MIN:
+            gather.op = MIL_MINIMUM;
+            gather.number = INFINITY;
+            break;
+        default: return ane_sim_unsupported(plan, op);
     }
     gather.views[0] = ane_sim_broadcast(totals, &whole);
     gather.views[1] = x;

@@ -83,6 +83,8 @@ sim_view ane_sim_slice(sim_view view, int axis, ptrdiff_t begin, ptrdiff_t step,
 // Building. The views that these give are dense, and they take any.
 
 sim_view ane_sim_tensor(sim_plan *plan, sim_storage storage, const mil_shape *shape);
+// Fails the plan, because the simulator has no code for the op. The view that it gives is a scalar.
+sim_view ane_sim_unsupported(sim_plan *plan, mil_opcode op);
 sim_view ane_sim_scalar(sim_plan *plan, float value);
 // The step's views must agree in rank, and in all but their last two dimensions.
 void ane_sim_add_step(sim_plan *plan, sim_step step);

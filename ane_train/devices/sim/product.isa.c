@@ -48,6 +48,7 @@ typedef struct {
     run runs[BAND];
 } workspace;
 
+_Static_assert(PANEL == 8, "add_panels() has a case for each power of two up to PANEL");
 _Static_assert(sizeof(workspace) <= SIM_PRODUCT_SCRATCH, "the scratch holds a workspace");
 
 static const sim_row_kernels *const row_kernels = &ANE_ISA_NAME(ane_sim_rows);
@@ -256,7 +257,8 @@ static void add_panels(const workspace *work, size_t rows, ints *sums, size_t ve
             case 1: add_band(work, rows, b, sums + v, vectors, 1, wide); break;
             case 2: add_band(work, rows, b, sums + v, vectors, 2, wide); break;
             case 4: add_band(work, rows, b, sums + v, vectors, 4, wide); break;
-            default: add_band(work, rows, b, sums + v, vectors, PANEL, wide); break;
+            case PANEL: add_band(work, rows, b, sums + v, vectors, PANEL, wide); break;
+            default: break;  // Halving PANEL gives no other count.
         }
     }
 }

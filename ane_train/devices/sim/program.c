@@ -6,7 +6,7 @@
 #include "ane_train/devices/sim/translate.h"
 
 typedef struct {
-    const mil_variable *variables[2 * MIL_MAX_PORTS];
+    const mil_variable *variables[2 * ANE_MIL_MAX_PORTS];
     size_t inputs, count;
 } port_order;
 

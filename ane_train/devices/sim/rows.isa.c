@@ -35,28 +35,24 @@ static void narrow(const float *from, ane_half *to, size_t count, bool away) {
     memcpy(to + i, rounded, (count - i) * sizeof *to);
 }
 
-#define EACH(result)                                    \
-    for (size_t i = 0; i < count; i++) x[i] = (result); \
-    break
-
-static void combine(mil_opcode op, float *restrict x, const float *restrict y, size_t count) {
-    switch (op) {
-        case MIL_ADD: EACH(x[i] + y[i]);
-        case MIL_SUB: EACH(x[i] - y[i]);
-        case MIL_MUL: EACH(x[i] * y[i]);
-        case MIL_REAL_DIV: EACH(x[i] / y[i]);
-        case MIL_MAXIMUM: EACH(ANE_MAX(x[i], y[i]));
-        case MIL_MINIMUM: EACH(ANE_MIN(x[i], y[i]));
-        case MIL_POW: EACH(powf(x[i], y[i]));
-        case MIL_GREATER: EACH(x[i] > y[i] ? 1.0f : 0.0f);
-        case MIL_LESS: EACH(x[i] < y[i] ? 1.0f : 0.0f);
-        case MIL_EQUAL: EACH(x[i] == y[i] ? 1.0f : 0.0f);
-        case MIL_NOT_EQUAL: EACH(x[i] != y[i] ? 1.0f : 0.0f);
-        case MIL_GREATER_EQUAL: EACH(x[i] >= y[i] ? 1.0f : 0.0f);
-        case MIL_LESS_EQUAL: EACH(x[i] <= y[i] ? 1.0f : 0.0f);
-        default: break;
+#define DEFINE_COMBINE(name, result)                                                       \
+    static void combine_##name(float *restrict x, const float *restrict y, size_t count) { \
+        for (size_t i = 0; i < count; i++) x[i] = (result);                                \
     }
-}
+
+DEFINE_COMBINE(add, x[i] + y[i])
+DEFINE_COMBINE(sub, x[i] - y[i])
+DEFINE_COMBINE(mul, (x[i] * y[i]))
+DEFINE_COMBINE(real_div, x[i] / y[i])
+DEFINE_COMBINE(maximum, ANE_MAX(x[i], y[i]))
+DEFINE_COMBINE(minimum, ANE_MIN(x[i], y[i]))
+DEFINE_COMBINE(pow, powf(x[i], y[i]))
+DEFINE_COMBINE(greater, x[i] > y[i] ? 1.0f : 0.0f)
+DEFINE_COMBINE(less, x[i] < y[i] ? 1.0f : 0.0f)
+DEFINE_COMBINE(equal, x[i] == y[i] ? 1.0f : 0.0f)
+DEFINE_COMBINE(not_equal, x[i] != y[i] ? 1.0f : 0.0f)
+DEFINE_COMBINE(greater_equal, x[i] >= y[i] ? 1.0f : 0.0f)
+DEFINE_COMBINE(less_equal, x[i] <= y[i] ? 1.0f : 0.0f)
 
 enum { SIDE = 8 };
 typedef ane_half eight __attribute__((vector_size(SIDE * sizeof(ane_half))));
@@ -118,4 +114,22 @@ static void copy(sim_matrix from, sim_matrix to, size_t rows, size_t columns) {
     }
 }
 
-const sim_row_kernels ANE_ISA_NAME(ane_sim_rows) = {admit, widen, narrow, combine, copy};
+const sim_row_kernels ANE_ISA_NAME(ane_sim_rows) = {
+    .admit = admit,
+    .widen = widen,
+    .narrow = narrow,
+    .combine = {[MIL_ADD] = combine_add,
+                [MIL_SUB] = combine_sub,
+                [MIL_MUL] = combine_mul,
+                [MIL_REAL_DIV] = combine_real_div,
+                [MIL_MAXIMUM] = combine_maximum,
+                [MIL_MINIMUM] = combine_minimum,
+                [MIL_POW] = combine_pow,
+                [MIL_GREATER] = combine_greater,
+                [MIL_LESS] = combine_less,
+                [MIL_EQUAL] = combine_equal,
+                [MIL_NOT_EQUAL] = combine_not_equal,
+                [MIL_GREATER_EQUAL] = combine_greater_equal,
+                [MIL_LESS_EQUAL] = combine_less_equal},
+    .copy = copy,
+};

@@ -49,11 +49,12 @@ static void combine(const runner *r, const chunk *chunks, size_t count) {
     float x[CHUNK], y[CHUNK];
     widen(r, chunks[1], x, count);
     widen(r, chunks[2], y, count);
-    r->kernels->combine(r->step->op, x, y, count);
+    r->kernels->combine[r->step->op](x, y, count);
     r->kernels->narrow(x, chunks[0].data, count, r->plan->away);
 }
 
-static void choose(const chunk *chunks, size_t count) {
+static void choose(const runner *r, const chunk *chunks, size_t count) {
+    (void)r;
     for (size_t i = 0; i < count; i++) {
         const chunk *choice = chunks[1].data[chunks[1].repeats ? 0 : i] ? &chunks[2] : &chunks[3];
         chunks[0].data[i] = choice->data[choice->repeats ? 0 : i];
@@ -65,7 +66,7 @@ static float fold(mil_opcode op, float total, const float *x, size_t count) {
         for (size_t i = 0; i < count; i++) total += x[i];
     else if (op == MIL_MAXIMUM)
         for (size_t i = 0; i < count; i++) total = ANE_MAX(total, x[i]);
-    else
+    else if (op == MIL_MINIMUM)
         for (size_t i = 0; i < count; i++) total = ANE_MIN(total, x[i]);
     return total;
 }
@@ -79,7 +80,7 @@ static void gather(const runner *r, const chunk *chunks, size_t count) {
     if (chunks[0].repeats)
         totals[0] = fold(r->step->op, totals[0], x, count);
     else
-        r->kernels->combine(r->step->op, totals, x, count);
+        r->kernels->combine[r->step->op](totals, x, count);
     memcpy(chunks[0].data, totals, bytes);
 }
 
@@ -90,17 +91,9 @@ static void round_totals(const runner *r, const chunk *chunks, size_t count) {
     r->kernels->narrow(totals, chunks[0].data, count, r->plan->away);
 }
 
-static void run_chunk(const runner *r, const chunk *chunks, size_t count) {
-    switch (r->step->kind) {
-        case SIM_MAP: map(r, chunks, count); break;
-        case SIM_COMBINE: combine(r, chunks, count); break;
-        case SIM_SELECT: choose(chunks, count); break;
-        case SIM_GATHER: gather(r, chunks, count); break;
-        default: round_totals(r, chunks, count); break;
-    }
-}
+typedef void (*chunk_function)(const runner *r, const chunk *chunks, size_t count);
 
-static void run_elementwise(const runner *r, const sim_matrix *matrices) {
+static void run_elementwise(const runner *r, const sim_matrix *matrices, chunk_function run_chunk) {
     size_t rows = rows_of(&r->step->views[0]), columns = columns_of(&r->step->views[0]);
     for (size_t row = 0; row < rows; row++) {
         for (size_t column = 0; column < columns; column += CHUNK) {
@@ -220,7 +213,11 @@ static void run_matrices(const runner *r, const sim_matrix *matrices) {
         case SIM_PRODUCT: multiply(r, matrices); break;
         case SIM_PATCHES: cut_patches(r->step, matrices); break;
         case SIM_POOL: pool(r, matrices); break;
-        default: run_elementwise(r, matrices); break;
+        case SIM_MAP: run_elementwise(r, matrices, map); break;
+        case SIM_COMBINE: run_elementwise(r, matrices, combine); break;
+        case SIM_SELECT: run_elementwise(r, matrices, choose); break;
+        case SIM_GATHER: run_elementwise(r, matrices, gather); break;
+        case SIM_ROUND: run_elementwise(r, matrices, round_totals); break;
     }
 }
 

@@ -201,6 +201,8 @@ static sim_view unary(sim_translator *t, const mil_call *call, sim_view x) {
     sim_plan *plan = t->plan;
     if (ane_mil_argument(call, "epsilon"))
         x = ane_sim_combine(plan, MIL_ADD, x, argument(t, call, "epsilon"));
+    sim_function function = ane_sim_function(call->code);
+    if (function) return ane_sim_map(plan, function, x);
     switch (call->code) {
         case MIL_RELU: return ane_sim_combine(plan, MIL_MAXIMUM, x, ane_sim_scalar(plan, 0));
         case MIL_SQUARE: return ane_sim_combine(plan, MIL_MUL, x, x);
@@ -208,7 +210,7 @@ static sim_view unary(sim_translator *t, const mil_call *call, sim_view x) {
         case MIL_CLIP:
             x = ane_sim_combine(plan, MIL_MAXIMUM, x, argument(t, call, "alpha"));
             return ane_sim_combine(plan, MIL_MINIMUM, x, argument(t, call, "beta"));
-        default: return ane_sim_map(plan, ane_sim_function(call->code), x);
+        default: return ane_sim_unsupported(plan, call->code);
     }
 }
 
@@ -218,11 +220,9 @@ static sim_view cast(sim_plan *plan, const mil_call *call, sim_view x) {
     return ane_sim_combine(plan, MIL_NOT_EQUAL, x, ane_sim_scalar(plan, 0));
 }
 
-static sim_view compute(sim_translator *t, const mil_call *call, sim_view x) {
+// Translates the ops that each need code of their own.
+static sim_view translate_by_op(sim_translator *t, const mil_call *call, sim_view x) {
     sim_plan *plan = t->plan;
-    mil_group group = call->op->group;
-    if (group == MIL_UNARY) return unary(t, call, x);
-    if (group == MIL_REDUCTION) return reduce(plan, call, x);
     switch (call->code) {
         case MIL_CONV:
         case MIL_CONV_TRANSPOSE: return conv(t, call, x);
@@ -237,13 +237,25 @@ static sim_view compute(sim_translator *t, const mil_call *call, sim_view x) {
         case MIL_CAST: return cast(plan, call, x);
         case MIL_SELECT:
             return ane_sim_select(plan, argument(t, call, "cond"), x, argument(t, call, "b"));
-        default: return ane_sim_combine(plan, call->code, x, argument(t, call, "y"));
+        default: return ane_sim_unsupported(plan, call->code);
     }
 }
 
+static sim_view translate_by_group(sim_translator *t, const mil_call *call) {
+    sim_view x = ane_sim_view_of(t, mil_input(call, 0));
+    switch (call->op->group) {
+        case MIL_UNARY: return unary(t, call, x);
+        case MIL_BINARY:
+        case MIL_COMPARISON: return ane_sim_combine(t->plan, call->code, x, argument(t, call, "y"));
+        case MIL_REDUCTION: return reduce(t->plan, call, x);
+        case MIL_RENAMING: return x;
+        case MIL_MOVEMENT: return ane_sim_translate_movement(t, call, x);
+        case MIL_PRODUCT:
+        case MIL_OTHER: return translate_by_op(t, call, x);
+    }
+    return ane_sim_unsupported(t->plan, call->code);
+}
+
 sim_view ane_sim_translate(sim_translator *t, const mil_call *call) {
-    bool moves = call->op->group == MIL_RENAMING || call->op->group == MIL_MOVEMENT;
-    sim_view result = moves ? ane_sim_translate_movement(t, call)
-                            : compute(t, call, ane_sim_view_of(t, mil_input(call, 0)));
-    return ane_sim_reshape(t->plan, result, &call->shape);
+    return ane_sim_reshape(t->plan, translate_by_group(t, call), &call->shape);
 }

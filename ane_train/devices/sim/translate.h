@@ -18,4 +18,4 @@ sim_view ane_sim_view_of(sim_translator *t, const mil_variable *variable);
 // Adds the steps of one op, and gives its result.
 sim_view ane_sim_translate(sim_translator *t, const mil_call *call);
 // For the groups MIL_RENAMING and MIL_MOVEMENT. The result may be of any shape and strides.
-sim_view ane_sim_translate_movement(sim_translator *t, const mil_call *call);
+sim_view ane_sim_translate_movement(sim_translator *t, const mil_call *call, sim_view x);

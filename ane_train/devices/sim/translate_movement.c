@@ -76,8 +76,7 @@ static sim_view pad(sim_translator *t, const mil_call *call, sim_view x) {
     return x;
 }
 
-sim_view ane_sim_translate_movement(sim_translator *t, const mil_call *call) {
-    sim_view x = ane_sim_view_of(t, mil_input(call, 0));
+sim_view ane_sim_translate_movement(sim_translator *t, const mil_call *call, sim_view x) {
     switch (call->code) {
         case MIL_TRANSPOSE: return transpose(call, x);
         case MIL_SLICE_BY_SIZE:
@@ -86,6 +85,6 @@ sim_view ane_sim_translate_movement(sim_translator *t, const mil_call *call) {
         case MIL_UPSAMPLE: return repeat(call, x);
         case MIL_CONCAT: return concat(t, call);
         case MIL_PAD: return pad(t, call, x);
-        default: return x;
+        default: return ane_sim_unsupported(t->plan, call->code);
     }
 }

@@ -1,5 +1,6 @@
 // Each op on small operands. The expected values are PyTorch's, computed in double precision.
 #include "ane_train/base/memory.h"
+#include "ane_train/mil/ops.h"
 #include "tests/devices/sim/rig.h"
 
 enum { MOST = 24 };
@@ -19,6 +20,18 @@ static const struct {
     float expected[MOST];
 } cases[] = {
     {T(6) "y = relu(x = v);", 0, 6, {0, 0, 0, 0.25, 1, 2.5}},
+    {T(6) "y = add(x = v, y = fp16(1.5));", 0,
+     6, {-1.5f, 1, 1.5f, 1.75f, 2.5f, 4}},
+    {T(6) "y = mul(x = v, y = fp16(-1.5));", 0,
+     6, {4.5f, 0.75f, 0, -0.375f, -1.5f, -3.75f}},
+    {T(6) "y = sigmoid(x = v);", 5e-3,
+     6, {0.0474259f, 0.377541f, 0.5f, 0.562177f, 0.731059f, 0.924142f}},
+    {T(6) "y = tanh(x = v);", 3e-3,
+     6, {-0.995055f, -0.462117f, 0, 0.244919f, 0.761594f, 0.986614f}},
+    {T(6) "a = abs(x = v);" T(6) "y = sqrt(x = a);", 1e-3,
+     6, {1.73205f, 0.707107f, 0, 0.5f, 1, 1.58114f}},
+    {T(6) "a = identity(x = v);" T(6) "y = relu(x = a);", 0,
+     6, {0, 0, 0, 0.25f, 1, 2.5f}},
     {T(6) "y = abs(x = v);", 0, 6, {3, 0.5, 0, 0.25, 1, 2.5}},
     {T(6) "y = sign(x = v);", 0, 6, {-1, -1, 0, 1, 1, 1}},
     {T(6) "y = floor(x = v);", 0, 6, {-3, -1, 0, 0, 1, 2}},
@@ -188,6 +201,20 @@ static void ops_match_pytorch(void **state) {
     }
 }
 
+// An op that is added to mil_opcode must get a row in the table of ops, and a case above.
+static void every_op_has_a_case(void **state) {
+    (void)state;
+    for (mil_opcode code = 0; code < MIL_OPCODES; code++) {
+        const char *name = ane_mil_op_of(code)->name;
+        if (!name) fail_msg("op %d has no row in mil/ops.c", (int)code);
+        char call[64];
+        snprintf(call, sizeof call, "= %s(", name);
+        size_t i = 0;
+        while (i < ANE_LENGTH(cases) && !strstr(cases[i].statements, call)) i++;
+        if (i == ANE_LENGTH(cases)) fail_msg("no case compares %s with PyTorch", name);
+    }
+}
+
 #define OF_X(call) ON_ROW(ROW " y = " call ";")
 #define RESULT(call, x) first_result(NULL, OF_X(call), VALUES(x))
 
@@ -262,6 +289,7 @@ static void tables_err_as_much_as_reported(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ops_match_pytorch),
+        cmocka_unit_test(every_op_has_a_case),
         cmocka_unit_test(there_is_no_nan),
         cmocka_unit_test(elementwise_ops_have_the_whole_range),
         cmocka_unit_test(only_softmax_survives_large_logits),
