@@ -32,7 +32,24 @@ typedef struct {
 struct ane_pool {
     int workers;
     mailbox *mailboxes;
+    unsigned forks;  // The value of `forks` when the workers were started.
 };
+
+// Counts the forks that led to this process. A child of fork() has none of its parent's workers,
+// and may have inherited their locks held. Counting spares each task a call to getpid().
+static unsigned forks;
+
+static void count_fork(void) {
+    forks++;
+}
+
+static void start_counting_forks(void) {
+    pthread_atfork(NULL, NULL, count_fork);
+}
+
+static bool has_workers(const ane_pool *pool) {
+    return pool->forks == forks;
+}
 
 // The mode of tasks: round to nearest, no traps, denormals flushed.
 #if defined(__x86_64__)
@@ -121,6 +138,13 @@ static void *work(void *argument) {
 
 void ane_pool_run_on(ane_pool *pool, int threads, ane_task_fn task, void *context) {
     int workers = ANE_MAX(ANE_MIN(threads - 1, pool->workers), 0);
+    if (!has_workers(pool)) {
+        // The work is divided as it would be among the workers, so the result has the same bits.
+        uint64_t mode = swap_float_mode(TASK_FLOAT_MODE);
+        for (int i = 0; i <= workers; i++) task(context, i, workers + 1);
+        swap_float_mode(mode);
+        return;
+    }
     for (int i = 0; i < workers; i++) {
         mailbox *box = &pool->mailboxes[i];
         box->task = task;
@@ -178,6 +202,9 @@ ane_status ane_pool_create(int threads, ane_pool **out) {
     if (threads == 0) threads = ane_usable_cores();
     ane_pool *pool = ane_alloc(1, sizeof *pool);
     if (!pool) return ANE_E_MEMORY;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_counting_forks);
+    pool->forks = forks;
     pool->mailboxes = ane_alloc_aligned((size_t)threads - 1, sizeof *pool->mailboxes);
     if (!pool->mailboxes) {
         free(pool);
@@ -196,8 +223,9 @@ ane_status ane_pool_create(int threads, ane_pool **out) {
 
 void ane_pool_free(ane_pool *pool) {
     if (!pool) return;
-    for (int i = 0; i < pool->workers; i++) set_state(&pool->mailboxes[i], CLOSED);
-    for (int i = 0; i < pool->workers; i++) {
+    int workers = has_workers(pool) ? pool->workers : 0;
+    for (int i = 0; i < workers; i++) set_state(&pool->mailboxes[i], CLOSED);
+    for (int i = 0; i < workers; i++) {
         mailbox *box = &pool->mailboxes[i];
         pthread_join(box->thread, NULL);
         pthread_cond_destroy(&box->changed);
