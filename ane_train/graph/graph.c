@@ -130,6 +130,7 @@ ane_shape ane_value_shape(const ane_value *value) {
 }
 
 void ane_graph_set_loss(ane_graph *graph, ane_value *loss) {
+    if (graph) graph->edits++;
     if (!ane_graph_accepts(graph, "set_loss", loss)) return;
     if (ane_shape_count(loss->shape) == 1)
         graph->loss = loss;
@@ -176,6 +177,7 @@ ane_value *ane_graph_find(ane_graph *graph, const char *name) {
 }
 
 void ane_graph_freeze(ane_graph *graph, const char *name) {
+    if (graph) graph->edits++;
     if (!graph || graph->status) return;
     if (!name) name = "";
     size_t length = strlen(name), matches = 0;

@@ -17,7 +17,8 @@ typedef enum {
                           // under `scalar`, else 1 / (1 - scalar).
 
     // These three are gone from a pass.
-    ANE_OP_MODE_SELECT,  // (value when training, value when not)
+    // (a, b, up to two parameters): a when training with none of those parameters frozen, else b.
+    ANE_OP_MODE_SELECT,
     ANE_OP_STOP_GRADIENT,
     ANE_OP_IDENTITY,
 
@@ -167,7 +168,8 @@ struct ane_graph {
     size_t name_count, name_capacity;
     int input_count, parameter_count, dropout_count;
     ane_value *loss;
-    size_t longest_mean;     // The most elements that any mean of all elements covers.
+    size_t edits;         // Counts the calls that freeze or set the loss, which make passes stale.
+    size_t longest_mean;  // The most elements that any mean of all elements covers.
     const char *mixes_rows;  // An op that a short batch's padding would leak through, or NULL.
     ane_status status;       // The first failure, and its message.
     char error[ANE_ERROR_CAPACITY];

@@ -54,6 +54,10 @@ ane_value *ane_constant(ane_graph *graph, ane_shape shape, float value);
 ane_value *ane_row_mask(ane_graph *graph);
 ane_value *ane_scale(ane_graph *graph, ane_value *x, float factor);
 ane_value *ane_mode_select(ane_graph *graph, ane_value *training, ane_value *evaluating);
+// Like ane_mode_select(), but it gives `evaluating` in training too if either of the two parameters
+// is frozen when the pass is built. A batch norm uses it to keep to its stored statistics.
+ane_value *ane_mode_select_statistics(ane_graph *graph, ane_value *training, ane_value *evaluating,
+                                      ane_value *running_mean, ane_value *running_var);
 ane_value *ane_broadcast(ane_graph *graph, ane_value *x, ane_shape shape);
 // Unlike the public sums, this counts a short batch's padding too.
 ane_value *ane_sum_to(ane_graph *graph, ane_value *x, ane_shape shape);

@@ -136,6 +136,16 @@ ane_value *ane_mode_select(ane_graph *graph, ane_value *training, ane_value *eva
         training->batch_axis);
 }
 
+ane_value *ane_mode_select_statistics(ane_graph *graph, ane_value *training, ane_value *evaluating,
+                                      ane_value *running_mean, ane_value *running_var) {
+    if (!ane_graph_accepts(graph, "mode_select", training)) return NULL;
+    return ane_batched(
+        ane_graph_append(graph, ANE_OP_MODE_SELECT,
+                         ANE_OPERANDS(training, evaluating, running_mean, running_var),
+                         training->shape, ANE_NO_ATTRIBUTES),
+        training->batch_axis);
+}
+
 ane_value *ane_identity_gradient(ane_value *node, int operand, ane_value *g) {
     (void)node, (void)operand;
     return g;

@@ -38,6 +38,15 @@ static int replacing_feed(const ane_graph *graph, const ane_pass_request *reques
     return -1;
 }
 
+// Whether any operand of a MODE_SELECT after its first two is a frozen parameter.
+static bool has_frozen_statistics(const ane_graph *graph, const ane_value *select) {
+    for (int operand = 2; operand < select->operand_count; operand++)
+        for (size_t i = 0; i < graph->name_count; i++)
+            if (graph->names[i].value == select->operands[operand] && graph->names[i].frozen)
+                return true;
+    return false;
+}
+
 // Node for node, so that the copies keep the ids of the originals.
 static ane_status copy_forward(const ane_graph *graph, const ane_pass_request *request,
                                ane_graph *copy) {
@@ -53,7 +62,8 @@ static ane_status copy_forward(const ane_graph *graph, const ane_pass_request *r
         } else if (node.op == ANE_OP_MODE_SELECT) {
             // Still a node of its own, since its gradient is only a part of its operand's.
             node.op = ANE_OP_IDENTITY;
-            node.operands[0] = node.operands[request->training ? 0 : 1];
+            bool training = request->training && !has_frozen_statistics(graph, &node);
+            node.operands[0] = node.operands[training ? 0 : 1];
             node.operand_count = 1;
         }
         for (int i = 0; i < node.operand_count; i++)

@@ -27,9 +27,12 @@ ANE_API ane_status ane_graph_create(int batch, ane_graph **out);
 // The first failure of a builder, whose message it puts back in ane_last_error().
 ANE_API ane_status ane_graph_status(const ane_graph *graph);
 ANE_API void ane_graph_free(ane_graph *graph);
-// The scalar that backward passes differentiate.
+// Sets the scalar that backward passes differentiate. It also takes effect in sessions that already
+// exist, from their next pass.
 ANE_API void ane_graph_set_loss(ane_graph *graph, ane_value *loss);
 // Stops training the parameter of this name, or all those under it: "0" covers "0.weight".
+// It also takes effect in sessions that already exist, from their next pass. A frozen batch norm
+// uses its stored statistics in training too.
 ANE_API void ane_graph_freeze(ane_graph *graph, const char *name);
 // The input, parameter or named value called `name`. Share a parameter by using it again.
 ANE_API ane_value *ane_graph_find(ane_graph *graph, const char *name);
