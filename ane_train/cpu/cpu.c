@@ -93,8 +93,7 @@ static void run_stage(void *context, int thread, int threads) {
     float *scratch = plan->scratch + (size_t)thread * plan->scratch_size;
     ane_worker *worker = &plan->balance.workers[thread];
     for (const ane_cpu_step *step = s->first; step < s->end; step++) {
-        ane_kernel *kernel =
-            step->kind == ANE_KERNEL_BLAS ? ane_blas_kernel : kernels->of_kind[step->kind];
+        ane_kernel *kernel = kernels->of_kind[step->kind];
         size_t parts = threads > 1 || depends_on_parts(step) ? (size_t)step->parts : 1;
         bool balanced = is_balanced(plan, step, threads), timed = balanced && plan->balance.timing;
         double start = timed ? ane_seconds() : 0;

@@ -73,7 +73,7 @@ static void read_pooled_gradient(ane_cpu_plan *plan, ane_cpu_step *step) {
 
 // A product or a convolution that only this reader reads, and that has no finish yet.
 static const ane_cpu_step *unfinished(const ane_cpu_plan *plan, size_t tensor) {
-    const ane_cpu_step *step = sole_producer(plan, tensor, ANE_KERNEL_PRODUCT);
+    const ane_cpu_step *step = sole_producer(plan, tensor, ANE_KERNEL_MATMUL);
     if (!step) step = sole_producer(plan, tensor, ANE_KERNEL_CONV_GRAD_INPUT);
     if (!step) step = sole_producer(plan, tensor, ANE_KERNEL_CONV);
     if (!step || step->finish || (step->kind == ANE_KERNEL_CONV && step->pool.stride)) return NULL;
@@ -118,7 +118,7 @@ static void fuse_function(ane_cpu_plan *plan, ane_cpu_step *step) {
 static void fuse_pool(ane_cpu_plan *plan, ane_cpu_step *step) {
     const ane_cpu_step *conv = sole_producer(plan, step->reads[0], ANE_KERNEL_CONV);
     ane_cpu_window pool = step->pool;
-    if (!conv || conv->pool.stride || step->node->op == ANE_OP_AVG_POOL) return;
+    if (!conv || conv->pool.stride) return;
     if (pool.kernel_height != pool.stride || pool.height != conv->conv.out_height ||
         pool.width != conv->conv.out_width || pool.channels != conv->conv.out_channels)
         return;
@@ -131,7 +131,7 @@ static void fuse_finish(ane_cpu_plan *plan, ane_cpu_step *step) {
         fuse_sum(plan, step);
     else if (step->kind == ANE_KERNEL_UNARY || step->kind == ANE_KERNEL_UNARY_GRAD)
         fuse_function(plan, step);
-    else if (step->kind == ANE_KERNEL_POOL)
+    else if (step->kind == ANE_KERNEL_MAX_POOL)
         fuse_pool(plan, step);
 }
 
@@ -156,8 +156,8 @@ static void transpose_product(ane_cpu_step *step) {
 
 // A product that is a weight's gradient hands over each strip as it is finished.
 static void fuse_delivery(ane_cpu_plan *plan, ane_cpu_step *step) {
-    if (step->kind != ANE_KERNEL_DELIVER) return;
-    const ane_cpu_step *sums = sole_producer(plan, step->reads[0], ANE_KERNEL_PRODUCT);
+    if (step->kind != ANE_KERNEL_APPLY_GRADIENT) return;
+    const ane_cpu_step *sums = sole_producer(plan, step->reads[0], ANE_KERNEL_MATMUL);
     if (!sums || sums->finish || sums->reads[ANE_IN_BIAS] || sums->product.matrices > 1) return;
     if (reads_store(plan, sums)) return;  // By then, its operand might have been updated.
     ane_cpu_view view;
@@ -172,7 +172,7 @@ static void fuse_delivery(ane_cpu_plan *plan, ane_cpu_step *step) {
 }
 
 static void read_weights_in_place(ane_cpu_plan *plan, ane_cpu_step *step) {
-    if (step->kind != ANE_KERNEL_PRODUCT || ane_step_delivers(step)) return;
+    if (step->kind != ANE_KERNEL_MATMUL || ane_step_delivers(step)) return;
     const ane_cpu_step *copy = producer(plan, step->reads[1], ANE_KERNEL_PARAMETER);
     ane_cpu_view view;
     if (!copy || copy->node != step->node->operands[1] ||
@@ -187,7 +187,7 @@ static void read_weights_in_place(ane_cpu_plan *plan, ane_cpu_step *step) {
 }
 
 static void read_feeds_in_place(ane_cpu_plan *plan, ane_cpu_step *step) {
-    if (step->kind != ANE_KERNEL_PRODUCT || step->product.matrices > 1) return;
+    if (step->kind != ANE_KERNEL_MATMUL || step->product.matrices > 1) return;
     for (int side = 0; side < 2; side++) {
         const ane_cpu_step *copy = producer(plan, step->reads[side], ANE_KERNEL_INPUT);
         ane_cpu_view *view = side ? &step->product.b : &step->product.a;

@@ -1,43 +1,15 @@
-// From nodes to steps. Images stay channels last from one op to the next where they can.
+// Turns each node of a pass into steps, by the table OPS, which has a row for each op. Images stay
+// channels last from one op to the next where they can.
+#include "ane_train/cpu/binary_ops.h"
 #include "ane_train/cpu/plan.h"
 
-typedef struct {
-    ane_kernel_kind kind;
-    double cycles;  // For each element of the larger of the result and the first operand.
-} simple_op;
-
-static const simple_op SIMPLE_OPS[ANE_OPS] = {
-    [ANE_OP_INPUT] = {ANE_KERNEL_INPUT, 0.5},
-    [ANE_OP_PARAMETER] = {ANE_KERNEL_PARAMETER, 0},
-    [ANE_OP_CONSTANT] = {ANE_KERNEL_CONSTANT, 0.2},
-    [ANE_OP_ROW_MASK] = {ANE_KERNEL_ROW_MASK, 0.2},
-    [ANE_OP_LOSS_SCALE] = {ANE_KERNEL_SEED, 0},
-    [ANE_OP_DROPOUT_MASK] = {ANE_KERNEL_DROPOUT_MASK, 2},
-    [ANE_OP_ADD] = {ANE_KERNEL_BINARY, 0.5},
-    [ANE_OP_SUB] = {ANE_KERNEL_BINARY, 0.5},
-    [ANE_OP_MUL] = {ANE_KERNEL_BINARY, 0.5},
-    [ANE_OP_DIV] = {ANE_KERNEL_BINARY, 1},
-    [ANE_OP_UNARY] = {ANE_KERNEL_UNARY, 1},
-    [ANE_OP_UNARY_GRAD] = {ANE_KERNEL_UNARY_GRAD, 1},
-    [ANE_OP_PERMUTE] = {ANE_KERNEL_GATHER, 0.5},
-    [ANE_OP_BROADCAST] = {ANE_KERNEL_GATHER, 0.2},
-    [ANE_OP_SLICE] = {ANE_KERNEL_SPLICE, 0.3},
-    [ANE_OP_UNSLICE] = {ANE_KERNEL_SPLICE, 0.3},
-    [ANE_OP_CONCAT] = {ANE_KERNEL_SPLICE, 0.3},
-    [ANE_OP_SUM_TO] = {ANE_KERNEL_SUM_TO, 0.5},
-    [ANE_OP_SOFTMAX] = {ANE_KERNEL_SOFTMAX, 2},
-    [ANE_OP_SOFTMAX_GRAD] = {ANE_KERNEL_SOFTMAX_GRAD, 1},
-    [ANE_OP_NORMALIZE] = {ANE_KERNEL_NORMALIZE, 1},
-    [ANE_OP_NORMALIZE_GRAD] = {ANE_KERNEL_NORMALIZE_GRAD, 2},
-    [ANE_OP_LOOKUP] = {ANE_KERNEL_LOOKUP, 0.3},
-    [ANE_OP_LOOKUP_GRAD] = {ANE_KERNEL_LOOKUP_GRAD, 0.5},
-    [ANE_OP_CROSS_ENTROPY] = {ANE_KERNEL_CROSS_ENTROPY, 3},
-    [ANE_OP_CROSS_ENTROPY_GRAD] = {ANE_KERNEL_CROSS_ENTROPY_GRAD, 3},
-    [ANE_OP_BINARY_CROSS_ENTROPY] = {ANE_KERNEL_BINARY_CROSS_ENTROPY, 30},
-};
-
+// Moving axis 1 to the end changes the order of the elements only if it passes a longer axis.
 static bool formats_differ(const ane_value *node) {
     return node->shape.rank > 2 && ane_dim(node, 1) > 1 && ane_dims_from(node, 2) > 1;
+}
+
+static ane_format_kind other_format(ane_format_kind format) {
+    return format == ANE_PLAIN ? ANE_CHANNELS_LAST : ANE_PLAIN;
 }
 
 static void set_tensor(ane_lowering *lowering, const ane_value *node, ane_format_kind format,
@@ -45,7 +17,7 @@ static void set_tensor(ane_lowering *lowering, const ane_value *node, ane_format
     ane_lowered *lowered = &lowering->nodes[node->id];
     lowered->channels_last = format == ANE_CHANNELS_LAST;
     lowered->tensors[format] = tensor;
-    if (!formats_differ(node)) lowered->tensors[!format] = tensor;
+    if (!formats_differ(node)) lowered->tensors[other_format(format)] = tensor;
 }
 
 size_t ane_lowered_tensor(ane_lowering *lowering, const ane_value *node, ane_format_kind format) {
@@ -58,84 +30,154 @@ size_t ane_lowered_tensor(ane_lowering *lowering, const ane_value *node, ane_for
                          .product = {.matrices = ane_dim(node, 0),
                                      .m = format == ANE_PLAIN ? cells : channels,
                                      .n = format == ANE_PLAIN ? channels : cells},
-                         .reads = {tensors[!format]}};
+                         .reads = {tensors[other_format(format)]}};
     step.parts = ane_plan_parts(lowering->plan, (double)step.count);
     return tensors[format] = ane_plan_add_step(lowering->plan, step);
 }
 
-// Ops that treat all axes alike follow an operand that is channels last.
-static ane_format_kind format_for(const ane_lowering *lowering, const ane_value *node) {
-    ane_kernel_kind kind = SIMPLE_OPS[node->op].kind;
-    if (kind != ANE_KERNEL_BINARY && kind != ANE_KERNEL_UNARY && kind != ANE_KERNEL_UNARY_GRAD &&
-        kind != ANE_KERNEL_SUM_TO)
-        return ANE_PLAIN;
-    bool follows = false;
+typedef enum {
+    ROW_MAJOR,      // The op takes and gives row-major tensors.
+    EITHER_FORMAT,  // The op treats all axes alike, so it works in the format of its operands.
+    CHANNELS_LAST,  // The op gives an image with its channels last.
+} format_rule;
+
+// A row either has `lower`, for an op that needs steps of its own making, or is made by ONE_STEP.
+typedef struct {
+    ane_cpu_lower_fn *lower;
+    format_rule format;
+    bool one_step;  // The op is one call of `kernel` on its operands.
+    ane_kernel_kind kernel;
+    double
+        cycles;  // An estimate for each element of the larger of the result and the first operand.
+} op_row;
+
+// Channels last is kept if an operand has it, and all operands but single numbers have the node's
+// rank.
+static ane_format_kind format_of_operands(const ane_lowering *lowering, const ane_value *node) {
+    bool channels_last = false;
     for (int i = 0; i < node->operand_count; i++) {
         const ane_value *operand = node->operands[i];
         if (ane_dims_from(operand, 0) == 1) continue;
         if (operand->shape.rank != node->shape.rank) return ANE_PLAIN;
-        follows |= lowering->nodes[operand->id].channels_last;
+        channels_last |= lowering->nodes[operand->id].channels_last;
     }
-    return follows ? ANE_CHANNELS_LAST : ANE_PLAIN;
+    return channels_last ? ANE_CHANNELS_LAST : ANE_PLAIN;
 }
 
-static ane_cpu_step simple_step(const ane_cpu_plan *plan, const ane_value *node,
+static ane_format_kind format_for(const ane_lowering *lowering, const ane_value *node,
+                                  format_rule rule) {
+    switch (rule) {
+        case ROW_MAJOR: break;
+        case EITHER_FORMAT: return format_of_operands(lowering, node);
+        case CHANNELS_LAST: return node->shape.rank > 2 ? ANE_CHANNELS_LAST : ANE_PLAIN;
+    }
+    return ANE_PLAIN;
+}
+
+// Adds `step`, making it read its node's operands in `format`.
+static size_t add_with_operands(ane_lowering *lowering, ane_cpu_step step, ane_format_kind format) {
+    for (int i = 0; i < step.node->operand_count; i++)
+        step.reads[i] = ane_lowered_tensor(lowering, step.node->operands[i], format);
+    return ane_plan_add_step(lowering->plan, step);
+}
+
+static size_t lower_to_one_step(ane_lowering *lowering, const ane_value *node, const op_row *row,
                                 ane_format_kind format) {
-    simple_op op = SIMPLE_OPS[node->op];
-    ane_cpu_step step = {.kind = op.kind,
+    ane_cpu_step step = {.kind = row->kernel,
                          .count = ane_dims_from(node, 0),
                          .node = node,
                          .function = node->attributes.function};
     size_t read = node->operand_count ? ane_dims_from(node->operands[0], 0) : 0;
-    step.parts = ane_plan_parts(plan, op.cycles * (double)ANE_MAX(step.count, read));
-    if (op.kind == ANE_KERNEL_BINARY || op.kind == ANE_KERNEL_GATHER ||
-        op.kind == ANE_KERNEL_SUM_TO)
+    step.parts = ane_plan_parts(lowering->plan, row->cycles * (double)ANE_MAX(step.count, read));
+    if (step.kind == ANE_KERNEL_BINARY || step.kind == ANE_KERNEL_GATHER ||
+        step.kind == ANE_KERNEL_SUM_TO)
         step.walk = ane_walk_of(node, format);
-    if (node->op == ANE_OP_PARAMETER)
-        step.parameter = &plan->store->parameters[node->attributes.index];
-    return step;
+    return add_with_operands(lowering, step, format);
 }
 
-static void lower_computed(ane_lowering *lowering, const ane_value *node) {
+// A row-major parameter is read where it lies in the store. Any other is copied out by a step.
+static size_t lower_parameter(ane_lowering *lowering, const ane_value *node) {
     ane_cpu_plan *plan = lowering->plan;
-    ane_format_kind format = format_for(lowering, node);
-    ane_cpu_step step =
-        node->op == ANE_OP_MATMUL ? ane_product_step(plan, node) : simple_step(plan, node, format);
-    for (int i = 0; i < node->operand_count; i++)
-        step.reads[i] = ane_lowered_tensor(lowering, node->operands[i], format);
-    bool in_place = step.parameter && ane_store_is_row_major(&step.parameter->layout, node->shape);
-    size_t tensor =
-        in_place ? ane_plan_add_tensor(plan, step.count) : ane_plan_add_step(plan, step);
-    if (tensor && in_place) plan->tensors[tensor].parameter = step.parameter;
-    set_tensor(lowering, node, format, tensor);
+    ane_store_entry *parameter = &plan->store->parameters[node->attributes.index];
+    size_t count = ane_dims_from(node, 0);
+    if (!ane_store_is_row_major(&parameter->layout, node->shape))
+        return ane_plan_add_step(plan, (ane_cpu_step){.kind = ANE_KERNEL_PARAMETER,
+                                                      .parts = 1,
+                                                      .count = count,
+                                                      .node = node,
+                                                      .parameter = parameter});
+    size_t tensor = ane_plan_add_tensor(plan, count);
+    if (tensor) plan->tensors[tensor].parameter = parameter;
+    return tensor;
 }
+
+// The result is the operand's own row-major tensor, so no step is needed.
+static size_t lower_alias(ane_lowering *lowering, const ane_value *node) {
+    return ane_lowered_tensor(lowering, node->operands[0], ANE_PLAIN);
+}
+
+static size_t lower_matmul(ane_lowering *lowering, const ane_value *node) {
+    return add_with_operands(lowering, ane_product_step(lowering->plan, node), ANE_PLAIN);
+}
+
+#define ONE_STEP(name, cycles_each, rule) \
+    { .one_step = true, .kernel = ANE_KERNEL_##name, .cycles = (cycles_each), .format = (rule) }
+#define BINARY_ROW(op, cycles, formula) [op] = ONE_STEP(BINARY, cycles, EITHER_FORMAT),
+
+static const op_row OPS[ANE_OPS] = {
+    [ANE_OP_INPUT] = ONE_STEP(INPUT, 0.5, ROW_MAJOR),
+    [ANE_OP_PARAMETER] = {.lower = lower_parameter, .format = ROW_MAJOR},
+    [ANE_OP_CONSTANT] = ONE_STEP(CONSTANT, 0.2, ROW_MAJOR),
+    [ANE_OP_ROW_MASK] = ONE_STEP(ROW_MASK, 0.2, ROW_MAJOR),
+    [ANE_OP_LOSS_SCALE] = ONE_STEP(LOSS_SCALE, 0, ROW_MAJOR),
+    [ANE_OP_DROPOUT_MASK] = ONE_STEP(DROPOUT_MASK, 2, ROW_MAJOR),
+    [ANE_OP_MODE_SELECT] = {.lower = lower_alias, .format = ROW_MAJOR},
+    [ANE_OP_STOP_GRADIENT] = {.lower = lower_alias, .format = ROW_MAJOR},
+    [ANE_OP_IDENTITY] = {.lower = lower_alias, .format = ROW_MAJOR},
+    [ANE_OP_UNARY] = ONE_STEP(UNARY, 1, EITHER_FORMAT),
+    [ANE_OP_UNARY_GRAD] = ONE_STEP(UNARY_GRAD, 1, EITHER_FORMAT),
+    [ANE_OP_MATMUL] = {.lower = lower_matmul, .format = ROW_MAJOR},
+    [ANE_OP_RESHAPE] = {.lower = lower_alias, .format = ROW_MAJOR},
+    [ANE_OP_PERMUTE] = ONE_STEP(GATHER, 0.5, ROW_MAJOR),
+    [ANE_OP_SLICE] = ONE_STEP(SLICE, 0.3, ROW_MAJOR),
+    [ANE_OP_UNSLICE] = ONE_STEP(UNSLICE, 0.3, ROW_MAJOR),
+    [ANE_OP_CONCAT] = ONE_STEP(CONCAT, 0.3, ROW_MAJOR),
+    [ANE_OP_BROADCAST] = ONE_STEP(GATHER, 0.2, ROW_MAJOR),
+    [ANE_OP_SUM_TO] = ONE_STEP(SUM_TO, 0.5, EITHER_FORMAT),
+    [ANE_OP_SOFTMAX] = ONE_STEP(SOFTMAX, 2, ROW_MAJOR),
+    [ANE_OP_SOFTMAX_GRAD] = ONE_STEP(SOFTMAX_GRAD, 1, ROW_MAJOR),
+    [ANE_OP_NORMALIZE] = ONE_STEP(NORMALIZE, 1, ROW_MAJOR),
+    [ANE_OP_NORMALIZE_GRAD] = ONE_STEP(NORMALIZE_GRAD, 2, ROW_MAJOR),
+    [ANE_OP_BATCH_STATS] = {.lower = ane_cpu_lower_batch_stats, .format = ROW_MAJOR},
+    [ANE_OP_BATCH_NORM] = {.lower = ane_cpu_lower_batch_norm, .format = CHANNELS_LAST},
+    [ANE_OP_BATCH_NORM_GRAD] = {.lower = ane_cpu_lower_batch_norm_grad, .format = CHANNELS_LAST},
+    [ANE_OP_CONV] = {.lower = ane_cpu_lower_conv, .format = CHANNELS_LAST},
+    [ANE_OP_CONV_GRAD_INPUT] = {.lower = ane_cpu_lower_conv_grad_input, .format = CHANNELS_LAST},
+    [ANE_OP_CONV_GRAD_WEIGHT] = {.lower = ane_cpu_lower_conv_grad_weight, .format = ROW_MAJOR},
+    [ANE_OP_MAX_POOL] = {.lower = ane_cpu_lower_max_pool, .format = CHANNELS_LAST},
+    [ANE_OP_MAX_POOL_GRAD] = {.lower = ane_cpu_lower_max_pool_grad, .format = CHANNELS_LAST},
+    [ANE_OP_AVG_POOL] = {.lower = ane_cpu_lower_avg_pool, .format = CHANNELS_LAST},
+    [ANE_OP_AVG_POOL_GRAD] = {.lower = ane_cpu_lower_avg_pool_grad, .format = CHANNELS_LAST},
+    [ANE_OP_LOOKUP] = ONE_STEP(LOOKUP, 0.3, ROW_MAJOR),
+    [ANE_OP_LOOKUP_GRAD] = ONE_STEP(LOOKUP_GRAD, 0.5, ROW_MAJOR),
+    [ANE_OP_CROSS_ENTROPY] = ONE_STEP(CROSS_ENTROPY, 3, ROW_MAJOR),
+    [ANE_OP_CROSS_ENTROPY_GRAD] = ONE_STEP(CROSS_ENTROPY_GRAD, 3, ROW_MAJOR),
+    [ANE_OP_BINARY_CROSS_ENTROPY] = ONE_STEP(BINARY_CROSS_ENTROPY, 30, ROW_MAJOR),
+    ANE_CPU_BINARY_OPS(BINARY_ROW)  // These rows are in binary_ops.h.
+};
 
 static void lower_node(ane_lowering *lowering, const ane_value *node) {
-    switch (node->op) {
-        case ANE_OP_MODE_SELECT:
-        case ANE_OP_STOP_GRADIENT:
-        case ANE_OP_IDENTITY:
-        case ANE_OP_RESHAPE:
-            set_tensor(lowering, node, ANE_PLAIN,
-                       ane_lowered_tensor(lowering, node->operands[0], ANE_PLAIN));
-            break;
-        case ANE_OP_BATCH_STATS:
-        case ANE_OP_CONV_GRAD_WEIGHT:
-            set_tensor(lowering, node, ANE_PLAIN, ane_lower_image_op(lowering, node));
-            break;
-        case ANE_OP_BATCH_NORM:
-        case ANE_OP_BATCH_NORM_GRAD:
-        case ANE_OP_CONV:
-        case ANE_OP_CONV_GRAD_INPUT:
-        case ANE_OP_MAX_POOL:
-        case ANE_OP_MAX_POOL_GRAD:
-        case ANE_OP_AVG_POOL:
-        case ANE_OP_AVG_POOL_GRAD:
-            set_tensor(lowering, node, node->shape.rank > 2 ? ANE_CHANNELS_LAST : ANE_PLAIN,
-                       ane_lower_image_op(lowering, node));
-            break;
-        default: lower_computed(lowering, node);
+    const op_row *row = &OPS[node->op];
+    if (!row->lower && !row->one_step) {
+        lowering->plan->status =
+            ane_fail(ANE_E_UNAVAILABLE, "the CPU backend has no kernel for the op %s",
+                     ane_op_name(node->op));
+        return;
     }
+    ane_format_kind format = format_for(lowering, node, row->format);
+    size_t tensor =
+        row->lower ? row->lower(lowering, node) : lower_to_one_step(lowering, node, row, format);
+    set_tensor(lowering, node, format, tensor);
 }
 
 // A result that is a weight is copied, as an update would change it.
@@ -156,7 +198,7 @@ static void add_delivery(ane_cpu_plan *plan, size_t index) {
     bool plain = ane_store_is_row_major(&parameter->layout, parameter->info.shape);
     ane_plan_add_step(
         plan,
-        (ane_cpu_step){.kind = ANE_KERNEL_DELIVER,
+        (ane_cpu_step){.kind = ANE_KERNEL_APPLY_GRADIENT,
                        .parts = plain ? ane_plan_parts(plan, (double)parameter->info.count) : 1,
                        .node = result->value,
                        .parameter = parameter,

@@ -67,7 +67,18 @@ static size_t lower_with_filters(ane_lowering *lowering, ane_cpu_step step) {
     return ane_plan_add_step(lowering->plan, step);
 }
 
-static size_t lower_filter_gradient(ane_lowering *lowering, const ane_value *node) {
+size_t ane_cpu_lower_conv(ane_lowering *lowering, const ane_value *node) {
+    return lower_with_filters(
+        lowering, conv_step(lowering->plan, ANE_KERNEL_CONV, node, node->operands[0], node));
+}
+
+size_t ane_cpu_lower_conv_grad_input(ane_lowering *lowering, const ane_value *node) {
+    return lower_with_filters(lowering, conv_step(lowering->plan, ANE_KERNEL_CONV_GRAD_INPUT, node,
+                                                  node, node->operands[0]));
+}
+
+// Each part sums the gradient over its own images, and a second step adds up those sums.
+size_t ane_cpu_lower_conv_grad_weight(ane_lowering *lowering, const ane_value *node) {
     ane_cpu_plan *plan = lowering->plan;
     ane_cpu_step step =
         conv_step(plan, ANE_KERNEL_CONV_GRAD_WEIGHT, node, node->operands[0], node->operands[1]);
@@ -89,7 +100,7 @@ static ane_cpu_step pool_step(const ane_cpu_plan *plan, ane_kernel_kind kind, co
                               const ane_value *x, const ane_value *y) {
     ane_cpu_step step = step_over_rows(plan, kind, node, (double)ane_dims_from(x, 0));
     step.pool = window_of(node, x, y);
-    step.count = ane_dims_from(kind == ANE_KERNEL_POOL ? y : x, 0);
+    step.count = ane_dims_from(kind == ANE_KERNEL_UNPOOL ? x : y, 0);
     return step;
 }
 
@@ -97,7 +108,7 @@ static ane_cpu_step pool_step(const ane_cpu_plan *plan, ane_kernel_kind kind, co
 static const ane_cpu_step *max_pool(ane_lowering *lowering, const ane_value *node,
                                     const ane_value *y) {
     ane_cpu_plan *plan = lowering->plan;
-    ane_cpu_step step = pool_step(plan, ANE_KERNEL_POOL, node, node->operands[0], y);
+    ane_cpu_step step = pool_step(plan, ANE_KERNEL_MAX_POOL, node, node->operands[0], y);
     step.reads[0] = image_operand(lowering, node, 0);
     for (size_t i = 0; i < plan->step_count; i++) {
         const ane_cpu_step *made = &plan->steps[i];
@@ -111,23 +122,31 @@ static const ane_cpu_step *max_pool(ane_lowering *lowering, const ane_value *nod
     return ane_plan_add_step(plan, step) ? &plan->steps[plan->step_count - 1] : NULL;
 }
 
-static size_t lower_pool(ane_lowering *lowering, const ane_value *node) {
-    ane_cpu_plan *plan = lowering->plan;
-    int last = node->operand_count - 1;
-    const ane_value *operand = node->operands[last];
-    if (node->op == ANE_OP_MAX_POOL) {
-        const ane_cpu_step *pool = max_pool(lowering, node, node);
-        return pool ? pool->result : 0;
-    }
-    ane_cpu_step step = node->op == ANE_OP_AVG_POOL
-                            ? pool_step(plan, ANE_KERNEL_POOL, node, operand, node)
-                            : pool_step(plan, ANE_KERNEL_UNPOOL, node, node, operand);
-    step.reads[0] = image_operand(lowering, node, last);
-    if (node->op == ANE_OP_MAX_POOL_GRAD) {
-        const ane_cpu_step *pool = max_pool(lowering, node, operand);
-        step.reads[1] = pool ? pool->result_choices : 0;
-    }
-    return ane_plan_add_step(plan, step);
+size_t ane_cpu_lower_max_pool(ane_lowering *lowering, const ane_value *node) {
+    const ane_cpu_step *pool = max_pool(lowering, node, node);
+    return pool ? pool->result : 0;
+}
+
+size_t ane_cpu_lower_max_pool_grad(ane_lowering *lowering, const ane_value *node) {
+    const ane_value *g = node->operands[1];
+    ane_cpu_step step = pool_step(lowering->plan, ANE_KERNEL_UNPOOL, node, node, g);
+    step.reads[0] = image_operand(lowering, node, 1);
+    const ane_cpu_step *pool = max_pool(lowering, node, g);
+    step.reads[1] = pool ? pool->result_choices : 0;
+    return ane_plan_add_step(lowering->plan, step);
+}
+
+size_t ane_cpu_lower_avg_pool(ane_lowering *lowering, const ane_value *node) {
+    ane_cpu_step step =
+        pool_step(lowering->plan, ANE_KERNEL_AVG_POOL, node, node->operands[0], node);
+    step.reads[0] = image_operand(lowering, node, 0);
+    return ane_plan_add_step(lowering->plan, step);
+}
+
+size_t ane_cpu_lower_avg_pool_grad(ane_lowering *lowering, const ane_value *node) {
+    ane_cpu_step step = pool_step(lowering->plan, ANE_KERNEL_UNPOOL, node, node, node->operands[0]);
+    step.reads[0] = image_operand(lowering, node, 0);
+    return ane_plan_add_step(lowering->plan, step);
 }
 
 // Each channel's mean of `a`, and then its variance or, given `b`, its mean of a b.
@@ -148,34 +167,28 @@ static size_t channel_means(ane_cpu_plan *plan, const ane_value *node, size_t a,
                                                   .reads = {ane_plan_add_step(plan, sums)}});
 }
 
-static size_t lower_batch_norm(ane_lowering *lowering, const ane_value *node) {
-    ane_cpu_plan *plan = lowering->plan;
-    bool forward = node->op == ANE_OP_BATCH_NORM;
-    ane_cpu_step step =
-        step_over_rows(plan, forward ? ANE_KERNEL_BATCH_NORM : ANE_KERNEL_BATCH_NORM_GRAD, node,
-                       (double)ane_dims_from(node, 0));
-    size_t *reads = step.reads;
-    for (int i = 0; i < node->operand_count; i++) reads[i] = image_operand(lowering, node, i);
-    if (node->op == ANE_OP_BATCH_STATS) return channel_means(plan, node, reads[0], reads[1], 0);
-    if (!forward) reads[4] = channel_means(plan, node, reads[3], reads[2], reads[0]);
-    step.scratch = ane_dim(node, 1);
-    return ane_plan_add_step(plan, step);
+size_t ane_cpu_lower_batch_stats(ane_lowering *lowering, const ane_value *node) {
+    size_t x = image_operand(lowering, node, 0), mask = image_operand(lowering, node, 1);
+    return channel_means(lowering->plan, node, x, mask, 0);
 }
 
-size_t ane_lower_image_op(ane_lowering *lowering, const ane_value *node) {
-    const ane_cpu_plan *plan = lowering->plan;
-    const ane_value *first = node->operands[0];
-    switch (node->op) {
-        case ANE_OP_CONV:
-            return lower_with_filters(lowering,
-                                      conv_step(plan, ANE_KERNEL_CONV, node, first, node));
-        case ANE_OP_CONV_GRAD_INPUT:
-            return lower_with_filters(
-                lowering, conv_step(plan, ANE_KERNEL_CONV_GRAD_INPUT, node, node, first));
-        case ANE_OP_CONV_GRAD_WEIGHT: return lower_filter_gradient(lowering, node);
-        case ANE_OP_BATCH_STATS:
-        case ANE_OP_BATCH_NORM:
-        case ANE_OP_BATCH_NORM_GRAD: return lower_batch_norm(lowering, node);
-        default: return lower_pool(lowering, node);
-    }
+// The step's scratch holds one scale for each channel.
+static ane_cpu_step batch_norm_step(ane_lowering *lowering, ane_kernel_kind kind,
+                                    const ane_value *node) {
+    ane_cpu_step step = step_over_rows(lowering->plan, kind, node, (double)ane_dims_from(node, 0));
+    for (int i = 0; i < node->operand_count; i++) step.reads[i] = image_operand(lowering, node, i);
+    step.scratch = ane_dim(node, 1);
+    return step;
+}
+
+size_t ane_cpu_lower_batch_norm(ane_lowering *lowering, const ane_value *node) {
+    return ane_plan_add_step(lowering->plan,
+                             batch_norm_step(lowering, ANE_KERNEL_BATCH_NORM, node));
+}
+
+size_t ane_cpu_lower_batch_norm_grad(ane_lowering *lowering, const ane_value *node) {
+    ane_cpu_step step = batch_norm_step(lowering, ANE_KERNEL_BATCH_NORM_GRAD, node);
+    size_t normalized = step.reads[0], mask = step.reads[2], g = step.reads[3];
+    step.reads[4] = channel_means(lowering->plan, node, g, mask, normalized);
+    return ane_plan_add_step(lowering->plan, step);
 }

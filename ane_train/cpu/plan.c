@@ -1,6 +1,7 @@
 // A plan's steps and tensors, and its arena.
 #include "ane_train/cpu/plan.h"
 
+#include "ane_train/base/arena_plan.h"
 #include "ane_train/cpu/scratch.h"
 
 size_t ane_plan_add_tensor(ane_cpu_plan *plan, size_t size) {
@@ -66,45 +67,33 @@ static void find_last_reads(ane_cpu_plan *plan) {
         tensors[plan->results[i]].last_read = SIZE_MAX;
 }
 
-// The tensors that hold a place, by rising offset.
-typedef struct {
-    ane_cpu_tensor **tensors;
-    size_t count, size;
-} occupancy;
-
-static size_t end_of(const ane_cpu_tensor *tensor) {
-    return tensor->offset + ane_round_up(tensor->size, ANE_LINE);
+// Gives an offset in the arena to a tensor that the step numbered `step` writes.
+static ane_status assign_offset(ane_cpu_plan *plan, ane_arena_plan *arena, size_t number,
+                                size_t step) {
+    if (!number) return ANE_OK;
+    ane_cpu_tensor *tensor = &plan->tensors[number];
+    return ane_arena_plan_add(arena, tensor->size, step, tensor->last_read, &tensor->offset);
 }
 
-// Gives the tensor the first gap that fits it, among those that step `now` and later ones need.
-static void place(occupancy *arena, ane_cpu_tensor *tensor, size_t now) {
-    size_t kept = 0, at = 0;
-    for (size_t i = 0; i < arena->count; i++)
-        if (arena->tensors[i]->last_read >= now) arena->tensors[kept++] = arena->tensors[i];
-    for (tensor->offset = 0; at < kept && end_of(tensor) > arena->tensors[at]->offset; at++)
-        tensor->offset = end_of(arena->tensors[at]);
-    for (size_t i = kept; i > at; i--) arena->tensors[i] = arena->tensors[i - 1];
-    arena->tensors[at] = tensor;
-    arena->count = kept + 1;
-    arena->size = ANE_MAX(arena->size, end_of(tensor));
-}
-
+// One allocation holds the tensors, and after them a scratch area for each thread.
 static ane_status allocate_arena(ane_cpu_plan *plan) {
-    occupancy arena = {.tensors = ane_alloc(plan->tensor_count, sizeof *arena.tensors)};
-    if (!arena.tensors) return ANE_E_MEMORY;
     find_last_reads(plan);
+    ane_arena_plan arena = {.alignment = ANE_LINE};
+    ane_status status = ANE_OK;
     size_t parts = 1;
-    for (size_t i = 0; i < plan->step_count; i++) {
+    for (size_t i = 0; !status && i < plan->step_count; i++) {
         const ane_cpu_step *step = &plan->steps[i];
-        if (step->result) place(&arena, &plan->tensors[step->result], i);
-        if (step->result_choices) place(&arena, &plan->tensors[step->result_choices], i);
+        status = assign_offset(plan, &arena, step->result, i);
+        if (!status) status = assign_offset(plan, &arena, step->result_choices, i);
         plan->scratch_size = ANE_MAX(plan->scratch_size, ane_round_up(step->scratch, ANE_LINE));
         parts = ANE_MAX(parts, (size_t)step->parts);
     }
-    free(arena.tensors);
-    plan->arena = ane_alloc_aligned(arena.size + parts * plan->scratch_size, sizeof(float));
+    size_t tensor_floats = arena.size;
+    ane_arena_plan_free(&arena);
+    ANE_TRY(status);
+    plan->arena = ane_alloc_aligned(tensor_floats + parts * plan->scratch_size, sizeof(float));
     if (!plan->arena) return ANE_E_MEMORY;
-    plan->scratch = plan->arena + arena.size;
+    plan->scratch = plan->arena + tensor_floats;
     return ANE_OK;
 }
 
@@ -117,12 +106,12 @@ float *ane_plan_data(const ane_cpu_plan *plan, size_t number) {
 
 static void size_step(const ane_cpu_plan *plan, ane_cpu_step *step) {
     switch (step->kind) {
-        case ANE_KERNEL_PRODUCT:
+        case ANE_KERNEL_MATMUL:
         case ANE_KERNEL_BLAS: ane_product_divide(plan, step); break;
         case ANE_KERNEL_CONV:
         case ANE_KERNEL_CONV_GRAD_INPUT:
         case ANE_KERNEL_CONV_GRAD_WEIGHT: step->scratch = ane_conv_scratch_of(step).total; break;
-        default: break;
+        default: break;  // Every other step was sized when it was made.
     }
 }
 

@@ -72,8 +72,12 @@ typedef struct {
 void ane_plan_lower(ane_cpu_plan *plan);
 // Adds a conversion if the node is not yet in this format.
 size_t ane_lowered_tensor(ane_lowering *lowering, const ane_value *node, ane_format_kind format);
-// Convolutions, pools and batch norm. Returns the node's tensor, channels last if it is an image.
-size_t ane_lower_image_op(ane_lowering *lowering, const ane_value *node);
+// Adds the steps that compute a node, and returns the tensor that holds its value.
+typedef size_t ane_cpu_lower_fn(ane_lowering *lowering, const ane_value *node);
+ane_cpu_lower_fn ane_cpu_lower_conv, ane_cpu_lower_conv_grad_input, ane_cpu_lower_conv_grad_weight,
+    ane_cpu_lower_max_pool, ane_cpu_lower_max_pool_grad, ane_cpu_lower_avg_pool,
+    ane_cpu_lower_avg_pool_grad, ane_cpu_lower_batch_stats, ane_cpu_lower_batch_norm,
+    ane_cpu_lower_batch_norm_grad;
 // For an op that broadcasts, permutes or sums, with all of its tensors in `format`.
 ane_walk ane_walk_of(const ane_value *node, ane_format_kind format);
 // For summing the rows of a matrix.

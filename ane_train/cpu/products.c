@@ -67,7 +67,7 @@ ane_cpu_step ane_product_step(const ane_cpu_plan *plan, const ane_value *node) {
     size_t count = ane_dims_from(node, 0);
     product.matrices = count / (product.m * product.n);
     bool blas = ane_blas_takes(node, plan->options.blas_from);
-    return (ane_cpu_step){.kind = blas ? ANE_KERNEL_BLAS : ANE_KERNEL_PRODUCT,
+    return (ane_cpu_step){.kind = blas ? ANE_KERNEL_BLAS : ANE_KERNEL_MATMUL,
                           .count = count,
                           .node = node,
                           .product = product};
@@ -97,7 +97,7 @@ void ane_product_divide(const ane_cpu_plan *plan, ane_cpu_step *step) {
     double cycles = columns * ((rows + 4) * terms / 32 + rows * (step->parameter ? 0.5 : 0.125));
     step->parts = ane_plan_parts(plan, cycles);
     if (step->kind == ANE_KERNEL_BLAS) {
-        if (ane_blas_has_threads()) step->parts = 1;
+        if (ANE_CPU_BLAS_DIVIDES_WORK) step->parts = 1;
         return;
     }
     size_t parts = (size_t)step->parts;

@@ -6,48 +6,69 @@
 #include "ane_train/base/memory.h"
 #include "ane_train/graph/executor.h"
 
-// A kernel with an op's name does what graph.h says. Images are [batch, height, width, channels].
-#define ANE_KERNEL_LIST(X)                                                                      \
-    X(INPUT, input)                                                                             \
-    X(PARAMETER, parameter) /* Copies it out of a layout that is not plain. */                  \
-    X(CONSTANT, constant)                                                                       \
-    X(ROW_MASK, row_mask)                                                                       \
-    X(SEED, seed)                                                                               \
-    X(DROPOUT_MASK, dropout_mask)                                                               \
-    X(DELIVER, deliver) /* A gradient, to the store or the update. */                           \
-    X(BINARY, binary)                                                                           \
-    X(UNARY, unary)                                                                             \
-    X(UNARY_GRAD, unary_grad)                                                                   \
-    X(BINARY_CROSS_ENTROPY, binary_cross_entropy)                                               \
-    X(COPY, copy)                                                                               \
-    X(GATHER, gather) /* PERMUTE and BROADCAST. */                                              \
-    X(SPLICE, splice) /* SLICE, UNSLICE and CONCAT. */                                          \
-    X(TRANSPOSE, transpose)                                                                     \
-    X(SUM_TO, sum_to)                                                                           \
-    X(LOOKUP, lookup)                                                                           \
-    X(LOOKUP_GRAD, lookup_grad)                                                                 \
-    X(SOFTMAX, softmax)                                                                         \
-    X(SOFTMAX_GRAD, softmax_grad)                                                               \
-    X(NORMALIZE, normalize)                                                                     \
-    X(NORMALIZE_GRAD, normalize_grad)                                                           \
-    X(CROSS_ENTROPY, cross_entropy)                                                             \
-    X(CROSS_ENTROPY_GRAD, cross_entropy_grad)                                                   \
-    X(BATCH_SUMS, batch_sums)   /* (a, mask, b or none): figures for each part and channel. */  \
-    X(BATCH_MEANS, batch_means) /* (those figures) -> [2, channels] */                          \
-    X(BATCH_NORM, batch_norm)                                                                   \
-    X(BATCH_NORM_GRAD, batch_norm_grad) /* Its fifth operand is mean(g) and mean(g n). */       \
-    X(PRODUCT, product)                                                                         \
-    X(PACK_FILTERS, pack_filters) /* Scatters them by the walk's strides. */                    \
-    X(SUM_FILTERS, sum_filters)   /* The reverse, adding up each part's gradient. */            \
-    X(CONV, conv)                                                                               \
-    X(CONV_GRAD_INPUT, conv_grad_input)                                                         \
-    X(CONV_GRAD_WEIGHT, conv_grad_weight)                                                       \
-    X(POOL, pool)     /* A max pool also gives its choices: the pixel of each largest value. */ \
-    X(UNPOOL, unpool) /* (g, choices or none): either pool's gradient. */
+// The kernels that are built for each instruction set. A kernel that is named after an op computes
+// what graph.h says of that op, except that images are [batch, height, width, channels]. The
+// others:
+//
+//   parameter       copies a parameter out of a layout that is not row-major.
+//   apply_gradient  stores a parameter's gradient, or updates the parameter with it.
+//   binary          computes the ops of binary_ops.h.
+//   copy            copies a tensor.
+//   gather          computes PERMUTE and BROADCAST, by reading its operand with strides.
+//   transpose       converts between row-major and channels last.
+//   batch_sums      takes (a, mask, optional b), and gives each part's statistics of each channel.
+//   batch_means     combines those statistics to [2, channels].
+//   pack_filters    rearranges a convolution's filters as its kernel reads them.
+//   sum_filters     adds up the parts' gradients of packed filters, and unpacks the sum.
+//   max_pool        also gives the argmax of each window, if a later step reads it.
+//   unpool          takes (g, argmax) for a max pool's gradient, or (g) for an average pool's.
+//
+// batch_norm_grad has a fifth operand, [2, channels], which holds mean(g) and mean(g n).
+#define ANE_KERNEL_LIST(X)                        \
+    X(INPUT, input)                               \
+    X(PARAMETER, parameter)                       \
+    X(CONSTANT, constant)                         \
+    X(ROW_MASK, row_mask)                         \
+    X(LOSS_SCALE, loss_scale)                     \
+    X(DROPOUT_MASK, dropout_mask)                 \
+    X(APPLY_GRADIENT, apply_gradient)             \
+    X(BINARY, binary)                             \
+    X(UNARY, unary)                               \
+    X(UNARY_GRAD, unary_grad)                     \
+    X(BINARY_CROSS_ENTROPY, binary_cross_entropy) \
+    X(COPY, copy)                                 \
+    X(GATHER, gather)                             \
+    X(SLICE, slice)                               \
+    X(UNSLICE, unslice)                           \
+    X(CONCAT, concat)                             \
+    X(TRANSPOSE, transpose)                       \
+    X(SUM_TO, sum_to)                             \
+    X(LOOKUP, lookup)                             \
+    X(LOOKUP_GRAD, lookup_grad)                   \
+    X(SOFTMAX, softmax)                           \
+    X(SOFTMAX_GRAD, softmax_grad)                 \
+    X(NORMALIZE, normalize)                       \
+    X(NORMALIZE_GRAD, normalize_grad)             \
+    X(CROSS_ENTROPY, cross_entropy)               \
+    X(CROSS_ENTROPY_GRAD, cross_entropy_grad)     \
+    X(BATCH_SUMS, batch_sums)                     \
+    X(BATCH_MEANS, batch_means)                   \
+    X(BATCH_NORM, batch_norm)                     \
+    X(BATCH_NORM_GRAD, batch_norm_grad)           \
+    X(MATMUL, matmul)                             \
+    X(PACK_FILTERS, pack_filters)                 \
+    X(SUM_FILTERS, sum_filters)                   \
+    X(CONV, conv)                                 \
+    X(CONV_GRAD_INPUT, conv_grad_input)           \
+    X(CONV_GRAD_WEIGHT, conv_grad_weight)         \
+    X(MAX_POOL, max_pool)                         \
+    X(AVG_POOL, avg_pool)                         \
+    X(UNPOOL, unpool)
 
 #define ANE_KERNEL_ENUMERATOR(upper, lower) ANE_KERNEL_##upper,
 typedef enum {
-    ANE_KERNEL_LIST(ANE_KERNEL_ENUMERATOR) ANE_KERNEL_BLAS,  // A product, not in the tables.
+    ANE_KERNEL_BLAS,  // A matmul by the system's BLAS, which serves every instruction set.
+    ANE_KERNEL_LIST(ANE_KERNEL_ENUMERATOR) ANE_KERNEL_KINDS
 } ane_kernel_kind;
 
 enum {
@@ -139,7 +160,7 @@ typedef struct {
 typedef void ane_kernel(const ane_cpu_step *step, const ane_cpu_part *part);
 
 typedef struct {
-    ane_kernel *of_kind[ANE_KERNEL_BLAS];
+    ane_kernel *of_kind[ANE_KERNEL_KINDS];
 } ane_kernel_table;
 
 ANE_ISA_DECLARE(ane_kernel_table, ane_kernels);

@@ -29,12 +29,13 @@ ane_value *ane_parameter(ane_graph *graph, const char *name, ane_shape shape, an
                          float scale) {
     const char *what = name ? name : "parameter";
     if (!ane_graph_accepts_shape(graph, what, shape)) return NULL;
-    if ((unsigned)init > ANE_INIT_NORMAL || !isfinite(scale))
+    bool known = init == ANE_INIT_CONSTANT || init == ANE_INIT_UNIFORM || init == ANE_INIT_NORMAL;
+    if (!known || !isfinite(scale))
         return ane_graph_fail(graph, ANE_E_ARGUMENT, "%s: needs an ane_init and a finite scale",
                               what);
-    ane_attributes place = {.index = graph->parameter_count++};
+    ane_attributes attributes = {.index = graph->parameter_count++};
     ane_graph_name entry = {
-        .value = ane_graph_append(graph, ANE_OP_PARAMETER, NULL, 0, shape, place),
+        .value = ane_graph_append(graph, ANE_OP_PARAMETER, NULL, 0, shape, attributes),
         .kind = ANE_TENSOR_PARAMETER,
         .init = init,
         .init_scale = scale};

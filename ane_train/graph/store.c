@@ -87,8 +87,9 @@ static float initial_value(const ane_graph_name *entry, uint64_t key, size_t ind
     switch (entry->init) {
         case ANE_INIT_UNIFORM: return entry->init_scale * (2 * ane_random_uniform(key, index) - 1);
         case ANE_INIT_NORMAL: return entry->init_scale * ane_random_normal(key, index);
-        default: return entry->init_scale;
+        case ANE_INIT_CONSTANT: break;
     }
+    return entry->init_scale;
 }
 
 static ane_status add_parameter(ane_store *store, const ane_graph_name *entry, uint64_t key) {

@@ -1,7 +1,10 @@
 // Products that go to the system's BLAS, and doing without it.
-#include <dlfcn.h>
-
 #include "tests/cpu/trial.h"
+
+#if !defined(__APPLE__) && !defined(ANE_WITHOUT_BLAS)
+#define USES_OPENBLAS
+#include <cblas.h>
+#endif
 
 static way with_blas(int threads) {
     return (way){ane_isa_best(), .fuse = true, .threads = threads, .blas_from = 1};
@@ -22,10 +25,11 @@ static size_t blas_steps(const problem *p, way how) {
 }
 
 static void require_blas(void) {
-    problem p = two_hidden_layers();
-    size_t steps = blas_steps(&p, with_blas(1));
-    problem_free(&p);
-    if (!steps) skip();
+#if defined(ANE_WITHOUT_BLAS)
+    skip();
+#elif defined(USES_OPENBLAS)
+    if (openblas_get_parallel() != OPENBLAS_THREAD) skip();
+#endif
 }
 
 static void blas_takes_large_products_and_agrees_with_the_kernels(void **state) {
@@ -58,45 +62,23 @@ static void blas_multiplies_stacks_of_matrices(void **state) {
 static void the_hosts_thread_setting_is_left_as_found(void **state) {
     (void)state;
     require_blas();
-    void *library = dlopen("libopenblas.so.0", RTLD_NOW);
-    if (!library) skip();
-    void (*set_threads)(int) = dlsym(library, "openblas_set_num_threads");
-    int (*get_threads)(void) = dlsym(library, "openblas_get_num_threads");
-    set_threads(3);
+#ifdef USES_OPENBLAS
+    openblas_set_num_threads(3);
     problem p = two_hidden_layers();
     trial t = trial_create(&p, with_blas(2));
     assert_false(trial_run(&t, ANE_GRADIENTS_UPDATE, 1));
-    assert_int_equal(get_threads(), 3);
+    assert_int_equal(openblas_get_num_threads(), 3);
 
     ane_blas_enter();  // As another session would, in the middle of a product.
     assert_false(trial_run(&t, ANE_GRADIENTS_UPDATE, 1));
-    assert_int_equal(get_threads(), 1);
+    assert_int_equal(openblas_get_num_threads(), 1);
     ane_blas_leave();
-    assert_int_equal(get_threads(), 3);
+    assert_int_equal(openblas_get_num_threads(), 3);
     trial_free(&t);
     problem_free(&p);
-}
-
-// The portable kernels are the ones that would use OpenBLAS.
-static void training_needs_no_blas(void **state) {
-    (void)state;
-#ifdef __APPLE__
+#else
     skip();
 #endif
-    write_text(temp_path("libopenblas.so.0"), "This hides the real library.");
-    const char *train =
-        "ANE_TRAIN_KERNELS=portable " ANE_TRAIN " train --backend cpu --steps 3 --json";
-    command_result with = run_command("%s", train);
-    command_result without = run_command("LD_LIBRARY_PATH='%s' %s", temp_path(""), train);
-    assert_int_equal(with.status, 0);
-    assert_int_equal(without.status, 0);
-    const char *key = "\"train_loss\":", *found = strstr(with.out, key);
-    assert_non_null(found);
-    double loss = strtod(found + strlen(key), NULL);
-    found = strstr(without.out, key);
-    assert_non_null(found);
-    assert_near(strtod(found + strlen(key), NULL), loss, 1e-4);
-    assert_near(loss, 2.2, 0.2);
 }
 
 int main(void) {
@@ -104,7 +86,6 @@ int main(void) {
         cmocka_unit_test(blas_takes_large_products_and_agrees_with_the_kernels),
         cmocka_unit_test(blas_multiplies_stacks_of_matrices),
         cmocka_unit_test(the_hosts_thread_setting_is_left_as_found),
-        cmocka_unit_test(training_needs_no_blas),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

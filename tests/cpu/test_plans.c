@@ -52,9 +52,9 @@ static void an_mlp_is_its_products_and_its_loss(void **state) {
     (void)state;
     problem p = spec_problem("mlp:70,20", 9, ANE_SHAPE(ANE_BATCH, 50), NULL);
     trial t = trial_create(&p, fast_way(2));
-    assert_int_equal(trial_count_steps(&t, ANE_KERNEL_PRODUCT), 8);
-    assert_int_equal(trial_count_steps(&t, ANE_KERNEL_INPUT), 1);    // The labels.
-    assert_int_equal(trial_count_steps(&t, ANE_KERNEL_DELIVER), 3);  // The biases.
+    assert_int_equal(trial_count_steps(&t, ANE_KERNEL_MATMUL), 8);
+    assert_int_equal(trial_count_steps(&t, ANE_KERNEL_INPUT), 1);           // The labels.
+    assert_int_equal(trial_count_steps(&t, ANE_KERNEL_APPLY_GRADIENT), 3);  // The biases.
     assert_int_equal(trial_count_steps(&t, ANE_KERNEL_PARAMETER), 0);
     assert_int_equal(trial_count_steps(&t, ANE_KERNEL_UNARY), 0);
     assert_int_equal(trial_count_steps(&t, ANE_KERNEL_UNARY_GRAD), 0);
@@ -68,7 +68,7 @@ static void pools_are_fused_unless_watched(void **state) {
     for (size_t watched = 0; watched < 2; watched++) {
         problem p = spec_problem(spec, 3, ANE_SHAPE(ANE_BATCH, 1, 12, 12), watched ? "1" : NULL);
         trial t = trial_create(&p, fast_way(2));
-        assert_int_equal(trial_count_steps(&t, ANE_KERNEL_POOL), watched);
+        assert_int_equal(trial_count_steps(&t, ANE_KERNEL_MAX_POOL), watched);
         assert_int_equal(trial_count_steps(&t, ANE_KERNEL_UNPOOL), watched);
         assert_int_equal(trial_count_steps(&t, ANE_KERNEL_TRANSPOSE), 2 + 2 * watched);
         trial_free(&t);

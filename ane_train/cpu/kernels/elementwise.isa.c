@@ -1,6 +1,8 @@
 // Kernels that compute each element on its own, or only move and sum elements.
 #include <math.h>
 
+#include "ane_train/cpu/binary_ops.h"
+#include "ane_train/cpu/kernels/functions.h"
 #include "ane_train/cpu/kernels/kernels.h"
 
 enum { INNER = ANE_MAX_RANK - 1 };
@@ -44,8 +46,12 @@ INLINE void next_run(cursor *c) {
     locate(c);
 }
 
+// `op` is a constant wherever this is inlined, so only its own formula is compiled.
 INLINE vec combine(ane_op op, vec a, vec b) {
-    return op == ANE_OP_ADD ? a + b : op == ANE_OP_SUB ? a - b : op == ANE_OP_MUL ? a * b : a / b;
+#define RETURN_FORMULA(row_op, cycles, formula) \
+    if (op == (row_op)) return formula;
+    ANE_CPU_BINARY_OPS(RETURN_FORMULA)
+    return splat(NAN);  // The planner makes a binary step only for an op of that list.
 }
 
 INLINE void binary(const ane_cpu_step *step, ane_cpu_range range, ane_op op) {
@@ -64,12 +70,9 @@ INLINE void binary(const ane_cpu_step *step, ane_cpu_range range, ane_op op) {
 
 void KERNEL(binary)(const ane_cpu_step *step, const ane_cpu_part *part) {
     ane_cpu_range range = ane_cpu_share(part, step->count, ANE_LINE);
-    switch (step->node->op) {
-        case ANE_OP_ADD: binary(step, range, ANE_OP_ADD); break;
-        case ANE_OP_SUB: binary(step, range, ANE_OP_SUB); break;
-        case ANE_OP_MUL: binary(step, range, ANE_OP_MUL); break;
-        default: binary(step, range, ANE_OP_DIV);
-    }
+#define RUN_LOOP(row_op, cycles, formula) \
+    if (step->node->op == (row_op)) binary(step, range, row_op);
+    ANE_CPU_BINARY_OPS(RUN_LOOP)
 }
 
 void KERNEL(binary_cross_entropy)(const ane_cpu_step *step, const ane_cpu_part *part) {
@@ -100,26 +103,48 @@ void KERNEL(gather)(const ane_cpu_step *step, const ane_cpu_part *part) {
     }
 }
 
-// SLICE, UNSLICE and CONCAT. A row is all that lies from the axis inwards.
-void KERNEL(splice)(const ane_cpu_step *step, const ane_cpu_part *part) {
+// A slice, an unslice or a concat sees its tensors as matrices. A row holds the op's axis and all
+// axes after it. For x [2, 5, 3] sliced to [2, 2, 3] from 1 on axis 1, there are 2 rows, `given` is
+// 15, `length` is 6 and `start` is 3.
+typedef struct {
+    ane_cpu_range rows;    // The rows that this part computes.
+    size_t given, length;  // The floats in a row of the first operand, and of the result.
+    size_t start;          // Where the shorter row starts within the longer one.
+} axis_rows;
+
+static axis_rows rows_from_axis(const ane_cpu_step *step, const ane_cpu_part *part) {
     const ane_value *node = step->node;
     int axis = node->attributes.axis;
-    size_t start = (size_t)node->attributes.start * ane_dims_from(node, axis + 1);
-    size_t length = ane_dims_from(node, axis), given = ane_dims_from(node->operands[0], axis);
-    ane_cpu_range rows = ane_cpu_share(part, step->count / length, 1);
-    for (size_t row = rows.begin; row < rows.end; row++) {
-        const float *from = step->in[0] + row * given;
-        float *to = step->out + row * length;
-        if (node->op == ANE_OP_SLICE) {
-            copy_floats(to, from + start, length);
-        } else if (node->op == ANE_OP_UNSLICE) {
-            fill_floats(to, 0, start);
-            copy_floats(to + start, from, given);
-            fill_floats(to + start + given, 0, length - start - given);
-        } else {
-            copy_floats(to, from, given);
-            copy_floats(to + given, step->in[1] + row * (length - given), length - given);
-        }
+    size_t length = ane_dims_from(node, axis);
+    return (axis_rows){.rows = ane_cpu_share(part, step->count / length, 1),
+                       .given = ane_dims_from(node->operands[0], axis),
+                       .length = length,
+                       .start = (size_t)node->attributes.start * ane_dims_from(node, axis + 1)};
+}
+
+void KERNEL(slice)(const ane_cpu_step *step, const ane_cpu_part *part) {
+    axis_rows r = rows_from_axis(step, part);
+    for (size_t row = r.rows.begin; row < r.rows.end; row++)
+        copy_floats(step->out + row * r.length, step->in[0] + row * r.given + r.start, r.length);
+}
+
+void KERNEL(unslice)(const ane_cpu_step *step, const ane_cpu_part *part) {
+    axis_rows r = rows_from_axis(step, part);
+    for (size_t row = r.rows.begin; row < r.rows.end; row++) {
+        float *to = step->out + row * r.length;
+        fill_floats(to, 0, r.start);
+        copy_floats(to + r.start, step->in[0] + row * r.given, r.given);
+        fill_floats(to + r.start + r.given, 0, r.length - r.start - r.given);
+    }
+}
+
+void KERNEL(concat)(const ane_cpu_step *step, const ane_cpu_part *part) {
+    axis_rows r = rows_from_axis(step, part);
+    size_t second = r.length - r.given;
+    for (size_t row = r.rows.begin; row < r.rows.end; row++) {
+        float *to = step->out + row * r.length;
+        copy_floats(to, step->in[0] + row * r.given, r.given);
+        copy_floats(to + r.given, step->in[1] + row * second, second);
     }
 }
 

@@ -13,11 +13,14 @@ INLINE void finish_vector(const job *j, ane_finish finish, ane_unary function, s
                           size_t column, size_t count) {
     vec x = load_some(j->sums + row * j->sums_stride + column, count);
     if (j->bias) x += load_some(j->bias + column, count);
-    if (finish == ANE_FINISH_UNARY) {
-        x = apply_unary(function, x);
-    } else if (finish != ANE_FINISH_NONE) {
-        vec other = load_some(j->other + row * j->other_stride + column, count);
-        x = finish == ANE_FINISH_ADD ? x + other : apply_unary_grad(function, other, x);
+    size_t other = row * j->other_stride + column;
+    switch (finish) {
+        case ANE_FINISH_NONE: break;
+        case ANE_FINISH_UNARY: x = apply_unary(function, x); break;
+        case ANE_FINISH_UNARY_GRAD:
+            x = apply_unary_grad(function, load_some(j->other + other, count), x);
+            break;
+        case ANE_FINISH_ADD: x += load_some(j->other + other, count); break;
     }
     store_some(j->to + row * j->to_stride + column, x, count);
 }
@@ -47,7 +50,7 @@ static void run_job(const job *j, ane_finish finish, ane_unary function) {
         case ANE_FINISH_NONE: finish_rows(*j, ANE_FINISH_NONE, function); break;
         case ANE_FINISH_ADD: finish_rows(*j, ANE_FINISH_ADD, function); break;
         case ANE_FINISH_UNARY: finish_with_function(j, ANE_FINISH_UNARY, function); break;
-        default: finish_with_function(j, ANE_FINISH_UNARY_GRAD, function);
+        case ANE_FINISH_UNARY_GRAD: finish_with_function(j, ANE_FINISH_UNARY_GRAD, function); break;
     }
 }
 

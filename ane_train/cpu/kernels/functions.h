@@ -50,6 +50,10 @@ INLINE vec vec_sigmoid(vec x) {
 // GELU's tanh form is x sigmoid(x (GELU_LINEAR + GELU_CUBIC x x)).
 static const float GELU_LINEAR = 1.5957691216f, GELU_CUBIC = 0.0713548163f;
 
+// A function that either switch below lacks stops the build, with a message that names it.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic error "-Wswitch"
+
 INLINE vec apply_unary(ane_unary function, vec x) {
     switch (function) {
         case ANE_UNARY_RELU: return larger(splat(0), x);
@@ -64,8 +68,10 @@ INLINE vec apply_unary(ane_unary function, vec x) {
         case ANE_UNARY_SQRT:
             for (int i = 0; i < LANES; i++) x[i] = sqrtf(x[i]);
             return x;
-        default: return magnitude(x);
+        case ANE_UNARY_ABS: return magnitude(x);
+        case ANE_UNARIES: break;
     }
+    return splat(NAN);
 }
 
 // `at` is the forward result or operand, as for ANE_OP_UNARY_GRAD.
@@ -86,6 +92,10 @@ INLINE vec apply_unary_grad(ane_unary function, vec at, vec g) {
         case ANE_UNARY_EXP: return g * at;
         case ANE_UNARY_LOG: return g / at;
         case ANE_UNARY_SQRT: return g / (at + at);
-        default: return keep(at > 0, g) - keep(at < 0, g);
+        case ANE_UNARY_ABS: return keep(at > 0, g) - keep(at < 0, g);
+        case ANE_UNARIES: break;
     }
+    return splat(NAN);
 }
+
+#pragma GCC diagnostic pop

@@ -90,7 +90,7 @@ void ane_multiply_dense(const ane_multiplication *job) {
         case 1: dense_columns(job, rest, 1); break;
         case 2: dense_columns(job, rest, 2); break;
         case 3: dense_columns(job, rest, 3); break;
-        default: break;
+        default: break;  // No columns are left over.
     }
 #endif
 }
@@ -167,11 +167,13 @@ INLINE void sparse_rows(const ane_multiplication *job, sparse_job sparse, bool b
 }
 
 INLINE void sparse_panel(const ane_multiplication *job, sparse_job sparse, bool bytes) {
+    _Static_assert(ANE_PANEL == 4 * ANE_LINE, "each width of a panel needs a case");
     switch (job->columns / ANE_LINE) {
         case 1: sparse_rows(job, sparse, bytes, ANE_LINE); break;
         case 2: sparse_rows(job, sparse, bytes, 2 * ANE_LINE); break;
         case 3: sparse_rows(job, sparse, bytes, 3 * ANE_LINE); break;
-        default: sparse_rows(job, sparse, bytes, ANE_PANEL);
+        case 4: sparse_rows(job, sparse, bytes, 4 * ANE_LINE); break;
+        default: break;  // No panel is wider.
     }
 }
 

@@ -50,18 +50,21 @@ static void average_image(ane_cpu_window w, const float *from, float *to) {
             }
 }
 
-void KERNEL(pool)(const ane_cpu_step *step, const ane_cpu_part *part) {
+void KERNEL(max_pool)(const ane_cpu_step *step, const ane_cpu_part *part) {
     const ane_cpu_window *w = &step->pool;
     size_t large = w->height * w->width * w->channels, small = step->count / w->images;
     ane_cpu_range images = ane_cpu_share(part, w->images, 1);
-    for (size_t i = images.begin; i < images.end; i++) {
-        const float *from = step->in[0] + i * large;
-        if (step->node->op == ANE_OP_AVG_POOL)
-            average_image(*w, from, step->out + i * small);
-        else
-            ane_pool_rows(w, (ane_cpu_range){0, w->out_height}, from, w->channels,
-                          step->out + i * small, step->choices ? step->choices + i * small : NULL);
-    }
+    for (size_t i = images.begin; i < images.end; i++)
+        ane_pool_rows(w, (ane_cpu_range){0, w->out_height}, step->in[0] + i * large, w->channels,
+                      step->out + i * small, step->choices ? step->choices + i * small : NULL);
+}
+
+void KERNEL(avg_pool)(const ane_cpu_step *step, const ane_cpu_part *part) {
+    const ane_cpu_window *w = &step->pool;
+    size_t large = w->height * w->width * w->channels, small = step->count / w->images;
+    ane_cpu_range images = ane_cpu_share(part, w->images, 1);
+    for (size_t i = images.begin; i < images.end; i++)
+        average_image(*w, step->in[0] + i * large, step->out + i * small);
 }
 
 // If `add`, the windows may overlap and the image has been cleared.

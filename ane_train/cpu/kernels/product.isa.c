@@ -122,7 +122,7 @@ static ane_cpu_operand operand_of(ane_cpu_view view, const float *data, size_t o
     return (ane_cpu_operand){view, NULL, &run->inputs.feeds[view.input->attributes.index]};
 }
 
-void KERNEL(product)(const ane_cpu_step *step, const ane_cpu_part *part) {
+void KERNEL(matmul)(const ane_cpu_step *step, const ane_cpu_part *part) {
     const ane_product *product = &step->product;
     ane_cpu_range matrices = {0, product->matrices};
     if (!product->row_parts) matrices = ane_cpu_share(part, product->matrices, 1);

@@ -38,7 +38,7 @@ void KERNEL(row_mask)(const ane_cpu_step *step, const ane_cpu_part *part) {
     for (size_t i = range.begin; i < range.end; i++) step->out[i] = i < rows ? 1.0f : 0.0f;
 }
 
-void KERNEL(seed)(const ane_cpu_step *step, const ane_cpu_part *part) {
+void KERNEL(loss_scale)(const ane_cpu_step *step, const ane_cpu_part *part) {
     if (part->index == 0) step->out[0] = part->run->loss_scale;
 }
 
@@ -87,7 +87,7 @@ static void arrange(const ane_store_entry *parameter, const float *from, float *
 }
 
 // A step for a layout that is not plain has one part, and scratch to arrange the gradient in.
-void KERNEL(deliver)(const ane_cpu_step *step, const ane_cpu_part *part) {
+void KERNEL(apply_gradient)(const ane_cpu_step *step, const ane_cpu_part *part) {
     const float *gradient = step->in[0];
     if (step->scratch) {
         arrange(step->parameter, gradient, part->scratch);

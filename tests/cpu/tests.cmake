@@ -1,1 +1,0 @@
-add_dependencies(test_cpu_blas ane-train)
