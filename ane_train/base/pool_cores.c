@@ -1,4 +1,4 @@
-// How many threads are worth starting.
+// Finds how many cores the process may use, and reads the limits of its control groups.
 #include "ane_train/base/pool_cores.h"
 
 #include <fcntl.h>
@@ -16,7 +16,7 @@
 
 enum { TEXT_CAPACITY = 4096 };
 
-// Empty if the file cannot be read.
+// Leaves `text` empty if the file cannot be read.
 static void read_text(const char *path, char text[TEXT_CAPACITY]) {
     int file = open(path, O_RDONLY | O_CLOEXEC);
     ssize_t length = file < 0 ? 0 : read(file, text, TEXT_CAPACITY - 1);
@@ -24,7 +24,7 @@ static void read_text(const char *path, char text[TEXT_CAPACITY]) {
     if (file >= 0) close(file);
 }
 
-// The file's first two numbers. Those that it lacks are 0.
+// Reads the file's first two numbers. A number that it lacks is 0.
 static void read_numbers(const char *folder, const char *name, long numbers[2]) {
     char path[TEXT_CAPACITY], text[TEXT_CAPACITY] = "";
     if (snprintf(path, sizeof path, "%s/%s", folder, name) < TEXT_CAPACITY) read_text(path, text);
@@ -33,47 +33,68 @@ static void read_numbers(const char *folder, const char *name, long numbers[2]) 
     numbers[1] = strtol(rest, NULL, 10);
 }
 
-static int group_quota(const char *folder) {
+// Reads one limit of the control group in `folder`. Returns INT64_MAX if the group sets none.
+typedef int64_t limit_reader(const char *folder);
+
+static int64_t read_core_limit(const char *folder) {
     long quota[2], period[2];
     read_numbers(folder, "cpu.max", quota);
-    if (quota[1] <= 0) {  // Version 1 has a file for each.
+    if (quota[1] <= 0) {  // Version 1 keeps the quota and its period in two files.
         read_numbers(folder, "cpu.cfs_quota_us", quota);
         read_numbers(folder, "cpu.cfs_period_us", period);
         quota[1] = period[0];
     }
-    if (quota[0] <= 0 || quota[1] <= 0) return INT_MAX;
-    return (int)ANE_MIN(ANE_MAX(quota[0] / quota[1], 1), INT_MAX);
+    return quota[0] > 0 && quota[1] > 0 ? ANE_MAX(quota[0] / quota[1], 1) : INT64_MAX;
 }
 
-static int inherited_quota(const char *root, const char *controllers, const char *group) {
+static int64_t read_memory_limit(const char *folder) {
+    long bytes[2];
+    read_numbers(folder, "memory.max", bytes);
+    if (bytes[0] <= 0) read_numbers(folder, "memory.limit_in_bytes", bytes);
+    return bytes[0] > 0 ? bytes[0] : INT64_MAX;
+}
+
+// Returns the least limit of a group and of its parents.
+static int64_t inherited_limit(const char *root, const char *controllers, const char *group,
+                               limit_reader *read_limit) {
     char folder[TEXT_CAPACITY];
     if (snprintf(folder, sizeof folder, "%s/%s%s", root, controllers, group) >= TEXT_CAPACITY)
-        return INT_MAX;
-    int cores = INT_MAX;
+        return INT64_MAX;
+    int64_t least = INT64_MAX;
     for (;;) {
-        int quota = group_quota(folder);
-        cores = ANE_MIN(cores, quota);
+        int64_t limit = read_limit(folder);
+        least = ANE_MIN(least, limit);
         char *slash = strrchr(folder + strlen(root), '/');
-        if (!slash) return cores;
+        if (!slash) return least;
         *slash = '\0';
     }
 }
 
-int ane_quota_cores(const char *membership, const char *root) {
+static int64_t least_limit(const char *membership, const char *root, const char *controller,
+                           limit_reader *read_limit) {
     char text[TEXT_CAPACITY], *rest;
     read_text(membership, text);
-    int cores = INT_MAX;
+    int64_t least = INT64_MAX;
     // Each line is NUMBER:CONTROLLERS:GROUP, and version 2 names no controllers.
     for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
         char *controllers = strchr(line, ':');
         char *group = controllers ? strchr(++controllers, ':') : NULL;
         if (!group) continue;
         *group++ = '\0';
-        if (*controllers && !strstr(controllers, "cpu")) continue;
-        int quota = inherited_quota(root, controllers, group);
-        cores = ANE_MIN(cores, quota);
+        if (*controllers && !strstr(controllers, controller)) continue;
+        int64_t limit = inherited_limit(root, controllers, group, read_limit);
+        least = ANE_MIN(least, limit);
     }
-    return cores;
+    return least;
+}
+
+int ane_quota_cores(const char *membership, const char *root) {
+    int64_t cores = least_limit(membership, root, "cpu", read_core_limit);
+    return (int)ANE_MIN(cores, INT_MAX);
+}
+
+int64_t ane_cgroup_memory_limit(const char *membership, const char *root) {
+    return least_limit(membership, root, "memory", read_memory_limit);
 }
 
 #if defined(__APPLE__)

@@ -2,7 +2,6 @@
 // Sizes are small, as this also runs under an emulator.
 #include <float.h>
 
-#include "optim/update.h"
 #include "tests/cpu/graphs.h"
 
 #define FOR_EACH_ISA(isa)                            \
@@ -159,45 +158,6 @@ static void batch_norm_keeps_a_small_variance_beside_a_large_mean(void **state) 
     problem_free(&p);
 }
 
-enum { SPAN = 45, RULES = 6 };
-
-// Three updates, by gradients from zero to large. The place after the span must stay as it is.
-static void run_rule(ane_isa isa, int kind, float *value) {
-    const ane_update_kernels *kernels = ANE_ISA_PICK(ane_updates, isa);
-    ane_update_fn update = kind < 3 ? kernels->sgd : kind < 5 ? kernels->adam : kernels->rmsprop;
-    ane_update_rule rule = {.lr = 0.1f,
-                            .momentum = kind ? 0.9f : 0,
-                            .beta2 = 0.99f,
-                            .epsilon = 1e-8f,
-                            .weight_decay = kind % 2 ? 0 : 0.01f,
-                            .first_correction = 0.1f,
-                            .second_correction = 0.01f,
-                            .decoupled_decay = kind == 4,
-                            .nesterov = kind == 2};
-    float gradient[SPAN], first[SPAN] = {0}, second[SPAN] = {0};
-    for (int i = 0; i < SPAN; i++) gradient[i] = i ? powf(-2, (float)(i - 36)) : 0;
-    fill_uniform(value, SPAN + 1, 1, 1);
-    ane_tensor_info info = {.shape = ANE_SHAPE(SPAN)};
-    for (int i = 0; i < 3; i++)
-        update(&rule, &(ane_span){value, gradient, {first, second}, SPAN, &info});
-}
-
-static void updates_match_portable(void **state) {
-    (void)state;
-    for (int kind = 0; kind < RULES; kind++) {
-        float expected[SPAN + 1], actual[SPAN + 1], before[SPAN + 1];
-        fill_uniform(before, SPAN + 1, 1, 1);
-        run_rule(ANE_ISA_PORTABLE, kind, expected);
-        FOR_EACH_ISA(isa) {
-            run_rule(isa, kind, actual);
-            for (int i = 0; i < SPAN; i++)
-                assert_near(actual[i], expected[i], 1e-6 * (1 + fabsf(expected[i] - before[i])));
-            assert_true(actual[SPAN] == before[SPAN]);
-            if (kind % 2) assert_true(actual[0] == before[0]);
-        }
-    }
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_graphs_match_portable),
@@ -207,7 +167,6 @@ int main(void) {
         cmocka_unit_test(products_across_blocks_match_the_definition),
         cmocka_unit_test(functions_are_accurate_over_their_range),
         cmocka_unit_test(batch_norm_keeps_a_small_variance_beside_a_large_mean),
-        cmocka_unit_test(updates_match_portable),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

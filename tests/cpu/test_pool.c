@@ -106,7 +106,7 @@ static void the_default_follows_the_affinity(void **state) {
 #ifdef __linux__
     cpu_set_t all, one;
     assert_int_equal(sched_getaffinity(0, sizeof all, &all), 0);
-    assert_in_range(ane_usable_cores(), 1, CPU_COUNT(&all));
+    assert_between(ane_usable_cores(), 1, CPU_COUNT(&all));
     CPU_ZERO(&one);
     CPU_SET(sched_getcpu(), &one);
     assert_int_equal(sched_setaffinity(0, sizeof one, &one), 0);
@@ -145,6 +145,26 @@ static void the_default_follows_a_quota(void **state) {
     assert_int_equal(ane_quota_cores(temp_path("absent"), temp_path("groups")), INT_MAX);
 }
 
+static int64_t memory_limit_with(const char *membership) {
+    write_text(temp_path("membership"), membership);
+    return ane_cgroup_memory_limit(temp_path("membership"), temp_path("groups"));
+}
+
+static void the_memory_limit_is_the_least_of_a_group_and_its_parents(void **state) {
+    (void)state;
+    assert_ok(ane_folder_create(temp_path("groups/parent/child")));
+    write_text(temp_path("groups/parent/child/memory.max"), "max\n");
+    assert_int_equal(memory_limit_with("0::/parent/child\n"), INT64_MAX);
+    write_text(temp_path("groups/parent/memory.max"), "8589934592\n");
+    assert_int_equal(memory_limit_with("0::/parent/child\n"), 8589934592);
+    write_text(temp_path("groups/parent/child/memory.max"), "9000000000\n");
+    assert_int_equal(memory_limit_with("0::/parent/child\n"), 8589934592);
+
+    assert_ok(ane_folder_create(temp_path("groups/memory")));
+    write_text(temp_path("groups/memory/memory.limit_in_bytes"), "4096\n");
+    assert_int_equal(memory_limit_with("5:memory:/box\n4:cpu,cpuacct:/box\n"), 4096);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_share_runs_once_whether_workers_spin_or_sleep),
@@ -153,6 +173,7 @@ int main(void) {
         cmocka_unit_test(thread_counts_are_checked),
         cmocka_unit_test(the_default_follows_the_affinity),
         cmocka_unit_test(the_default_follows_a_quota),
+        cmocka_unit_test(the_memory_limit_is_the_least_of_a_group_and_its_parents),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
