@@ -1,7 +1,9 @@
-// What is emitted: its numbers on every rung, its text, and where its tensors lie.
+// The programs that the compiler emits: their results on every rung, their text, and where their
+// tensors lie on the surfaces.
 #include <cjson/cJSON.h>
 
 #include "ane_train/base/fp16.h"
+#include "tests/support/tensors.h"
 #include "tests/support/workloads.h"
 
 static const char *const RUNGS[] = {"whole",        "dialect-1.0",        "packed",
@@ -37,11 +39,32 @@ static void feed_all(ane_session *session, float bound) {
     }
 }
 
-// Gives the number of programs in the pass.
-static size_t compare_with_cpu(const ane_graph *graph, const char *rung, ane_weights weights,
-                               float input_bound) {
-    float *gradients[2], losses[2];
-    size_t count, programs = 0;
+// How a backward pass was divided among programs.
+typedef struct {
+    int programs;
+    int most_inputs, most_outputs;  // The most ports that any one program has.
+} partitioning;
+
+static partitioning partitioning_of(ane_session *session) {
+    partitioning result = {.programs = (int)ane_session_describe(session)->programs_per_step};
+    assert_int_equal(count_programs(session), result.programs);
+    for (int i = 0; i < result.programs; i++) {
+        cJSON *ports = cJSON_Parse(ane_session_program(session, i)->ports);
+        int inputs = cJSON_GetArraySize(cJSON_GetObjectItem(ports, "inputs"));
+        int outputs = cJSON_GetArraySize(cJSON_GetObjectItem(ports, "outputs"));
+        if (inputs > result.most_inputs) result.most_inputs = inputs;
+        if (outputs > result.most_outputs) result.most_outputs = outputs;
+        cJSON_Delete(ports);
+    }
+    return result;
+}
+
+// Runs a backward pass on the CPU and on the simulator, and compares the loss and each gradient.
+static partitioning compare_with_cpu(const ane_graph *graph, const char *rung, ane_weights weights,
+                                     float input_bound) {
+    tensor_list gradients[2];
+    float losses[2];
+    partitioning result = {0};
     for (int on_sim = 0; on_sim < 2; on_sim++) {
         ane_config config = config_on(on_sim ? ANE_BACKEND_SIM : ANE_BACKEND_CPU);
         config.rung = rung;
@@ -54,16 +77,16 @@ static size_t compare_with_cpu(const ane_graph *graph, const char *rung, ane_wei
         assert_false(pass->overflowed);
         assert_null(ane_session_describe(session)->fallback);
         losses[on_sim] = pass->loss;
-        gradients[on_sim] = all_gradients(session, &count);
+        gradients[on_sim] = read_gradients(session);
         assert_checker_is_silent(session);
-        programs = count_programs(session);
+        if (on_sim) result = partitioning_of(session);
         ane_session_free(session);
     }
     assert_near(losses[1], losses[0], 2e-3 * fmaxf(1, losses[0]));
-    assert_close(gradients[1], gradients[0], count, 2e-2);
-    free(gradients[0]);
-    free(gradients[1]);
-    return programs;
+    assert_tensors_close(&gradients[1], &gradients[0], 2e-2, rung ? rung : "whole");
+    tensor_list_free(&gradients[0]);
+    tensor_list_free(&gradients[1]);
+    return result;
 }
 
 static ane_graph *classifier(int batch, ane_shape sample, const char *spec) {
@@ -83,7 +106,7 @@ static void every_rung_gives_the_gradients_of_the_cpu(void **state) {
     const struct {
         ane_shape sample;
         const char *spec;
-        size_t programs;  // On the top rung, with weights as inputs.
+        int programs;  // On the rung "whole", with weights as inputs.
     } models[] = {
         {ANE_SHAPE(ANE_BATCH, 33), "linear:100,silu,linear:31,sigmoid,linear:3", 1},
         {ANE_SHAPE(ANE_BATCH, 20), "linear:40,batchnorm,tanh,dropout,linear:50,layernorm,linear:3",
@@ -95,7 +118,8 @@ static void every_rung_gives_the_gradients_of_the_cpu(void **state) {
     };
     for (size_t i = 0; i < sizeof models / sizeof *models; i++) {
         ane_graph *graph = classifier(6, models[i].sample, models[i].spec);
-        assert_int_equal(compare_with_cpu(graph, NULL, ANE_WEIGHTS_INPUTS, 1), models[i].programs);
+        assert_int_equal(compare_with_cpu(graph, NULL, ANE_WEIGHTS_INPUTS, 1).programs,
+                         models[i].programs);
         for (int j = 1; j < 2 * RUNG_COUNT; j++) compare_with_cpu(graph, RUNGS[j / 2], j % 2, 1);
         ane_graph_free(graph);
     }
@@ -121,12 +145,22 @@ static void long_axes_are_split(void **state) {
     }
 }
 
+static partitioning partitioning_of_gpt(const char *spec) {
+    ane_graph *graph = classifier(1, ANE_SHAPE(ANE_BATCH, 32), spec);
+    partitioning result = compare_with_cpu(graph, NULL, ANE_WEIGHTS_INPUTS, 1);
+    ane_graph_free(graph);
+    return result;
+}
+
+// Two layers fit in one program, so only the number of ports can be what cuts twelve.
 static void a_deep_model_is_cut_before_it_has_too_many_ports(void **state) {
     (void)state;
-    ane_graph *graph =
-        classifier(1, ANE_SHAPE(ANE_BATCH, 32), "gpt:layers=24:heads=1:width=32:bias=true");
-    assert_true(compare_with_cpu(graph, NULL, ANE_WEIGHTS_INPUTS, 1) > 1);
-    ane_graph_free(graph);
+    enum { MOST_PORTS = 100 };  // Others have run programs with about this many on hardware.
+    assert_int_equal(partitioning_of_gpt("gpt:layers=2:heads=2:width=64:bias=true").programs, 1);
+    partitioning deep = partitioning_of_gpt("gpt:layers=12:heads=2:width=64:bias=true");
+    assert_between(deep.most_inputs, 1, MOST_PORTS);
+    assert_between(deep.most_outputs, 1, MOST_PORTS);
+    assert_int_equal(deep.programs, 4);
 }
 
 static void a_packed_input_may_have_more_rows_than_an_axis(void **state) {

@@ -1,4 +1,4 @@
-// Whatever the device's quirks, training runs its products there and follows the CPU's loss. With
+// Whatever the device's quirks, training runs its matmuls there and follows the CPU's loss. With
 // ANE_TRAIN_THOROUGH set, every workload takes all 130 steps, and there are more combinations.
 #include "ane_train/base/random.h"
 #include "ane_train/base/text.h"
@@ -7,12 +7,11 @@
 
 enum { STEPS = 130, FEW_STEPS = 6, STEPS_PAST_40_PROGRAMS = 42 };
 
+// The programs in a step when there is no fallback, with weights as inputs and with them baked.
+static const int PROGRAMS_PER_STEP[WORKLOADS][2] = {[MLP] = {1, 2}, [CNN] = {5, 6}, [GPT] = {1, 2}};
+
 static ane_data *data[WORKLOADS];
 static float expected[WORKLOADS][STEPS];
-
-static bool is_thorough(void) {
-    return getenv("ANE_TRAIN_THOROUGH") != NULL;
-}
 
 static int set_up(void **state) {
     (void)state;
@@ -30,7 +29,8 @@ static int tear_down(void **state) {
     return 0;
 }
 
-// As the command does it in a new process.
+// Resumes from a checkpoint with the count of compiles at zero, as the command does in a new
+// process.
 static ane_trainer *restart(ane_trainer *trainer, workload kind, const ane_config *config) {
     const char *path = temp_path("capped.safetensors");
     assert_ok(ane_trainer_save(trainer, path));
@@ -42,7 +42,7 @@ static ane_trainer *restart(ane_trainer *trainer, workload kind, const ane_confi
 }
 
 static int steps_for(workload kind, ane_weights weights, ane_quirks quirks) {
-    if (kind == MLP || is_thorough()) return STEPS;
+    if (kind == MLP || is_thorough_run()) return STEPS;
     bool counts_programs = ane_quirk_on(quirks, ANE_QUIRK_VALUE_DEPENDENT_COMPILE);
     return counts_programs && weights == ANE_WEIGHTS_BAKED ? STEPS_PAST_40_PROGRAMS : FEW_STEPS;
 }
@@ -67,7 +67,10 @@ static void train_under(ane_quirks quirks, workload kind, ane_weights weights) {
                      names.data, i, status ? ane_last_error() : "the loss is not the CPU's");
     }
     assert_string_equal(info_of(trainer)->backend, "sim");
-    assert_true(info_of(trainer)->device_share == 1);
+    if (info_of(trainer)->fallback)
+        assert_true(info_of(trainer)->programs_per_step >= PROGRAMS_PER_STEP[kind][weights]);
+    else
+        assert_int_equal(info_of(trainer)->programs_per_step, PROGRAMS_PER_STEP[kind][weights]);
     ane_trainer_free(trainer);
     ane_text_free(&names);
 }
@@ -79,7 +82,7 @@ static void train_all_under(ane_quirks quirks) {
     }
 }
 
-// Those from wrong-values on cannot be trained under, or are not the simulator's.
+// Training cannot go on under wrong-values or the quirks after it, or only the stand-in has them.
 enum { SURVIVABLE = ANE_QUIRK_WRONG_VALUES };
 
 static void each_quirk_alone_is_survived(void **state) {
@@ -101,7 +104,7 @@ static ane_quirks random_quirks(uint64_t seed) {
 static void combinations_are_survived(void **state) {
     (void)state;
     train_all_under(ane_quirk_bit(ANE_QUIRK_SINGLE_INPUT) | ane_quirk_bit(ANE_QUIRK_TIER_0_ONLY));
-    for (uint64_t seed = 0; seed < (is_thorough() ? 40 : 6); seed++)
+    for (uint64_t seed = 0; seed < (is_thorough_run() ? 40 : 6); seed++)
         train_all_under(random_quirks(ane_random(seed, 0)));
 }
 
@@ -126,16 +129,16 @@ static void each_quirk_costs_no_more_rungs_than_it_must(void **state) {
         const char *quirk;
         ane_weights weights;
         const char *rung;
-        int steps_down;
+        int fallbacks, programs_per_step;
     } cases[] = {
-        {"wide-rows,uniform-surfaces,small-pool", ANE_WEIGHTS_INPUTS, "whole", 0},
-        {"only-dialect-1.0,stall-after-failure", ANE_WEIGHTS_INPUTS, "dialect-1.0", 1},
-        {"no-memory-route", ANE_WEIGHTS_INPUTS, "other-route", 1},
-        {"no-memory-route", ANE_WEIGHTS_BAKED, "whole", 0},
-        {"single-input", ANE_WEIGHTS_INPUTS, "packed", 1},
-        {"no-large-programs", ANE_WEIGHTS_INPUTS, "host-softmax,one-product", 2},
-        {"value-dependent-compile", ANE_WEIGHTS_BAKED, "host-softmax", 1},
-        {"tier-0-only", ANE_WEIGHTS_BAKED, "host-softmax,one-product,products-only", 3},
+        {"wide-rows,uniform-surfaces,small-pool", ANE_WEIGHTS_INPUTS, "whole", 0, 1},
+        {"only-dialect-1.0,stall-after-failure", ANE_WEIGHTS_INPUTS, "dialect-1.0", 1, 1},
+        {"no-memory-route", ANE_WEIGHTS_INPUTS, "other-route", 1, 1},
+        {"no-memory-route", ANE_WEIGHTS_BAKED, "whole", 0, 2},
+        {"single-input", ANE_WEIGHTS_INPUTS, "packed", 1, 1},
+        {"no-large-programs", ANE_WEIGHTS_INPUTS, "host-softmax,one-product", 2, 5},
+        {"value-dependent-compile", ANE_WEIGHTS_BAKED, "host-softmax", 1, 3},
+        {"tier-0-only", ANE_WEIGHTS_BAKED, "host-softmax,one-product,products-only", 3, 5},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         event_log log = {0};
@@ -144,13 +147,14 @@ static void each_quirk_costs_no_more_rungs_than_it_must(void **state) {
         ane_trainer *trainer = new_trainer(data[MLP], &config);
         take_steps(trainer, STEPS_PAST_40_PROGRAMS);
         assert_string_equal(info_of(trainer)->rung, cases[i].rung);
-        assert_int_equal(log.counts[ANE_EVENT_FALLBACK], cases[i].steps_down);
-        assert_int_equal(info_of(trainer)->fallback != NULL, cases[i].steps_down > 0);
+        assert_int_equal(info_of(trainer)->programs_per_step, cases[i].programs_per_step);
+        assert_int_equal(log.counts[ANE_EVENT_FALLBACK], cases[i].fallbacks);
+        assert_int_equal(info_of(trainer)->fallback != NULL, cases[i].fallbacks > 0);
         ane_trainer_free(trainer);
     }
 }
 
-// At one size, each of this model's 37 surfaces takes 8 MB.
+// If all surfaces must have one size, each of this model's 37 surfaces takes 8 MB.
 static void large_programs_mix_sizes_if_the_device_allows(void **state) {
     (void)state;
     for (int uniform = 0; uniform < 2; uniform++) {

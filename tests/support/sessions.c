@@ -32,29 +32,20 @@ const ane_tensor_info *tensor_named(const ane_session *session, const char *name
     return tensor;
 }
 
-static float *gather(ane_session *session, bool gradients, size_t *count) {
+float *all_weights(ane_session *session, size_t *count) {
     float *values = NULL;
     const ane_tensor_info *tensor;
     *count = 0;
     for (size_t i = 0; (tensor = ane_session_tensor(session, i)); i++) {
-        if (tensor->kind != ANE_TENSOR_PARAMETER || (gradients && !tensor->trainable)) continue;
+        if (tensor->kind != ANE_TENSOR_PARAMETER) continue;
         float *grown = realloc(values, (*count + tensor->count) * sizeof *values);
         assert_non_null(grown);
         values = grown;
-        assert_ok((gradients ? ane_session_read_gradient : ane_session_read)(
-            session, tensor->name, values + *count, tensor->count));
+        assert_ok(ane_session_read(session, tensor->name, values + *count, tensor->count));
         *count += tensor->count;
     }
     assert_non_null(values);
     return values;
-}
-
-float *all_weights(ane_session *session, size_t *count) {
-    return gather(session, false, count);
-}
-
-float *all_gradients(ane_session *session, size_t *count) {
-    return gather(session, true, count);
 }
 
 void assert_same_weights(ane_session *a, ane_session *b) {

@@ -18,15 +18,14 @@ ane_graph *new_graph(int batch);
 ane_session *new_session(const ane_graph *graph, ane_backend backend);
 const ane_tensor_info *tensor_named(const ane_session *session, const char *name);
 
-// All parameters end to end, and their gradients likewise. The caller frees the result.
+// All parameters, one after another. The caller frees the result.
 float *all_weights(ane_session *session, size_t *count);
-float *all_gradients(ane_session *session, size_t *count);
-// Bit for bit: a tolerance would hide lost state.
+// Compares bit for bit, because a tolerance would hide lost state.
 void assert_same_weights(ane_session *a, ane_session *b);
 
-// Rows of `features` numbers, whose label is the place of the largest of the first `classes`.
+// Rows of `features` numbers, whose label is the index of the largest of the first `classes`.
 ane_data *toy_data(size_t samples, int features, int classes);
 ane_trainer *new_trainer(const ane_data *data, const ane_config *config);
 ane_session *session_of(ane_trainer *trainer);
-// Gives the last step.
+// Returns the last step.
 const ane_step *take_steps(ane_trainer *trainer, int count);

@@ -1,24 +1,24 @@
-// Small training runs for the engine's tests.
+// Small training runs for the tests of the compiler and the runtime.
 #pragma once
 
 #include "tests/support/sessions.h"
 
 typedef enum { MLP, CNN, GPT, WORKLOADS } workload;
 
-// What a run's events were.
+// How many events of each kind a run raised.
 typedef struct {
     int counts[ANE_EVENT_UNLOAD + 1];
 } event_log;
 
 const char *workload_name(workload kind);
-// Its number of samples leaves a short last batch.
+// The number of samples leaves a short last batch.
 ane_data *workload_data(workload kind);
-// On the simulator. `log` may be NULL.
+// The backend is the simulator. `log` may be NULL.
 ane_config workload_config(workload kind, ane_weights weights, event_log *log);
 
 const ane_session_info *info_of(ane_trainer *trainer);
 size_t count_programs(ane_session *session);
 // Records each step's loss on the CPU.
 void cpu_losses(const ane_data *data, ane_config config, int steps, float *losses);
-// Takes the steps, and holds each one's loss to `expected`.
+// Takes the steps, and compares each one's loss with `expected`.
 void follow_losses(ane_trainer *trainer, const float *expected, int steps, double tolerance);

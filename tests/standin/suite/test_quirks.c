@@ -1,21 +1,33 @@
 // Training under each quirk, alone and in seeded combinations. Those that end or hang a process
-// need the command's guard, and are tested with it.
+// need the command's guard, and are tested with it. With ANE_TRAIN_THOROUGH set, the model is
+// larger, every run takes all 130 steps, and there are more combinations.
 #include "ane_train/base/random.h"
 #include "ane_train/devices/sim/quirks.h"
 #include "tests/standin/suite/helpers.h"
+#include "tests/support/tensors.h"
 
-enum { FULL_STEPS = 130 };
+enum { FULL_STEPS = 130, FEW_STEPS = 4 };
 
 static float cpu_losses[FULL_STEPS];
+static tensor_list first_weights, cpu_movement;  // The movement is that of the first FEW_STEPS.
 
+// The optimizer is SGD, because Adam would hide a gradient of the wrong scale.
 static ane_config config_for(ane_weights weights, const char *quirks) {
     ane_config config = small_config(weights, ANE_ROUTE_AUTO);
     config.quirks = quirks;
-    if (full_size) {
+    config.optimizer = ANE_SGD;
+    config.lr = 0.05f;
+    if (is_thorough_run()) {
         config.model = "mlp:256";
         config.batch = 128;
     }
     return config;
+}
+
+static tensor_list movement_of_weights(ane_trainer *trainer) {
+    tensor_list weights = read_parameters(session_of(trainer));
+    tensor_list_subtract(&weights, &first_weights);
+    return weights;
 }
 
 static int train_on_cpu(void **state) {
@@ -23,8 +35,19 @@ static int train_on_cpu(void **state) {
     ane_config config = config_for(ANE_WEIGHTS_INPUTS, NULL);
     config.backend = ANE_BACKEND_CPU;
     ane_trainer *trainer = new_trainer(&config);
-    for (int i = 0; i < FULL_STEPS; i++) cpu_losses[i] = take_steps(trainer, 1);
+    first_weights = read_parameters(session_of(trainer));
+    for (int i = 0; i < FULL_STEPS; i++) {
+        cpu_losses[i] = take_steps(trainer, 1);
+        if (i + 1 == FEW_STEPS) cpu_movement = movement_of_weights(trainer);
+    }
     ane_trainer_free(trainer);
+    return 0;
+}
+
+static int free_cpu_results(void **state) {
+    (void)state;
+    tensor_list_free(&first_weights);
+    tensor_list_free(&cpu_movement);
     return 0;
 }
 
@@ -40,11 +63,24 @@ static ane_trainer *resume_afresh(ane_trainer *trainer, const ane_config *config
 // Two quirks show only after many compiles.
 static int steps_for(ane_weights weights, const char *quirks) {
     bool baked = weights == ANE_WEIGHTS_BAKED;
-    if (full_size || (baked && strcmp(quirks, "compile-cap") == 0)) return FULL_STEPS;
-    return baked && strstr(quirks, "value-dependent") ? 45 : 4;
+    if (is_thorough_run() || (baked && strcmp(quirks, "compile-cap") == 0)) return FULL_STEPS;
+    return baked && strstr(quirks, "value-dependent") ? 45 : FEW_STEPS;
 }
 
-static double widest_gap;
+// The tolerance allows for the few ReLU inputs whose sign fp16 changes.
+static void assert_weights_moved_as_on_cpu(ane_trainer *trainer, const char *quirks) {
+    tensor_list movement = movement_of_weights(trainer);
+    assert_tensors_close(&movement, &cpu_movement, 8e-2, quirks);
+    tensor_list_free(&movement);
+}
+
+// Without a fallback, a step of this model is one program, or two if the weights are baked.
+static void assert_runs_on_device(ane_trainer *trainer, ane_weights weights) {
+    const ane_session_info *info = ane_session_describe(session_of(trainer));
+    int fewest = weights == ANE_WEIGHTS_BAKED ? 2 : 1, matmuls = 5;
+    assert_string_equal(info->backend, "standin");
+    assert_between(info->programs_per_step, fewest, info->fallback ? matmuls : fewest);
+}
 
 static void assert_trains(ane_weights weights, const char *quirks) {
     new_machine(NULL);
@@ -60,10 +96,10 @@ static void assert_trains(ane_weights weights, const char *quirks) {
         }
         if (status) fail_msg("%s, weights %d, step %d: %s", quirks, weights, i, ane_last_error());
         double gap = fabsf(step->loss - cpu_losses[i]);
-        double share = ane_session_describe(session_of(trainer))->device_share;
-        if (!(gap <= 0.03) || share < 0.99)
-            fail_msg("%s, weights %d, step %d: gap %g, share %g", quirks, weights, i, gap, share);
-        widest_gap = fmax(widest_gap, gap);
+        if (!(gap <= 0.01))
+            fail_msg("%s, weights %d, step %d: the loss is off by %g", quirks, weights, i, gap);
+        assert_runs_on_device(trainer, weights);
+        if (i + 1 == FEW_STEPS) assert_weights_moved_as_on_cpu(trainer, quirks);
     }
     ane_trainer_free(trainer);
     assert_nothing_left();
@@ -99,12 +135,11 @@ static void draw_quirks(uint64_t seed, char names[1024]) {
 
 static void trains_under_combinations(void **state) {
     (void)state;
-    for (uint64_t seed = 0; seed < (full_size ? 48 : 24); seed++) {
+    for (uint64_t seed = 0; seed < (is_thorough_run() ? 48 : 24); seed++) {
         char names[1024];
         draw_quirks(seed, names);
         for (int baked = 0; baked < 2; baked++) assert_trains(baked, names);
     }
-    print_message("the loss stayed within %.4f of the CPU's\n", widest_gap);
 }
 
 static void wrong_values_are_refused_before_the_first_update(void **state) {
@@ -119,12 +154,11 @@ static void wrong_values_are_refused_before_the_first_update(void **state) {
     }
 }
 
-int main(int count, char **arguments) {
-    full_size = count > 1 && strcmp(arguments[1], "full") == 0;
+int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(trains_under_each_quirk),
         cmocka_unit_test(trains_under_combinations),
         machine_test(wrong_values_are_refused_before_the_first_update),
     };
-    return cmocka_run_group_tests(tests, train_on_cpu, NULL);
+    return cmocka_run_group_tests(tests, train_on_cpu, free_cpu_results);
 }
