@@ -4,29 +4,29 @@
 #include <string.h>
 
 #include "ane_train/base/hash.h"
-#include "datasets/images/look.h"
+#include "datasets/images/statistics.h"
 
-const char *ane_task_word(ane_task task) {
+const char *ane_data_task_word(ane_task task) {
     static const char *const words[] = {"none", "classes", "numbers", "text"};
     return words[task];
 }
 
-bool ane_sample_shape_valid(ane_shape shape) {
-    if (shape.rank < 1 || shape.rank > ANE_MOST_SAMPLE_RANK) return false;
+bool ane_data_shape_valid(ane_shape shape) {
+    if (shape.rank < 1 || shape.rank > ANE_DATA_MAX_SAMPLE_RANK) return false;
     int64_t values = 1;
     for (int i = 0; i < shape.rank; i++) {
         values *= shape.dims[i];
-        if (values < 1 || values > ANE_MOST_SAMPLE_VALUES) return false;
+        if (values < 1 || values > ANE_DATA_MAX_SAMPLE_VALUES) return false;
     }
     return true;
 }
 
-bool ane_is_image_shape(ane_shape shape) {
+bool ane_image_shape_valid(ane_shape shape) {
     return shape.rank == 3 && (shape.dims[0] == 1 || shape.dims[0] == 3);
 }
 
-ane_phrase ane_shape_phrase(ane_shape shape) {
-    ane_phrase phrase = {"single values"};
+ane_data_phrase ane_data_shape_phrase(ane_shape shape) {
+    ane_data_phrase phrase = {"single values"};
     size_t used = 0;
     for (int i = 0; i < shape.rank && i < (int)ANE_LENGTH(shape.dims); i++)
         used += (size_t)snprintf(phrase.text + used, sizeof phrase.text - used, "%s%d",
@@ -47,6 +47,9 @@ void ane_data_free(ane_data *data) {
     ane_schema_free(&data->schema);
     ane_names_free(&data->files);
     ane_text_free(&data->notes);
+    ane_text_free(&data->ids);
+    free(data->id_offsets);
+    free(data->id_column);
     free(data->x);
     free(data->labels);
     free(data->numbers);
@@ -59,10 +62,11 @@ void ane_data_free(ane_data *data) {
 }
 
 ane_status ane_data_set_shape(ane_data *data, const char *source, ane_shape shape, bool images) {
-    if (!ane_sample_shape_valid(shape))
+    if (!ane_data_shape_valid(shape))
         return ane_fail(ANE_E_FORMAT,
                         "%s: a sample is %s, but may have 1 to %d axes and 1 to %d values", source,
-                        ane_shape_phrase(shape).text, ANE_MOST_SAMPLE_RANK, ANE_MOST_SAMPLE_VALUES);
+                        ane_data_shape_phrase(shape).text, ANE_DATA_MAX_SAMPLE_RANK,
+                        ANE_DATA_MAX_SAMPLE_VALUES);
     data->row_length = ane_shape_count(shape);
     ane_schema *schema = &data->schema;
     if (!data->schema_given) {
@@ -75,7 +79,7 @@ ane_status ane_data_set_shape(ane_data *data, const char *source, ane_shape shap
         same = same && shape.dims[i] == schema->shape.dims[i];
     if (same) return ANE_OK;
     return ane_fail(ANE_E_FORMAT, "%s: a sample is %s, but in the training data it was %s", source,
-                    ane_shape_phrase(shape).text, ane_shape_phrase(schema->shape).text);
+                    ane_data_shape_phrase(shape).text, ane_data_shape_phrase(schema->shape).text);
 }
 
 static const int32_t *classes_of(const ane_data *data) {
@@ -123,7 +127,7 @@ ane_status ane_data_finish(ane_data *data) {
     ane_schema *schema = &data->schema;
     schema->outputs = (int)schema->names.count;
     if (schema->images && !data->schema_given && data->x)
-        ANE_TRY(ane_look_measure(data, &schema->look));
+        ANE_TRY(ane_image_measure(data, &schema->statistics));
     ANE_TRY(ane_text_status(&data->notes));
     ANE_TRY(ane_schema_print(schema, &data->schema_json));
     ANE_TRY(describe_units(data));
@@ -139,13 +143,14 @@ ane_status ane_data_finish(ane_data *data) {
     info->class_names = (const char *const *)schema->names.items;
     info->class_counts = data->class_counts;
     info->label = schema->label;
+    info->id_column = data->id_column;
     info->schema = data->schema_json;
     info->notes = data->notes.data ? data->notes.data : "";
     ane_data_recount(data);
     return ANE_OK;
 }
 
-ane_status ane_data_deliver(ane_data *data, ane_status status, ane_data **out) {
+ane_status ane_data_finish_or_free(ane_data *data, ane_status status, ane_data **out) {
     if (!status) status = ane_data_finish(data);
     if (status)
         ane_data_free(data);
@@ -199,21 +204,27 @@ ane_status ane_data_read(const ane_data *data, size_t index, float *x, float *ta
     return ANE_OK;
 }
 
-ane_phrase ane_data_place(const ane_data *data, size_t index) {
-    ane_phrase place;
+ane_data_phrase ane_data_place(const ane_data *data, size_t index) {
+    ane_data_phrase place;
     size_t position = ane_data_position(data, index);
-    if (data->origin == ANE_ORIGIN_FILE)
+    if (data->origin == ANE_DATA_ORIGIN_FILE)
         snprintf(place.text, sizeof place.text, "%s", data->files.items[position]);
     else
         snprintf(place.text, sizeof place.text, "%s %zu",
-                 data->origin == ANE_ORIGIN_LINE ? "line" : "sample", position);
+                 data->origin == ANE_DATA_ORIGIN_LINE ? "line" : "sample", position);
     return place;
 }
 
 const char *ane_data_origin(const ane_data *data, size_t index) {
     if (!data || index >= data->info.samples) return "";
-    if (data->origin == ANE_ORIGIN_FILE) return data->files.items[ane_data_position(data, index)];
+    if (data->origin == ANE_DATA_ORIGIN_FILE)
+        return data->files.items[ane_data_position(data, index)];
     if (!data->positions) return "";
     *data->origin_text = ane_data_place(data, index);
     return data->origin_text->text;
+}
+
+const char *ane_data_id(const ane_data *data, size_t index) {
+    if (!data || index >= data->info.samples || !data->id_offsets) return NULL;
+    return data->ids.data + data->id_offsets[index];
 }

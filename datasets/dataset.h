@@ -2,13 +2,17 @@
 #pragma once
 
 #include "ane_train/base/text.h"
-#include "datasets/bounds.h"
 #include "datasets/schema.h"
+#include "datasets/size_limits.h"
 
-#define ANE_LARGEST_VALUE 3e38  // Just inside fp32.
-#define ANE_SMALLEST_SCALE 1e-150
+#define ANE_DATA_LARGEST_VALUE 3e38  // Just inside fp32.
+#define ANE_DATA_SMALLEST_SCALE 1e-150
 
-typedef enum { ANE_ORIGIN_NONE, ANE_ORIGIN_LINE, ANE_ORIGIN_FILE } ane_origin;
+typedef enum {
+    ANE_DATA_ORIGIN_NONE,
+    ANE_DATA_ORIGIN_LINE,
+    ANE_DATA_ORIGIN_FILE
+} ane_data_origin_kind;
 
 struct ane_data {
     ane_data_info info;  // Readers set `format`, `samples` and `has_test_split`.
@@ -28,9 +32,15 @@ struct ane_data {
 
     // Each sample's line, position in `files` or index for `read`. NULL stands for 0, 1, 2...
     size_t *positions;
-    ane_origin origin;
+    ane_data_origin_kind origin;
     ane_names files;
-    ane_phrase *origin_text;  // Behind a pointer, to be written through a const data set.
+    ane_data_phrase *origin_text;  // Behind a pointer, to be written through a const data set.
+
+    // A table's ids follow one another in `ids`, each with its NUL. Sample i's starts at
+    // id_offsets[i]. All three are empty if the rows have no ids.
+    char *id_column;
+    ane_text ids;
+    size_t *id_offsets;
 
     ane_text notes;
     char *schema_json;
@@ -49,7 +59,7 @@ ane_status ane_data_finish(ane_data *data);
 // Brings the counts and the fingerprint up to date.
 void ane_data_recount(ane_data *data);
 // Finishes `data` and hands it over if `status` is good. Otherwise frees it.
-ane_status ane_data_deliver(ane_data *data, ane_status status, ane_data **out);
+ane_status ane_data_finish_or_free(ane_data *data, ane_status status, ane_data **out);
 
 // Records the shape of the samples, or checks it against a given schema. `source` is for errors.
 ane_status ane_data_set_shape(ane_data *data, const char *source, ane_shape shape, bool images);
@@ -74,10 +84,10 @@ static inline size_t ane_data_target_length(const ane_data *data) {
 // Calls a data set's callback and checks what it gives. Neither buffer may be NULL.
 ane_status ane_data_call(const ane_data *data, size_t index, float *x, float *target);
 // Such as "line 7" or "sample 6", for a message.
-ane_phrase ane_data_place(const ane_data *data, size_t index);
+ane_data_phrase ane_data_place(const ane_data *data, size_t index);
 
-bool ane_sample_shape_valid(ane_shape shape);
-bool ane_is_image_shape(ane_shape shape);
+bool ane_data_shape_valid(ane_shape shape);
+bool ane_image_shape_valid(ane_shape shape);
 // Such as "1x28x28".
-ane_phrase ane_shape_phrase(ane_shape shape);
-const char *ane_task_word(ane_task task);
+ane_data_phrase ane_data_shape_phrase(ane_shape shape);
+const char *ane_data_task_word(ane_task task);

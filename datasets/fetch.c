@@ -9,7 +9,7 @@
 #include "datasets/files/folder.h"
 #include "datasets/files/stream.h"
 
-static const ane_remote_set sets[] = {
+static const ane_data_remote_set sets[] = {
     {"mnist",
      {"https://ossci-datasets.s3.amazonaws.com/mnist/",
       "https://storage.googleapis.com/cvdf-datasets/mnist/"},
@@ -26,13 +26,13 @@ static const ane_remote_set sets[] = {
       {"t10k-labels-idx1-ubyte.gz", 10008, 0x80142C1F}}},
 };
 
-const ane_remote_set *ane_remote_find(const char *name) {
+const ane_data_remote_set *ane_data_remote_find(const char *name) {
     for (size_t i = 0; i < ANE_LENGTH(sets); i++)
-        if (ane_same_word(name, strlen(name), sets[i].name)) return &sets[i];
+        if (ane_data_same_word(name, strlen(name), sets[i].name)) return &sets[i];
     return NULL;
 }
 
-ane_status ane_remote_folder(const ane_remote_set *set, char **out) {
+ane_status ane_data_remote_folder(const ane_data_remote_set *set, char **out) {
     *out = NULL;
     char *name = ane_path_join("data", set->name);
     ane_status status = name ? ane_cache_path(name, out) : ANE_E_MEMORY;
@@ -41,38 +41,40 @@ ane_status ane_remote_folder(const ane_remote_set *set, char **out) {
 }
 
 // Takes over the stream.
-static ane_status verify(ane_stream *stream, const ane_remote_file *file) {
+static ane_status verify(ane_data_stream *stream, const ane_data_remote_file *file) {
     ane_bytes bytes;
-    ane_status status = ane_stream_read_all(stream, file->size, &bytes);
+    ane_status status = ane_data_stream_read_all(stream, file->size, &bytes);
     if (!status && (bytes.size != file->size || crc32(0, bytes.data, file->size) != file->crc32))
-        status = ane_fail(ANE_E_FORMAT, "%s: its checksum is wrong; it is %s",
-                          ane_stream_name(stream), ane_content_phrase(bytes.data, bytes.size));
+        status =
+            ane_fail(ANE_E_FORMAT, "%s: its checksum is wrong; it is %s",
+                     ane_data_stream_name(stream), ane_data_format_phrase(bytes.data, bytes.size));
     ane_bytes_free(&bytes);
-    ane_stream_free(stream);
+    ane_data_stream_free(stream);
     return status;
 }
 
-static bool is_cached(const char *path, const ane_remote_file *file) {
-    ane_stream *stream;
-    return !ane_stream_open(path, &stream) && !verify(stream, file);
+static bool is_cached(const char *path, const ane_data_remote_file *file) {
+    ane_data_stream *stream;
+    return !ane_data_stream_open(path, &stream) && !verify(stream, file);
 }
 
 // Leaves the sound file in `download->body`.
-static ane_status try_mirror(const char *mirror, const ane_remote_file *file,
-                             ane_download *download) {
+static ane_status try_mirror(const char *mirror, const ane_data_remote_file *file,
+                             ane_data_download *download) {
     char *url = ane_path_join(mirror, file->name);
     if (!url) return ANE_E_MEMORY;
-    ane_stream *stream = NULL;
-    ane_status status = ane_download_run(url, download);
+    ane_data_stream *stream = NULL;
+    ane_status status = ane_data_download_run(url, download);
     if (!status)
-        status = ane_stream_from_memory(url, download->body.data, download->body.length, &stream);
+        status =
+            ane_data_stream_from_memory(url, download->body.data, download->body.length, &stream);
     if (!status) status = verify(stream, file);
     free(url);
     return status;
 }
 
-static ane_status fetch_file(const ane_remote_set *set, const ane_remote_file *file,
-                             const char *folder, const char *path, ane_download *download) {
+static ane_status fetch_file(const ane_data_remote_set *set, const ane_data_remote_file *file,
+                             const char *folder, const char *path, ane_data_download *download) {
     ane_text reasons = {0};
     ane_status status = ANE_E_IO;
     for (const char *const *mirror = set->mirrors; status && *mirror; mirror++) {
@@ -92,16 +94,17 @@ static ane_status fetch_file(const ane_remote_set *set, const ane_remote_file *f
     return status;
 }
 
-ane_status ane_remote_fetch(const ane_remote_set *set, ane_download_fn progress, void *context) {
+ane_status ane_data_remote_fetch(const ane_data_remote_set *set, ane_download_fn progress,
+                                 void *context) {
     enum { GZIP_OVERHEAD = 1 << 16 };
     char *folder;
-    ANE_TRY(ane_remote_folder(set, &folder));
+    ANE_TRY(ane_data_remote_folder(set, &folder));
     ane_status status = ane_folder_create(folder);
-    for (const ane_remote_file *file = set->files; !status && file->name; file++) {
-        ane_download download = {.name = file->name,
-                                 .limit = (size_t)file->size + GZIP_OVERHEAD,
-                                 .progress = progress,
-                                 .context = context};
+    for (const ane_data_remote_file *file = set->files; !status && file->name; file++) {
+        ane_data_download download = {.name = file->name,
+                                      .limit = (size_t)file->size + GZIP_OVERHEAD,
+                                      .progress = progress,
+                                      .context = context};
         char *path = ane_path_join(folder, file->name);
         if (!path)
             status = ANE_E_MEMORY;
@@ -117,14 +120,14 @@ ane_status ane_remote_fetch(const ane_remote_set *set, ane_download_fn progress,
 ane_status ane_data_fetch(const char *name, const char *mirror, ane_download_fn progress,
                           void *context) {
     ANE_REQUIRE(name);
-    const ane_remote_set *known = ane_remote_find(name);
+    const ane_data_remote_set *known = ane_data_remote_find(name);
     if (!known)
         return ane_fail(ANE_E_ARGUMENT, "cannot fetch %s: the choices are mnist and fashion-mnist",
                         ane_quote(name, strlen(name)).text);
-    ane_remote_set set = *known;
+    ane_data_remote_set set = *known;
     if (mirror) {
         set.mirrors[0] = mirror;
         set.mirrors[1] = NULL;
     }
-    return ane_remote_fetch(&set, progress, context);
+    return ane_data_remote_fetch(&set, progress, context);
 }

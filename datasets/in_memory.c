@@ -21,13 +21,13 @@ static ane_status check_label(const ane_data *data, size_t sample, double label)
 static ane_status describe(ane_data *data, size_t samples, ane_shape shape, ane_task task,
                            int outputs) {
     if (!samples) return ane_fail(ANE_E_ARGUMENT, "the data has no samples");
-    if (samples > ANE_MOST_SAMPLES)
+    if (samples > ANE_DATA_MAX_SAMPLES)
         return ane_fail(ANE_E_ARGUMENT, "%zu samples are over the limit of %d", samples,
-                        ANE_MOST_SAMPLES);
-    if (task != ANE_TASK_AUTO && (outputs < 1 || outputs > ANE_MOST_OUTPUTS))
+                        ANE_DATA_MAX_SAMPLES);
+    if (task != ANE_TASK_AUTO && (outputs < 1 || outputs > ANE_DATA_MAX_OUTPUTS))
         return ane_fail(ANE_E_ARGUMENT, "the number of classes or outputs is %d, not 1 to %d",
-                        outputs, ANE_MOST_OUTPUTS);
-    if (ane_data_set_shape(data, "the data", shape, ane_is_image_shape(shape)))
+                        outputs, ANE_DATA_MAX_OUTPUTS);
+    if (ane_data_set_shape(data, "the data", shape, ane_image_shape_valid(shape)))
         return ANE_E_ARGUMENT;
     data->info.format = "arrays";
     data->info.samples = samples;
@@ -75,7 +75,7 @@ ane_status ane_data_from_labels(const float *x, const int32_t *labels, size_t sa
     ane_status status = describe(data, samples, shape, task, classes);
     if (!status) status = copy_samples(data, x);
     if (!status && labels) status = copy_labels(data, labels);
-    return ane_data_deliver(data, status, out);
+    return ane_data_finish_or_free(data, status, out);
 }
 
 ane_status ane_data_from_targets(const float *x, const float *targets, size_t samples,
@@ -89,7 +89,7 @@ ane_status ane_data_from_targets(const float *x, const float *targets, size_t sa
     if (!status) status = copy_samples(data, x);
     if (!status && targets)
         status = copy_rows(targets, samples, (size_t)outputs, "target", &data->numbers);
-    return ane_data_deliver(data, status, out);
+    return ane_data_finish_or_free(data, status, out);
 }
 
 ane_status ane_data_from_callback(ane_sample_fn read, void *context, size_t samples,
@@ -105,7 +105,7 @@ ane_status ane_data_from_callback(ane_sample_fn read, void *context, size_t samp
     data->info.format = "callback";
     data->read = read;
     data->context = context;
-    return ane_data_deliver(data, status, out);
+    return ane_data_finish_or_free(data, status, out);
 }
 
 ane_status ane_data_call(const ane_data *data, size_t index, float *x, float *target) {

@@ -15,7 +15,7 @@ typedef struct {
     uint8_t *x;
     float *targets;
     int32_t *labels;
-} batch_slot;
+} batch_buffer;
 
 struct ane_loader {
     const ane_data *data;
@@ -30,7 +30,7 @@ struct ane_loader {
     uint32_t *order;  // Of the samples in `order_epoch`.
     int64_t order_epoch;
     float *unchanged;  // A callback's sample before it is shifted or flipped.
-    batch_slot slots[2];
+    batch_buffer buffers[2];
     int latest;
 };
 
@@ -44,7 +44,7 @@ static ane_status check_settings(const ane_data *data, const ane_config *config)
         return ane_fail(ANE_E_ARGUMENT, "batch is %d, but must be at least 1", config->batch);
     if ((config->shift || config->flip) && shape->rank != 3)
         return ane_fail(ANE_E_ARGUMENT, "shift and flip are for images, but a sample is %s",
-                        ane_shape_phrase(*shape).text);
+                        ane_data_shape_phrase(*shape).text);
     int side = shape->rank == 3 ? ANE_MIN(shape->dims[1], shape->dims[2]) : 1;
     if (config->shift < 0 || config->shift >= side)
         return ane_fail(ANE_E_ARGUMENT, "shift is %d, but these images allow 0 to %d",
@@ -75,27 +75,27 @@ static ane_status plan_epoch(ane_loader *loader, const ane_config *config) {
     return ANE_OK;
 }
 
-static ane_status create_slot(const ane_loader *loader, batch_slot *slot) {
+static ane_status create_buffer(const ane_loader *loader, batch_buffer *buffer) {
     const ane_data *data = loader->data;
     size_t rows = loader->batch, called = data->read ? rows : 0;
-    slot->index = -1;
-    slot->samples = ane_alloc(rows, sizeof *slot->samples);
-    slot->x_rows = ane_alloc(rows, sizeof *slot->x_rows);
-    slot->y_rows = ane_alloc(rows, sizeof *slot->y_rows);
-    slot->x = ane_alloc(augments(loader) ? rows : called, ane_data_row_bytes(data));
-    slot->targets = ane_alloc(called, ane_data_target_length(data) * sizeof *slot->targets);
-    slot->labels = ane_alloc(called, sizeof *slot->labels);
-    if (!slot->samples || !slot->x_rows || !slot->y_rows || !slot->x || !slot->targets ||
-        !slot->labels)
+    buffer->index = -1;
+    buffer->samples = ane_alloc(rows, sizeof *buffer->samples);
+    buffer->x_rows = ane_alloc(rows, sizeof *buffer->x_rows);
+    buffer->y_rows = ane_alloc(rows, sizeof *buffer->y_rows);
+    buffer->x = ane_alloc(augments(loader) ? rows : called, ane_data_row_bytes(data));
+    buffer->targets = ane_alloc(called, ane_data_target_length(data) * sizeof *buffer->targets);
+    buffer->labels = ane_alloc(called, sizeof *buffer->labels);
+    if (!buffer->samples || !buffer->x_rows || !buffer->y_rows || !buffer->x || !buffer->targets ||
+        !buffer->labels)
         return ANE_E_MEMORY;
-    ane_batch *batch = &slot->batch;
-    batch->samples = slot->samples;
+    ane_batch *batch = &buffer->batch;
+    batch->samples = buffer->samples;
     batch->x.element = data->element;
-    batch->x.rows = slot->x_rows;
+    batch->x.rows = buffer->x_rows;
     batch->x.row_length = loader->window ? loader->window : data->row_length;
     if (data->info.task == ANE_TASK_AUTO) return ANE_OK;
     batch->y.element = data->info.task == ANE_TASK_NUMBERS ? ANE_F32 : ANE_I32;
-    batch->y.rows = slot->y_rows;
+    batch->y.rows = buffer->y_rows;
     batch->y.row_length = loader->window ? loader->window : ane_data_target_length(data);
     return ANE_OK;
 }
@@ -113,8 +113,8 @@ static ane_status set_up(ane_loader *loader, const ane_data *data, const ane_con
     loader->order = ane_alloc(ordered ? data->info.samples : 0, sizeof *loader->order);
     loader->unchanged = ane_alloc(data->read ? data->row_length : 0, sizeof *loader->unchanged);
     if (!loader->order || !loader->unchanged) return ANE_E_MEMORY;
-    ANE_TRY(create_slot(loader, &loader->slots[0]));
-    return create_slot(loader, &loader->slots[1]);
+    ANE_TRY(create_buffer(loader, &loader->buffers[0]));
+    return create_buffer(loader, &loader->buffers[1]);
 }
 
 ane_status ane_loader_create(const ane_data *data, const ane_config *config, ane_loader **out) {
@@ -136,14 +136,14 @@ ane_status ane_loader_create(const ane_data *data, const ane_config *config, ane
 
 void ane_loader_free(ane_loader *loader) {
     if (!loader) return;
-    for (size_t i = 0; i < ANE_LENGTH(loader->slots); i++) {
-        batch_slot *slot = &loader->slots[i];
-        free(slot->samples);
-        free(slot->x_rows);
-        free(slot->y_rows);
-        free(slot->x);
-        free(slot->targets);
-        free(slot->labels);
+    for (size_t i = 0; i < ANE_LENGTH(loader->buffers); i++) {
+        batch_buffer *buffer = &loader->buffers[i];
+        free(buffer->samples);
+        free(buffer->x_rows);
+        free(buffer->y_rows);
+        free(buffer->x);
+        free(buffer->targets);
+        free(buffer->labels);
     }
     free(loader->order);
     free(loader->unchanged);
@@ -180,8 +180,8 @@ static size_t sample_at(ane_loader *loader, int64_t epoch, size_t row) {
     return loader->order[row];
 }
 
-static void fill_with_ground(const ane_data *data, uint8_t *image) {
-    bool white = data->schema.look.dark_ink;
+static void fill_with_background(const ane_data *data, uint8_t *image) {
+    bool white = data->schema.statistics.dark_foreground;
     if (data->element == ANE_U8) {
         memset(image, white ? UINT8_MAX : 0, data->row_length);
         return;
@@ -209,7 +209,7 @@ static void augment(const ane_loader *loader, uint64_t key, const uint8_t *from,
     bool mirror = loader->flip && ane_random(key, 2) >> 63;
     size_t pixel = ane_data_row_bytes(data) / data->row_length, line = (size_t)dims[2] * pixel;
     size_t margin = (size_t)abs(right) * pixel;
-    fill_with_ground(data, to);
+    fill_with_background(data, to);
     for (int channel = 0; channel < dims[0]; channel++) {
         for (int y = ANE_MAX(down, 0); y < dims[1] + ANE_MIN(down, 0); y++) {
             const uint8_t *source = from + (size_t)(channel * dims[1] + y - down) * line;
@@ -221,49 +221,49 @@ static void augment(const ane_loader *loader, uint64_t key, const uint8_t *from,
     }
 }
 
-static void point_at_stored(const ane_data *data, batch_slot *slot, size_t row) {
-    size_t sample = slot->samples[row];
-    slot->x_rows[row] = ane_data_row(data, sample);
-    if (data->labels) slot->y_rows[row] = data->labels + sample;
-    if (data->numbers) slot->y_rows[row] = data->numbers + sample * ane_data_target_length(data);
-    if (data->element == ANE_I32) slot->y_rows[row] = ane_data_row(data, sample + 1);
+static void point_at_stored(const ane_data *data, batch_buffer *buffer, size_t row) {
+    size_t sample = buffer->samples[row];
+    buffer->x_rows[row] = ane_data_row(data, sample);
+    if (data->labels) buffer->y_rows[row] = data->labels + sample;
+    if (data->numbers) buffer->y_rows[row] = data->numbers + sample * ane_data_target_length(data);
+    if (data->element == ANE_I32) buffer->y_rows[row] = ane_data_row(data, sample + 1);
 }
 
-static ane_status point_at_called(const ane_data *data, batch_slot *slot, size_t row, void *x) {
-    float *target = slot->targets + row * ane_data_target_length(data);
-    ANE_TRY(ane_data_call(data, slot->samples[row], x, target));
-    slot->x_rows[row] = x;
-    slot->y_rows[row] = target;
+static ane_status point_at_called(const ane_data *data, batch_buffer *buffer, size_t row, void *x) {
+    float *target = buffer->targets + row * ane_data_target_length(data);
+    ANE_TRY(ane_data_call(data, buffer->samples[row], x, target));
+    buffer->x_rows[row] = x;
+    buffer->y_rows[row] = target;
     if (data->schema.task == ANE_TASK_CLASSES) {
-        slot->labels[row] = (int32_t)*target;
-        slot->y_rows[row] = slot->labels + row;
+        buffer->labels[row] = (int32_t)*target;
+        buffer->y_rows[row] = buffer->labels + row;
     }
     return ANE_OK;
 }
 
-static ane_status fill_slot(ane_loader *loader, int64_t index, batch_slot *slot) {
+static ane_status fill_buffer(ane_loader *loader, int64_t index, batch_buffer *buffer) {
     const ane_data *data = loader->data;
     int64_t epoch = index / loader->batches;
     size_t first = (size_t)(index % loader->batches) * loader->batch;
     size_t rows = ANE_MIN(loader->batch, loader->rows - first), bytes = ane_data_row_bytes(data);
     uint64_t augment_key = epoch_key(loader, ANE_STREAM_AUGMENT, epoch);
-    slot->index = -1;
+    buffer->index = -1;
     for (size_t row = 0; row < rows; row++) {
-        slot->samples[row] = sample_at(loader, epoch, first + row);
+        buffer->samples[row] = sample_at(loader, epoch, first + row);
         if (!data->read)
-            point_at_stored(data, slot, row);
+            point_at_stored(data, buffer, row);
         else if (augments(loader))
-            ANE_TRY(point_at_called(data, slot, row, loader->unchanged));
+            ANE_TRY(point_at_called(data, buffer, row, loader->unchanged));
         else
-            ANE_TRY(point_at_called(data, slot, row, slot->x + row * bytes));
+            ANE_TRY(point_at_called(data, buffer, row, buffer->x + row * bytes));
         if (!augments(loader)) continue;
-        uint8_t *changed = slot->x + row * bytes;
-        augment(loader, ane_random(augment_key, first + row), slot->x_rows[row], changed);
-        slot->x_rows[row] = changed;
+        uint8_t *changed = buffer->x + row * bytes;
+        augment(loader, ane_random(augment_key, first + row), buffer->x_rows[row], changed);
+        buffer->x_rows[row] = changed;
     }
-    slot->batch.x.count = (int)rows;
-    slot->batch.y.count = slot->batch.y.rows ? (int)rows : 0;
-    slot->index = index;
+    buffer->batch.x.count = (int)rows;
+    buffer->batch.y.count = buffer->batch.y.rows ? (int)rows : 0;
+    buffer->index = index;
     return ANE_OK;
 }
 
@@ -273,10 +273,10 @@ ane_status ane_loader_batch(ane_loader *loader, int64_t index, const ane_batch *
     ANE_REQUIRE(loader);
     if (index < 0) return ane_fail(ANE_E_ARGUMENT, "there is no batch %lld", (long long)index);
     // Asking again for either of the two that are held costs nothing, and leaves both valid.
-    int chosen = loader->slots[loader->latest].index == index ? loader->latest : !loader->latest;
-    batch_slot *slot = &loader->slots[chosen];
-    if (slot->index != index) ANE_TRY(fill_slot(loader, index, slot));
+    int chosen = loader->buffers[loader->latest].index == index ? loader->latest : !loader->latest;
+    batch_buffer *buffer = &loader->buffers[chosen];
+    if (buffer->index != index) ANE_TRY(fill_buffer(loader, index, buffer));
     loader->latest = chosen;
-    *out = &slot->batch;
+    *out = &buffer->batch;
     return ANE_OK;
 }

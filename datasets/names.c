@@ -46,7 +46,7 @@ int32_t ane_names_find(const ane_names *names, const char *text, size_t length) 
 int32_t ane_names_match(const ane_names *names, const char *text, size_t length) {
     int32_t position = ane_names_find(names, text, length);
     for (size_t i = 0; position < 0 && i < ANE_MIN(names->count, MOST_SEARCHED); i++)
-        if (ane_same_word(text, length, names->items[i])) position = (int32_t)i;
+        if (ane_data_same_word(text, length, names->items[i])) position = (int32_t)i;
     return position;
 }
 
@@ -93,16 +93,16 @@ static int compare_digits(const char **a, const char **b) {
 static int compare_words(const char *a, const char *b) {
     int order = 0;
     while (!order && (*a || *b)) {
-        if (ane_is_digit(*a) && ane_is_digit(*b))
+        if (ane_data_is_digit(*a) && ane_data_is_digit(*b))
             order = compare_digits(&a, &b);
         else
-            order = (uint8_t)ane_lower(*a++) - (uint8_t)ane_lower(*b++);
+            order = (uint8_t)ane_data_lower(*a++) - (uint8_t)ane_data_lower(*b++);
     }
     return order;
 }
 
 static bool read_number(const char *text, double *value) {
-    if (!ane_is_digit(text[*text == '-'])) return false;
+    if (!ane_data_is_digit(text[*text == '-'])) return false;
     char *end;
     *value = ane_strtod(text, &end);
     return !*end;
@@ -131,8 +131,8 @@ void ane_names_free(ane_names *names) {
     *names = (ane_names){0};
 }
 
-ane_phrase ane_quote(const char *text, size_t length) {
-    ane_phrase phrase = {"\""};
+ane_data_phrase ane_quote(const char *text, size_t length) {
+    ane_data_phrase phrase = {"\""};
     size_t at = 0, used = 1;
     while (at < length && at < QUOTED_BYTES) {
         uint32_t code = 0;
@@ -145,12 +145,12 @@ ane_phrase ane_quote(const char *text, size_t length) {
     return phrase;
 }
 
-ane_phrase ane_names_phrase(const ane_names *names) {
+ane_data_phrase ane_names_phrase(const ane_names *names) {
     enum { ROOM_FOR_THE_REST = 40 };
-    ane_phrase phrase = {""};
+    ane_data_phrase phrase = {""};
     size_t used = 0, i = 0;
     for (; i < names->count && i < LISTED_NAMES; i++) {
-        ane_phrase name = ane_quote(names->items[i], strlen(names->items[i]));
+        ane_data_phrase name = ane_quote(names->items[i], strlen(names->items[i]));
         if (used + strlen(name.text) + ROOM_FOR_THE_REST > sizeof phrase.text) break;
         used += (size_t)snprintf(phrase.text + used, sizeof phrase.text - used, "%s%.100s",
                                  i ? ", " : "", name.text);
@@ -160,14 +160,14 @@ ane_phrase ane_names_phrase(const ane_names *names) {
     return phrase;
 }
 
-bool ane_same_word(const char *text, size_t length, const char *word) {
+bool ane_data_same_word(const char *text, size_t length, const char *word) {
     for (size_t i = 0; i < length; i++)
-        if (!word[i] || ane_lower(text[i]) != ane_lower(word[i])) return false;
+        if (!word[i] || ane_data_lower(text[i]) != ane_data_lower(word[i])) return false;
     return !word[length];
 }
 
-bool ane_among_words(const char *text, size_t length, const char *const *words) {
+bool ane_data_among_words(const char *text, size_t length, const char *const *words) {
     for (; *words; words++)
-        if (ane_same_word(text, length, *words)) return true;
+        if (ane_data_same_word(text, length, *words)) return true;
     return false;
 }

@@ -27,23 +27,23 @@ void ane_names_free(ane_names *names);
 
 typedef struct {
     char text[200];
-} ane_phrase;
+} ane_data_phrase;
 
 // The first few names, for a message.
-ane_phrase ane_names_phrase(const ane_names *names);
+ane_data_phrase ane_names_phrase(const ane_names *names);
 // The start of a user's text in quotes, for a message: one line of valid UTF-8.
-ane_phrase ane_quote(const char *text, size_t length);
+ane_data_phrase ane_quote(const char *text, size_t length);
 
 // These follow no locale.
-static inline bool ane_is_digit(char c) {
+static inline bool ane_data_is_digit(char c) {
     return c >= '0' && c <= '9';
 }
 
-static inline char ane_lower(char c) {
+static inline char ane_data_lower(char c) {
     return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
 }
 
 // Whether the `length` bytes are `word`, but for the case of ASCII letters.
-bool ane_same_word(const char *text, size_t length, const char *word);
+bool ane_data_same_word(const char *text, size_t length, const char *word);
 // The same, for any of a list of words that ends in NULL.
-bool ane_among_words(const char *text, size_t length, const char *const *words);
+bool ane_data_among_words(const char *text, size_t length, const char *const *words);

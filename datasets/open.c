@@ -3,20 +3,20 @@
 
 #include "ane_train/base/config.h"
 #include "ane_train/base/unicode.h"
-#include "datasets/arrays/stored.h"
+#include "datasets/arrays/array_file.h"
 #include "datasets/fetch.h"
-#include "datasets/images/outline.h"
+#include "datasets/images/header_check.h"
 #include "datasets/readers.h"
 #include "datasets/targets.h"
 
 static const char *const table_endings[] = {".csv", ".tsv", ".tab", NULL};
 
-static ane_status is_table(ane_stream *stream, ane_options options, const ane_data *data,
-                           bool *out) {
+static ane_status is_table(ane_data_stream *stream, const ane_data_options *options,
+                           const ane_data *data, bool *out) {
     ane_task task = ane_data_choose_task(data, options->task, ANE_TASK_AUTO);
     *out = task != ANE_TASK_TEXT;
     if (data->schema_given || task != ANE_TASK_AUTO || options->label ||
-        ane_path_has_ending(ane_stream_name(stream), table_endings))
+        ane_data_has_ending(ane_data_stream_name(stream), table_endings))
         return ANE_OK;
     size_t width;
     return ane_table_probe(stream, &width, out);
@@ -24,52 +24,53 @@ static ane_status is_table(ane_stream *stream, ane_options options, const ane_da
 
 static bool is_binary(const uint8_t *start, size_t size) {
     size_t mark;
-    return ane_content_foreign(start, size) ||
+    return ane_data_is_foreign_format(start, size) ||
            (ane_encoding_detect(start, size, &mark) == ANE_UTF8 && memchr(start, 0, size));
 }
 
-static bool wants_text(ane_options options, const ane_data *data) {
+static bool wants_text(const ane_data_options *options, const ane_data *data) {
     return ane_data_choose_task(data, options->task, ANE_TASK_AUTO) == ANE_TASK_TEXT;
 }
 
-static ane_status read_stream(ane_stream *stream, ane_options options, ane_data *data) {
+static ane_status read_stream(ane_data_stream *stream, const ane_data_options *options,
+                              ane_data *data) {
     static const char *const array_endings[] = {"-ubyte", ".idx", ".npy", NULL};
-    const char *path = ane_stream_name(stream);
+    const char *path = ane_data_stream_name(stream);
     uint8_t start[512];
     size_t size;
-    ANE_TRY(ane_stream_peek(stream, start, sizeof start, &size));
-    bool array = ane_is_idx(start, size) || ane_is_npy(start, size);
-    bool image = !array && (ane_image_kind_of(start, size) || ane_names_image(path));
-    array = array || (!image && ane_path_has_ending(path, array_endings));
+    ANE_TRY(ane_data_stream_peek(stream, start, sizeof start, &size));
+    bool array = ane_array_is_idx(start, size) || ane_array_is_npy(start, size);
+    bool image = !array && (ane_image_kind_of(start, size) || ane_image_has_ending(path));
+    array = array || (!image && ane_data_has_ending(path, array_endings));
     bool table = false;
     if (!array && !image) {
         // A web page is text to a model of text.
         if (!size || (is_binary(start, size) && !wants_text(options, data)))
             return ane_fail(ANE_E_FORMAT,
                             "%s: expected a table, an array, an image or text, found %s", path,
-                            ane_content_phrase(start, size));
+                            ane_data_format_phrase(start, size));
         ANE_TRY(is_table(stream, options, data, &table));
-        if (!table) return ane_read_text(stream, options, data);
+        if (!table) return ane_data_read_text(stream, options, data);
     }
     if (wants_text(options, data))
         return ane_fail(ANE_E_FORMAT, "%s: expected text, found %s", path,
                         image ? "an image" : "an array");
-    if (options->split == ANE_SPLIT_TEST) return ane_fail_no_test_split(path);
-    if (table) return ane_read_table(stream, options, data);
-    return image ? ane_read_image_file(stream, options, data)
-                 : ane_read_array_file(stream, options, data);
+    if (options->split == ANE_SPLIT_TEST) return ane_data_fail_no_test_split(path);
+    if (table) return ane_data_read_table(stream, options, data);
+    return image ? ane_data_read_image_file(stream, options, data)
+                 : ane_data_read_array_file(stream, options, data);
 }
 
-static ane_status read_file(const char *path, ane_options options, ane_data *data) {
-    ane_stream *stream;
-    ANE_TRY(ane_stream_open(path, &stream));
+static ane_status read_file(const char *path, const ane_data_options *options, ane_data *data) {
+    ane_data_stream *stream;
+    ANE_TRY(ane_data_stream_open(path, &stream));
     ane_status status = read_stream(stream, options, data);
-    ane_stream_free(stream);
+    ane_data_stream_free(stream);
     return status;
 }
 
 // The first of `words` that a folder is called, or NULL.
-static const char *find_folder(const ane_listing *listing, const char *const *words) {
+static const char *find_folder(const ane_data_listing *listing, const char *const *words) {
     for (; *words; words++) {
         int32_t found = ane_names_match(&listing->folders, *words, strlen(*words));
         if (found >= 0) return listing->folders.items[found];
@@ -78,11 +79,11 @@ static const char *find_folder(const ane_listing *listing, const char *const *wo
 }
 
 // The only table with that word in its name, or NULL.
-static const char *find_table(const ane_listing *listing, const char *word) {
+static const char *find_table(const ane_data_listing *listing, const char *word) {
     const char *found = NULL;
     for (size_t i = 0; i < listing->files.count; i++) {
         const char *name = listing->files.items[i];
-        if (!ane_path_has_ending(name, table_endings) || !strcasestr(name, word)) continue;
+        if (!ane_data_has_ending(name, table_endings) || !strcasestr(name, word)) continue;
         if (found) return NULL;
         found = name;
     }
@@ -95,11 +96,11 @@ typedef struct {
 } split_paths;
 
 static ane_status table_width(const char *path, size_t *width) {
-    ane_stream *stream;
+    ane_data_stream *stream;
     bool regular;
-    ANE_TRY(ane_stream_open(path, &stream));
+    ANE_TRY(ane_data_stream_open(path, &stream));
     ane_status status = ane_table_probe(stream, width, &regular);
-    ane_stream_free(stream);
+    ane_data_stream_free(stream);
     return status;
 }
 
@@ -107,10 +108,10 @@ static ane_status table_width(const char *path, size_t *width) {
 static ane_status has_labels(const split_paths *splits, bool *out) {
     const char *test = splits->paths[ANE_SPLIT_TEST];
     if (ane_is_folder(test)) {
-        ane_listing listing;
-        ANE_TRY(ane_folder_list(test, &listing));
-        *out = listing.folders.count || ane_holds_arrays(&listing);
-        ane_listing_free(&listing);
+        ane_data_listing listing;
+        ANE_TRY(ane_data_list_folder(test, &listing));
+        *out = listing.folders.count || ane_array_folder_holds_any(&listing);
+        ane_data_listing_free(&listing);
         return ANE_OK;
     }
     size_t train_width, test_width;
@@ -120,7 +121,7 @@ static ane_status has_labels(const split_paths *splits, bool *out) {
     return ANE_OK;
 }
 
-static ane_status find_splits(const char *folder, const ane_listing *listing, ane_data *data,
+static ane_status find_splits(const char *folder, const ane_data_listing *listing, ane_data *data,
                               split_paths *out) {
     static const char *const train[] = {"train", "training", NULL};
     static const char *const test[] = {"test", "testing", "val", "valid", "validation", NULL};
@@ -139,10 +140,12 @@ static ane_status find_splits(const char *folder, const ane_listing *listing, an
     return ANE_OK;
 }
 
-static ane_status read_path(const char *path, ane_options options, int depth, ane_data *data);
+static ane_status read_path(const char *path, const ane_data_options *options, int depth,
+                            ane_data *data);
 
 // The test split is read in the training split's terms.
-static ane_status adopt_schema(const char *path, ane_options options, int depth, ane_data *data) {
+static ane_status adopt_schema(const char *path, const ane_data_options *options, int depth,
+                               ane_data *data) {
     ane_data *training = ane_data_create();
     if (!training) return ANE_E_MEMORY;
     ane_status status = read_path(path, options, depth, training);
@@ -153,10 +156,10 @@ static ane_status adopt_schema(const char *path, ane_options options, int depth,
     return status;
 }
 
-static ane_status read_split(const char *folder, const split_paths *splits, ane_options options,
-                             int depth, ane_data *data) {
+static ane_status read_split(const char *folder, const split_paths *splits,
+                             const ane_data_options *options, int depth, ane_data *data) {
     bool test = options->split == ANE_SPLIT_TEST, has_test = data->info.has_test_split;
-    if (test && !has_test) return ane_fail_no_test_split(folder);
+    if (test && !has_test) return ane_data_fail_no_test_split(folder);
     ane_data_options whole = *options;
     whole.split = ANE_SPLIT_TRAIN;
     if (test && !data->schema_given)
@@ -167,30 +170,31 @@ static ane_status read_split(const char *folder, const split_paths *splits, ane_
 }
 
 // torchvision keeps its downloads in MNIST/raw. NULL for any other folder.
-static const char *find_wrapper(const ane_listing *listing) {
+static const char *find_wrapper(const ane_data_listing *listing) {
     static const char *const wrappers[] = {"raw", "MNIST", "FashionMNIST", NULL};
     static const char *const beside[] = {"processed", NULL};
     size_t others = find_folder(listing, beside) ? 1 : 0;
     return listing->folders.count == 1 + others ? find_folder(listing, wrappers) : NULL;
 }
 
-static ane_status read_unsplit(const char *path, const ane_listing *listing, ane_options options,
-                               int depth, ane_data *data) {
+static ane_status read_unsplit(const char *path, const ane_data_listing *listing,
+                               const ane_data_options *options, int depth, ane_data *data) {
     const char *wrapper = depth < 2 ? find_wrapper(listing) : NULL;
-    if (!wrapper && options->split == ANE_SPLIT_TEST) return ane_fail_no_test_split(path);
-    if (!wrapper) return ane_read_image_folder(path, listing, options, data);
+    if (!wrapper && options->split == ANE_SPLIT_TEST) return ane_data_fail_no_test_split(path);
+    if (!wrapper) return ane_data_read_image_folder(path, listing, options, data);
     char *inner = ane_path_join(path, wrapper);
     ane_status status = inner ? read_path(inner, options, depth + 1, data) : ANE_E_MEMORY;
     free(inner);
     return status;
 }
 
-static ane_status read_listing(const char *path, const ane_listing *listing, ane_options options,
-                               int depth, ane_data *data) {
+static ane_status read_listing(const char *path, const ane_data_listing *listing,
+                               const ane_data_options *options, int depth, ane_data *data) {
     enum { MOST_SPLITS = 3 };
     if (wants_text(options, data))
         return ane_fail(ANE_E_FORMAT, "%s: expected a file of text, found a folder", path);
-    if (ane_holds_arrays(listing)) return ane_read_array_folder(path, listing, options, data);
+    if (ane_array_folder_holds_any(listing))
+        return ane_data_read_array_folder(path, listing, options, data);
     // Inside a split a folder called "train" is a class, as is one among other classes.
     bool may_split = depth == 0 && listing->folders.count <= MOST_SPLITS;
     split_paths splits = {{NULL}};
@@ -204,18 +208,19 @@ static ane_status read_listing(const char *path, const ane_listing *listing, ane
     return status;
 }
 
-static ane_status read_path(const char *path, ane_options options, int depth, ane_data *data) {
+static ane_status read_path(const char *path, const ane_data_options *options, int depth,
+                            ane_data *data) {
     if (!ane_is_folder(path)) return read_file(path, options, data);
-    ane_listing listing;
-    ANE_TRY(ane_folder_list(path, &listing));
+    ane_data_listing listing;
+    ANE_TRY(ane_data_list_folder(path, &listing));
     ane_status status = read_listing(path, &listing, options, depth, data);
-    ane_listing_free(&listing);
+    ane_data_listing_free(&listing);
     return status;
 }
 
-static ane_status is_complete(const char *folder, const ane_remote_set *set, bool *complete) {
+static ane_status is_complete(const char *folder, const ane_data_remote_set *set, bool *complete) {
     *complete = true;
-    for (const ane_remote_file *file = set->files; file->name; file++) {
+    for (const ane_data_remote_file *file = set->files; file->name; file++) {
         char *path = ane_path_join(folder, file->name);
         if (!path) return ANE_E_MEMORY;
         bool found = ane_is_file(path);
@@ -227,11 +232,11 @@ static ane_status is_complete(const char *folder, const ane_remote_set *set, boo
 }
 
 // From the cache or, failing that, from a folder of that name here.
-static ane_status read_named(const char *source, const ane_remote_set *set, ane_options options,
-                             ane_data *data) {
+static ane_status read_named(const char *source, const ane_data_remote_set *set,
+                             const ane_data_options *options, ane_data *data) {
     char *folder;
     bool cached = false;
-    ane_status status = ane_remote_folder(set, &folder);
+    ane_status status = ane_data_remote_folder(set, &folder);
     if (!status) status = is_complete(folder, set, &cached);
     if (cached && !status) status = read_path(folder, options, 0, data);
     free(folder);
@@ -244,24 +249,24 @@ static ane_status read_named(const char *source, const ane_remote_set *set, ane_
                     here ? ane_last_error() : "");
 }
 
-static ane_status read_source(const char *source, ane_options options, ane_data *data) {
+static ane_status read_source(const char *source, const ane_data_options *options, ane_data *data) {
     data->for_prediction = options->for_prediction;
     data->schema_given = options->schema != NULL;
     if (options->schema) ANE_TRY(ane_schema_parse(options->schema, &data->schema));
-    const ane_remote_set *set = ane_remote_find(source);
+    const ane_data_remote_set *set = ane_data_remote_find(source);
     if (set) return read_named(source, set, options, data);
-    if (!ane_same_word(source, strlen(source), "sample"))
+    if (!ane_data_same_word(source, strlen(source), "sample"))
         return read_path(source, options, 0, data);
     if (wants_text(options, data))
         return ane_fail(ANE_E_FORMAT, "sample: expected text, found images");
-    return ane_read_built_in(options, data);
+    return ane_data_read_built_in(options, data);
 }
 
-static ane_status check_options(ane_options options) {
+static ane_status check_options(const ane_data_options *options) {
     if ((unsigned)options->split > ANE_SPLIT_TEST || (unsigned)options->task > ANE_TASK_TEXT)
         return ane_fail(ANE_E_ARGUMENT, "the data options have an unknown split or task");
-    if ((unsigned)options->width > ANE_MOST_IMAGE_SIDE ||
-        (unsigned)options->height > ANE_MOST_IMAGE_SIDE)
+    if ((unsigned)options->width > ANE_DATA_MAX_IMAGE_SIDE ||
+        (unsigned)options->height > ANE_DATA_MAX_IMAGE_SIDE)
         return ane_fail(ANE_E_ARGUMENT, "images cannot be scaled to %dx%d", options->width,
                         options->height);
     if (options->threads < 0) return ane_fail(ANE_E_ARGUMENT, "threads is %d", options->threads);
@@ -283,7 +288,7 @@ ane_status ane_data_open_with(const char *source, const ane_data_options *option
     ANE_TRY(check_options(&full));
     ane_data *data = ane_data_create();
     if (!data) return ANE_E_MEMORY;
-    return ane_data_deliver(data, read_source(source, &full, data), out);
+    return ane_data_finish_or_free(data, read_source(source, &full, data), out);
 }
 
 ane_status ane_data_open(const char *source, ane_split split, ane_data **out) {

@@ -5,25 +5,28 @@
 #include "datasets/files/folder.h"
 #include "datasets/files/stream.h"
 
-typedef const ane_data_options *ane_options;
-
 // IDX and NumPy arrays. The targets are in a file beside the samples.
-ane_status ane_read_array_file(ane_stream *input, ane_options options, ane_data *data);
-bool ane_holds_arrays(const ane_listing *listing);
-ane_status ane_read_array_folder(const char *path, const ane_listing *listing, ane_options options,
-                                 ane_data *data);
-ane_status ane_read_built_in(ane_options options, ane_data *data);
+ane_status ane_data_read_array_file(ane_data_stream *input, const ane_data_options *options,
+                                    ane_data *data);
+bool ane_array_folder_holds_any(const ane_data_listing *listing);
+ane_status ane_data_read_array_folder(const char *path, const ane_data_listing *listing,
+                                      const ane_data_options *options, ane_data *data);
+ane_status ane_data_read_built_in(const ane_data_options *options, ane_data *data);
 
-ane_status ane_read_table(ane_stream *stream, ane_options options, ane_data *data);
-// From the first rows: the number of columns, and whether they look like a table rather than prose.
-ane_status ane_table_probe(ane_stream *stream, size_t *width, bool *regular);
+ane_status ane_data_read_table(ane_data_stream *stream, const ane_data_options *options,
+                               ane_data *data);
+// From the first rows: the number of columns, and whether they statistics like a table rather than
+// prose.
+ane_status ane_table_probe(ane_data_stream *stream, size_t *width, bool *regular);
 
-bool ane_names_image(const char *name);
-ane_status ane_read_image_file(ane_stream *stream, ane_options options, ane_data *data);
-ane_status ane_read_image_folder(const char *path, const ane_listing *listing, ane_options options,
-                                 ane_data *data);
+bool ane_image_has_ending(const char *name);
+ane_status ane_data_read_image_file(ane_data_stream *stream, const ane_data_options *options,
+                                    ane_data *data);
+ane_status ane_data_read_image_folder(const char *path, const ane_data_listing *listing,
+                                      const ane_data_options *options, ane_data *data);
 
-ane_status ane_read_text(ane_stream *input, ane_options options, ane_data *data);
+ane_status ane_data_read_text(ane_data_stream *input, const ane_data_options *options,
+                              ane_data *data);
 
 // The failure for ANE_SPLIT_TEST of a source without one.
-#define ane_fail_no_test_split(source) ane_fail(ANE_E_ARGUMENT, "%s has no test split", source)
+#define ane_data_fail_no_test_split(source) ane_fail(ANE_E_ARGUMENT, "%s has no test split", source)

@@ -40,7 +40,7 @@ static bool same_columns(const ane_schema *model, const ane_schema *data) {
     if (!data->columns) return true;
     if (model->column_names.count != data->column_names.count) return false;
     for (size_t i = 0; i < data->column_names.count; i++) {
-        const ane_column *a = &model->columns[i], *b = &data->columns[i];
+        const ane_schema_column *a = &model->columns[i], *b = &data->columns[i];
         if (!same_scaling(a->scaling, b->scaling) || a->categories.count != b->categories.count ||
             !starts_with(&a->categories, &b->categories))
             return false;
@@ -70,8 +70,8 @@ ane_status ane_schema_check(const ane_schema *schema, const ane_data *data) {
     static const char advice[] = "open it with the model's schema in its options";
     if (ane_shape_count(schema->shape) != data->row_length)
         return ane_fail(ANE_E_ARGUMENT, "the model takes samples of %s, but the data has %s",
-                        ane_shape_phrase(schema->shape).text,
-                        ane_shape_phrase(data->schema.shape).text);
+                        ane_data_shape_phrase(schema->shape).text,
+                        ane_data_shape_phrase(data->schema.shape).text);
     if (!same_columns(schema, &data->schema))
         return ane_fail(ANE_E_ARGUMENT, "the data's columns are not scaled as the model's were: %s",
                         advice);
@@ -81,4 +81,19 @@ ane_status ane_schema_check(const ane_schema *schema, const ane_data *data) {
                         "otherwise: %s",
                         data->schema.outputs, schema->outputs, advice);
     return ANE_OK;
+}
+
+bool ane_schema_input_scalings(const ane_schema *schema, ane_scaling *out) {
+    static const ane_scaling none = {0, 1};
+    for (size_t i = 0; out && i < ane_shape_count(schema->shape); i++) out[i] = none;
+    bool any = false;
+    for (size_t i = 0, at = 0; i < schema->column_names.count; i++) {
+        const ane_schema_column *column = &schema->columns[i];
+        if (!column->categories.count) {
+            any = any || !same_scaling(column->scaling, none);
+            if (out) out[at] = column->scaling;
+        }
+        at += ANE_MAX(column->categories.count, 1);
+    }
+    return any;
 }

@@ -16,16 +16,16 @@ typedef struct {
     int position;          // In the training file, from 0, not counting columns of row numbers.
     ane_scaling scaling;   // Of a column of numbers.
     ane_names categories;  // Of a text column, which gives one input for each. Else empty.
-} ane_column;
+} ane_schema_column;
 
-// What the training images had in common, so that a photo can be made to look like them.
+// What the training images had in common, so that a photo can be made to statistics like them.
 typedef struct {
-    bool figure;    // Each is one figure on a plain ground. If not, the rest is unset.
-    bool dark_ink;  // The figure is dark on white, rather than light on black.
-    bool by_mass;   // Its centre of mass is in the middle, rather than its bounding box.
+    bool figure;           // Each is one figure on a plain background. If not, the rest is unset.
+    bool dark_foreground;  // The figure is dark on white, rather than light on black.
+    bool by_mass;          // Its centre of mass is in the middle, rather than its bounding box.
     double extent;  // Its longer side, as a share of the image's. 0 if that or its place varies.
     double stroke;  // The pen's width, as a share of the figure's longer side. 0 if it is solid.
-} ane_look;
+} ane_image_statistics;
 
 typedef struct {
     ane_task task;
@@ -36,7 +36,7 @@ typedef struct {
 
     bool images;
     bool transposed;  // Images in IDX, NumPy and CSV files are stored column by column.
-    ane_look look;
+    ane_image_statistics statistics;
 
     // Tables
     int table_width;  // Its columns, but for those of row numbers. 0 if it was no table.
@@ -44,7 +44,7 @@ typedef struct {
     char *label;         // The target's column, or NULL.
     int label_position;  // Counted as an input column's is.
     ane_names column_names;
-    ane_column *columns;  // One for each name. A table of pixels has none.
+    ane_schema_column *columns;  // One for each name. A table of pixels has none.
 } ane_schema;
 
 // Checks all of it, since it may come from any model file. *out is empty on failure.
@@ -60,3 +60,6 @@ void ane_schema_restore_units(const ane_schema *schema, float *values, size_t ro
 // Fails, saying how, unless a model trained under the schema can take `data` as it is: the same
 // size of sample, the same scaling and, if it has targets, the same classes in the same order.
 ane_status ane_schema_check(const ane_schema *schema, const ane_data *data);
+// Gives the scaling of each element of a sample, which is {0, 1} where there is none, and returns
+// whether any element is scaled. `out` holds ane_shape_count(schema->shape) of them, or is NULL.
+bool ane_schema_input_scalings(const ane_schema *schema, ane_scaling *out);

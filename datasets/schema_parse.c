@@ -32,14 +32,16 @@ static ane_status read_number(const cJSON *object, const char *key, double lowes
 
 static ane_status read_position(const cJSON *object, int *out) {
     const cJSON *item = member(object, "position");
-    if (!is_whole(item, 0, ANE_MOST_COLUMNS)) return damaged("position");
+    if (!is_whole(item, 0, ANE_DATA_MAX_COLUMNS)) return damaged("position");
     *out = item->valueint;
     return ANE_OK;
 }
 
 static ane_status read_scaling(const cJSON *object, ane_scaling *out) {
-    ANE_TRY(read_number(object, "mean", -ANE_LARGEST_VALUE, ANE_LARGEST_VALUE, &out->mean));
-    return read_number(object, "scale", ANE_SMALLEST_SCALE, 2 * ANE_LARGEST_VALUE, &out->scale);
+    ANE_TRY(
+        read_number(object, "mean", -ANE_DATA_LARGEST_VALUE, ANE_DATA_LARGEST_VALUE, &out->mean));
+    return read_number(object, "scale", ANE_DATA_SMALLEST_SCALE, 2 * ANE_DATA_LARGEST_VALUE,
+                       &out->scale);
 }
 
 static const char *text_of(const cJSON *item) {
@@ -66,7 +68,7 @@ static ane_status read_task(const cJSON *root, ane_schema *schema) {
     const char *word = text_of(member(root, "task"));
     for (int task = ANE_TASK_AUTO; word && task <= ANE_TASK_TEXT; task++) {
         schema->task = (ane_task)task;
-        if (strcmp(word, ane_task_word(schema->task)) == 0) return ANE_OK;
+        if (strcmp(word, ane_data_task_word(schema->task)) == 0) return ANE_OK;
     }
     return damaged("task");
 }
@@ -74,13 +76,13 @@ static ane_status read_task(const cJSON *root, ane_schema *schema) {
 static ane_status read_shape(const cJSON *root, ane_schema *schema) {
     const cJSON *list = member(root, "shape"), *item;
     ane_shape *shape = &schema->shape;
-    if (!cJSON_IsArray(list) || cJSON_GetArraySize(list) > ANE_MOST_SAMPLE_RANK)
+    if (!cJSON_IsArray(list) || cJSON_GetArraySize(list) > ANE_DATA_MAX_SAMPLE_RANK)
         return damaged("shape");
     cJSON_ArrayForEach(item, list) {
-        if (!is_whole(item, 1, ANE_MOST_SAMPLE_VALUES)) return damaged("shape");
+        if (!is_whole(item, 1, ANE_DATA_MAX_SAMPLE_VALUES)) return damaged("shape");
         shape->dims[shape->rank++] = item->valueint;
     }
-    bool valid = schema->task == ANE_TASK_TEXT ? !shape->rank : ane_sample_shape_valid(*shape);
+    bool valid = schema->task == ANE_TASK_TEXT ? !shape->rank : ane_data_shape_valid(*shape);
     return valid ? ANE_OK : damaged("shape");
 }
 
@@ -94,7 +96,7 @@ static bool are_characters(const ane_names *names) {
 }
 
 static ane_status read_outputs(const cJSON *root, ane_schema *schema) {
-    ANE_TRY(read_names(root, "names", ANE_MOST_OUTPUTS, &schema->names));
+    ANE_TRY(read_names(root, "names", ANE_DATA_MAX_OUTPUTS, &schema->names));
     schema->outputs = (int)schema->names.count;
     if ((schema->task == ANE_TASK_AUTO) != (schema->outputs == 0)) return damaged("names");
     if (schema->task == ANE_TASK_TEXT && !are_characters(&schema->names)) return damaged("names");
@@ -122,7 +124,7 @@ static ane_status read_label(const cJSON *label, ane_schema *schema) {
 static ane_status read_table(const cJSON *table, ane_schema *schema) {
     if (!table) return ANE_OK;
     const cJSON *width = member(table, "width");
-    if (!is_whole(width, 1, ANE_MOST_COLUMNS + 1)) return damaged("width");
+    if (!is_whole(width, 1, ANE_DATA_MAX_COLUMNS + 1)) return damaged("width");
     schema->table_width = width->valueint;
     schema->header = cJSON_IsTrue(member(table, "header"));
     return ANE_OK;
@@ -130,32 +132,33 @@ static ane_status read_table(const cJSON *table, ane_schema *schema) {
 
 static ane_status read_images(const cJSON *images, ane_schema *schema) {
     if (!images) return ANE_OK;
-    if (!cJSON_IsObject(images) || !ane_is_image_shape(schema->shape)) return damaged("images");
+    if (!cJSON_IsObject(images) || !ane_image_shape_valid(schema->shape)) return damaged("images");
     schema->images = true;
     schema->transposed = cJSON_IsTrue(member(images, "transposed"));
     const cJSON *figure = member(images, "figure");
     if (!figure) return ANE_OK;
-    ane_look *look = &schema->look;
-    look->figure = true;
-    look->dark_ink = cJSON_IsTrue(member(figure, "dark_ink"));
-    look->by_mass = cJSON_IsTrue(member(figure, "by_mass"));
-    ANE_TRY(read_number(figure, "extent", 0, 1, &look->extent));
-    return read_number(figure, "stroke", 0, 1, &look->stroke);
+    ane_image_statistics *statistics = &schema->statistics;
+    statistics->figure = true;
+    statistics->dark_foreground = cJSON_IsTrue(member(figure, "dark_ink"));
+    statistics->by_mass = cJSON_IsTrue(member(figure, "by_mass"));
+    ANE_TRY(read_number(figure, "extent", 0, 1, &statistics->extent));
+    return read_number(figure, "stroke", 0, 1, &statistics->stroke);
 }
 
-static ane_status read_column(const cJSON *item, ane_column *column) {
+static ane_status read_column(const cJSON *item, ane_schema_column *column) {
     ANE_TRY(read_position(item, &column->position));
     if (!member(item, "categories")) return read_scaling(item, &column->scaling);
-    ANE_TRY(read_names(item, "categories", ANE_MOST_CATEGORIES, &column->categories));
+    ANE_TRY(read_names(item, "categories", ANE_DATA_MAX_CATEGORIES, &column->categories));
     return column->categories.count ? ANE_OK : damaged("categories");
 }
 
 static ane_status read_columns(const cJSON *list, ane_schema *schema) {
     if (!list) return ANE_OK;
     if (!cJSON_IsArray(list) || schema->shape.rank != 1 ||
-        cJSON_GetArraySize(list) > ANE_MOST_COLUMNS)
+        cJSON_GetArraySize(list) > ANE_DATA_MAX_COLUMNS)
         return damaged("columns");
-    ane_column *next = schema->columns = ane_alloc((size_t)cJSON_GetArraySize(list), sizeof *next);
+    ane_schema_column *next = schema->columns =
+        ane_alloc((size_t)cJSON_GetArraySize(list), sizeof *next);
     if (!next) return ANE_E_MEMORY;
     size_t inputs = 0;
     const cJSON *item;
@@ -187,11 +190,11 @@ static ane_status read_schema(const cJSON *root, ane_schema *schema) {
 
 // cJSON takes about 100 bytes for each value, however short its text.
 static bool too_large(const char *json) {
-    enum { MOST_VALUES = 6 * ANE_MOST_COLUMNS };
+    enum { MOST_VALUES = 6 * ANE_DATA_MAX_COLUMNS };
     size_t length = 0, values = 0;
-    for (; json[length] && length <= ANE_MOST_SCHEMA_BYTES; length++)
+    for (; json[length] && length <= ANE_DATA_MAX_SCHEMA_BYTES; length++)
         values += json[length] == ',' || json[length] == '[' || json[length] == '{';
-    return length > ANE_MOST_SCHEMA_BYTES || values > MOST_VALUES;
+    return length > ANE_DATA_MAX_SCHEMA_BYTES || values > MOST_VALUES;
 }
 
 ane_status ane_schema_parse(const char *json, ane_schema *out) {

@@ -1,107 +1,116 @@
-// Writes a schema. cJSON is not used for this, since it rounds the last digits of numbers.
-#include <stdio.h>
+// Writes a schema as JSON.
 #include <string.h>
 
-#include "ane_train/base/text.h"
+#include "ane_train/base/json.h"
 #include "datasets/dataset.h"
 
-static void print_string(ane_text *json, const char *text) {
-    ane_text_append(json, "\"", 1);
-    for (; *text; text++) {
-        if (*text == '"' || *text == '\\') ane_text_append(json, "\\", 1);
-        if ((uint8_t)*text < ' ')
-            ane_text_printf(json, "\\u%04x", (unsigned)*text);
-        else
-            ane_text_append(json, text, 1);
-    }
-    ane_text_append(json, "\"", 1);
+// Adds `item` to an object under `key`, or to an array if `key` is NULL, and returns it. A failed
+// allocation sets *failed and returns NULL, which later calls accept as their `parent`.
+static cJSON *add(bool *failed, cJSON *parent, const char *key, cJSON *item) {
+    if (key ? cJSON_AddItemToObjectCS(parent, key, item) : cJSON_AddItemToArray(parent, item))
+        return item;
+    cJSON_Delete(item);
+    *failed = true;
+    return NULL;
 }
 
-static void print_names(ane_text *json, const char *key, const ane_names *names) {
-    ane_text_printf(json, ",\"%s\":[", key);
-    for (size_t i = 0; i < names->count; i++) {
-        if (i) ane_text_append(json, ",", 1);
-        print_string(json, names->items[i]);
-    }
-    ane_text_append(json, "]", 1);
+// Makes a number out of `text`, which this frees. cJSON's own printing may round the last digit.
+static cJSON *exact_number(char *text) {
+    cJSON *number = text ? cJSON_CreateRaw(text) : NULL;
+    free(text);
+    return number;
 }
 
-static void print_scaling(ane_text *json, ane_scaling scaling) {
-    ane_text_printf(json, "\"mean\":%.17g,\"scale\":%.17g", scaling.mean, scaling.scale);
+static void add_names(bool *failed, cJSON *object, const char *key, const ane_names *names) {
+    cJSON *list = add(failed, object, key, cJSON_CreateArray());
+    for (size_t i = 0; i < names->count; i++)
+        add(failed, list, NULL, cJSON_CreateString(names->items[i]));
 }
 
-static const char *truth(bool value) {
-    return value ? "true" : "false";
+static void add_scaling(bool *failed, cJSON *object, ane_scaling scaling) {
+    add(failed, object, "mean", exact_number(ane_format("%.17g", scaling.mean)));
+    add(failed, object, "scale", exact_number(ane_format("%.17g", scaling.scale)));
 }
 
-static void print_targets(ane_text *json, const ane_schema *schema) {
-    print_names(json, "names", &schema->names);
-    if (schema->label) {
-        ane_text_printf(json, ",\"label\":{\"name\":");
-        print_string(json, schema->label);
-        ane_text_printf(json, ",\"position\":%d}", schema->label_position);
-    }
-    if (!schema->target_scalings) return;
-    ane_text_printf(json, ",\"targets\":[");
-    for (int i = 0; i < schema->outputs; i++) {
-        ane_text_printf(json, "%s{", i ? "," : "");
-        print_scaling(json, schema->target_scalings[i]);
-        ane_text_printf(json, "}");
-    }
-    ane_text_printf(json, "]");
+static void add_scalings(bool *failed, cJSON *object, const char *key, const ane_scaling *scalings,
+                         size_t count) {
+    if (!scalings) return;
+    cJSON *list = add(failed, object, key, cJSON_CreateArray());
+    for (size_t i = 0; i < count; i++)
+        add_scaling(failed, add(failed, list, NULL, cJSON_CreateObject()), scalings[i]);
 }
 
-static void print_images(ane_text *json, const ane_schema *schema) {
-    const ane_look *look = &schema->look;
-    ane_text_printf(json, ",\"images\":{\"transposed\":%s", truth(schema->transposed));
-    if (look->figure)
-        ane_text_printf(json,
-                        ",\"figure\":{\"dark_ink\":%s,\"by_mass\":%s,\"extent\":%.3f,"
-                        "\"stroke\":%.3f}",
-                        truth(look->dark_ink), truth(look->by_mass), look->extent, look->stroke);
-    ane_text_printf(json, "}");
+// Adds and returns an object with a column's name and position.
+static cJSON *add_column(bool *failed, cJSON *parent, const char *key, const char *name,
+                         int position) {
+    cJSON *column = add(failed, parent, key, cJSON_CreateObject());
+    add(failed, column, "name", cJSON_CreateString(name));
+    add(failed, column, "position", cJSON_CreateNumber(position));
+    return column;
 }
 
-static void print_columns(ane_text *json, const ane_schema *schema) {
-    ane_text_printf(json, ",\"columns\":[");
+static void add_targets(bool *failed, cJSON *root, const ane_schema *schema) {
+    add_names(failed, root, "names", &schema->names);
+    if (schema->label) add_column(failed, root, "label", schema->label, schema->label_position);
+    add_scalings(failed, root, "targets", schema->target_scalings, (size_t)schema->outputs);
+}
+
+static void add_images(bool *failed, cJSON *root, const ane_schema *schema) {
+    const ane_image_statistics *statistics = &schema->statistics;
+    cJSON *images = add(failed, root, "images", cJSON_CreateObject());
+    add(failed, images, "transposed", cJSON_CreateBool(schema->transposed));
+    if (!statistics->figure) return;
+    cJSON *figure = add(failed, images, "figure", cJSON_CreateObject());
+    add(failed, figure, "dark_ink", cJSON_CreateBool(statistics->dark_foreground));
+    add(failed, figure, "by_mass", cJSON_CreateBool(statistics->by_mass));
+    add(failed, figure, "extent", exact_number(ane_format("%.3f", statistics->extent)));
+    add(failed, figure, "stroke", exact_number(ane_format("%.3f", statistics->stroke)));
+}
+
+static void add_table(bool *failed, cJSON *root, const ane_schema *schema) {
+    cJSON *table = add(failed, root, "table", cJSON_CreateObject());
+    add(failed, table, "width", cJSON_CreateNumber(schema->table_width));
+    add(failed, table, "header", cJSON_CreateBool(schema->header));
+}
+
+static void add_columns(bool *failed, cJSON *root, const ane_schema *schema) {
+    cJSON *list = add(failed, root, "columns", cJSON_CreateArray());
     for (size_t i = 0; i < schema->column_names.count; i++) {
-        const ane_column *column = &schema->columns[i];
-        ane_text_printf(json, "%s{\"name\":", i ? "," : "");
-        print_string(json, schema->column_names.items[i]);
-        ane_text_printf(json, ",\"position\":%d", column->position);
-        if (column->categories.count) {
-            print_names(json, "categories", &column->categories);
-        } else {
-            ane_text_printf(json, ",");
-            print_scaling(json, column->scaling);
-        }
-        ane_text_printf(json, "}");
+        const ane_schema_column *column = &schema->columns[i];
+        cJSON *item =
+            add_column(failed, list, NULL, schema->column_names.items[i], column->position);
+        if (column->categories.count)
+            add_names(failed, item, "categories", &column->categories);
+        else
+            add_scaling(failed, item, column->scaling);
     }
-    ane_text_printf(json, "]");
+}
+
+static void add_schema(bool *failed, cJSON *root, const ane_schema *schema) {
+    add(failed, root, "version", cJSON_CreateNumber(ANE_SCHEMA_VERSION));
+    add(failed, root, "task", cJSON_CreateString(ane_data_task_word(schema->task)));
+    cJSON *shape = add(failed, root, "shape", cJSON_CreateArray());
+    for (int i = 0; i < schema->shape.rank; i++)
+        add(failed, shape, NULL, cJSON_CreateNumber(schema->shape.dims[i]));
+    add_targets(failed, root, schema);
+    if (schema->images) add_images(failed, root, schema);
+    if (schema->table_width) add_table(failed, root, schema);
+    if (schema->columns) add_columns(failed, root, schema);
 }
 
 ane_status ane_schema_print(const ane_schema *schema, char **out) {
-    *out = NULL;
-    ane_text json = {0};
-    ane_text_printf(&json, "{\"version\":%d,\"task\":\"%s\",\"shape\":[", ANE_SCHEMA_VERSION,
-                    ane_task_word(schema->task));
-    for (int i = 0; i < schema->shape.rank; i++)
-        ane_text_printf(&json, "%s%d", i ? "," : "", schema->shape.dims[i]);
-    ane_text_printf(&json, "]");
-    print_targets(&json, schema);
-    if (schema->images) print_images(&json, schema);
-    if (schema->table_width)
-        ane_text_printf(&json, ",\"table\":{\"width\":%d,\"header\":%s}", schema->table_width,
-                        truth(schema->header));
-    if (schema->columns) print_columns(&json, schema);
-    ane_text_printf(&json, "}");
-    ane_status status = ane_text_status(&json);
-    if (!status && json.length > ANE_MOST_SCHEMA_BYTES)
-        status = ane_fail(ANE_E_FORMAT, "the names of classes and columns take more than %d MB",
-                          ANE_MOST_SCHEMA_BYTES >> 20);
-    if (status)
-        ane_text_free(&json);
-    else
-        *out = json.data;
-    return status;
+    bool failed = false;
+    cJSON *root = cJSON_CreateObject();
+    add_schema(&failed, root, schema);
+    char *json = failed ? NULL : cJSON_PrintUnformatted(root);
+    cJSON_Delete(root);
+    // The copy can go to free(), whichever allocator the program has given cJSON.
+    bool too_long = json && strlen(json) > ANE_DATA_MAX_SCHEMA_BYTES;
+    *out = json && !too_long ? ane_strdup(json) : NULL;
+    cJSON_free(json);
+    if (too_long)
+        return ane_fail(ANE_E_FORMAT, "the names of classes and columns take more than %d MB",
+                        ANE_DATA_MAX_SCHEMA_BYTES >> 20);
+    if (!*out) return ane_fail_memory();
+    return ANE_OK;
 }

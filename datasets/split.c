@@ -17,6 +17,14 @@ static ane_status allocate_like(const ane_data *data, ane_data *part) {
     return ANE_OK;
 }
 
+static ane_status copy_ids(const ane_data *data, ane_data *part) {
+    if (!data->id_offsets) return ANE_OK;
+    part->id_column = ane_strdup(data->id_column);
+    part->id_offsets = ane_alloc(part->info.samples, sizeof *part->id_offsets);
+    ane_text_append(&part->ids, data->ids.data, data->ids.length);
+    return part->id_column && part->id_offsets ? ane_text_status(&part->ids) : ANE_E_MEMORY;
+}
+
 // Makes `part` a finished data set like `data`, whose samples are still zeros.
 static ane_status prepare_part(const ane_data *data, size_t samples, ane_data *part) {
     part->info.format = data->info.format;
@@ -30,6 +38,7 @@ static ane_status prepare_part(const ane_data *data, size_t samples, ane_data *p
     part->origin = data->origin;
     ANE_TRY(ane_schema_parse(data->schema_json, &part->schema));
     ANE_TRY(ane_names_add_all(&part->files, &data->files));
+    ANE_TRY(copy_ids(data, part));
     return allocate_like(data, part);
 }
 
@@ -41,6 +50,7 @@ static void move_sample(const ane_data *from, size_t index, ane_data *to, size_t
         memmove(to->numbers + place * length, from->numbers + index * length,
                 length * sizeof *to->numbers);
     if (to->positions) to->positions[place] = from->positions[index];
+    if (to->id_offsets) to->id_offsets[place] = from->id_offsets[index];
 }
 
 // Each sample is taken with the chance that gives exactly as many as `part` holds.
@@ -83,7 +93,7 @@ ane_status ane_data_split(ane_data *data, double share, uint64_t seed, ane_data 
     ane_data *part = ane_data_create();
     if (!part) return ANE_E_MEMORY;
     // All that can fail comes first, so that a failure loses no samples.
-    ANE_TRY(ane_data_deliver(part, prepare_part(data, held, part), out));
+    ANE_TRY(ane_data_finish_or_free(part, prepare_part(data, held, part), out));
     deal(data, seed, part);
     return ANE_OK;
 }

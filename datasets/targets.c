@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-void ane_moments_add(ane_moments *moments, double value) {
+void ane_data_moments_add(ane_data_moments *moments, double value) {
     if (moments->count == 0 || value < moments->lowest) moments->lowest = value;
     if (moments->count == 0 || value > moments->highest) moments->highest = value;
     double gap = value - moments->mean;
@@ -13,18 +13,18 @@ void ane_moments_add(ane_moments *moments, double value) {
     moments->squares += gap * (value - moments->mean);
 }
 
-ane_scaling ane_moments_scaling(const ane_moments *moments) {
+ane_scaling ane_data_moments_scaling(const ane_data_moments *moments) {
     double deviation = sqrt(moments->squares / moments->count);
-    return (ane_scaling){moments->mean, deviation >= ANE_SMALLEST_SCALE ? deviation : 1};
+    return (ane_scaling){moments->mean, deviation >= ANE_DATA_SMALLEST_SCALE ? deviation : 1};
 }
 
-float ane_scaled(ane_scaling scaling, double value) {
+float ane_data_scaled(ane_scaling scaling, double value) {
     double scaled = (value - scaling.mean) / scaling.scale;
-    return (float)ANE_MAX(ANE_MIN(scaled, ANE_LARGEST_VALUE), -ANE_LARGEST_VALUE);
+    return (float)ANE_MAX(ANE_MIN(scaled, ANE_DATA_LARGEST_VALUE), -ANE_DATA_LARGEST_VALUE);
 }
 
-ane_phrase ane_number_name(double value) {
-    ane_phrase name;
+ane_data_phrase ane_data_number_name(double value) {
+    ane_data_phrase name;
     if (fabs(value) < 1e18 && value == floor(value)) {
         snprintf(name.text, sizeof name.text, "%lld", (long long)value);
     } else {
@@ -35,7 +35,7 @@ ane_phrase ane_number_name(double value) {
     return name;
 }
 
-ane_task ane_guess_task(const double *values, size_t count) {
+ane_task ane_data_guess_task(const double *values, size_t count) {
     // Any few codes are classes. More must count up from 0 or 1, as ages and prices do not.
     enum { FEW = 20, MANY = 1000, REPEATS = 3 };
     double distinct[MANY], lowest = INFINITY, highest = -INFINITY;
@@ -89,11 +89,11 @@ ane_status ane_data_name_classes(ane_data *data, const char *source, const ane_n
         drop_labels(data);
         if (data->for_prediction || schema->task == ANE_TASK_AUTO) return ANE_OK;
         return ane_fail(ANE_E_FORMAT, "%s: it has classes, but the training data had %s", source,
-                        ane_task_word(schema->task));
+                        ane_data_task_word(schema->task));
     }
-    if (found->count > ANE_MOST_OUTPUTS)
+    if (found->count > ANE_DATA_MAX_OUTPUTS)
         return ane_fail(ANE_E_FORMAT, "%s: it has more than the limit of %d classes", source,
-                        ANE_MOST_OUTPUTS);
+                        ANE_DATA_MAX_OUTPUTS);
     schema->task = ANE_TASK_CLASSES;
     if (!schema->names.count) {
         ANE_TRY(ane_names_add_all(&schema->names, found));
@@ -133,11 +133,11 @@ ane_status ane_data_count_classes(ane_data *data, const double *labels, size_t c
 static ane_status number_labels(ane_data *data, const double *labels, ane_names *found) {
     int32_t small[256];  // The positions of the usual labels, which saves spelling each one.
     memset(small, -1, sizeof small);
-    for (size_t i = 0; i < data->info.samples && found->count <= ANE_MOST_OUTPUTS; i++) {
+    for (size_t i = 0; i < data->info.samples && found->count <= ANE_DATA_MAX_OUTPUTS; i++) {
         bool usual = labels[i] >= 0 && labels[i] <= UINT8_MAX && labels[i] == (int)labels[i];
         int32_t other = -1, *position = usual ? &small[(int)labels[i]] : &other;
         if (*position < 0) {
-            ane_phrase name = ane_number_name(labels[i]);
+            ane_data_phrase name = ane_data_number_name(labels[i]);
             ANE_TRY(ane_names_add(found, name.text, strlen(name.text), position));
         }
         data->labels[i] = *position;
@@ -157,8 +157,8 @@ ane_status ane_data_set_classes(ane_data *data, const char *source, const double
 
 // Shares and flags stay as they are, since binary cross-entropy needs them so.
 static bool are_shares(const double *numbers, size_t count) {
-    ane_moments all = {0};
-    for (size_t i = 0; i < count; i++) ane_moments_add(&all, numbers[i]);
+    ane_data_moments all = {0};
+    for (size_t i = 0; i < count; i++) ane_data_moments_add(&all, numbers[i]);
     return all.lowest >= 0 && all.highest <= 1 && all.highest - all.lowest >= 0.5;
 }
 
@@ -170,10 +170,10 @@ static ane_status fit_numbers(ane_data *data, const double *numbers, size_t outp
     schema->target_scalings = ane_alloc(outputs, sizeof *schema->target_scalings);
     if (!schema->target_scalings) return ANE_E_MEMORY;
     for (size_t output = 0; output < outputs; output++) {
-        ane_moments moments = {0};
+        ane_data_moments moments = {0};
         for (size_t i = 0; i < data->info.samples; i++)
-            ane_moments_add(&moments, numbers[i * outputs + output]);
-        schema->target_scalings[output] = ane_moments_scaling(&moments);
+            ane_data_moments_add(&moments, numbers[i * outputs + output]);
+        schema->target_scalings[output] = ane_data_moments_scaling(&moments);
     }
     ane_data_note(data, "The targets are standardised; predictions are in the file's units.");
     return ANE_OK;
@@ -182,9 +182,9 @@ static ane_status fit_numbers(ane_data *data, const double *numbers, size_t outp
 ane_status ane_data_set_numbers(ane_data *data, const char *source, const double *numbers,
                                 size_t outputs) {
     const ane_schema *schema = &data->schema;
-    if (!outputs || outputs > ANE_MOST_OUTPUTS)
+    if (!outputs || outputs > ANE_DATA_MAX_OUTPUTS)
         return ane_fail(ANE_E_FORMAT, "%s: %zu targets for each sample are over the limit of %d",
-                        source, outputs, ANE_MOST_OUTPUTS);
+                        source, outputs, ANE_DATA_MAX_OUTPUTS);
     if (!data->schema_given) ANE_TRY(fit_numbers(data, numbers, outputs));
     if (outputs != schema->names.count)
         return ane_fail(ANE_E_FORMAT, "%s: a sample has %zu targets, but in the training data %zu",
@@ -193,7 +193,7 @@ ane_status ane_data_set_numbers(ane_data *data, const char *source, const double
     if (!data->numbers) return ANE_E_MEMORY;
     for (size_t i = 0; i < data->info.samples * outputs; i++)
         data->numbers[i] = schema->target_scalings
-                               ? ane_scaled(schema->target_scalings[i % outputs], numbers[i])
+                               ? ane_data_scaled(schema->target_scalings[i % outputs], numbers[i])
                                : (float)numbers[i];
     return ANE_OK;
 }

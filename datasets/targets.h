@@ -7,18 +7,18 @@
 // Running moments, by Welford's method. Starts as {0}.
 typedef struct {
     double count, mean, squares, lowest, highest;
-} ane_moments;
+} ane_data_moments;
 
-void ane_moments_add(ane_moments *moments, double value);
+void ane_data_moments_add(ane_data_moments *moments, double value);
 // To mean 0 and deviation 1. A constant is only shifted.
-ane_scaling ane_moments_scaling(const ane_moments *moments);
+ane_scaling ane_data_moments_scaling(const ane_data_moments *moments);
 // Clamped to what fp32 holds.
-float ane_scaled(ane_scaling scaling, double value);
+float ane_data_scaled(ane_scaling scaling, double value);
 
 // The one spelling of a number as a class's name, so that 1 and 1.0 are the same class.
-ane_phrase ane_number_name(double value);
+ane_data_phrase ane_data_number_name(double value);
 // Classes if the values are a few whole numbers that repeat, else numbers.
-ane_task ane_guess_task(const double *values, size_t count);
+ane_task ane_data_guess_task(const double *values, size_t count);
 // The task to read the data for: the schema's, else `wanted`, else `guess`.
 ane_task ane_data_choose_task(const ane_data *data, ane_task wanted, ane_task guess);
 

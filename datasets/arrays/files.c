@@ -15,7 +15,8 @@ typedef struct {
 } file_name;
 
 static bool is_word_character(char c) {
-    return (ane_lower(c) >= 'a' && ane_lower(c) <= 'z') || ane_is_digit(c) || (c & 0x80);
+    return (ane_data_lower(c) >= 'a' && ane_data_lower(c) <= 'z') || ane_data_is_digit(c) ||
+           (c & 0x80);
 }
 
 static void take_word(file_name *name, const char *word, size_t length) {
@@ -27,24 +28,24 @@ static void take_word(file_name *name, const char *word, size_t length) {
     static const char *const idx[] = {"idx", "idx1", "idx2", "idx3", "idx4", "ubyte", NULL};
     static const char *const filler[] = {"gz", "npy", "data", NULL};
     size_t used = strlen(name->stem);
-    if (ane_among_words(word, length, targets)) {
+    if (ane_data_among_words(word, length, targets)) {
         name->role = TARGETS;
-    } else if (ane_among_words(word, length, samples)) {
+    } else if (ane_data_among_words(word, length, samples)) {
         if (name->role == NEITHER) name->role = SAMPLES;
-    } else if (ane_among_words(word, length, train)) {
+    } else if (ane_data_among_words(word, length, train)) {
         name->split = ANE_SPLIT_TRAIN;
-    } else if (ane_among_words(word, length, test)) {
+    } else if (ane_data_among_words(word, length, test)) {
         name->split = ANE_SPLIT_TEST;
-    } else if (ane_among_words(word, length, idx)) {
+    } else if (ane_data_among_words(word, length, idx)) {
         name->idx = true;
-    } else if (!ane_among_words(word, length, filler) && used + length < LONGEST_STEM) {
+    } else if (!ane_data_among_words(word, length, filler) && used + length < LONGEST_STEM) {
         memcpy(name->stem + used, word, length);
     }
 }
 
 static file_name read_name(const char *text) {
     static const char *const npy[] = {".npy", NULL};
-    file_name name = {.split = ANY_SPLIT, .array = ane_path_has_ending(text, npy)};
+    file_name name = {.split = ANY_SPLIT, .array = ane_data_has_ending(text, npy)};
     while (*text) {
         size_t length = 0;
         while (is_word_character(text[length])) length++;
@@ -56,15 +57,16 @@ static file_name read_name(const char *text) {
     return name;
 }
 
-bool ane_holds_arrays(const ane_listing *listing) {
+bool ane_array_folder_holds_any(const ane_data_listing *listing) {
     for (size_t i = 0; i < listing->files.count; i++)
-        if (read_name(listing->files.items[i]).array && !ane_names_image(listing->files.items[i]))
+        if (read_name(listing->files.items[i]).array &&
+            !ane_image_has_ending(listing->files.items[i]))
             return true;
     return false;
 }
 
 // The first file that is like `wanted`, or NULL. An unpacked copy sorts before its .gz.
-static const char *find_like(const ane_listing *listing, const file_name *wanted) {
+static const char *find_like(const ane_data_listing *listing, const file_name *wanted) {
     for (size_t i = 0; i < listing->files.count; i++) {
         file_name name = read_name(listing->files.items[i]);
         if (name.array && name.role == wanted->role && name.split == wanted->split &&
@@ -91,19 +93,19 @@ static ane_status fail_missing(const char *folder, const file_name *wanted) {
 }
 
 // Leaves *out NULL if there is no such file.
-static ane_status open_like(const char *folder, const ane_listing *listing, const file_name *wanted,
-                            ane_stream **out) {
+static ane_status open_like(const char *folder, const ane_data_listing *listing,
+                            const file_name *wanted, ane_data_stream **out) {
     const char *name = find_like(listing, wanted);
     if (!name) return ANE_OK;
     char *path = ane_path_join(folder, name);
-    ane_status status = path ? ane_stream_open(path, out) : ANE_E_MEMORY;
+    ane_status status = path ? ane_data_stream_open(path, out) : ANE_E_MEMORY;
     free(path);
     return status;
 }
 
-static ane_status open_targets(const char *folder, const ane_listing *listing, file_name name,
-                               ane_options options, ane_pair *pair) {
-    if (options->label) return ane_stream_open(options->label, &pair->targets);
+static ane_status open_targets(const char *folder, const ane_data_listing *listing, file_name name,
+                               const ane_data_options *options, ane_array_pair *pair) {
+    if (options->label) return ane_data_stream_open(options->label, &pair->targets);
     name.role = TARGETS;
     ANE_TRY(open_like(folder, listing, &name, &pair->targets));
     if (!pair->targets && !options->for_prediction) return fail_missing(folder, &name);
@@ -113,8 +115,8 @@ static ane_status open_targets(const char *folder, const ane_listing *listing, f
 }
 
 // Finds the stem of the one data set in the folder, and the splits that it has.
-static ane_status survey(const char *folder, const ane_listing *listing, file_name *found,
-                         bool has[2]) {
+static ane_status find_data_set(const char *folder, const ane_data_listing *listing,
+                                file_name *found, bool has[2]) {
     const char *first = NULL;
     for (size_t i = 0; i < listing->files.count; i++) {
         const char *file = listing->files.items[i];
@@ -137,57 +139,60 @@ static ane_status survey(const char *folder, const ane_listing *listing, file_na
     return ANE_OK;
 }
 
-ane_status ane_read_array_folder(const char *path, const ane_listing *listing, ane_options options,
-                                 ane_data *data) {
+ane_status ane_data_read_array_folder(const char *path, const ane_data_listing *listing,
+                                      const ane_data_options *options, ane_data *data) {
     file_name name = {.split = ANY_SPLIT};
     bool has[2] = {false};
-    ANE_TRY(survey(path, listing, &name, has));
+    ANE_TRY(find_data_set(path, listing, &name, has));
     data->info.has_test_split = has[ANE_SPLIT_TEST];
     if (options->split == ANE_SPLIT_TEST && !has[ANE_SPLIT_TEST])
-        return ane_fail_no_test_split(path);
+        return ane_data_fail_no_test_split(path);
     if (has[options->split] || name.split != ANY_SPLIT) name.split = (int)options->split;
     name.role = SAMPLES;
-    ane_pair pair = {0};
+    ane_array_pair pair = {0};
     ane_status status = open_like(path, listing, &name, &pair.samples);
     if (!status && !pair.samples) status = fail_missing(path, &name);
     if (!status) status = open_targets(path, listing, name, options, &pair);
-    if (!status) status = ane_pair_read(&pair, options, data);
-    ane_pair_free(&pair);
+    if (!status) status = ane_array_pair_read(&pair, options, data);
+    ane_array_pair_free(&pair);
     return status;
 }
 
-ane_status ane_read_array_file(ane_stream *input, ane_options options, ane_data *data) {
-    const char *path = ane_stream_name(input), *file = ane_path_name(path);
+ane_status ane_data_read_array_file(ane_data_stream *input, const ane_data_options *options,
+                                    ane_data *data) {
+    const char *path = ane_data_stream_name(input), *file = ane_path_name(path);
     file_name name = read_name(file);
     if (name.role == TARGETS && !options->label && !options->for_prediction)
         return ane_fail(ANE_E_FORMAT, "%s: it holds labels; name the samples' file or the folder",
                         path);
     char *folder = file == path ? ane_strdup(".") : ane_strndup(path, (size_t)(file - path));
     if (!folder) return ANE_E_MEMORY;
-    ane_listing listing = {0};
-    ane_pair pair = {.samples = input};
+    ane_data_listing listing = {0};
+    ane_array_pair pair = {.samples = input};
     ane_status status = ANE_OK;
     if (options->label || !options->for_prediction) {
-        if (!options->label) status = ane_folder_list(folder, &listing);
+        if (!options->label) status = ane_data_list_folder(folder, &listing);
         if (!status) status = open_targets(folder, &listing, name, options, &pair);
     }
-    if (!status) status = ane_pair_read(&pair, options, data);
+    if (!status) status = ane_array_pair_read(&pair, options, data);
     pair.samples = NULL;
-    ane_pair_free(&pair);
-    ane_listing_free(&listing);
+    ane_array_pair_free(&pair);
+    ane_data_listing_free(&listing);
     free(folder);
     return status;
 }
 
-ane_status ane_read_built_in(ane_options options, ane_data *data) {
+ane_status ane_data_read_built_in(const ane_data_options *options, ane_data *data) {
     bool test = options->split == ANE_SPLIT_TEST;
-    const ane_embedded *x = test ? &ane_sample_test_images : &ane_sample_train_images;
-    const ane_embedded *y = test ? &ane_sample_test_labels : &ane_sample_train_labels;
+    const ane_data_embedded_file *x =
+        test ? &ane_data_sample_test_images : &ane_data_sample_train_images;
+    const ane_data_embedded_file *y =
+        test ? &ane_data_sample_test_labels : &ane_data_sample_train_labels;
     data->info.has_test_split = true;
-    ane_pair pair = {0};
-    ane_status status = ane_stream_from_memory("sample", x->data, x->size, &pair.samples);
-    if (!status) status = ane_stream_from_memory("sample", y->data, y->size, &pair.targets);
-    if (!status) status = ane_pair_read(&pair, options, data);
-    ane_pair_free(&pair);
+    ane_array_pair pair = {0};
+    ane_status status = ane_data_stream_from_memory("sample", x->data, x->size, &pair.samples);
+    if (!status) status = ane_data_stream_from_memory("sample", y->data, y->size, &pair.targets);
+    if (!status) status = ane_array_pair_read(&pair, options, data);
+    ane_array_pair_free(&pair);
     return status;
 }

@@ -1,5 +1,5 @@
 // The header of an IDX file: two zeros, a type, a rank, and each dimension in four bytes.
-#include "datasets/arrays/stored.h"
+#include "datasets/arrays/array_file.h"
 
 enum { MAGIC_BYTES = 4, DIMENSION_BYTES = 4 };
 
@@ -17,11 +17,11 @@ static const idx_type *find_type(uint8_t code) {
     return NULL;
 }
 
-bool ane_is_idx(const uint8_t *start, size_t size) {
+bool ane_array_is_idx(const uint8_t *start, size_t size) {
     return size >= MAGIC_BYTES && !start[0] && !start[1] && find_type(start[2]) && start[3];
 }
 
-ane_status ane_idx_parse_header(const uint8_t *start, size_t size, ane_array_file *array) {
+ane_status ane_array_parse_idx_header(const uint8_t *start, size_t size, ane_array_file *array) {
     const idx_type *type = find_type(start[2]);
     array->format = "idx";
     array->kind = type->kind;
@@ -29,9 +29,9 @@ ane_status ane_idx_parse_header(const uint8_t *start, size_t size, ane_array_fil
     array->big_endian = true;
     array->rank = start[3];
     array->header_size = MAGIC_BYTES + (size_t)array->rank * DIMENSION_BYTES;
-    if (array->rank > ANE_STORED_MOST_RANK)
+    if (array->rank > ANE_ARRAY_MAX_RANK)
         return ane_fail(ANE_E_FORMAT, "%s: its %d dimensions are over the limit of %d", array->name,
-                        array->rank, ANE_STORED_MOST_RANK);
+                        array->rank, ANE_ARRAY_MAX_RANK);
     if (size < array->header_size)
         return ane_fail(ANE_E_FORMAT, "%s: the file is cut short within its header", array->name);
     for (size_t i = 0; i < array->header_size - MAGIC_BYTES; i++) {

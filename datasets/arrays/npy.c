@@ -3,13 +3,13 @@
 
 #include "ane_train/base/file.h"
 #include "ane_train/base/text.h"
-#include "datasets/arrays/stored.h"
+#include "datasets/arrays/array_file.h"
 #include "datasets/names.h"
 
 #define MAGIC "\x93NUMPY"
 enum { MAGIC_BYTES = sizeof MAGIC - 1, LENGTH_AT = MAGIC_BYTES + 2, ALIGNMENT = 64 };
 
-bool ane_is_npy(const uint8_t *start, size_t size) {
+bool ane_array_is_npy(const uint8_t *start, size_t size) {
     return size >= MAGIC_BYTES && memcmp(start, MAGIC, MAGIC_BYTES) == 0;
 }
 
@@ -45,9 +45,9 @@ static ane_status parse_type(const char *text, ane_array_file *array) {
 static bool parse_shape(const char *text, ane_array_file *array) {
     if (*text != '(') return false;
     for (text = skip_spaces(text + 1); *text != ')'; text += strspn(text, "L, ")) {
-        if (!ane_is_digit(*text) || array->rank == ANE_STORED_MOST_RANK) return false;
+        if (!ane_data_is_digit(*text) || array->rank == ANE_ARRAY_MAX_RANK) return false;
         uint64_t *dim = &array->dims[array->rank++];
-        for (; ane_is_digit(*text); text++)
+        for (; ane_data_is_digit(*text); text++)
             *dim = *dim >= UINT64_MAX / 10 ? UINT64_MAX : *dim * 10 + (uint64_t)(*text - '0');
     }
     return true;
@@ -59,12 +59,12 @@ static ane_status parse_dictionary(const char *header, ane_array_file *array) {
         !parse_shape(value_of(header, "shape"), array))
         return ane_fail(ANE_E_FORMAT,
                         "%s: its NumPy header is damaged, or has more than %d dimensions",
-                        array->name, ANE_STORED_MOST_RANK);
+                        array->name, ANE_ARRAY_MAX_RANK);
     array->column_major = *order == 'T';
     return parse_type(type, array);
 }
 
-ane_status ane_npy_parse_header(const uint8_t *start, size_t size, ane_array_file *array) {
+ane_status ane_array_parse_npy_header(const uint8_t *start, size_t size, ane_array_file *array) {
     array->format = "npy";
     int version = size > MAGIC_BYTES ? start[MAGIC_BYTES] : 1;
     if (version < 1 || version > 3)
@@ -76,8 +76,8 @@ ane_status ane_npy_parse_header(const uint8_t *start, size_t size, ane_array_fil
     array->header_size = text_at + length;
     if (array->header_size > size)
         return ane_fail(ANE_E_FORMAT, "%s: its NumPy header is cut short, or longer than %d bytes",
-                        array->name, ANE_STORED_HEADER_BYTES);
-    char header[ANE_STORED_HEADER_BYTES];
+                        array->name, ANE_ARRAY_HEADER_BYTES);
+    char header[ANE_ARRAY_HEADER_BYTES];
     memcpy(header, start + text_at, length);
     header[length] = '\0';
     return parse_dictionary(header, array);
@@ -90,7 +90,7 @@ static ane_status convert(const ane_array_file *stored, ane_array **out) {
     if (!array) return ANE_E_MEMORY;
     *array = (ane_array){shape, stored->count, (float *)(array + 1)};
     for (size_t i = 0; i < stored->count; i++)
-        array->values[i] = (float)ane_stored_value(stored, i);
+        array->values[i] = (float)ane_array_file_value(stored, i);
     *out = array;
     return ANE_OK;
 }
@@ -99,14 +99,14 @@ ane_status ane_array_load(const char *path, ane_array **out) {
     ANE_REQUIRE(out);
     *out = NULL;
     ANE_REQUIRE(path);
-    ane_stream *input;
-    ANE_TRY(ane_stream_open(path, &input));
+    ane_data_stream *input;
+    ANE_TRY(ane_data_stream_open(path, &input));
     ane_array_file stored;
-    ane_status status = ane_stored_open(input, &stored);
-    if (!status) status = ane_stored_load(input, &stored);
+    ane_status status = ane_array_file_open(input, &stored);
+    if (!status) status = ane_array_file_load(input, &stored);
     if (!status) status = convert(&stored, out);
     ane_bytes_free(&stored.items);
-    ane_stream_free(input);
+    ane_data_stream_free(input);
     return status;
 }
 
@@ -129,7 +129,7 @@ ane_status ane_array_save(const char *path, const float *values, ane_shape shape
     ANE_REQUIRE(path);
     ANE_REQUIRE(values);
     size_t bytes = sizeof *values;
-    bool valid = shape.rank >= 0 && shape.rank <= ANE_STORED_MOST_RANK;
+    bool valid = shape.rank >= 0 && shape.rank <= ANE_ARRAY_MAX_RANK;
     for (int i = 0; valid && i < shape.rank; i++)
         valid = shape.dims[i] >= 0 && !__builtin_mul_overflow(bytes, shape.dims[i], &bytes);
     if (!valid || bytes > PTRDIFF_MAX)

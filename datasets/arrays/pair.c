@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "datasets/arrays/stored.h"
+#include "datasets/arrays/array_file.h"
 #include "datasets/images/rows.h"
 #include "datasets/targets.h"
 
@@ -32,8 +32,8 @@ static ane_status check_pair(const ane_array_file *x, const ane_array_file *y) {
 }
 
 static ane_status read_finite(const ane_array_file *array, size_t index, double *value) {
-    *value = ane_stored_value(array, index);
-    if (fabs(*value) <= ANE_LARGEST_VALUE) return ANE_OK;
+    *value = ane_array_file_value(array, index);
+    if (fabs(*value) <= ANE_DATA_LARGEST_VALUE) return ANE_OK;
     return ane_fail(ANE_E_FORMAT, "%s: value %zu of sample %zu is %g", array->name,
                     index % row_length(array), index / row_length(array), *value);
 }
@@ -61,14 +61,14 @@ static ane_status take_samples(ane_array_file *x, ane_data *data) {
     return status;
 }
 
-static ane_status read_samples(ane_stream *input, ane_array_file *x, ane_options options,
-                               ane_data *data) {
+static ane_status read_samples(ane_data_stream *input, ane_array_file *x,
+                               const ane_data_options *options, ane_data *data) {
     ane_shape shape = {.rank = ANE_MAX(x->rank - 1, 1), .dims = {1}};
     for (int i = 1; i < x->rank; i++) shape.dims[i - 1] = (int)x->dims[i];
-    if (!ane_sample_shape_valid(shape)) return ane_data_set_shape(data, x->name, shape, false);
+    if (!ane_data_shape_valid(shape)) return ane_data_set_shape(data, x->name, shape, false);
     data->info.format = x->format;
     data->info.samples = (size_t)x->dims[0];
-    ANE_TRY(ane_stored_load(input, x));
+    ANE_TRY(ane_array_file_load(input, x));
     ANE_TRY(take_samples(x, data));
     return ane_data_shape_rows(data, x->name, shape, options);
 }
@@ -99,11 +99,11 @@ static bool collapse_one_hot(target_list *list) {
     return true;
 }
 
-static ane_status load_targets(ane_stream *input, target_list *list) {
+static ane_status load_targets(ane_data_stream *input, target_list *list) {
     ane_array_file y;
-    ANE_TRY(ane_stored_open(input, &y));
+    ANE_TRY(ane_array_file_open(input, &y));
     if (!y.rank || !y.count) return ane_fail(ANE_E_FORMAT, "%s: it holds no labels", y.name);
-    ane_status status = ane_stored_load(input, &y);
+    ane_status status = ane_array_file_load(input, &y);
     *list = (target_list){NULL, (size_t)y.dims[0], row_length(&y)};
     if (!status && !(list->values = ane_alloc(y.count, sizeof *list->values)))
         status = ANE_E_MEMORY;
@@ -112,7 +112,7 @@ static ane_status load_targets(ane_stream *input, target_list *list) {
     return status;
 }
 
-static ane_status classes_from_training(ane_stream *input, ane_data *data) {
+static ane_status classes_from_training(ane_data_stream *input, ane_data *data) {
     target_list list = {0};
     ane_status status = load_targets(input, &list);
     if (!status && list.length == 1) status = ane_data_count_classes(data, list.values, list.count);
@@ -120,8 +120,8 @@ static ane_status classes_from_training(ane_stream *input, ane_data *data) {
     return status;
 }
 
-static ane_status set_targets(const ane_pair *pair, const ane_array_file *y, target_list *list,
-                              ane_task wanted, ane_data *data) {
+static ane_status set_targets(const ane_array_pair *pair, const ane_array_file *y,
+                              target_list *list, ane_task wanted, ane_data *data) {
     ane_task task = ane_data_choose_task(data, wanted, ANE_TASK_AUTO);
     if (data->schema_given && task == ANE_TASK_AUTO) return ANE_OK;
     size_t length = list->length;
@@ -130,7 +130,7 @@ static ane_status set_targets(const ane_pair *pair, const ane_array_file *y, tar
         if (!data->schema_given) ANE_TRY(ane_names_add_range(&data->schema.names, 0, (int)length));
     }
     if (task == ANE_TASK_AUTO && length == 1)
-        task = y->kind == 'f' ? ane_guess_task(list->values, list->count) : ANE_TASK_CLASSES;
+        task = y->kind == 'f' ? ane_data_guess_task(list->values, list->count) : ANE_TASK_CLASSES;
     if (task != ANE_TASK_CLASSES) return ane_data_set_numbers(data, y->name, list->values, length);
     if (list->length > 1)
         return ane_fail(ANE_E_FORMAT, "%s: expected one label for each sample, found %zu values",
@@ -140,14 +140,15 @@ static ane_status set_targets(const ane_pair *pair, const ane_array_file *y, tar
     return ane_data_set_classes(data, y->name, list->values);
 }
 
-ane_status ane_pair_read(const ane_pair *pair, ane_options options, ane_data *data) {
+ane_status ane_array_pair_read(const ane_array_pair *pair, const ane_data_options *options,
+                               ane_data *data) {
     if (data->schema.columns)
         return ane_fail(ANE_E_FORMAT,
                         "%s: expected a table, as the training data was, found an array",
-                        ane_stream_name(pair->samples));
+                        ane_data_stream_name(pair->samples));
     ane_array_file x, y;
-    ANE_TRY(ane_stored_open(pair->samples, &x));
-    if (pair->targets) ANE_TRY(ane_stored_open(pair->targets, &y));
+    ANE_TRY(ane_array_file_open(pair->samples, &x));
+    if (pair->targets) ANE_TRY(ane_array_file_open(pair->targets, &y));
     ANE_TRY(check_pair(&x, pair->targets ? &y : NULL));
     ane_status status = read_samples(pair->samples, &x, options, data);
     ane_bytes_free(&x.items);
@@ -159,8 +160,8 @@ ane_status ane_pair_read(const ane_pair *pair, ane_options options, ane_data *da
     return status;
 }
 
-void ane_pair_free(ane_pair *pair) {
-    ane_stream_free(pair->samples);
-    ane_stream_free(pair->targets);
-    ane_stream_free(pair->training_targets);
+void ane_array_pair_free(ane_array_pair *pair) {
+    ane_data_stream_free(pair->samples);
+    ane_data_stream_free(pair->targets);
+    ane_data_stream_free(pair->training_targets);
 }

@@ -4,11 +4,12 @@
 #include "datasets/readers.h"
 
 typedef struct {
-    ane_stream *samples;
-    ane_stream *targets;  // May be NULL.
+    ane_data_stream *samples;
+    ane_data_stream *targets;  // May be NULL.
     // For a test split, the training split's targets, which decide the classes. May be NULL.
-    ane_stream *training_targets;
-} ane_pair;
+    ane_data_stream *training_targets;
+} ane_array_pair;
 
-ane_status ane_pair_read(const ane_pair *pair, ane_options options, ane_data *data);
-void ane_pair_free(ane_pair *pair);
+ane_status ane_array_pair_read(const ane_array_pair *pair, const ane_data_options *options,
+                               ane_data *data);
+void ane_array_pair_free(ane_array_pair *pair);

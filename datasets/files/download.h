@@ -1,17 +1,17 @@
-// Downloading through libcurl, which is opened at run time so that nothing else depends on it.
+// Downloads a file into memory, through libcurl.
 #pragma once
 
 #include "ane_train/base/text.h"
 
 typedef struct {
-    const char *name;  // For `progress`, which may be NULL.
+    const char *name;  // It is passed to `progress`, which may be NULL.
     ane_download_fn progress;
     void *context;
-    size_t limit;
+    size_t limit;  // A download of more bytes than this fails.
 
     ane_text body;  // The caller frees it.
     bool cancelled;
-} ane_download;
+} ane_data_download;
 
-// Replaces `body`. Gives ANE_E_UNAVAILABLE without libcurl.
-ane_status ane_download_run(const char *url, ane_download *download);
+// Replaces `download->body` with the bytes at `url`.
+ane_status ane_data_download_run(const char *url, ane_data_download *download);

@@ -9,8 +9,7 @@
 #include <zlib.h>
 
 #include "ane_train/base/file.h"
-#include "datasets/bounds.h"
-#include "datasets/files/libdeflate.h"
+#include "datasets/size_limits.h"
 
 enum {
     CHUNK = 1 << 16,
@@ -19,7 +18,7 @@ enum {
     GZIP_ONLY = 16,  // Added to zlib's window bits.
 };
 
-struct ane_stream {
+struct ane_data_stream {
     char *name;
     int file;  // -1 where the bytes are in memory.
     const uint8_t *memory;
@@ -32,7 +31,8 @@ struct ane_stream {
     uint8_t *chunk;
 };
 
-static ane_status read_stored(ane_stream *stream, uint64_t offset, uint8_t *buffer, size_t size) {
+static ane_status read_stored(ane_data_stream *stream, uint64_t offset, uint8_t *buffer,
+                              size_t size) {
     if (stream->file < 0) {
         if (size) memcpy(buffer, stream->memory + offset, size);
         return ANE_OK;
@@ -49,13 +49,13 @@ static ane_status read_stored(ane_stream *stream, uint64_t offset, uint8_t *buff
     return ANE_OK;
 }
 
-static ane_status read_next(ane_stream *stream, uint8_t *buffer, size_t size, size_t *got) {
+static ane_status read_next(ane_data_stream *stream, uint8_t *buffer, size_t size, size_t *got) {
     *got = (size_t)ANE_MIN(size, stream->size - stream->offset);
     stream->offset += *got;
     return read_stored(stream, stream->offset - *got, buffer, *got);
 }
 
-static ane_status detect_gzip(ane_stream *stream) {
+static ane_status detect_gzip(ane_data_stream *stream) {
     uint8_t magic[2] = {0};
     ANE_TRY(read_stored(stream, 0, magic, (size_t)ANE_MIN(sizeof magic, stream->size)));
     if (magic[0] != 0x1F || magic[1] != 0x8B) return ANE_OK;
@@ -66,7 +66,7 @@ static ane_status detect_gzip(ane_stream *stream) {
     return ANE_OK;
 }
 
-static ane_status attach_file(ane_stream *stream) {
+static ane_status attach_file(ane_data_stream *stream) {
     struct stat info;
     if (stat(stream->name, &info) == 0 && !S_ISREG(info.st_mode)) {
         if (!S_ISFIFO(info.st_mode) && !S_ISSOCK(info.st_mode))
@@ -83,10 +83,10 @@ static ane_status attach_file(ane_stream *stream) {
     return ANE_OK;
 }
 
-ane_status ane_stream_from_memory(const char *name, const void *bytes, size_t size,
-                                  ane_stream **out) {
+ane_status ane_data_stream_from_memory(const char *name, const void *bytes, size_t size,
+                                       ane_data_stream **out) {
     *out = NULL;
-    ane_stream *stream = ane_alloc(1, sizeof *stream);
+    ane_data_stream *stream = ane_alloc(1, sizeof *stream);
     if (!stream) return ANE_E_MEMORY;
     stream->file = -1;
     stream->memory = bytes;
@@ -96,17 +96,17 @@ ane_status ane_stream_from_memory(const char *name, const void *bytes, size_t si
     if (!status && !bytes) status = attach_file(stream);
     if (!status) status = detect_gzip(stream);
     if (status)
-        ane_stream_free(stream);
+        ane_data_stream_free(stream);
     else
         *out = stream;
     return status;
 }
 
-ane_status ane_stream_open(const char *path, ane_stream **out) {
-    return ane_stream_from_memory(path, NULL, 0, out);
+ane_status ane_data_stream_open(const char *path, ane_data_stream **out) {
+    return ane_data_stream_from_memory(path, NULL, 0, out);
 }
 
-void ane_stream_free(ane_stream *stream) {
+void ane_data_stream_free(ane_data_stream *stream) {
     if (!stream) return;
     if (stream->file >= 0) close(stream->file);
     if (stream->gzipped) inflateEnd(&stream->zlib);
@@ -116,23 +116,24 @@ void ane_stream_free(ane_stream *stream) {
     free(stream);
 }
 
-const char *ane_stream_name(const ane_stream *stream) {
+const char *ane_data_stream_name(const ane_data_stream *stream) {
     return stream->name;
 }
 
-bool ane_stream_gzipped(const ane_stream *stream) {
+bool ane_data_stream_gzipped(const ane_data_stream *stream) {
     return stream->gzipped;
 }
 
 static uint64_t unpacked_bound(uint64_t packed) {
-    return ANE_MIN(ANE_MAX(packed * ANE_MOST_GZIP_RATIO, ANE_FREE_GZIP_BYTES), ANE_MOST_DATA_BYTES);
+    return ANE_MIN(ANE_MAX(packed * ANE_DATA_MAX_GZIP_RATIO, ANE_DATA_FREE_GZIP_BYTES),
+                   ANE_DATA_MAX_FILE_BYTES);
 }
 
-uint64_t ane_stream_size_bound(const ane_stream *stream) {
+uint64_t ane_data_stream_size_bound(const ane_data_stream *stream) {
     return stream->gzipped ? unpacked_bound(stream->size) : stream->size;
 }
 
-void ane_stream_rewind(ane_stream *stream) {
+void ane_data_stream_rewind(ane_data_stream *stream) {
     stream->offset = 0;
     stream->unpacked = 0;
     stream->between_members = false;
@@ -140,7 +141,7 @@ void ane_stream_rewind(ane_stream *stream) {
     if (stream->gzipped) inflateReset(&stream->zlib);
 }
 
-static ane_status inflate_step(ane_stream *stream, uint8_t *buffer, size_t size, size_t *got) {
+static ane_status inflate_step(ane_data_stream *stream, uint8_t *buffer, size_t size, size_t *got) {
     z_stream *zlib = &stream->zlib;
     zlib->next_out = buffer;
     zlib->avail_out = (uInt)size;
@@ -161,11 +162,11 @@ static ane_status inflate_step(ane_stream *stream, uint8_t *buffer, size_t size,
         return ane_fail(ANE_E_FORMAT,
                         "%s: it unpacks to more than the limit of %d times its size; if it is "
                         "real data, unpack it first",
-                        stream->name, ANE_MOST_GZIP_RATIO);
+                        stream->name, ANE_DATA_MAX_GZIP_RATIO);
     return ANE_OK;
 }
 
-ane_status ane_stream_read(ane_stream *stream, void *buffer, size_t size, size_t *got) {
+ane_status ane_data_stream_read(ane_data_stream *stream, void *buffer, size_t size, size_t *got) {
     if (!stream->gzipped) return read_next(stream, buffer, size, got);
     z_stream *zlib = &stream->zlib;
     for (*got = 0; *got < size;) {
@@ -184,49 +185,29 @@ ane_status ane_stream_read(ane_stream *stream, void *buffer, size_t size, size_t
     return ANE_OK;
 }
 
-ane_status ane_stream_peek(ane_stream *stream, void *buffer, size_t size, size_t *got) {
-    ane_stream_rewind(stream);
-    ane_status status = ane_stream_read(stream, buffer, size, got);
-    ane_stream_rewind(stream);
+ane_status ane_data_stream_peek(ane_data_stream *stream, void *buffer, size_t size, size_t *got) {
+    ane_data_stream_rewind(stream);
+    ane_status status = ane_data_stream_read(stream, buffer, size, got);
+    ane_data_stream_rewind(stream);
     return status;
 }
 
-// Leaves *out empty for zlib to do the work, and to explain, whenever anything is unusual.
-static ane_status unpack_quickly(ane_stream *stream, size_t limit, ane_bytes *out) {
-    enum { LARGEST_PACKED = 256 << 20 };  // It is held beside what it unpacks to.
-    uint8_t end[4];
-    if (stream->size < sizeof end || stream->size > LARGEST_PACKED) return ANE_OK;
-    size_t packed_size = (size_t)stream->size;
-    ANE_TRY(read_stored(stream, packed_size - sizeof end, end, sizeof end));
-    size_t size = end[0] | (size_t)end[1] << 8 | (size_t)end[2] << 16 | (size_t)end[3] << 24;
-    if (size > limit || size > unpacked_bound(packed_size) || !ane_libdeflate_present())
-        return ANE_OK;
-    uint8_t *packed = ane_alloc(packed_size, 1);
-    *out = (ane_bytes){ane_alloc(size, 1), size};
-    ane_status status = packed && out->data ? ANE_OK : ANE_E_MEMORY;
-    if (!status) status = read_stored(stream, 0, packed, packed_size);
-    if (status || !ane_libdeflate_gunzip(packed, packed_size, out->data, size)) ane_bytes_free(out);
-    free(packed);
-    return status;
-}
-
-static ane_status read_in_steps(ane_stream *stream, size_t limit, ane_bytes *out) {
+static ane_status read_in_steps(ane_data_stream *stream, size_t limit, ane_bytes *out) {
     size_t capacity = 0, step = stream->gzipped ? CHUNK : (size_t)stream->size + 1;
     while (out->size <= limit) {
         size_t wanted = ANE_MIN(step, limit + 1 - out->size), got;
         ANE_TRY(ane_reserve(&out->data, &capacity, out->size + wanted, 1));
-        ANE_TRY(ane_stream_read(stream, out->data + out->size, wanted, &got));
+        ANE_TRY(ane_data_stream_read(stream, out->data + out->size, wanted, &got));
         out->size += got;
         if (got < wanted) break;
     }
     return ANE_OK;
 }
 
-ane_status ane_stream_read_all(ane_stream *stream, size_t limit, ane_bytes *out) {
+ane_status ane_data_stream_read_all(ane_data_stream *stream, size_t limit, ane_bytes *out) {
     *out = (ane_bytes){0};
-    ane_stream_rewind(stream);
-    if (stream->gzipped) ANE_TRY(unpack_quickly(stream, limit, out));
-    ane_status status = out->data ? ANE_OK : read_in_steps(stream, limit, out);
+    ane_data_stream_rewind(stream);
+    ane_status status = read_in_steps(stream, limit, out);
     if (status) ane_bytes_free(out);
     return status;
 }

@@ -3,29 +3,29 @@
 
 #include "ane_train/base/memory.h"
 
-typedef struct ane_stream ane_stream;
+typedef struct ane_data_stream ane_data_stream;
 
 // A pipe is read into memory at once, so that every stream can be read again.
-ane_status ane_stream_open(const char *path, ane_stream **out);
+ane_status ane_data_stream_open(const char *path, ane_data_stream **out);
 // Borrows `bytes`.
-ane_status ane_stream_from_memory(const char *name, const void *bytes, size_t size,
-                                  ane_stream **out);
-void ane_stream_free(ane_stream *stream);
+ane_status ane_data_stream_from_memory(const char *name, const void *bytes, size_t size,
+                                       ane_data_stream **out);
+void ane_data_stream_free(ane_data_stream *stream);
 
-const char *ane_stream_name(const ane_stream *stream);
-bool ane_stream_gzipped(const ane_stream *stream);
+const char *ane_data_stream_name(const ane_data_stream *stream);
+bool ane_data_stream_gzipped(const ane_data_stream *stream);
 // The size of a plain file, or the most that a gzipped one may unpack to.
-uint64_t ane_stream_size_bound(const ane_stream *stream);
+uint64_t ane_data_stream_size_bound(const ane_data_stream *stream);
 
 // *got is less than `size` only at the end.
-ane_status ane_stream_read(ane_stream *stream, void *buffer, size_t size, size_t *got);
-void ane_stream_rewind(ane_stream *stream);
+ane_status ane_data_stream_read(ane_data_stream *stream, void *buffer, size_t size, size_t *got);
+void ane_data_stream_rewind(ane_data_stream *stream);
 // Reads from the start, and rewinds.
-ane_status ane_stream_peek(ane_stream *stream, void *buffer, size_t size, size_t *got);
+ane_status ane_data_stream_peek(ane_data_stream *stream, void *buffer, size_t size, size_t *got);
 // Reads from the start, but stops after `limit` + 1 bytes. The caller frees *out.
-ane_status ane_stream_read_all(ane_stream *stream, size_t limit, ane_bytes *out);
+ane_status ane_data_stream_read_all(ane_data_stream *stream, size_t limit, ane_bytes *out);
 
 // What a file that starts so appears to be, such as "a web page", to explain a refusal.
-const char *ane_content_phrase(const uint8_t *start, size_t size);
+const char *ane_data_format_phrase(const uint8_t *start, size_t size);
 // Whether that is some known format which is not text.
-bool ane_content_foreign(const uint8_t *start, size_t size);
+bool ane_data_is_foreign_format(const uint8_t *start, size_t size);

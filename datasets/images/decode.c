@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "datasets/bounds.h"
 #include "datasets/files/stream.h"
 #include "datasets/images/exif.h"
-#include "datasets/images/outline.h"
+#include "datasets/images/header_check.h"
+#include "datasets/size_limits.h"
 
 // stb_image would let a small PNG's compressed data grow without bound.
 static _Thread_local size_t largest_block;
@@ -39,19 +39,19 @@ static void *resize_block(void *block, size_t size) {
 
 enum { SPARE_BYTES = 1 << 20 };
 
-static size_t pixel_bytes(const ane_bitmap *bitmap) {
+static size_t pixel_bytes(const ane_image_bitmap *bitmap) {
     return (size_t)bitmap->width * (size_t)bitmap->height * (size_t)bitmap->channels *
-           (bitmap->deep ? 2 : 1);
+           (bitmap->sixteen_bits ? 2 : 1);
 }
 
-static ane_status probe(const char *name, ane_bytes file, ane_image_outline outline,
-                        ane_bitmap *out) {
-    *out = (ane_bitmap){0};
-    if (outline.kind == ANE_IMAGE_NONE)
+static ane_status probe(const char *name, ane_bytes file, ane_image_header_check header,
+                        ane_image_bitmap *out) {
+    *out = (ane_image_bitmap){0};
+    if (header.kind == ANE_IMAGE_NONE)
         return ane_fail(ANE_E_FORMAT, "%s: expected a PNG, JPEG, BMP, GIF or PNM image, found %s",
-                        name, ane_content_phrase(file.data, file.size));
-    if (outline.damaged) return ane_fail(ANE_E_FORMAT, "%s: the image is damaged", name);
-    if (outline.cut_short) return ane_fail(ANE_E_FORMAT, "%s: the image is cut short", name);
+                        name, ane_data_format_phrase(file.data, file.size));
+    if (header.damaged) return ane_fail(ANE_E_FORMAT, "%s: the image is damaged", name);
+    if (header.cut_short) return ane_fail(ANE_E_FORMAT, "%s: the image is cut short", name);
     largest_block = SPARE_BYTES;
     out_of_memory = false;
     int size = (int)file.size;
@@ -61,49 +61,49 @@ static ane_status probe(const char *name, ane_bytes file, ane_image_outline outl
         return ane_fail(ANE_E_FORMAT,
                         "%s: the image is damaged, of a rare kind, or over the limit of "
                         "%d megapixels",
-                        name, ANE_MOST_IMAGE_PIXELS / 1000000);
+                        name, ANE_DATA_MAX_IMAGE_PIXELS / 1000000);
     out->height = abs(out->height);  // Negative in a BMP that is stored from the top.
-    out->deep = stbi_is_16_bit_from_memory(file.data, size);
-    out->orientation = ane_exif_orientation(file.data, file.size);
-    if (ANE_MAX(out->width, out->height) <= ANE_MOST_IMAGE_SIDE &&
-        out->width * out->height <= ANE_MOST_IMAGE_PIXELS &&
-        pixel_bytes(out) <= ANE_MOST_IMAGE_BYTES)
+    out->sixteen_bits = stbi_is_16_bit_from_memory(file.data, size);
+    ANE_TRY(ane_image_orientation(file.data, file.size, &out->orientation));
+    if (ANE_MAX(out->width, out->height) <= ANE_DATA_MAX_IMAGE_SIDE &&
+        out->width * out->height <= ANE_DATA_MAX_IMAGE_PIXELS &&
+        pixel_bytes(out) <= ANE_DATA_MAX_IMAGE_BYTES)
         return ANE_OK;
     return ane_fail(
         ANE_E_FORMAT,
         "%s: the image is %dx%d, over the limit of %d megapixels, %d on a side or %d MB", name,
-        out->width, out->height, ANE_MOST_IMAGE_PIXELS / 1000000, ANE_MOST_IMAGE_SIDE,
-        ANE_MOST_IMAGE_BYTES >> 20);
+        out->width, out->height, ANE_DATA_MAX_IMAGE_PIXELS / 1000000, ANE_DATA_MAX_IMAGE_SIDE,
+        ANE_DATA_MAX_IMAGE_BYTES >> 20);
 }
 
-ane_status ane_bitmap_probe(const char *name, ane_bytes file, ane_bitmap *out) {
-    return probe(name, file, ane_image_outline_of(file), out);
+ane_status ane_image_bitmap_probe(const char *name, ane_bytes file, ane_image_bitmap *out) {
+    return probe(name, file, ane_image_check_header(file), out);
 }
 
 // Cameras and scanners put 8 to 14 bits into 16, so white is the top of the range that is used.
-static float find_white(const ane_bitmap *bitmap) {
+static float find_white(const ane_image_bitmap *bitmap) {
     const uint16_t *values = bitmap->pixels;
     size_t channels = (size_t)bitmap->channels, colours = channels < 3 ? 1 : 3;
     unsigned bits = 0, white = UINT8_MAX;
-    for (size_t i = 0; bitmap->deep && i < pixel_bytes(bitmap) / 2; i += channels)
+    for (size_t i = 0; bitmap->sixteen_bits && i < pixel_bytes(bitmap) / 2; i += channels)
         for (size_t c = 0; c < colours; c++) bits |= values[i + c];
     while (white < bits) white = white << 2 | 3;
     return (float)white;
 }
 
-ane_status ane_bitmap_decode(const char *name, ane_bytes file, ane_bitmap *out) {
-    ane_image_outline outline = ane_image_outline_of(file);
-    ANE_TRY(probe(name, file, outline, out));
-    if (out->deep && outline.kind == ANE_IMAGE_PNM)
+ane_status ane_image_bitmap_decode(const char *name, ane_bytes file, ane_image_bitmap *out) {
+    ane_image_header_check header = ane_image_check_header(file);
+    ANE_TRY(probe(name, file, header, out));
+    if (out->sixteen_bits && header.kind == ANE_IMAGE_PNM)
         return ane_fail(ANE_E_FORMAT, "%s: 16 bits are read from PNG only; convert it", name);
     enum { BLOCK_SIDE = 32, MOST_BYTES_A_PIXEL = 16 };
     largest_block = (size_t)(out->width + BLOCK_SIDE) * (size_t)(out->height + BLOCK_SIDE) *
                         MOST_BYTES_A_PIXEL +
                     2 * file.size + SPARE_BYTES;
     // Asking for alpha brings out a PNG's transparent colour, which its header does not show.
-    bool png = outline.kind == ANE_IMAGE_PNG;
+    bool png = header.kind == ANE_IMAGE_PNG;
     int size = (int)file.size, wanted = png ? out->channels + out->channels % 2 : 0;
-    if (out->deep)
+    if (out->sixteen_bits)
         out->pixels = stbi_load_16_from_memory(file.data, size, &out->width, &out->height,
                                                &out->channels, wanted);
     else
@@ -112,6 +112,6 @@ ane_status ane_bitmap_decode(const char *name, ane_bytes file, ane_bitmap *out) 
     if (!out->pixels && out_of_memory) return ane_fail_memory();
     if (!out->pixels) return ane_fail(ANE_E_FORMAT, "%s: the image is damaged or cut short", name);
     if (wanted) out->channels = wanted;
-    out->white = outline.white ? (float)outline.white : find_white(out);
+    out->white = header.white ? (float)header.white : find_white(out);
     return ANE_OK;
 }

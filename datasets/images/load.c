@@ -6,23 +6,23 @@
 #include <stdio.h>
 
 #include "ane_train/base/pool.h"
-#include "datasets/images/look.h"
-#include "datasets/images/picture.h"
+#include "datasets/images/render.h"
 #include "datasets/images/rows.h"
+#include "datasets/images/statistics.h"
 
 enum { LARGEST_KEPT_SIDE = 256, USUAL_SIDE = 64, FILES_TO_A_THREAD = 2 };
 
 typedef struct {
     int width, height;  // Upright.
     bool colour;
-    unsigned deeds;
+    unsigned changes;
 } image_record;
 
 typedef struct image_job {
     ane_data *data;
-    ane_stream *only;
+    ane_data_stream *only;
     image_record *records;
-    const ane_look *look;
+    const ane_image_statistics *statistics;
     ane_status (*work)(struct image_job *job, size_t index, ane_bytes file);
 
     atomic_size_t next, failed_at;
@@ -32,9 +32,9 @@ typedef struct image_job {
 } image_job;
 
 static ane_status probe(image_job *job, size_t index, ane_bytes file) {
-    ane_bitmap bitmap;
-    ANE_TRY(ane_bitmap_probe(job->data->files.items[index], file, &bitmap));
-    bool swap = ane_bitmap_on_its_side(&bitmap);
+    ane_image_bitmap bitmap;
+    ANE_TRY(ane_image_bitmap_probe(job->data->files.items[index], file, &bitmap));
+    bool swap = ane_image_bitmap_on_its_side(&bitmap);
     job->records[index] =
         (image_record){swap ? bitmap.height : bitmap.width, swap ? bitmap.width : bitmap.height,
                        bitmap.channels >= 3, 0};
@@ -43,29 +43,29 @@ static ane_status probe(image_job *job, size_t index, ane_bytes file) {
 
 static ane_status render(image_job *job, size_t index, ane_bytes file) {
     ane_data *data = job->data;
-    ane_bitmap bitmap;
-    ANE_TRY(ane_bitmap_decode(data->files.items[index], file, &bitmap));
-    ane_status status = ane_picture_render(&bitmap, data->schema.shape, job->look,
-                                           ane_data_row(data, index), &job->records[index].deeds);
+    ane_image_bitmap bitmap;
+    ANE_TRY(ane_image_bitmap_decode(data->files.items[index], file, &bitmap));
+    ane_status status = ane_image_render(&bitmap, data->schema.shape, job->statistics,
+                                         ane_data_row(data, index), &job->records[index].changes);
     free(bitmap.pixels);
     return status;
 }
 
 static ane_status work_on(image_job *job, size_t index) {
     const char *path = job->data->files.items[index];
-    ane_stream *stream = job->only;
-    if (!stream) ANE_TRY(ane_stream_open(path, &stream));
+    ane_data_stream *stream = job->only;
+    if (!stream) ANE_TRY(ane_data_stream_open(path, &stream));
     ane_bytes file = {0};
-    bool too_large =
-        !ane_stream_gzipped(stream) && ane_stream_size_bound(stream) > ANE_MOST_IMAGE_BYTES;
+    bool too_large = !ane_data_stream_gzipped(stream) &&
+                     ane_data_stream_size_bound(stream) > ANE_DATA_MAX_IMAGE_BYTES;
     ane_status status =
-        too_large ? ANE_OK : ane_stream_read_all(stream, ANE_MOST_IMAGE_BYTES, &file);
-    if (too_large || file.size > ANE_MOST_IMAGE_BYTES)
+        too_large ? ANE_OK : ane_data_stream_read_all(stream, ANE_DATA_MAX_IMAGE_BYTES, &file);
+    if (too_large || file.size > ANE_DATA_MAX_IMAGE_BYTES)
         status = ane_fail(ANE_E_FORMAT, "%s: the file is over the limit of %d MB", path,
-                          ANE_MOST_IMAGE_BYTES >> 20);
+                          ANE_DATA_MAX_IMAGE_BYTES >> 20);
     if (!status) status = job->work(job, index, file);
     ane_bytes_free(&file);
-    if (!job->only) ane_stream_free(stream);
+    if (!job->only) ane_data_stream_free(stream);
     return status;
 }
 
@@ -95,7 +95,8 @@ static ane_status run(image_job *job, ane_pool *pool,
 }
 
 // Small images of one size keep it. Others get their typical size, but small enough to train on.
-static ane_shape choose_shape(const image_record *records, size_t count, ane_options options) {
+static ane_shape choose_shape(const image_record *records, size_t count,
+                              const ane_data_options *options) {
     double log_width = 0, log_height = 0;
     bool colour = false, uniform = true;
     for (size_t i = 0; i < count; i++) {
@@ -113,8 +114,8 @@ static ane_shape choose_shape(const image_record *records, size_t count, ane_opt
     return ane_image_shape_asked(shape, options);
 }
 
-static void note_deeds(const image_job *job) {
-    static const char *const deeds[ANE_DEEDS] = {
+static void note_changes(const image_job *job) {
+    static const char *const changes[ANE_IMAGE_CHANGE_COUNT] = {
         "Turned upright, as the EXIF tag says",
         "Blended the transparent parts onto a plain ground",
         "Scaled 16-bit values by the range that they use",
@@ -129,12 +130,12 @@ static void note_deeds(const image_job *job) {
     };
     ane_data *data = job->data;
     size_t files = data->files.count;
-    for (int deed = 0; deed < ANE_DEEDS; deed++) {
+    for (int change = 0; change < ANE_IMAGE_CHANGE_COUNT; change++) {
         size_t count = 0;
-        for (size_t i = 0; i < files; i++) count += job->records[i].deeds >> deed & 1;
+        for (size_t i = 0; i < files; i++) count += job->records[i].changes >> change & 1;
         if (!count) continue;
-        ane_text_printf(&data->notes, "%s", deeds[deed]);
-        if (1 << deed == ANE_DID_SCALE)
+        ane_text_printf(&data->notes, "%s", changes[change]);
+        if (1 << change == ANE_IMAGE_SCALED)
             ane_text_printf(&data->notes, "%dx%d pixels", data->schema.shape.dims[2],
                             data->schema.shape.dims[1]);
         if (files > 1) ane_text_printf(&data->notes, " (%zu of %zu images)", count, files);
@@ -144,18 +145,19 @@ static void note_deeds(const image_job *job) {
 
 // Test images are left as they are unless, taken together, they are unlike the training images.
 static ane_status adapt_if_unlike(image_job *job, ane_pool *pool) {
-    const ane_look *wanted = &job->data->schema.look;
-    if (!job->data->schema_given || !wanted->figure || job->look) return ANE_OK;
-    ane_look found;
-    ANE_TRY(ane_look_measure(job->data, &found));
-    if (found.figure && found.dark_ink == wanted->dark_ink &&
+    const ane_image_statistics *wanted = &job->data->schema.statistics;
+    if (!job->data->schema_given || !wanted->figure || job->statistics) return ANE_OK;
+    ane_image_statistics found;
+    ANE_TRY(ane_image_measure(job->data, &found));
+    if (found.figure && found.dark_foreground == wanted->dark_foreground &&
         (wanted->extent == 0 || fabs(found.extent - wanted->extent) < 0.1))
         return ANE_OK;
-    job->look = wanted;
+    job->statistics = wanted;
     return run(job, pool, render);
 }
 
-static ane_status load(image_job *job, ane_pool *pool, const char *source, ane_options options) {
+static ane_status load(image_job *job, ane_pool *pool, const char *source,
+                       const ane_data_options *options) {
     ane_data *data = job->data;
     ane_shape shape = data->schema.shape;
     if (data->schema_given && !data->schema.images)
@@ -168,22 +170,22 @@ static ane_status load(image_job *job, ane_pool *pool, const char *source, ane_o
     ANE_TRY(ane_data_set_shape(data, source, shape, true));
     data->x = ane_alloc(data->files.count, data->row_length);
     if (!data->x) return ANE_E_MEMORY;
-    if (data->for_prediction) job->look = &data->schema.look;
+    if (data->for_prediction) job->statistics = &data->schema.statistics;
     ANE_TRY(run(job, pool, render));
     ANE_TRY(adapt_if_unlike(job, pool));
-    note_deeds(job);
+    note_changes(job);
     return ANE_OK;
 }
 
-ane_status ane_images_load(const char *source, ane_stream *only, ane_options options,
-                           ane_data *data) {
+ane_status ane_image_load_files(const char *source, ane_data_stream *only,
+                                const ane_data_options *options, ane_data *data) {
     if (options->transpose && !data->schema_given)
         return ane_fail(ANE_E_ARGUMENT, "%s: only arrays and tables can be transposed", source);
     size_t count = data->files.count;
     data->info.format = "images";
     data->info.samples = count;
     data->element = ANE_U8;
-    data->origin = ANE_ORIGIN_FILE;
+    data->origin = ANE_DATA_ORIGIN_FILE;
     size_t threads = (size_t)(options->threads ? options->threads : ane_usable_cores());
     ane_pool *pool;
     ANE_TRY(ane_pool_create((int)ANE_MIN(threads, count / FILES_TO_A_THREAD + 1), &pool));

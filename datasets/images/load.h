@@ -5,5 +5,5 @@
 
 // Makes a sample of each of `data->files`. `only` is the one file's stream if that is open
 // already, else NULL.
-ane_status ane_images_load(const char *source, ane_stream *only, ane_options options,
-                           ane_data *data);
+ane_status ane_image_load_files(const char *source, ane_data_stream *only,
+                                const ane_data_options *options, ane_data *data);

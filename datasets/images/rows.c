@@ -3,9 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "datasets/images/plane.h"
+#include "datasets/images/channel.h"
 
-int ane_square_side(size_t count) {
+int ane_image_square_side(size_t count) {
     enum { SMALLEST_SIDE = 8 };
     size_t side = (size_t)sqrt((double)count);
     return side >= SMALLEST_SIDE && side * side == count ? (int)side : 0;
@@ -38,7 +38,7 @@ static ane_status gather(ane_data *data, ane_shape shape, const int strides[3]) 
 static ane_status find_image(ane_data *data, ane_shape *shape) {
     const int *dims = shape->dims;
     const ane_schema *schema = &data->schema;
-    int side = data->element == ANE_U8 ? ane_square_side(data->row_length) : 0;
+    int side = data->element == ANE_U8 ? ane_image_square_side(data->row_length) : 0;
     if (shape->rank == 1 && schema->images && data->row_length == ane_shape_count(schema->shape)) {
         *shape = schema->shape;
     } else if (shape->rank == 1 && side) {
@@ -68,21 +68,22 @@ ane_shape ane_image_shape_asked(ane_shape shape, const ane_data_options *options
     double width = options->width ? options->width : options->height * aspect;
     double height = options->height ? options->height : options->width / aspect;
     if (width == 0) return shape;
-    return ANE_SHAPE(shape.dims[0], (int)fmin(fmax(round(height), 1), ANE_MOST_IMAGE_SIDE),
-                     (int)fmin(fmax(round(width), 1), ANE_MOST_IMAGE_SIDE));
+    return ANE_SHAPE(shape.dims[0], (int)fmin(fmax(round(height), 1), ANE_DATA_MAX_IMAGE_SIDE),
+                     (int)fmin(fmax(round(width), 1), ANE_DATA_MAX_IMAGE_SIDE));
 }
 
-static ane_status scale_planes(const ane_data *data, size_t count, ane_image_channel from,
-                               ane_image_channel to, void *out) {
-    size_t from_area = (size_t)ane_plane_area(from), to_area = (size_t)ane_plane_area(to);
+static ane_status scale_channels(const ane_data *data, size_t count, ane_image_channel from,
+                                 ane_image_channel to, void *out) {
+    size_t from_area = (size_t)ane_image_channel_area(from),
+           to_area = (size_t)ane_image_channel_area(to);
     for (size_t i = 0; i < count; i++) {
         for (size_t at = 0; at < from_area; at++)
             from.values[at] = data->element == ANE_U8
                                   ? (float)((const uint8_t *)data->x)[i * from_area + at] / 255
                                   : ((const float *)data->x)[i * from_area + at];
-        ANE_TRY(ane_resample(ane_plane_rows(&from), NULL, to));
+        ANE_TRY(ane_image_resample(ane_image_channel_rows(&from), NULL, to));
         if (data->element == ANE_U8)
-            ane_plane_to_bytes(to, (uint8_t *)out + i * to_area);
+            ane_image_channel_to_bytes(to, (uint8_t *)out + i * to_area);
         else
             memcpy((float *)out + i * to_area, to.values, to_area * sizeof *to.values);
     }
@@ -90,7 +91,7 @@ static ane_status scale_planes(const ane_data *data, size_t count, ane_image_cha
 }
 
 static ane_status scale(ane_data *data, ane_shape *shape, ane_shape wanted) {
-    if (wanted.dims[0] != shape->dims[0] || !ane_sample_shape_valid(wanted) ||
+    if (wanted.dims[0] != shape->dims[0] || !ane_data_shape_valid(wanted) ||
         (wanted.dims[1] == shape->dims[1] && wanted.dims[2] == shape->dims[2])) {
         if (!data->schema_given) *shape = wanted;
         return ANE_OK;
@@ -99,10 +100,11 @@ static ane_status scale(ane_data *data, ane_shape *shape, ane_shape wanted) {
     size_t size = ane_data_row_bytes(data) / data->row_length;
     void *scaled = ane_alloc(data->info.samples, ane_shape_count(wanted) * size);
     ane_status status =
-        scaled ? ane_plane_create(shape->dims[2], shape->dims[1], &from) : ANE_E_MEMORY;
-    if (!status) status = ane_plane_create(wanted.dims[2], wanted.dims[1], &to);
+        scaled ? ane_image_channel_create(shape->dims[2], shape->dims[1], &from) : ANE_E_MEMORY;
+    if (!status) status = ane_image_channel_create(wanted.dims[2], wanted.dims[1], &to);
     if (!status)
-        status = scale_planes(data, data->info.samples * (size_t)wanted.dims[0], from, to, scaled);
+        status =
+            scale_channels(data, data->info.samples * (size_t)wanted.dims[0], from, to, scaled);
     free(from.values);
     free(to.values);
     free(data->x);
@@ -116,10 +118,10 @@ ane_status ane_data_shape_rows(ane_data *data, const char *source, ane_shape sha
                                const ane_data_options *options) {
     data->row_length = ane_shape_count(shape);
     ANE_TRY(find_image(data, &shape));
-    bool images = ane_is_image_shape(shape);
+    bool images = ane_image_shape_valid(shape);
     if (!images && (options->transpose || options->width || options->height))
         return ane_fail(ANE_E_ARGUMENT, "%s: only images can be transposed or scaled, not %s",
-                        source, ane_shape_phrase(shape).text);
+                        source, ane_data_shape_phrase(shape).text);
     if (images && (options->transpose || data->schema.transposed)) ANE_TRY(transpose(data, &shape));
     if (images && !data->schema_given)
         ANE_TRY(scale(data, &shape, ane_image_shape_asked(shape, options)));

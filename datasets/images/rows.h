@@ -4,7 +4,7 @@
 #include "datasets/dataset.h"
 
 // The side of the square image that `count` bytes are taken for, or 0.
-int ane_square_side(size_t count);
+int ane_image_square_side(size_t count);
 // The image shape with the options' width and height. If one is given, the other follows it.
 ane_shape ane_image_shape_asked(ane_shape shape, const ane_data_options *options);
 // `data->x` holds rows of `shape`. Tells whether they are images, and if so puts their channels

@@ -9,7 +9,7 @@ foreach(split train test)
     string(REGEX REPLACE "[0-9a-f][0-9a-f]" "0x\\0," bytes "${bytes}")
     set(name ${split}_${part})
     string(APPEND source "static const unsigned char ${name}[] = {\n${bytes}\n};\n"
-           "const ane_embedded ane_sample_${name} = {${name}, sizeof ${name}};\n")
+           "const ane_data_embedded_file ane_data_sample_${name} = {${name}, sizeof ${name}};\n")
   endforeach()
 endforeach()
 file(WRITE ${OUTPUT} "${source}")

@@ -6,7 +6,7 @@
 typedef struct {
     const unsigned char *data;
     size_t size;
-} ane_embedded;
+} ane_data_embedded_file;
 
-extern const ane_embedded ane_sample_train_images, ane_sample_train_labels;
-extern const ane_embedded ane_sample_test_images, ane_sample_test_labels;
+extern const ane_data_embedded_file ane_data_sample_train_images, ane_data_sample_train_labels;
+extern const ane_data_embedded_file ane_data_sample_test_images, ane_data_sample_test_labels;

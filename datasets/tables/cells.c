@@ -7,7 +7,7 @@
 
 enum { LONGEST_NUMBER = 80, EXACT_DIGITS = 15 };
 
-static bool take(ane_cell *cell, const char *prefix) {
+static bool take(ane_table_cell *cell, const char *prefix) {
     if (!cell->length || *cell->text != *prefix) return false;
     size_t size = strlen(prefix);
     if (size > cell->length || memcmp(cell->text, prefix, size) != 0) return false;
@@ -16,23 +16,23 @@ static bool take(ane_cell *cell, const char *prefix) {
     return true;
 }
 
-static bool take_any(ane_cell *cell, const char *const *prefixes) {
+static bool take_any(ane_table_cell *cell, const char *const *prefixes) {
     for (; *prefixes; prefixes++)
         if (take(cell, *prefixes)) return true;
     return false;
 }
 
-static bool take_space(ane_cell *cell) {
+static bool take_space(ane_table_cell *cell) {
     static const char *const spaces[] = {" ", "\u00A0", "\u202F", "\u2009", "\xA0", NULL};
     return take_any(cell, spaces);
 }
 
-static bool take_currency(ane_cell *cell) {
+static bool take_currency(ane_table_cell *cell) {
     static const char *const signs[] = {"$", "\u20AC", "\u00A3", "\u00A5", "\x80", "\xA3", NULL};
     return take_any(cell, signs);
 }
 
-static bool take_minus(ane_cell *cell) {
+static bool take_minus(ane_table_cell *cell) {
     static const char *const signs[] = {"-", "\u2212", "\u2013", NULL};
     return take_any(cell, signs);
 }
@@ -43,16 +43,16 @@ typedef struct {
     size_t length;
 } spelling;
 
-static size_t take_digits(ane_cell *cell, spelling *plain) {
+static size_t take_digits(ane_table_cell *cell, spelling *plain) {
     size_t count = 0;
-    for (; cell->length && ane_is_digit(*cell->text); cell->length--, count++)
+    for (; cell->length && ane_data_is_digit(*cell->text); cell->length--, count++)
         plain->text[plain->length++] = *cell->text++;
     return count;
 }
 
-static void take_groups(ane_cell *cell, char mark, spelling *plain) {
+static void take_groups(ane_table_cell *cell, char mark, spelling *plain) {
     for (;;) {
-        ane_cell rest = *cell;
+        ane_table_cell rest = *cell;
         size_t length = plain->length;
         bool separated = take(&rest, mark == '.' ? "," : ".") || take(&rest, "'") ||
                          take(&rest, "\u2019") || take_space(&rest);
@@ -64,7 +64,7 @@ static void take_groups(ane_cell *cell, char mark, spelling *plain) {
     }
 }
 
-static bool take_magnitude(ane_cell *cell, char mark, double *out) {
+static bool take_magnitude(ane_table_cell *cell, char mark, double *out) {
     spelling plain;
     plain.length = 0;
     size_t digits = take_digits(cell, &plain);
@@ -84,15 +84,15 @@ static bool take_magnitude(ane_cell *cell, char mark, double *out) {
 }
 
 // Most cells are a few digits. These and the power of ten are exact, so one division rounds right.
-static bool read_short(ane_cell cell, char mark, double *out) {
+static bool read_short(ane_table_cell cell, char mark, double *out) {
     static const double powers[] = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
                                     1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
     size_t start = *cell.text == '-', decimals = 0;
-    if (cell.length - start > EXACT_DIGITS || !ane_is_digit(cell.text[cell.length - 1]))
+    if (cell.length - start > EXACT_DIGITS || !ane_data_is_digit(cell.text[cell.length - 1]))
         return false;
     int64_t whole = 0;
     for (size_t i = start; i < cell.length; i++) {
-        if (ane_is_digit(cell.text[i]))
+        if (ane_data_is_digit(cell.text[i]))
             whole = whole * 10 + (cell.text[i] - '0');
         else if (cell.text[i] == mark && !decimals)
             decimals = cell.length - 1 - i;
@@ -103,7 +103,7 @@ static bool read_short(ane_cell cell, char mark, double *out) {
     return true;
 }
 
-bool ane_cell_number(ane_cell cell, char mark, double *out) {
+bool ane_table_cell_number(ane_table_cell cell, char mark, double *out) {
     if (!cell.length || cell.length > LONGEST_NUMBER) return false;
     if (read_short(cell, mark, out)) return true;
     take(&cell, "'");  // Which keeps a spreadsheet from reformatting it.
@@ -117,34 +117,34 @@ bool ane_cell_number(ane_cell cell, char mark, double *out) {
     if (!take_currency(&cell) && take(&cell, "%")) *out /= 100;
     if (bracketed && (negative || !take(&cell, ")"))) return false;
     if (bracketed || negative) *out = 0 - *out;
-    return !cell.length && fabs(*out) <= ANE_LARGEST_VALUE;
+    return !cell.length && fabs(*out) <= ANE_DATA_LARGEST_VALUE;
 }
 
-bool ane_cell_any_number(ane_cell cell, double *out) {
-    return ane_cell_number(cell, '.', out) || ane_cell_number(cell, ',', out);
+bool ane_table_cell_any_number(ane_table_cell cell, double *out) {
+    return ane_table_cell_number(cell, '.', out) || ane_table_cell_number(cell, ',', out);
 }
 
-bool ane_cell_is_number(ane_cell cell) {
+bool ane_table_cell_is_number(ane_table_cell cell) {
     double value;
-    return ane_cell_any_number(cell, &value);
+    return ane_table_cell_any_number(cell, &value);
 }
 
-bool ane_cell_is_missing(ane_cell cell) {
+bool ane_table_cell_is_missing(ane_table_cell cell) {
     static const char *const words[] = {"",     "NA",      "N/A",     "NaN",   "null",   "?",
                                         "<NA>", "#N/A",    "#DIV/0!", "#NUM!", "#NAME?", "#REF!",
                                         "Inf",  "#VALUE!", "-Inf",    NULL};
-    return ane_among_words(cell.text, cell.length, words);
+    return ane_data_among_words(cell.text, cell.length, words);
 }
 
 // Points the cell at valid UTF-8, which may be in `spare`.
-static ane_status make_valid(ane_cell *cell, ane_text *spare) {
+static ane_status make_valid(ane_table_cell *cell, ane_text *spare) {
     if (ane_utf8_valid(cell->text, cell->length)) return ANE_OK;
     ane_utf8_repair(cell->text, cell->length, spare);
-    *cell = (ane_cell){spare->data, spare->length};
+    *cell = (ane_table_cell){spare->data, spare->length};
     return ane_text_status(spare);
 }
 
-ane_status ane_cell_find(ane_cell cell, const ane_names *names, int32_t *position) {
+ane_status ane_table_cell_find(ane_table_cell cell, const ane_names *names, int32_t *position) {
     ane_text spare = {0};
     ane_status status = make_valid(&cell, &spare);
     *position = status ? -1 : ane_names_match(names, cell.text, cell.length);
@@ -152,13 +152,14 @@ ane_status ane_cell_find(ane_cell cell, const ane_names *names, int32_t *positio
     return status;
 }
 
-ane_status ane_cell_add(ane_cell cell, ane_names *names, int32_t *position, bool *merged) {
+ane_status ane_table_cell_add(ane_table_cell cell, ane_names *names, int32_t *position,
+                              bool *merged) {
     *position = ane_names_find(names, cell.text, cell.length);
     if (*position >= 0) return ANE_OK;
     ane_text spare = {0};
     ane_status status = make_valid(&cell, &spare);
     // Letters and short codes, such as the genotypes Aa and AA, may differ by case alone.
-    bool word = !status && (cell.length > 2 || ane_same_word(cell.text, cell.length, "no"));
+    bool word = !status && (cell.length > 2 || ane_data_same_word(cell.text, cell.length, "no"));
     if (word) *position = ane_names_match(names, cell.text, cell.length);
     if (*position >= 0 && ane_names_find(names, cell.text, cell.length) < 0) *merged = true;
     if (!status && *position < 0) status = ane_names_add(names, cell.text, cell.length, position);

@@ -6,14 +6,15 @@
 
 // Reads a number whose decimal mark is `mark`, a point or a comma. It may have groups of
 // thousands, an exponent, a currency sign, a percent sign or an accountant's brackets.
-bool ane_cell_number(ane_cell cell, char mark, double *out);
+bool ane_table_cell_number(ane_table_cell cell, char mark, double *out);
 // These two take either mark, and try the point first.
-bool ane_cell_any_number(ane_cell cell, double *out);
-bool ane_cell_is_number(ane_cell cell);
+bool ane_table_cell_any_number(ane_table_cell cell, double *out);
+bool ane_table_cell_is_number(ane_table_cell cell);
 // Empty, or a word that stands for no value, such as NA, NaN or #DIV/0!.
-bool ane_cell_is_missing(ane_cell cell);
+bool ane_table_cell_is_missing(ane_table_cell cell);
 
 // The position of the cell's text among `names`, or -1. Letter case matters only where it has to.
-ane_status ane_cell_find(ane_cell cell, const ane_names *names, int32_t *position);
+ane_status ane_table_cell_find(ane_table_cell cell, const ane_names *names, int32_t *position);
 // Adds the text unless it is there. Words that differ only in case are one, and set *merged.
-ane_status ane_cell_add(ane_cell cell, ane_names *names, int32_t *position, bool *merged);
+ane_status ane_table_cell_add(ane_table_cell cell, ane_names *names, int32_t *position,
+                              bool *merged);

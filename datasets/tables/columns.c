@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "datasets/images/rows.h"
-#include "datasets/tables/survey.h"
+#include "datasets/tables/statistics.h"
 
 // The table's column for each of the schema's or, if that has none, for each value of a sample.
 typedef struct {
@@ -42,11 +42,12 @@ static ane_status match_by_position(const ane_table *table, const ane_schema *sc
 // For a model that was trained on arrays: the cells are its inputs, as they are.
 static ane_status match_plain(ane_table *table, const ane_schema *schema, input_map *map) {
     size_t width = table->width - table->first_column;
-    if (table->label == ANE_NO_COLUMN && width == map->count + 1) table->label = table->width - 1;
-    width -= table->label != ANE_NO_COLUMN;
+    if (table->label == ANE_TABLE_NO_COLUMN && width == map->count + 1)
+        table->label = table->width - 1;
+    width -= table->label != ANE_TABLE_NO_COLUMN;
     if (width != map->count)
         return ane_fail(ANE_E_FORMAT, "%s: it has %zu columns of inputs, but a sample is %s",
-                        table->source, width, ane_shape_phrase(schema->shape).text);
+                        table->source, width, ane_data_shape_phrase(schema->shape).text);
     for (size_t i = 0, column = table->first_column; column < table->width; column++)
         if (column != table->label) map->sources[i++] = column;
     return ANE_OK;
@@ -54,26 +55,26 @@ static ane_status match_plain(ane_table *table, const ane_schema *schema, input_
 
 static ane_status match_columns(ane_table *table, const ane_schema *schema, input_map *map) {
     map->count = schema->columns ? schema->column_names.count : ane_shape_count(schema->shape);
-    map->sources = ane_alloc(ANE_MIN(map->count, ANE_MOST_COLUMNS), sizeof *map->sources);
+    map->sources = ane_alloc(ANE_MIN(map->count, ANE_DATA_MAX_COLUMNS), sizeof *map->sources);
     if (!map->sources) return ANE_E_MEMORY;
     if (!schema->columns) return match_plain(table, schema, map);
     if (schema->header && table->header) return match_by_name(table, schema, map);
     return match_by_position(table, schema, map);
 }
 
-static ane_status fit_columns(ane_table *table, const ane_survey *survey, ane_data *data,
-                              input_map *map) {
-    if (table->label == ANE_NO_COLUMN && !data->for_prediction) {
+static ane_status fit_columns(ane_table *table, const ane_table_statistics *statistics,
+                              ane_data *data, input_map *map) {
+    if (table->label == ANE_TABLE_NO_COLUMN && !data->for_prediction) {
         table->label = table->width - 1;
         while (table->label > table->first_column &&
-               survey->columns[table->label].empty == survey->rows)
+               statistics->columns[table->label].empty == statistics->rows)
             table->label--;
         ane_data_note(data, "The last column, %s, is taken as the label.",
                       ane_table_column_phrase(table, table->label).text);
     }
     map->sources = ane_alloc(table->width, sizeof *map->sources);
     if (!map->sources) return ANE_E_MEMORY;
-    ANE_TRY(ane_table_fit_columns(table, survey, data, map->sources));
+    ANE_TRY(ane_table_fit_columns(table, statistics, data, map->sources));
     map->count = data->schema.column_names.count;
     size_t length = 0;
     for (size_t i = 0; i < map->count; i++)
@@ -83,15 +84,15 @@ static ane_status fit_columns(ane_table *table, const ane_survey *survey, ane_da
 
 static ane_status read_category(const ane_table *table, size_t column, const ane_names *categories,
                                 float *out) {
-    ane_cell cell = table->records.cells[column];
+    ane_table_cell cell = table->records.cells[column];
     if (!cell.length) return ane_table_fail_number(table, column);
     int32_t position;
-    ANE_TRY(ane_cell_find(cell, categories, &position));
+    ANE_TRY(ane_table_cell_find(cell, categories, &position));
     if (position >= 0) {
         out[position] = 1;
         return ANE_OK;
     }
-    char why[2 * sizeof(ane_phrase)];
+    char why[2 * sizeof(ane_data_phrase)];
     snprintf(why, sizeof why, "is not in the training data, which had %s",
              ane_names_phrase(categories).text);
     return ane_table_fail(table, table->records.line, column, cell, why);
@@ -99,27 +100,27 @@ static ane_status read_category(const ane_table *table, size_t column, const ane
 
 static ane_status read_row(const ane_table *table, const ane_schema *schema, const input_map *map,
                            float *out) {
-    static const ane_column as_it_is = {.scaling = {0, 1}};
+    static const ane_schema_column as_it_is = {.scaling = {0, 1}};
     for (size_t i = 0; i < map->count; i++) {
-        const ane_column *input = schema->columns ? &schema->columns[i] : &as_it_is;
+        const ane_schema_column *input = schema->columns ? &schema->columns[i] : &as_it_is;
         size_t column = map->sources[i];
         double value;
         if (input->categories.count) {
             ANE_TRY(read_category(table, column, &input->categories, out));
             out += input->categories.count;
-        } else if (!ane_cell_number(table->records.cells[column], table->mark, &value)) {
+        } else if (!ane_table_cell_number(table->records.cells[column], table->mark, &value)) {
             return ane_table_fail_number(table, column);
         } else if (schema->images && value > 1) {
             return ane_table_fail(table, table->records.line, column, table->records.cells[column],
                                   "is over 1, but the pixels are not all whole numbers up to 255");
         } else {
-            *out++ = ane_scaled(input->scaling, value);
+            *out++ = ane_data_scaled(input->scaling, value);
         }
     }
     return ANE_OK;
 }
 
-static ane_status read_rows(ane_table *table, const input_map *map, ane_labels *labels,
+static ane_status read_rows(ane_table *table, const input_map *map, ane_table_labels *labels,
                             ane_data *data) {
     data->element = ANE_F32;
     data->row_length = ane_shape_count(data->schema.shape);
@@ -131,25 +132,26 @@ static ane_status read_rows(ane_table *table, const input_map *map, ane_labels *
         if (!table->records.row)
             return ane_fail(ANE_E_IO, "%s: it changed while it was read", table->source);
         ANE_TRY(read_row(table, &data->schema, map, ane_data_row(data, row)));
-        size_t label = table->label == ANE_NO_COLUMN ? 0 : table->label;
-        ANE_TRY(ane_labels_add(labels, table, table->records.cells[label], data));
+        size_t label = table->label == ANE_TABLE_NO_COLUMN ? 0 : table->label;
+        ANE_TRY(ane_table_labels_add(labels, table, table->records.cells[label], data));
     }
     return ANE_OK;
 }
 
-ane_status ane_table_read_columns(ane_table *table, ane_options options, ane_data *data) {
-    ane_survey survey = {0};
+ane_status ane_table_read_columns(ane_table *table, const ane_data_options *options,
+                                  ane_data *data) {
+    ane_table_statistics statistics = {0};
     input_map map = {0};
-    ane_labels labels = {0};
+    ane_table_labels labels = {0};
     ane_status status = data->schema_given ? match_columns(table, &data->schema, &map) : ANE_OK;
-    if (!status) status = ane_table_survey(table, &survey);
-    if (!status && !data->schema_given) status = fit_columns(table, &survey, data, &map);
-    data->info.samples = survey.rows;
+    if (!status) status = ane_table_measure(table, &statistics);
+    if (!status && !data->schema_given) status = fit_columns(table, &statistics, data, &map);
+    data->info.samples = statistics.rows;
     if (!status) status = read_rows(table, &map, &labels, data);
     if (!status) status = ane_data_shape_rows(data, table->source, data->schema.shape, options);
-    if (!status) status = ane_labels_apply(&labels, table, options->task, data);
-    ane_labels_free(&labels);
+    if (!status) status = ane_table_labels_apply(&labels, table, options->task, data);
+    ane_table_labels_free(&labels);
     free(map.sources);
-    free(survey.columns);
+    free(statistics.columns);
     return status;
 }

@@ -4,11 +4,11 @@
 
 #include "datasets/tables/table.h"
 
-int ane_label_rank(const char *text, size_t length) {
+int ane_table_label_rank(const char *text, size_t length) {
     static const char *const names[] = {"label",   "labels",    "target",   "class",   "digit",
                                         "outcome", "diagnosis", "survived", "species", "y"};
     for (size_t i = 0; i < ANE_LENGTH(names); i++)
-        if (ane_same_word(text, length, names[i])) return (int)i;
+        if (ane_data_same_word(text, length, names[i])) return (int)i;
     return -1;
 }
 
@@ -16,7 +16,7 @@ static void find_by_usual_name(ane_table *table) {
     int best = -1;
     for (size_t column = table->first_column; column < table->width; column++) {
         const char *name = table->names.items[column];
-        int rank = ane_label_rank(name, strlen(name));
+        int rank = ane_table_label_rank(name, strlen(name));
         // Among other columns, y is more likely a coordinate.
         bool inner = column != table->first_column && column + 1 != table->width;
         if (rank < 0 || (inner && !name[1]) || (best >= 0 && rank >= best)) continue;
@@ -41,7 +41,8 @@ static ane_status find_as_told(ane_table *table, const char *label) {
     return ANE_OK;
 }
 
-ane_status ane_table_find_label(ane_table *table, ane_options options, const ane_schema *schema) {
+ane_status ane_table_find_label(ane_table *table, const ane_data_options *options,
+                                const ane_schema *schema) {
     if (options->label) return find_as_told(table, options->label);
     if (schema->label && schema->header && table->header) {
         int32_t named = ane_names_match(&table->names, schema->label, strlen(schema->label));
@@ -57,66 +58,67 @@ ane_status ane_table_find_label(ane_table *table, ane_options options, const ane
     return ANE_OK;
 }
 
-static ane_status make_room(ane_labels *labels) {
+static ane_status make_room(ane_table_labels *labels) {
     size_t needed = labels->count + 1, *capacities = labels->capacities;
-    if (needed > ANE_MOST_SAMPLES)
-        return ane_fail(ANE_E_FORMAT, "the table is over the limit of %d rows", ANE_MOST_SAMPLES);
+    if (needed > ANE_DATA_MAX_SAMPLES)
+        return ane_fail(ANE_E_FORMAT, "the table is over the limit of %d rows",
+                        ANE_DATA_MAX_SAMPLES);
     ANE_TRY(ane_reserve(&labels->values, &capacities[0], needed, sizeof *labels->values));
     ANE_TRY(ane_reserve(&labels->is_text, &capacities[1], needed, sizeof *labels->is_text));
     return ane_reserve(&labels->lines, &capacities[2], needed, sizeof *labels->lines);
 }
 
-ane_status ane_labels_add(ane_labels *labels, const ane_table *table, ane_cell cell,
-                          const ane_data *data) {
+ane_status ane_table_labels_add(ane_table_labels *labels, const ane_table *table,
+                                ane_table_cell cell, const ane_data *data) {
     ANE_TRY(make_room(labels));
     size_t row = labels->count++, line = table->records.line;
     labels->lines[row] = line;
-    if (table->label == ANE_NO_COLUMN) return ANE_OK;
-    labels->is_text[row] = !ane_cell_number(cell, table->mark, &labels->values[row]);
+    if (table->label == ANE_TABLE_NO_COLUMN) return ANE_OK;
+    labels->is_text[row] = !ane_table_cell_number(cell, table->mark, &labels->values[row]);
     if (!labels->is_text[row]) return ANE_OK;
-    labels->incomplete = labels->incomplete || ane_cell_is_missing(cell);
+    labels->incomplete = labels->incomplete || ane_table_cell_is_missing(cell);
     if (labels->incomplete && !data->for_prediction)
         return ane_table_fail(table, line, table->label, cell,
                               cell.length ? "is a missing label; fill it in, or remove the row"
                                           : "is empty, but should hold the label");
     int32_t position;
-    ANE_TRY(ane_cell_add(cell, &labels->words, &position, &labels->merged));
+    ANE_TRY(ane_table_cell_add(cell, &labels->words, &position, &labels->merged));
     labels->values[row] = position;
     labels->texts++;
     return ANE_OK;
 }
 
-void ane_labels_free(ane_labels *labels) {
+void ane_table_labels_free(ane_table_labels *labels) {
     free(labels->values);
     free(labels->is_text);
     free(labels->lines);
     ane_names_free(&labels->words);
 }
 
-bool ane_mixed_is_text(size_t numbers, size_t texts, size_t distinct_texts) {
+bool ane_table_mixed_is_text(size_t numbers, size_t texts, size_t distinct_texts) {
     enum { REPEATS = 10, SHARE = 6 };
     return texts > numbers || (texts >= REPEATS * distinct_texts && texts * SHARE >= numbers);
 }
 
-static ane_status fail_on_first_word(const ane_labels *labels, const ane_table *table,
+static ane_status fail_on_first_word(const ane_table_labels *labels, const ane_table *table,
                                      const ane_data *data) {
     size_t row = 0;
     while (!labels->is_text[row]) row++;
     const char *word = labels->words.items[0];
     return ane_table_fail(table, data->positions[row], table->label,
-                          ((ane_cell){word, strlen(word)}),
+                          ((ane_table_cell){word, strlen(word)}),
                           "is not a number, though the targets are; correct it, or set the task "
                           "to classes");
 }
 
-static ane_status apply_words(ane_labels *labels, const ane_table *table, ane_data *data) {
+static ane_status apply_words(ane_table_labels *labels, const ane_table *table, ane_data *data) {
     data->labels = ane_alloc(labels->count, sizeof *data->labels);
     if (!data->labels) return ANE_E_MEMORY;
     for (size_t i = 0; i < labels->count; i++) {
         if (labels->is_text[i]) {
             data->labels[i] = (int32_t)labels->values[i];
         } else {
-            ane_phrase name = ane_number_name(labels->values[i]);
+            ane_data_phrase name = ane_data_number_name(labels->values[i]);
             ANE_TRY(ane_names_add(&labels->words, name.text, strlen(name.text), &data->labels[i]));
         }
     }
@@ -129,10 +131,10 @@ static ane_status apply_words(ane_labels *labels, const ane_table *table, ane_da
     return ane_data_name_classes(data, table->source, &labels->words);
 }
 
-static ane_status apply_numbers(const ane_labels *labels, const ane_table *table, ane_task task,
-                                ane_data *data) {
+static ane_status apply_numbers(const ane_table_labels *labels, const ane_table *table,
+                                ane_task task, ane_data *data) {
     if (task == ANE_TASK_AUTO) {
-        task = ane_guess_task(labels->values, labels->count);
+        task = ane_data_guess_task(labels->values, labels->count);
         if (!data->schema.images)
             ane_data_note(data, "The targets are taken as %s; set the task if they are not.",
                           task == ANE_TASK_CLASSES ? "classes" : "numbers to predict");
@@ -147,24 +149,24 @@ static ane_status apply_numbers(const ane_labels *labels, const ane_table *table
     return ane_data_set_numbers(data, table->source, labels->values, 1);
 }
 
-ane_status ane_labels_apply(ane_labels *labels, const ane_table *table, ane_task wanted,
-                            ane_data *data) {
+ane_status ane_table_labels_apply(ane_table_labels *labels, const ane_table *table, ane_task wanted,
+                                  ane_data *data) {
     data->positions = labels->lines;
-    data->origin = ANE_ORIGIN_LINE;
+    data->origin = ANE_DATA_ORIGIN_LINE;
     labels->lines = NULL;
     ane_task task = ane_data_choose_task(data, wanted, ANE_TASK_AUTO);
     if (data->schema_given && task == ANE_TASK_AUTO) return ANE_OK;
-    if (data->for_prediction && (table->label == ANE_NO_COLUMN || labels->incomplete))
+    if (data->for_prediction && (table->label == ANE_TABLE_NO_COLUMN || labels->incomplete))
         return ANE_OK;
-    if (table->label == ANE_NO_COLUMN) {
+    if (table->label == ANE_TABLE_NO_COLUMN) {
         const char *label = data->schema.label ? data->schema.label : "label";
         return ane_fail(ANE_E_FORMAT, "%s: it has no column %s with the targets", table->source,
                         ane_quote(label, strlen(label)).text);
     }
     if (!labels->texts) return apply_numbers(labels, table, task, data);
     if (task == ANE_TASK_CLASSES ||
-        (task == ANE_TASK_AUTO &&
-         ane_mixed_is_text(labels->count - labels->texts, labels->texts, labels->words.count)))
+        (task == ANE_TASK_AUTO && ane_table_mixed_is_text(labels->count - labels->texts,
+                                                          labels->texts, labels->words.count)))
         return apply_words(labels, table, data);
     return data->for_prediction ? ANE_OK : fail_on_first_word(labels, table, data);
 }

@@ -7,7 +7,7 @@ enum { HEAD_ROWS = 48, HEAD_BYTES = 1 << 20, LEAST_HEAD_ROWS = 6 };
 
 typedef struct {
     size_t line, count, used;
-    ane_cell *cells;  // Their text follows them in the same block.
+    ane_table_cell *cells;  // Their text follows them in the same block.
 } head_row;
 
 typedef struct {
@@ -22,15 +22,16 @@ static void head_free(head *top) {
     *top = (head){0};
 }
 
-static ane_status keep_row(const ane_records *records, head *top) {
+static ane_status keep_row(const ane_table_records *records, head *top) {
     size_t count = records->count;
-    ane_cell *cells = ane_alloc(1, count * sizeof *cells + records->row_length);
+    ane_table_cell *cells = ane_alloc(1, count * sizeof *cells + records->row_length);
     if (!cells) return ANE_E_MEMORY;
     const char *text = memcpy(cells + count, records->row, records->row_length);
     for (size_t i = 0; i < count; i++)
-        cells[i] =
-            (ane_cell){text + (records->cells[i].text - records->row), records->cells[i].length};
-    top->rows[top->count++] = (head_row){records->line, count, ane_cells_used(cells, count), cells};
+        cells[i] = (ane_table_cell){text + (records->cells[i].text - records->row),
+                                    records->cells[i].length};
+    top->rows[top->count++] =
+        (head_row){records->line, count, ane_table_cells_used(cells, count), cells};
     return ANE_OK;
 }
 
@@ -46,13 +47,13 @@ static void find_width(head *top) {
         if (top->rows[i].count == top->width) top->typical = &top->rows[i];
 }
 
-static ane_status read_head(ane_records *records, char delimiter, head *top) {
+static ane_status read_head(ane_table_records *records, char delimiter, head *top) {
     head_free(top);
-    ane_records_rewind(records, delimiter);
+    ane_table_records_rewind(records, delimiter);
     ane_status status = ANE_OK;
     size_t bytes = 0;
     while (top->count < HEAD_ROWS && (bytes < HEAD_BYTES || top->count < LEAST_HEAD_ROWS)) {
-        status = ane_records_next_cells(records);
+        status = ane_table_records_next_cells(records);
         if (!status && records->row) status = keep_row(records, top);
         if (status || !records->row) break;
         bytes += records->row_length;
@@ -62,7 +63,7 @@ static ane_status read_head(ane_records *records, char delimiter, head *top) {
 }
 
 // Commas come late, since they may be decimal. Spaces are a last resort.
-static ane_status choose_delimiter(ane_records *records, head *top) {
+static ane_status choose_delimiter(ane_table_records *records, head *top) {
     static const char delimiters[] = "\t;|,";
     size_t scores[sizeof delimiters - 1], best = 0, chosen = 0, rows = 0;
     for (size_t i = 0; i < ANE_LENGTH(scores); i++) {
@@ -81,22 +82,22 @@ static ane_status choose_delimiter(ane_records *records, head *top) {
     return read_head(records, best ? delimiters[chosen] : ',', top);
 }
 
-static ane_cell cell_at(const head_row *row, size_t column) {
-    return column < row->count ? row->cells[column] : (ane_cell){"", 0};
+static ane_table_cell cell_at(const head_row *row, size_t column) {
+    return column < row->count ? row->cells[column] : (ane_table_cell){"", 0};
 }
 
-static bool is_word(ane_cell cell) {
-    return !ane_cell_is_missing(cell) && !ane_cell_is_number(cell);
+static bool is_word(ane_table_cell cell) {
+    return !ane_table_cell_is_missing(cell) && !ane_table_cell_is_number(cell);
 }
 
-static bool same_cells(ane_cell a, ane_cell b) {
+static bool same_cells(ane_table_cell a, ane_table_cell b) {
     return a.length == b.length && memcmp(a.text, b.text, a.length) == 0;
 }
 
 static bool holds_numbers(const head *top, size_t first, size_t column) {
     size_t numbers = 0, words = 0;
     for (size_t i = first; i < top->count; i++) {
-        numbers += ane_cell_is_number(cell_at(&top->rows[i], column));
+        numbers += ane_table_cell_is_number(cell_at(&top->rows[i], column));
         words += is_word(cell_at(&top->rows[i], column));
     }
     return numbers > words;
@@ -106,17 +107,17 @@ static bool holds_numbers(const head *top, size_t first, size_t column) {
 static bool counts_columns(const head_row *row) {
     size_t counted = 0;
     for (size_t i = 0; i < row->used; i++) {
-        ane_phrase expected = ane_number_name((double)counted);
-        bool next = ane_same_word(row->cells[i].text, row->cells[i].length, expected.text);
-        if (!next && ane_cell_is_number(row->cells[i])) return false;
+        ane_data_phrase expected = ane_data_number_name((double)counted);
+        bool next = ane_data_same_word(row->cells[i].text, row->cells[i].length, expected.text);
+        if (!next && ane_table_cell_is_number(row->cells[i])) return false;
         counted += next;
     }
     return counted >= 3 || (counted && !row->cells[0].length);
 }
 
-static bool names_a_column(ane_cell cell, const char *label, const ane_schema *schema) {
+static bool names_a_column(ane_table_cell cell, const char *label, const ane_schema *schema) {
     if (!is_word(cell)) return false;
-    if (label && ane_same_word(cell.text, cell.length, label)) return true;
+    if (label && ane_data_same_word(cell.text, cell.length, label)) return true;
     return schema->header && ane_names_match(&schema->column_names, cell.text, cell.length) >= 0;
 }
 
@@ -125,18 +126,19 @@ static bool is_header(const head *top, size_t index, const char *label, const an
     const head_row *row = &top->rows[index];
     size_t numeric = 0, named = 0, words = 0, recurring = 0, numbers = 0;
     for (size_t column = 0; column < row->used; column++) {
-        ane_cell cell = row->cells[column];
+        ane_table_cell cell = row->cells[column];
         bool word = is_word(cell), recurs = false;
         for (size_t i = index + 1; word && i < top->count; i++)
             recurs = recurs || same_cells(cell, cell_at(&top->rows[i], column));
         bool over_numbers = cell.length && holds_numbers(top, index + 1, column);
         if (!recurs && names_a_column(cell, label, schema)) return true;
-        if (!recurs && cell.length > 1 && ane_label_rank(cell.text, cell.length) >= 0) return true;
+        if (!recurs && cell.length > 1 && ane_table_label_rank(cell.text, cell.length) >= 0)
+            return true;
         numeric += over_numbers;
         named += over_numbers && word;
         words += word;
         recurring += recurs;
-        numbers += ane_cell_is_number(cell);
+        numbers += ane_table_cell_is_number(cell);
     }
     if (counts_columns(row) &&
         (words || !row->cells[0].length || !schema->shape.rank || schema->header || schema->images))
@@ -150,7 +152,7 @@ static bool is_title(const head *top, const head_row *row) {
     size_t filled = 0, numbers = 0;
     for (size_t i = 0; i < row->used; i++) {
         filled += row->cells[i].length > 0;
-        numbers += ane_cell_is_number(row->cells[i]);
+        numbers += ane_table_cell_is_number(row->cells[i]);
     }
     if (numbers && numbers * 2 >= filled && !is_word(row->cells[0])) return false;
     const head_row *last = top->typical;
@@ -158,7 +160,7 @@ static bool is_title(const head *top, const head_row *row) {
     return row != last && (filled * 2 < last->used || (row->used == 1 && last->used > 1));
 }
 
-static ane_status name_column(ane_table *table, ane_cell cell) {
+static ane_status name_column(ane_table *table, ane_table_cell cell) {
     size_t number = table->names.count + 1;
     ane_text name = {0};
     ane_utf8_repair(cell.text, cell.length, &name);
@@ -172,22 +174,23 @@ static ane_status name_column(ane_table *table, ane_cell cell) {
 }
 
 // As pandas and R name the row numbers that they write, and read back and write again.
-static bool names_row_numbers(ane_cell cell) {
+static bool names_row_numbers(ane_table_cell cell) {
     static const char *const names[] = {"", "...1", "rownames", "row.names", "#", NULL};
-    return ane_among_words(cell.text, cell.length, names) ||
-           (cell.length > 8 && ane_same_word(cell.text, 8, "Unnamed:"));
+    return ane_data_among_words(cell.text, cell.length, names) ||
+           (cell.length > 8 && ane_data_same_word(cell.text, 8, "Unnamed:"));
 }
 
 // `shift` is 1 where the header has no cell for the row numbers, as in R's write.table.
 static ane_status take_header(ane_table *table, const head_row *row, size_t shift) {
     for (size_t column = 0; column < table->width; column++) {
-        ane_cell cell = row && column >= shift ? cell_at(row, column - shift) : (ane_cell){"", 0};
+        ane_table_cell cell =
+            row && column >= shift ? cell_at(row, column - shift) : (ane_table_cell){"", 0};
         if (row && column == table->first_column && column + 1 < table->width &&
             names_row_numbers(cell))
             table->first_column++;
         // NumPy's savetxt writes its header as a comment.
         if (!column && cell.length > 2 && memcmp(cell.text, "# ", 2) == 0)
-            cell = (ane_cell){cell.text + 2, cell.length - 2};
+            cell = (ane_table_cell){cell.text + 2, cell.length - 2};
         ANE_TRY(name_column(table, cell));
     }
     return ANE_OK;
@@ -201,8 +204,8 @@ static bool lacks_row_name_cell(const head *top, const head_row *row, char delim
     if (delimiter == ' ') return true;
     size_t number = 1;
     for (row++; row < top->rows + top->count && number <= 3; row++, number++)
-        if (!ane_same_word(row->cells->text, row->cells->length,
-                           ane_number_name((double)number).text))
+        if (!ane_data_same_word(row->cells->text, row->cells->length,
+                                ane_data_number_name((double)number).text))
             return false;
     return true;
 }
@@ -253,11 +256,11 @@ static ane_status lay_out_under(ane_table *table, const head *top, const char *l
     return lay_out(table, top, label || !schema->header ? label : schema->label, schema);
 }
 
-ane_status ane_table_open(ane_stream *stream, ane_options options, const ane_schema *schema,
-                          ane_table *table) {
-    *table = (ane_table){.source = ane_stream_name(stream),
+ane_status ane_table_open(ane_data_stream *stream, const ane_data_options *options,
+                          const ane_schema *schema, ane_table *table) {
+    *table = (ane_table){.source = ane_data_stream_name(stream),
                          .records = {.stream = stream},
-                         .label = ANE_NO_COLUMN,
+                         .label = ANE_TABLE_NO_COLUMN,
                          .mark = '.'};
     head top = {0};
     ane_status status = choose_delimiter(&table->records, &top);

@@ -10,7 +10,7 @@ typedef struct {
     bool label_unknown;   // Then it is among those, at one end or the other.
     uint8_t *rows;
     size_t capacity;
-    ane_labels labels;
+    ane_table_labels labels;
     bool not_bytes;
 } pixel_reader;
 
@@ -19,7 +19,7 @@ static const char *read_bytes(const char *at, char delimiter, size_t count, uint
     for (size_t i = 0; i < count; i++) {
         unsigned value = (unsigned)(*at++ - '0');
         if (value > 9) return NULL;
-        for (; ane_is_digit(*at); at++) {
+        for (; ane_data_is_digit(*at); at++) {
             value = value * 10 + (unsigned)(*at - '0');
             if (value > UINT8_MAX) return NULL;
         }
@@ -31,7 +31,7 @@ static const char *read_bytes(const char *at, char delimiter, size_t count, uint
 }
 
 // The usual row has no spaces, and no quotes but around its row number.
-static bool read_plain_row(const pixel_reader *reader, uint8_t *out, ane_cell *label) {
+static bool read_plain_row(const pixel_reader *reader, uint8_t *out, ane_table_cell *label) {
     const ane_table *table = reader->table;
     const char *at = table->records.row, delimiter[] = {table->records.delimiter, '\0'};
     for (size_t column = 0; at && column < table->width; column++) {
@@ -44,20 +44,20 @@ static bool read_plain_row(const pixel_reader *reader, uint8_t *out, ane_cell *l
         if (!length) return false;
         if (column == table->label) {
             if (strspn(at, "0123456789") != length) return false;
-            *label = (ane_cell){at, length};
+            *label = (ane_table_cell){at, length};
         }
         at += length + (at[length] != '\0');
     }
     return at && !*at;
 }
 
-static bool read_split_row(const pixel_reader *reader, uint8_t *out, ane_cell *label) {
+static bool read_split_row(const pixel_reader *reader, uint8_t *out, ane_table_cell *label) {
     const ane_table *table = reader->table;
-    const ane_cell *cells = table->records.cells;
-    if (table->label != ANE_NO_COLUMN) *label = cells[table->label];
+    const ane_table_cell *cells = table->records.cells;
+    if (table->label != ANE_TABLE_NO_COLUMN) *label = cells[table->label];
     for (size_t i = 0; i < reader->count; i++) {
         double value;
-        if (!ane_cell_any_number(cells[reader->first + i], &value)) return false;
+        if (!ane_table_cell_any_number(cells[reader->first + i], &value)) return false;
         if (value < 0 || value > UINT8_MAX || value != (int)value) return false;
         out[i] = (uint8_t)value;
     }
@@ -72,14 +72,14 @@ static ane_status read_rows(pixel_reader *reader, const ane_data *data) {
         size_t row = reader->labels.count;
         ANE_TRY(ane_reserve(&reader->rows, &reader->capacity, row + 1, reader->count));
         uint8_t *out = reader->rows + row * reader->count;
-        ane_cell label = {"", 0};
+        ane_table_cell label = {"", 0};
         bool blank = false;
         if (!read_plain_row(reader, out, &label)) {
             ANE_TRY(ane_table_split(table, &blank));
             reader->not_bytes = !blank && !read_split_row(reader, out, &label);
         }
         if (!blank && !reader->not_bytes)
-            ANE_TRY(ane_labels_add(&reader->labels, table, label, data));
+            ANE_TRY(ane_table_labels_add(&reader->labels, table, label, data));
     }
     return ANE_OK;
 }
@@ -116,12 +116,12 @@ static ane_status find_word_label(ane_table *table) {
     if (!table->records.row) return ANE_OK;
     size_t ends[] = {table->first_column, table->width - 1};
     for (size_t i = 0; i < ANE_LENGTH(ends); i++)
-        if (!ane_cell_is_number(table->records.cells[ends[i]])) table->label = ends[i];
+        if (!ane_table_cell_is_number(table->records.cells[ends[i]])) table->label = ends[i];
     return ANE_OK;
 }
 
 static bool is_image_size(const ane_data *data, size_t count) {
-    if (!data->schema_given) return ane_square_side(count) != 0;
+    if (!data->schema_given) return ane_image_square_side(count) != 0;
     return data->schema.images && count == ane_shape_count(data->schema.shape);
 }
 
@@ -131,13 +131,13 @@ static ane_status plan(pixel_reader *reader, const ane_data *data) {
     ane_table *table = reader->table;
     size_t first = table->first_column;
     const char *name = table->names.items[first];
-    if (first != table->label && ane_among_words(name, strlen(name), numbering)) first++;
+    if (first != table->label && ane_data_among_words(name, strlen(name), numbering)) first++;
     size_t columns = table->width - first;
     bool labelled = columns > 1 && is_image_size(data, columns - 1);
-    if (labelled && table->label == ANE_NO_COLUMN) ANE_TRY(find_word_label(table));
-    reader->label_unknown = labelled && table->label == ANE_NO_COLUMN;
+    if (labelled && table->label == ANE_TABLE_NO_COLUMN) ANE_TRY(find_word_label(table));
+    reader->label_unknown = labelled && table->label == ANE_TABLE_NO_COLUMN;
     reader->first = first + (table->label == first);
-    if (table->label == ANE_NO_COLUMN &&
+    if (table->label == ANE_TABLE_NO_COLUMN &&
         (labelled || (data->for_prediction && is_image_size(data, columns))))
         reader->count = columns;
     else if (labelled && (table->label == first || table->label == table->width - 1))
@@ -152,7 +152,7 @@ static bool has_bright_pixel(const pixel_reader *reader) {
     return false;
 }
 
-static ane_status hand_over(pixel_reader *reader, ane_options options, ane_data *data) {
+static ane_status hand_over(pixel_reader *reader, const ane_data_options *options, ane_data *data) {
     const ane_table *table = reader->table;
     if (reader->label_unknown) take_label_from_an_end(reader);
     data->element = ANE_U8;
@@ -161,13 +161,13 @@ static ane_status hand_over(pixel_reader *reader, ane_options options, ane_data 
     data->info.samples = reader->labels.count;
     ANE_TRY(ane_data_shape_rows(data, table->source, ANE_SHAPE((int)reader->count), options));
     ane_data_note(data, "The %zu columns of bytes are taken as images of %s.", reader->count,
-                  ane_shape_phrase(data->schema.shape).text);
+                  ane_data_shape_phrase(data->schema.shape).text);
     if (reader->label_unknown)
         ane_data_note(data, "The label is taken from column %zu.", table->label + 1);
-    return ane_labels_apply(&reader->labels, table, options->task, data);
+    return ane_table_labels_apply(&reader->labels, table, options->task, data);
 }
 
-ane_status ane_table_read_pixels(ane_table *table, ane_options options, ane_data *data,
+ane_status ane_table_read_pixels(ane_table *table, const ane_data_options *options, ane_data *data,
                                  bool *done) {
     pixel_reader reader = {.table = table};
     size_t named_label = table->label;
@@ -179,7 +179,7 @@ ane_status ane_table_read_pixels(ane_table *table, ane_options options, ane_data
         status = hand_over(&reader, options, data);
     else
         table->label = named_label;
-    ane_labels_free(&reader.labels);
+    ane_table_labels_free(&reader.labels);
     free(reader.rows);
     return status;
 }

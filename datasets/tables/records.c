@@ -2,12 +2,12 @@
 
 #include <string.h>
 
-#include "datasets/bounds.h"
+#include "datasets/size_limits.h"
 
 enum { CHUNK = 1 << 16 };
 
-void ane_records_rewind(ane_records *records, char delimiter) {
-    ane_stream_rewind(records->stream);
+void ane_table_records_rewind(ane_table_records *records, char delimiter) {
+    ane_data_stream_rewind(records->stream);
     records->delimiter = delimiter;
     records->row = NULL;
     records->buffer.length = 0;
@@ -18,14 +18,14 @@ void ane_records_rewind(ane_records *records, char delimiter) {
     records->ended = false;
 }
 
-void ane_records_free(ane_records *records) {
+void ane_table_records_free(ane_table_records *records) {
     ane_text_free(&records->buffer);
     free(records->cells);
     free(records->chunk);
 }
 
-static ane_status fail_row(const ane_records *records, const char *why) {
-    return ane_fail(ANE_E_FORMAT, "%s: line %zu: %s", ane_stream_name(records->stream),
+static ane_status fail_row(const ane_table_records *records, const char *why) {
+    return ane_fail(ANE_E_FORMAT, "%s: line %zu: %s", ane_data_stream_name(records->stream),
                     records->next_line, why);
 }
 
@@ -40,17 +40,18 @@ static char choose_newline(const ane_text *text) {
 }
 
 // Drops the rows that are done with, and appends more of the file.
-static ane_status refill(ane_records *records) {
+static ane_status refill(ane_table_records *records) {
     ane_text *buffer = &records->buffer;
     buffer->length -= records->start;
     if (records->start) memmove(buffer->data, buffer->data + records->start, buffer->length);
     records->start = 0;
-    if (buffer->length > ANE_MOST_ROW_BYTES)
+    if (buffer->length > ANE_DATA_MAX_ROW_BYTES)
         return fail_row(records, "the row is over the limit of 32 MB, or a quote is never closed");
     if (!records->chunk && !(records->chunk = ane_alloc(CHUNK, 1))) return ANE_E_MEMORY;
     uint8_t *chunk = records->chunk;
     size_t size, used = 0, kept = buffer->length;
-    ANE_TRY(ane_stream_read(records->stream, chunk + records->held, CHUNK - records->held, &size));
+    ANE_TRY(
+        ane_data_stream_read(records->stream, chunk + records->held, CHUNK - records->held, &size));
     size += records->held;
     records->ended = size < CHUNK;
     if (!records->started) records->encoding = ane_encoding_detect(chunk, size, &used);
@@ -70,14 +71,14 @@ static ane_status refill(ane_records *records) {
     return fail_row(records, "expected text, found binary data");
 }
 
-static bool is_delimiter(const ane_records *records, char c) {
+static bool is_delimiter(const ane_table_records *records, char c) {
     return c == records->delimiter || (records->delimiter == ' ' && c == '\t');
 }
 
 // A quote counts only at the start of a cell, so that 5" is plain text.
 typedef enum { CELL_START, UNQUOTED, QUOTED, AFTER_QUOTE } quote_state;
 
-static quote_state follow_quotes(const ane_records *records, const char *text, size_t length,
+static quote_state follow_quotes(const ane_table_records *records, const char *text, size_t length,
                                  quote_state state) {
     if (state != QUOTED && !memchr(text, '"', length)) return state;
     for (size_t i = 0; i < length; i++) {
@@ -95,7 +96,7 @@ static quote_state follow_quotes(const ane_records *records, const char *text, s
 }
 
 // Extends *length to the end of the line. *last says whether the file ends there.
-static ane_status find_line_end(ane_records *records, size_t *length, bool *last) {
+static ane_status find_line_end(ane_table_records *records, size_t *length, bool *last) {
     for (;;) {
         size_t available = records->buffer.length - records->start;
         if (*length < available) {
@@ -109,7 +110,7 @@ static ane_status find_line_end(ane_records *records, size_t *length, bool *last
     }
 }
 
-ane_status ane_records_next(ane_records *records) {
+ane_status ane_table_records_next(ane_table_records *records) {
     records->row = NULL;
     quote_state state = CELL_START;
     size_t length = 0, lines = 1;
@@ -149,14 +150,14 @@ static size_t space_at(const char *text, size_t length, bool at_end) {
     return 0;
 }
 
-static ane_cell trimmed(const char *text, size_t length) {
+static ane_table_cell trimmed(const char *text, size_t length) {
     for (size_t size; (size = space_at(text, length, false)); length -= size) text += size;
     for (size_t size; (size = space_at(text, length, true));) length -= size;
-    return (ane_cell){text, length};
+    return (ane_table_cell){text, length};
 }
 
 // Leaves *at on the delimiter or the NUL that ends the cell.
-static ane_cell take_cell(const ane_records *records, char **at) {
+static ane_table_cell take_cell(const ane_table_records *records, char **at) {
     char *from = *at;
     while ((*from == ' ' || *from == '\t') && !is_delimiter(records, *from)) from++;
     char *start = from, *to = from;
@@ -168,15 +169,16 @@ static ane_cell take_cell(const ane_records *records, char **at) {
     return trimmed(start, (size_t)(to - start));
 }
 
-ane_status ane_records_split(ane_records *records) {
+ane_status ane_table_records_split(ane_table_records *records) {
     char *at = records->row;
     records->count = 0;
     do {
         if (records->delimiter == ' ') at += strspn(at, " \t");
         if (records->delimiter == ' ' && !*at) break;
-        if (records->count == ANE_MOST_COLUMNS)
+        if (records->count == ANE_DATA_MAX_COLUMNS)
             return ane_fail(ANE_E_FORMAT, "%s: line %zu has more than the limit of %d columns",
-                            ane_stream_name(records->stream), records->line, ANE_MOST_COLUMNS);
+                            ane_data_stream_name(records->stream), records->line,
+                            ANE_DATA_MAX_COLUMNS);
         if (records->count == records->capacity)
             ANE_TRY(ane_reserve(&records->cells, &records->capacity, records->count + 1,
                                 sizeof *records->cells));
@@ -185,16 +187,16 @@ ane_status ane_records_split(ane_records *records) {
     return ANE_OK;
 }
 
-size_t ane_cells_used(const ane_cell *cells, size_t count) {
+size_t ane_table_cells_used(const ane_table_cell *cells, size_t count) {
     while (count && !cells[count - 1].length) count--;
     return count;
 }
 
-ane_status ane_records_next_cells(ane_records *records) {
+ane_status ane_table_records_next_cells(ane_table_records *records) {
     do {
-        ANE_TRY(ane_records_next(records));
+        ANE_TRY(ane_table_records_next(records));
         if (!records->row) return ANE_OK;
-        ANE_TRY(ane_records_split(records));
-    } while (!ane_cells_used(records->cells, records->count));
+        ANE_TRY(ane_table_records_split(records));
+    } while (!ane_table_cells_used(records->cells, records->count));
     return ANE_OK;
 }

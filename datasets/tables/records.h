@@ -7,16 +7,16 @@
 typedef struct {
     const char *text;  // UTF-8 or Windows-1252, without quotes or spaces around it.
     size_t length;
-} ane_cell;
+} ane_table_cell;
 
 typedef struct {
-    ane_stream *stream;
+    ane_data_stream *stream;
     char delimiter;  // A space stands for any run of spaces and tabs.
 
     char *row;  // The current row as the file has it, ending in NUL. NULL at the end.
     size_t row_length;
-    size_t line;      // Where it starts, from 1.
-    ane_cell *cells;  // Once it is split.
+    size_t line;            // Where it starts, from 1.
+    ane_table_cell *cells;  // Once it is split.
     size_t count, capacity;
 
     ane_encoding encoding;
@@ -26,17 +26,17 @@ typedef struct {
     uint8_t *chunk;
     size_t held;  // Bytes at the start of `chunk` that are half of a UTF-16 character.
     bool started, ended;
-} ane_records;
+} ane_table_records;
 
 // Starts, or starts again, from the top. `records` is {.stream = stream} at first.
-void ane_records_rewind(ane_records *records, char delimiter);
+void ane_table_records_rewind(ane_table_records *records, char delimiter);
 // Moves to the next row, which quotes may carry over several lines.
-ane_status ane_records_next(ane_records *records);
+ane_status ane_table_records_next(ane_table_records *records);
 // Cuts up the current row in place.
-ane_status ane_records_split(ane_records *records);
+ane_status ane_table_records_split(ane_table_records *records);
 // Moves to the next row that has something in a cell, and splits it.
-ane_status ane_records_next_cells(ane_records *records);
-void ane_records_free(ane_records *records);
+ane_status ane_table_records_next_cells(ane_table_records *records);
+void ane_table_records_free(ane_table_records *records);
 
 // The number of cells up to the last that is not empty.
-size_t ane_cells_used(const ane_cell *cells, size_t count);
+size_t ane_table_cells_used(const ane_table_cell *cells, size_t count);

@@ -4,17 +4,17 @@
 #include <string.h>
 
 void ane_table_free(ane_table *table) {
-    ane_records_free(&table->records);
+    ane_table_records_free(&table->records);
     ane_names_free(&table->names);
 }
 
 void ane_table_rewind(ane_table *table) {
-    ane_records_rewind(&table->records, table->records.delimiter);
+    ane_table_records_rewind(&table->records, table->records.delimiter);
 }
 
 ane_status ane_table_next_row(ane_table *table) {
-    ane_records *records = &table->records;
-    do ANE_TRY(ane_records_next(records));
+    ane_table_records *records = &table->records;
+    do ANE_TRY(ane_table_records_next(records));
     while (records->row && records->line < table->first_line);
     return ANE_OK;
 }
@@ -22,18 +22,18 @@ ane_status ane_table_next_row(ane_table *table) {
 static bool repeats_header(const ane_table *table) {
     // From the end, where a sample differs at once.
     for (size_t column = table->width; column-- > table->first_column;) {
-        ane_cell cell = table->records.cells[column];
-        if (!ane_same_word(cell.text, cell.length, table->names.items[column])) return false;
-        if (ane_cell_is_number(cell)) return false;
+        ane_table_cell cell = table->records.cells[column];
+        if (!ane_data_same_word(cell.text, cell.length, table->names.items[column])) return false;
+        if (ane_table_cell_is_number(cell)) return false;
     }
     return table->header;
 }
 
 ane_status ane_table_split(ane_table *table, bool *blank) {
-    ane_records *records = &table->records;
+    ane_table_records *records = &table->records;
     bool comment = records->row[0] == '#';
-    ANE_TRY(ane_records_split(records));
-    size_t used = ane_cells_used(records->cells, records->count);
+    ANE_TRY(ane_table_records_split(records));
+    size_t used = ane_table_cells_used(records->cells, records->count);
     bool fits = records->count >= table->width && used <= table->width;
     *blank = !used || (comment && !fits) || (fits && repeats_header(table));
     if (*blank || fits) return ANE_OK;
@@ -55,11 +55,11 @@ ane_status ane_table_next(ane_table *table) {
     return ANE_OK;
 }
 
-ane_phrase ane_table_column_phrase(const ane_table *table, size_t column) {
+ane_data_phrase ane_table_column_phrase(const ane_table *table, size_t column) {
     return ane_quote(table->names.items[column], strlen(table->names.items[column]));
 }
 
-void ane_table_set_error(const ane_table *table, size_t line, size_t column, ane_cell cell,
+void ane_table_set_error(const ane_table *table, size_t line, size_t column, ane_table_cell cell,
                          const char *why) {
     ane_set_error("%s: line %zu, column %zu%s%s%s: %s %s", table->source, line, column + 1,
                   table->header ? " (" : "",
@@ -69,11 +69,11 @@ void ane_table_set_error(const ane_table *table, size_t line, size_t column, ane
 }
 
 ane_status ane_table_fail_number(const ane_table *table, size_t column) {
-    ane_cell cell = table->records.cells[column];
+    ane_table_cell cell = table->records.cells[column];
     const char *why = "is not a number that can be used";
-    if (ane_cell_is_missing(cell)) why = "is a missing value; fill it in, or remove the row";
+    if (ane_table_cell_is_missing(cell)) why = "is a missing value; fill it in, or remove the row";
     if (!cell.length) why = "is empty; fill it in, or remove the row";
-    if (ane_cell_is_number(cell))
+    if (ane_table_cell_is_number(cell))
         why = table->mark == '.' ? "has a decimal comma, but other numbers have a point"
                                  : "has a decimal point, but other numbers have a comma";
     return ane_table_fail(table, table->records.line, column, cell, why);
@@ -91,13 +91,14 @@ static void note_layout(const ane_table *table, ane_data *data) {
 static ane_status record_layout(const ane_table *table, ane_schema *schema) {
     schema->header = table->header;
     schema->table_width = (int)(table->width - table->first_column);
-    if (table->label == ANE_NO_COLUMN) return ANE_OK;
+    if (table->label == ANE_TABLE_NO_COLUMN) return ANE_OK;
     schema->label_position = (int)(table->label - table->first_column);
     schema->label = ane_strdup(table->names.items[table->label]);
     return schema->label ? ANE_OK : ANE_E_MEMORY;
 }
 
-ane_status ane_read_table(ane_stream *stream, ane_options options, ane_data *data) {
+ane_status ane_data_read_table(ane_data_stream *stream, const ane_data_options *options,
+                               ane_data *data) {
     ane_table table;
     bool done = false;
     ane_status status = ane_table_open(stream, options, &data->schema, &table);
@@ -111,7 +112,7 @@ ane_status ane_read_table(ane_stream *stream, ane_options options, ane_data *dat
     return status;
 }
 
-ane_status ane_table_probe(ane_stream *stream, size_t *width, bool *regular) {
+ane_status ane_table_probe(ane_data_stream *stream, size_t *width, bool *regular) {
     ane_data_options options = ane_data_options_default();
     ane_table table;
     ane_status status = ane_table_open(stream, &options, &(ane_schema){0}, &table);

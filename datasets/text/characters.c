@@ -33,19 +33,19 @@ static ane_status decode(const char *source, const char *text, size_t length, an
     return count ? ANE_OK : ane_fail(ANE_E_FORMAT, "%s: it holds no text", source);
 }
 
-static ane_status read_codes(ane_stream *input, ane_data *data) {
-    const char *source = ane_stream_name(input);
+static ane_status read_codes(ane_data_stream *input, ane_data *data) {
+    const char *source = ane_data_stream_name(input);
     ane_bytes file = {0};
-    bool too_long =
-        !ane_stream_gzipped(input) && ane_stream_size_bound(input) > ANE_MOST_TEXT_BYTES;
-    if (!too_long) ANE_TRY(ane_stream_read_all(input, ANE_MOST_TEXT_BYTES, &file));
+    bool too_long = !ane_data_stream_gzipped(input) &&
+                    ane_data_stream_size_bound(input) > ANE_DATA_MAX_TEXT_BYTES;
+    if (!too_long) ANE_TRY(ane_data_stream_read_all(input, ANE_DATA_MAX_TEXT_BYTES, &file));
     ane_status status = ANE_OK;
     size_t mark;
     ane_encoding encoding = ane_encoding_detect(file.data, file.size, &mark);
     ane_text converted = {0};
-    if (too_long || file.size > ANE_MOST_TEXT_BYTES) {
+    if (too_long || file.size > ANE_DATA_MAX_TEXT_BYTES) {
         status = ane_fail(ANE_E_FORMAT, "%s: the text is over the limit of %d MB", source,
-                          ANE_MOST_TEXT_BYTES >> 20);
+                          ANE_DATA_MAX_TEXT_BYTES >> 20);
     } else if (encoding == ANE_UTF8) {
         status = decode(source, (const char *)file.data + mark, file.size - mark, data);
     } else {
@@ -73,9 +73,9 @@ static ane_status collect_characters(const char *source, ane_data *data, int32_t
             ANE_TRY(
                 ane_names_add(names, character, ane_utf8_encode((uint32_t)code, character), NULL));
     }
-    if (names->count <= ANE_MOST_OUTPUTS) return ANE_OK;
+    if (names->count <= ANE_DATA_MAX_OUTPUTS) return ANE_OK;
     return ane_fail(ANE_E_FORMAT, "%s: it has more than the limit of %d different characters",
-                    source, ANE_MOST_OUTPUTS);
+                    source, ANE_DATA_MAX_OUTPUTS);
 }
 
 // `tokens` has room for each code point's token plus 1.
@@ -102,15 +102,16 @@ static ane_status keep_split(const char *source, ane_split split, ane_data *data
     size_t all = data->info.samples, training = all * (TEST_PARTS - 1) / TEST_PARTS;
     data->info.has_test_split = all >= 2 * TEST_PARTS;
     if (!data->info.has_test_split)
-        return split == ANE_SPLIT_TEST ? ane_fail_no_test_split(source) : ANE_OK;
+        return split == ANE_SPLIT_TEST ? ane_data_fail_no_test_split(source) : ANE_OK;
     data->info.samples = split == ANE_SPLIT_TEST ? all - training : training;
     if (split == ANE_SPLIT_TEST)
         memmove(data->x, ane_data_row(data, training), (all - training) * sizeof(int32_t));
     return ANE_OK;
 }
 
-ane_status ane_read_text(ane_stream *input, ane_options options, ane_data *data) {
-    const char *source = ane_stream_name(input);
+ane_status ane_data_read_text(ane_data_stream *input, const ane_data_options *options,
+                              ane_data *data) {
+    const char *source = ane_data_stream_name(input);
     data->info.format = "text";
     data->schema.task = ANE_TASK_TEXT;
     data->element = ANE_I32;

@@ -13,6 +13,8 @@ typedef enum {
     ANE_TASK_TEXT,     // The next character.
 } ane_task;
 
+typedef enum { ANE_DATES_AUTO, ANE_DATES_DAY_FIRST, ANE_DATES_MONTH_FIRST } ane_date_order;
+
 typedef struct {
     size_t size;
     // A source without splits is read whole as ANE_SPLIT_TRAIN, and gives ANE_E_ARGUMENT for
@@ -28,7 +30,16 @@ typedef struct {
     bool for_prediction;
     bool transpose;     // Swaps images' rows and columns, as EMNIST needs.
     int width, height;  // To scale images to. 0: from the images.
-    int threads;        // For decoding. 0: all usable cores.
+    int threads;        // The threads that decode images, or 0 for all usable cores.
+    // Columns of a table to leave out, by name or by position from 1, with commas between them.
+    const char *ignore;
+    // How to read a column of dates, such as 01/02/2024, that fits either order.
+    ane_date_order date_order;
+    // Set this with `schema` to train a model further. The inputs are still read in the schema's
+    // terms, but classes and characters that it lacks are appended to its own. If the data has none
+    // of its classes, or `label` or `task` asks for other targets, the targets start afresh. The
+    // notes say what is new, and the data set's own schema includes it.
+    bool extend_schema;
 } ane_data_options;
 
 ANE_API void ane_data_options_init(ane_data_options *options, size_t size);
@@ -55,6 +66,7 @@ typedef struct {
     // For numbers that were standardised, else NULL: `outputs` of each. In the file's units a
     // target is mean + scale * what ane_data_read() gives.
     const float *target_mean, *target_scale;
+    const char *id_column;  // The table's column that identifies its rows, or NULL.
 } ane_data_info;
 
 // `source` is "sample" (the built-in digits), "mnist", "fashion-mnist" or a path.
@@ -82,6 +94,9 @@ ANE_API const ane_data_info *ane_data_describe(const ane_data *data);
 ANE_API ane_status ane_data_read(const ane_data *data, size_t index, float *x, float *target);
 // Where a sample came from: a file's name or a line's number. Empty if there is no more to say.
 ANE_API const char *ane_data_origin(const ane_data *data, size_t index);
+// Returns the sample's cell in `id_column`, or NULL if there is no such column. The data set owns
+// the text.
+ANE_API const char *ane_data_id(const ane_data *data, size_t index);
 
 // `total` is 0 while unknown. Return false to cancel.
 typedef bool (*ane_download_fn)(void *context, const char *file, uint64_t done, uint64_t total);

@@ -54,13 +54,9 @@ static int stop_server(void **state) {
     return server <= 0 || kill(server, SIGKILL) != 0 || waitpid(server, NULL, 0) != server;
 }
 
-static ane_remote_set toy_set(const char *name, const char *first, const char *second) {
+static ane_data_remote_set toy_set(const char *name, const char *first, const char *second) {
     uint32_t checksum = (uint32_t)crc32(0, (const uint8_t *)"content", 7);
-    return (ane_remote_set){name, {first, second}, {{"file.gz", 7, checksum}}};
-}
-
-static void skip_without_libcurl(void) {
-    if (ane_data_fetch("mnist", missing, NULL, NULL) == ANE_E_UNAVAILABLE) skip();
+    return (ane_data_remote_set){name, {first, second}, {{"file.gz", 7, checksum}}};
 }
 
 static bool count_bytes(void *context, const char *file, uint64_t done, uint64_t total) {
@@ -71,23 +67,21 @@ static bool count_bytes(void *context, const char *file, uint64_t done, uint64_t
 
 static void a_bad_mirror_gives_way_and_the_cache_is_kept_sound(void **state) {
     (void)state;
-    skip_without_libcurl();
-    ane_remote_set set = toy_set("toy", html, good), offline = toy_set("toy", missing, NULL);
+    ane_data_remote_set set = toy_set("toy", html, good), offline = toy_set("toy", missing, NULL);
     uint64_t done = 0;
     size_t size;
-    assert_ok(ane_remote_fetch(&set, count_bytes, &done));
+    assert_ok(ane_data_remote_fetch(&set, count_bytes, &done));
     free(read_file(temp_path("cache/data/toy/file.gz"), &size));
     assert_int_equal(done, size);
-    assert_ok(ane_remote_fetch(&offline, NULL, NULL));
+    assert_ok(ane_data_remote_fetch(&offline, NULL, NULL));
     make_gzip("cache/data/toy/file.gz", "c0ntent", 7);
-    assert_fails(ane_remote_fetch(&offline, NULL, NULL), ANE_E_IO, "404");
-    assert_ok(ane_remote_fetch(&set, NULL, NULL));
-    assert_ok(ane_remote_fetch(&offline, NULL, NULL));
+    assert_fails(ane_data_remote_fetch(&offline, NULL, NULL), ANE_E_IO, "404");
+    assert_ok(ane_data_remote_fetch(&set, NULL, NULL));
+    assert_ok(ane_data_remote_fetch(&offline, NULL, NULL));
 }
 
 static void failures_leave_nothing_and_give_advice(void **state) {
     (void)state;
-    skip_without_libcurl();
     assert_fails(ane_data_fetch("mnist", good, NULL, NULL), ANE_E_FORMAT, "checksum is wrong");
     assert_contains(ane_last_error(), "If this machine is offline, copy");
     assert_fails(ane_data_fetch("mnist", good, count_bytes, NULL), ANE_E_IO, "cancelled");

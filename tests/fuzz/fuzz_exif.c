@@ -2,7 +2,8 @@
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    int orientation = ane_exif_orientation(data, size);
+    int orientation;
+    fuzz_check(!ane_image_orientation(data, size, &orientation));
     fuzz_check(orientation >= 1 && orientation <= 8);
     return 0;
 }
@@ -12,7 +13,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 #define SEED(bytes) seed((const uint8_t *)(bytes), sizeof(bytes) - 1)
 
 static void seed(const uint8_t *bytes, size_t size) {
-    fuzz_check(ane_exif_orientation(bytes, size) == 6);
+    int orientation;
+    fuzz_check(!ane_image_orientation(bytes, size, &orientation) && orientation == 6);
     fuzz_seed(bytes, size);
 }
 

@@ -1,4 +1,4 @@
-// The outline check and stb_image together.
+// An input is an image file, which goes through the header check and then stb_image.
 #include "ane_train/base/file.h"
 #include "datasets/images/decode.h"
 #include "tests/fuzz/fuzz.h"
@@ -7,13 +7,15 @@ enum { MOST_PIXELS = 1 << 16 };  // Larger pictures only cost time.
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     ane_bytes file = {(uint8_t *)data, size};
-    ane_bitmap header, bitmap;
-    if (ane_bitmap_probe("image", file, &header) || header.width * header.height > MOST_PIXELS)
+    ane_image_bitmap header, bitmap;
+    if (ane_image_bitmap_probe("image", file, &header) ||
+        header.width * header.height > MOST_PIXELS)
         return 0;
-    if (ane_bitmap_decode("image", file, &bitmap)) return 0;
+    if (ane_image_bitmap_decode("image", file, &bitmap)) return 0;
     fuzz_check(bitmap.width == header.width && bitmap.height == header.height);
     fuzz_check(bitmap.channels >= 1 && bitmap.channels <= 4 && bitmap.white > 0);
-    size_t bytes = (size_t)bitmap.width * bitmap.height * bitmap.channels * (bitmap.deep ? 2 : 1);
+    size_t bytes =
+        (size_t)bitmap.width * bitmap.height * bitmap.channels * (bitmap.sixteen_bits ? 2 : 1);
     (void)((volatile uint8_t *)bitmap.pixels)[bytes - 1];
     free(bitmap.pixels);
     return 0;

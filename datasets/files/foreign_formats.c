@@ -32,7 +32,7 @@ static bool is_web_page(const char *text, size_t size) {
         size--;
     }
     for (size_t i = 0; i < ANE_LENGTH(openings); i++)
-        if (ane_same_word(text, ANE_MIN(size, strlen(openings[i])), openings[i])) return true;
+        if (ane_data_same_word(text, ANE_MIN(size, strlen(openings[i])), openings[i])) return true;
     return false;
 }
 
@@ -45,11 +45,11 @@ static const char *known_phrase(const uint8_t *start, size_t size) {
     return is_web_page((const char *)start, size) ? "a web page (perhaps a failed download)" : NULL;
 }
 
-bool ane_content_foreign(const uint8_t *start, size_t size) {
+bool ane_data_is_foreign_format(const uint8_t *start, size_t size) {
     return known_phrase(start, size) != NULL;
 }
 
-const char *ane_content_phrase(const uint8_t *start, size_t size) {
+const char *ane_data_format_phrase(const uint8_t *start, size_t size) {
     if (!size) return "an empty file";
     const char *phrase = known_phrase(start, size);
     if (phrase) return phrase;

@@ -1,4 +1,4 @@
-#include "datasets/images/ink.h"
+#include "datasets/images/foreground.h"
 
 #include <math.h>
 #include <string.h>
@@ -7,9 +7,9 @@ enum { LEVELS = 256 };
 
 // The picture without its dark details (a closing), or without its light ones (an opening). Its
 // edges are first carried on by `radius`, so that a shadow that runs out of it is no detail.
-static ane_status find_ground(ane_image_channel picture, int radius, bool light,
-                              ane_image_channel *out) {
-    ANE_TRY(ane_plane_create(picture.width + 2 * radius, picture.height + 2 * radius, out));
+static ane_status find_background(ane_image_channel picture, int radius, bool light,
+                                  ane_image_channel *out) {
+    ANE_TRY(ane_image_channel_create(picture.width + 2 * radius, picture.height + 2 * radius, out));
     for (int y = 0; y < out->height; y++) {
         int row = ANE_MIN(ANE_MAX(y - radius, 0), picture.height - 1);
         for (int x = 0; x < out->width; x++) {
@@ -17,37 +17,39 @@ static ane_status find_ground(ane_image_channel picture, int radius, bool light,
             out->values[y * out->width + x] = picture.values[row * picture.width + column];
         }
     }
-    ANE_TRY(ane_plane_spread(*out, radius, light));
-    return ane_plane_spread(*out, radius, !light);
+    ANE_TRY(ane_image_channel_spread(*out, radius, light));
+    return ane_image_channel_spread(*out, radius, !light);
 }
 
-static double mean_of(ane_image_channel plane) {
+static double mean_of(ane_image_channel channel) {
     double sum = 0;
-    for (int i = 0; i < ane_plane_area(plane); i++) sum += plane.values[i];
-    return sum / ane_plane_area(plane);
+    for (int i = 0; i < ane_image_channel_area(channel); i++) sum += channel.values[i];
+    return sum / ane_image_channel_area(channel);
 }
 
-static double border_mean(ane_image_channel plane) {
+static double border_mean(ane_image_channel channel) {
     double sum = 0;
-    const float *last_row = plane.values + (plane.height - 1) * plane.width;
-    for (int x = 0; x < plane.width; x++) sum += plane.values[x] + last_row[x];
-    for (int y = 0; y < plane.height; y++)
-        sum += plane.values[y * plane.width] + plane.values[(y + 1) * plane.width - 1];
-    return sum / (2 * (plane.width + plane.height));
+    const float *last_row = channel.values + (channel.height - 1) * channel.width;
+    for (int x = 0; x < channel.width; x++) sum += channel.values[x] + last_row[x];
+    for (int y = 0; y < channel.height; y++)
+        sum += channel.values[y * channel.width] + channel.values[(y + 1) * channel.width - 1];
+    return sum / (2 * (channel.width + channel.height));
 }
 
-// Ink is the rarer extreme: around a line, most pixels are nearer to the ground than to the line.
-static ane_status is_ink_dark(ane_image_channel picture, int radius, bool *dark) {
-    size_t area = (size_t)ane_plane_area(picture);
+// Ink is the rarer extreme: around a line, most pixels are nearer to the background than to the
+// line.
+static ane_status is_foreground_dark(ane_image_channel picture, int radius, bool *dark) {
+    size_t area = (size_t)ane_image_channel_area(picture);
     float *both = ane_alloc(2 * area, sizeof *both);
     if (!both) return ANE_E_MEMORY;
     ane_image_channel high = {both, picture.width, picture.height}, low = high;
     low.values += area;
     memcpy(high.values, picture.values, area * sizeof *both);
     memcpy(low.values, picture.values, area * sizeof *both);
-    ane_status status = ane_plane_spread(high, radius, true);
-    if (!status) status = ane_plane_spread(low, radius, false);
-    // A bold figure that fills the picture is not rare, but its paper still shows at the border.
+    ane_status status = ane_image_channel_spread(high, radius, true);
+    if (!status) status = ane_image_channel_spread(low, radius, false);
+    // A bold figure that fills the picture is not rare, but its background still shows at the
+    // border.
     bool filled = mean_of(high) - mean_of(low) > 0.3;
     double middle = (mean_of(high) + mean_of(low)) / 2;
     *dark = mean_of(picture) > middle || (filled && border_mean(picture) > middle);
@@ -55,32 +57,35 @@ static ane_status is_ink_dark(ane_image_channel picture, int radius, bool *dark)
     return status;
 }
 
-static ane_status remove_ground(ane_image_channel picture, bool solid, ane_ink_report *report) {
+static ane_status remove_background(ane_image_channel picture, bool solid,
+                                    ane_image_foreground_report *report) {
     int side = ANE_MAX(picture.width, picture.height);
     if (solid)
         report->dark = mean_of(picture) < border_mean(picture);
     else
-        ANE_TRY(is_ink_dark(picture, side / 10 + 1, &report->dark));
-    ane_image_channel ground;
+        ANE_TRY(is_foreground_dark(picture, side / 10 + 1, &report->dark));
+    ane_image_channel background;
     int radius = side / (solid ? 2 : 6) + 1;
-    ane_status status = find_ground(picture, radius, report->dark, &ground);
+    ane_status status = find_background(picture, radius, report->dark, &background);
     float lowest = 1, highest = 0;
-    for (int i = 0; !status && i < ane_plane_area(picture); i++) {
+    for (int i = 0; !status && i < ane_image_channel_area(picture); i++) {
         int x = i % picture.width + radius, y = i / picture.width + radius;
-        float bare = ground.values[y * ground.width + x], gap = fabsf(bare - picture.values[i]);
-        // A shadow dims ink and paper alike. The floor keeps the noise of dark parts down.
+        float bare = background.values[y * background.width + x],
+              gap = fabsf(bare - picture.values[i]);
+        // A shadow dims foreground and background alike. The floor keeps the noise of dark parts
+        // down.
         picture.values[i] = report->dark ? gap / fmaxf(bare, 0.25f) : gap;
         lowest = fminf(lowest, bare);
         highest = fmaxf(highest, bare);
     }
     report->uneven = highest - lowest > 0.1f;
-    free(ground.values);
+    free(background.values);
     return status;
 }
 
 typedef struct {
-    float paper, threshold, ink;
-} ink_levels;
+    float background, threshold, foreground;
+} grey_levels;
 
 // The level below which `share` of the counts from `first` on lie.
 static int quantile(const double *counts, int first, double share) {
@@ -92,7 +97,7 @@ static int quantile(const double *counts, int first, double share) {
     return level;
 }
 
-// Otsu's method: the first level of ink that sets it furthest apart from paper.
+// Otsu's method: the first level of foreground that sets it furthest apart from background.
 static int best_threshold(const double *counts, int lowest) {
     double total = 0, sum = 0, below = 0, sum_below = 0, best = 0;
     for (int i = 0; i < LEVELS; i++) {
@@ -113,24 +118,24 @@ static int best_threshold(const double *counts, int lowest) {
     return chosen;
 }
 
-static ink_levels find_levels(ane_image_channel ink, bool solid) {
+static grey_levels find_levels(ane_image_channel foreground, bool solid) {
     enum { FAINTEST = 14, NOISE_SPREADS = 6 };
     double counts[LEVELS] = {0};
-    for (int i = 0; i < ane_plane_area(ink); i++)
-        counts[(int)(fminf(ink.values[i], 1) * (LEVELS - 1))]++;
-    int paper = quantile(counts, 0, solid ? 0.15 : 0.4);
-    int noise = paper - quantile(counts, 0, solid ? 0.05 : 0.15);
-    int lowest = ANE_MIN(paper + ANE_MAX(NOISE_SPREADS * noise, FAINTEST), LEVELS - 1);
+    for (int i = 0; i < ane_image_channel_area(foreground); i++)
+        counts[(int)(fminf(foreground.values[i], 1) * (LEVELS - 1))]++;
+    int background = quantile(counts, 0, solid ? 0.15 : 0.4);
+    int noise = background - quantile(counts, 0, solid ? 0.05 : 0.15);
+    int lowest = ANE_MIN(background + ANE_MAX(NOISE_SPREADS * noise, FAINTEST), LEVELS - 1);
     int threshold = solid ? lowest : best_threshold(counts, lowest);
     int full = quantile(counts, threshold, solid ? 0.99 : 0.6);
     // Lower than Otsu's, so that the faint parts of a stroke stay joined to it.
-    threshold = ANE_MAX(lowest, (paper + 2 * threshold) / 3);
+    threshold = ANE_MAX(lowest, (background + 2 * threshold) / 3);
     float unit = 1.0f / (LEVELS - 1);
-    return (ink_levels){(float)paper * unit, (float)threshold * unit,
-                        (float)ANE_MAX(full, paper + 1) * unit};
+    return (grey_levels){(float)background * unit, (float)threshold * unit,
+                         (float)ANE_MAX(full, background + 1) * unit};
 }
 
-// Joined pixels of ink.
+// Joined pixels of foreground.
 typedef struct {
     int left, top, right, bottom;
     double mass;
@@ -138,7 +143,7 @@ typedef struct {
 } mark;
 
 typedef struct {
-    ane_image_channel ink;
+    ane_image_channel foreground;
     float threshold;
     int *owners;  // Of each pixel: its mark's position plus 1, or 0.
     int *pending;
@@ -155,17 +160,18 @@ static void include(mark *box, mark part) {
 }
 
 static mark flood(mark_map *map, int start) {
-    int width = map->ink.width, waiting = 1, owner = (int)map->count + 1;
-    mark found = {width, map->ink.height, 0, 0, 0, false};
+    int width = map->foreground.width, waiting = 1, owner = (int)map->count + 1;
+    mark found = {width, map->foreground.height, 0, 0, 0, false};
     map->pending[0] = start;
     map->owners[start] = owner;
     while (waiting) {
         int at = map->pending[--waiting], x = at % width, y = at / width;
-        include(&found, (mark){x, y, x, y, map->ink.values[at], false});
-        for (int row = ANE_MAX(y - 1, 0); row <= ANE_MIN(y + 1, map->ink.height - 1); row++) {
+        include(&found, (mark){x, y, x, y, map->foreground.values[at], false});
+        for (int row = ANE_MAX(y - 1, 0); row <= ANE_MIN(y + 1, map->foreground.height - 1);
+             row++) {
             for (int column = ANE_MAX(x - 1, 0); column <= ANE_MIN(x + 1, width - 1); column++) {
                 int next = row * width + column;
-                if (map->owners[next] || map->ink.values[next] < map->threshold) continue;
+                if (map->owners[next] || map->foreground.values[next] < map->threshold) continue;
                 map->owners[next] = owner;
                 map->pending[waiting++] = next;
             }
@@ -175,12 +181,12 @@ static mark flood(mark_map *map, int start) {
 }
 
 static ane_status find_marks(mark_map *map) {
-    size_t area = (size_t)ane_plane_area(map->ink);
+    size_t area = (size_t)ane_image_channel_area(map->foreground);
     map->owners = ane_alloc(2 * area, sizeof *map->owners);
     if (!map->owners) return ANE_E_MEMORY;
     map->pending = map->owners + area;
     for (int at = 0; at < (int)area; at++) {
-        if (map->owners[at] || map->ink.values[at] < map->threshold) continue;
+        if (map->owners[at] || map->foreground.values[at] < map->threshold) continue;
         ANE_TRY(ane_reserve(&map->marks, &map->capacity, map->count + 1, sizeof *map->marks));
         map->marks[map->count] = flood(map, at);
         map->count++;
@@ -189,8 +195,8 @@ static ane_status find_marks(mark_map *map) {
 }
 
 static int edges_touched(const mark_map *map, mark box) {
-    return (box.left == 0) + (box.top == 0) + (box.right == map->ink.width - 1) +
-           (box.bottom == map->ink.height - 1);
+    return (box.left == 0) + (box.top == 0) + (box.right == map->foreground.width - 1) +
+           (box.bottom == map->foreground.height - 1);
 }
 
 // What runs out of the picture is more likely a page's edge or a shadow than the figure.
@@ -229,18 +235,20 @@ static void choose_figure(mark_map *map) {
     }
 }
 
-ane_status ane_ink_extract(ane_image_channel picture, bool solid, ane_ink_report *out) {
-    *out = (ane_ink_report){0};
-    ANE_TRY(remove_ground(picture, solid, out));
-    ink_levels levels = find_levels(picture, solid);
-    mark_map map = {.ink = picture, .threshold = levels.threshold};
+ane_status ane_image_extract_foreground(ane_image_channel picture, bool solid,
+                                        ane_image_foreground_report *out) {
+    *out = (ane_image_foreground_report){0};
+    ANE_TRY(remove_background(picture, solid, out));
+    grey_levels levels = find_levels(picture, solid);
+    mark_map map = {.foreground = picture, .threshold = levels.threshold};
     ane_status status = find_marks(&map);
     out->found = !status && map.count;
     if (out->found) choose_figure(&map);
-    for (int i = 0; out->found && i < ane_plane_area(picture); i++) {
+    for (int i = 0; out->found && i < ane_image_channel_area(picture); i++) {
         bool kept = map.owners[i] && map.marks[map.owners[i] - 1].kept;
-        float ink = (picture.values[i] - levels.paper) / (levels.ink - levels.paper);
-        picture.values[i] = kept ? fminf(ink, 1) : 0;
+        float foreground =
+            (picture.values[i] - levels.background) / (levels.foreground - levels.background);
+        picture.values[i] = kept ? fminf(foreground, 1) : 0;
         out->specks = out->specks || (map.owners[i] && !kept);
     }
     free(map.owners);

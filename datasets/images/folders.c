@@ -8,22 +8,22 @@
 enum { DEEPEST_FOLDER = 8 };
 
 // Formats that cannot be decoded are here too, so that they are refused rather than passed over.
-bool ane_names_image(const char *name) {
+bool ane_image_has_ending(const char *name) {
     static const char *const endings[] = {".png", ".jpg",  ".jpeg", ".jpe",  ".jfif", ".bmp",
                                           ".gif", ".pgm",  ".ppm",  ".pnm",  ".heic", ".heif",
                                           ".tif", ".tiff", ".webp", ".avif", NULL};
-    return ane_path_has_ending(name, endings);
+    return ane_data_has_ending(name, endings);
 }
 
 typedef struct {
     ane_data *data;
     ane_names classes;
     size_t label_capacity, skipped;
-} gatherer;
+} image_list;
 
-static ane_status add_files(gatherer *found, const char *folder, const ane_names *files) {
+static ane_status add_files(image_list *found, const char *folder, const ane_names *files) {
     for (size_t i = 0; i < files->count; i++) {
-        if (!ane_names_image(files->items[i])) {
+        if (!ane_image_has_ending(files->items[i])) {
             found->skipped++;
             continue;
         }
@@ -36,23 +36,23 @@ static ane_status add_files(gatherer *found, const char *folder, const ane_names
     return ANE_OK;
 }
 
-static ane_status add_tree(gatherer *found, const char *parent, const char *name, int depth) {
+static ane_status add_tree(image_list *found, const char *parent, const char *name, int depth) {
     if (depth > DEEPEST_FOLDER)
         return ane_fail(ANE_E_FORMAT, "%s: folders are nested over the limit of %d deep", parent,
                         DEEPEST_FOLDER);
     char *path = ane_path_join(parent, name);
     if (!path) return ANE_E_MEMORY;
-    ane_listing listing;
-    ane_status status = ane_folder_list(path, &listing);
+    ane_data_listing listing;
+    ane_status status = ane_data_list_folder(path, &listing);
     if (!status) status = add_files(found, path, &listing.files);
     for (size_t i = 0; !status && i < listing.folders.count; i++)
         status = add_tree(found, path, listing.folders.items[i], depth + 1);
-    ane_listing_free(&listing);
+    ane_data_listing_free(&listing);
     free(path);
     return status;
 }
 
-static ane_status add_class(gatherer *found, const char *parent, const char *name) {
+static ane_status add_class(image_list *found, const char *parent, const char *name) {
     ane_data *data = found->data;
     size_t first = data->files.count;
     ANE_TRY(add_tree(found, parent, name, 1));
@@ -72,7 +72,7 @@ static ane_status add_class(gatherer *found, const char *parent, const char *nam
     return status;
 }
 
-static ane_status gather(gatherer *found, const char *path, const ane_listing *listing) {
+static ane_status gather(image_list *found, const char *path, const ane_data_listing *listing) {
     ane_data *data = found->data;
     for (size_t i = 0; i < listing->folders.count; i++)
         ANE_TRY(add_class(found, path, listing->folders.items[i]));
@@ -98,23 +98,24 @@ static ane_status gather(gatherer *found, const char *path, const ane_listing *l
                     path);
 }
 
-ane_status ane_read_image_folder(const char *path, const ane_listing *listing, ane_options options,
-                                 ane_data *data) {
+ane_status ane_data_read_image_folder(const char *path, const ane_data_listing *listing,
+                                      const ane_data_options *options, ane_data *data) {
     if (options->task == ANE_TASK_NUMBERS || options->label)
         return ane_fail(ANE_E_ARGUMENT, "%s: the targets of images are their folders' names", path);
-    gatherer found = {.data = data};
+    image_list found = {.data = data};
     ane_status status = gather(&found, path, listing);
     data->info.samples = data->files.count;
-    data->origin = ANE_ORIGIN_FILE;
+    data->origin = ANE_DATA_ORIGIN_FILE;
     if (!status && data->labels) status = ane_data_name_classes(data, path, &found.classes);
     ane_names_free(&found.classes);
-    return status ? status : ane_images_load(path, NULL, options, data);
+    return status ? status : ane_image_load_files(path, NULL, options, data);
 }
 
-ane_status ane_read_image_file(ane_stream *stream, ane_options options, ane_data *data) {
-    const char *path = ane_stream_name(stream);
+ane_status ane_data_read_image_file(ane_data_stream *stream, const ane_data_options *options,
+                                    ane_data *data) {
+    const char *path = ane_data_stream_name(stream);
     ANE_TRY(ane_names_add(&data->files, path, strlen(path), NULL));
-    ANE_TRY(ane_images_load(path, stream, options, data));
+    ANE_TRY(ane_image_load_files(path, stream, options, data));
     if (data->for_prediction) return ANE_OK;
     return ane_fail(
         ANE_E_FORMAT,

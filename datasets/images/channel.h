@@ -9,10 +9,10 @@ typedef struct {
 } ane_image_channel;
 
 // Zeroed. The caller frees `values`.
-ane_status ane_plane_create(int width, int height, ane_image_channel *out);
+ane_status ane_image_channel_create(int width, int height, ane_image_channel *out);
 
-static inline int ane_plane_area(ane_image_channel plane) {
-    return plane.width * plane.height;
+static inline int ane_image_channel_area(ane_image_channel channel) {
+    return channel.width * channel.height;
 }
 
 // A picture that gives its rows on demand, so that a large one is never held as floats.
@@ -20,21 +20,22 @@ typedef struct {
     int width, height;
     void (*read_row)(const void *context, int y, float *row);
     const void *context;
-} ane_row_source;
+} ane_image_row_source;
 
 // A part of a picture, in its pixels.
 typedef struct {
     double left, top, width, height;
 } ane_image_crop;
 
-// Borrows the plane.
-ane_row_source ane_plane_rows(const ane_image_channel *plane);
+// Borrows the channel.
+ane_image_row_source ane_image_channel_rows(const ane_image_channel *channel);
 // Fills `to` from the window: by averaging where it shrinks, and linearly where it grows. What is
 // outside the picture counts as 0. A NULL window is all of the picture.
-ane_status ane_resample(ane_row_source from, const ane_image_crop *window, ane_image_channel to);
+ane_status ane_image_resample(ane_image_row_source from, const ane_image_crop *window,
+                              ane_image_channel to);
 // Gives each value the largest, or the smallest, in the square within `radius` of it.
-ane_status ane_plane_spread(ane_image_channel plane, int radius, bool largest);
+ane_status ane_image_channel_spread(ane_image_channel channel, int radius, bool largest);
 // Gives each value the largest in a shape close to a disc.
-ane_status ane_plane_thicken(ane_image_channel plane, int radius);
-void ane_plane_invert(ane_image_channel plane);
-void ane_plane_to_bytes(ane_image_channel plane, uint8_t *out);
+ane_status ane_image_channel_thicken(ane_image_channel channel, int radius);
+void ane_image_channel_invert(ane_image_channel channel);
+void ane_image_channel_to_bytes(ane_image_channel channel, uint8_t *out);

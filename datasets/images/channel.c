@@ -1,21 +1,21 @@
-#include "datasets/images/plane.h"
+#include "datasets/images/channel.h"
 
 #include <math.h>
 #include <string.h>
 
-ane_status ane_plane_create(int width, int height, ane_image_channel *out) {
+ane_status ane_image_channel_create(int width, int height, ane_image_channel *out) {
     *out = (ane_image_channel){ane_alloc((size_t)width * (size_t)height, sizeof(float)), width,
                                height};
     return out->values ? ANE_OK : ANE_E_MEMORY;
 }
 
-static void read_plane_row(const void *context, int y, float *row) {
-    const ane_image_channel *plane = context;
-    memcpy(row, plane->values + y * plane->width, (size_t)plane->width * sizeof *row);
+static void read_channel_row(const void *context, int y, float *row) {
+    const ane_image_channel *channel = context;
+    memcpy(row, channel->values + y * channel->width, (size_t)channel->width * sizeof *row);
 }
 
-ane_row_source ane_plane_rows(const ane_image_channel *plane) {
-    return (ane_row_source){plane->width, plane->height, read_plane_row, plane};
+ane_image_row_source ane_image_channel_rows(const ane_image_channel *channel) {
+    return (ane_image_row_source){channel->width, channel->height, read_channel_row, channel};
 }
 
 // The stretch of one axis that an output pixel covers. It is at least one pixel long.
@@ -36,7 +36,8 @@ static float weight(span covered, int pixel) {
     return (float)((high - low) / (covered.to - covered.from));
 }
 
-ane_status ane_resample(ane_row_source from, const ane_image_crop *window, ane_image_channel to) {
+ane_status ane_image_resample(ane_image_row_source from, const ane_image_crop *window,
+                              ane_image_channel to) {
     ane_image_crop part = window ? *window : (ane_image_crop){0, 0, from.width, from.height};
     size_t width = (size_t)from.width;
     float *row = ane_alloc(2 * width, sizeof *row);
@@ -62,58 +63,59 @@ ane_status ane_resample(ane_row_source from, const ane_image_crop *window, ane_i
 }
 
 // Gives each value the largest of itself and those `across` and `down` from it, on both sides.
-static void reach(ane_image_channel plane, float *old, int across, int down) {
-    memcpy(old, plane.values, (size_t)ane_plane_area(plane) * sizeof *old);
-    for (int y = 0; y < plane.height; y++) {
-        const float *above = old + ANE_MAX(y - down, 0) * plane.width;
-        const float *below = old + ANE_MIN(y + down, plane.height - 1) * plane.width;
-        float *row = plane.values + y * plane.width;
-        for (int x = 0; x < plane.width; x++) {
-            float before = above[ANE_MIN(ANE_MAX(x - across, 0), plane.width - 1)];
-            float after = below[ANE_MIN(ANE_MAX(x + across, 0), plane.width - 1)];
+static void reach(ane_image_channel channel, float *old, int across, int down) {
+    memcpy(old, channel.values, (size_t)ane_image_channel_area(channel) * sizeof *old);
+    for (int y = 0; y < channel.height; y++) {
+        const float *above = old + ANE_MAX(y - down, 0) * channel.width;
+        const float *below = old + ANE_MIN(y + down, channel.height - 1) * channel.width;
+        float *row = channel.values + y * channel.width;
+        for (int x = 0; x < channel.width; x++) {
+            float before = above[ANE_MIN(ANE_MAX(x - across, 0), channel.width - 1)];
+            float after = below[ANE_MIN(ANE_MAX(x + across, 0), channel.width - 1)];
             row[x] = ANE_MAX(row[x], ANE_MAX(before, after));
         }
     }
 }
 
 // Each pass triples the length of the line that a value has seen.
-static void reach_along(ane_image_channel plane, float *old, int radius, int across, int down) {
+static void reach_along(ane_image_channel channel, float *old, int radius, int across, int down) {
     for (int reached = 0; reached < radius;) {
         int step = ANE_MIN(2 * reached + 1, radius - reached);
-        reach(plane, old, step * across, step * down);
+        reach(channel, old, step * across, step * down);
         reached += step;
     }
 }
 
 // A square, and then both diagonals, which round it to an octagon.
-static ane_status dilate(ane_image_channel plane, int square, int diagonal) {
-    float *old = ane_alloc((size_t)ane_plane_area(plane), sizeof *old);
+static ane_status dilate(ane_image_channel channel, int square, int diagonal) {
+    float *old = ane_alloc((size_t)ane_image_channel_area(channel), sizeof *old);
     if (!old) return ANE_E_MEMORY;
-    reach_along(plane, old, square, 1, 0);
-    reach_along(plane, old, square, 0, 1);
-    reach_along(plane, old, diagonal, 1, 1);
-    reach_along(plane, old, diagonal, -1, 1);
+    reach_along(channel, old, square, 1, 0);
+    reach_along(channel, old, square, 0, 1);
+    reach_along(channel, old, diagonal, 1, 1);
+    reach_along(channel, old, diagonal, -1, 1);
     free(old);
     return ANE_OK;
 }
 
-ane_status ane_plane_spread(ane_image_channel plane, int radius, bool largest) {
-    if (!largest) ane_plane_invert(plane);
-    ane_status status = dilate(plane, radius, 0);
-    if (!largest) ane_plane_invert(plane);
+ane_status ane_image_channel_spread(ane_image_channel channel, int radius, bool largest) {
+    if (!largest) ane_image_channel_invert(channel);
+    ane_status status = dilate(channel, radius, 0);
+    if (!largest) ane_image_channel_invert(channel);
     return status;
 }
 
-ane_status ane_plane_thicken(ane_image_channel plane, int radius) {
+ane_status ane_image_channel_thicken(ane_image_channel channel, int radius) {
     int diagonal = (int)(radius * (1 - M_SQRT1_2) + 0.25);
-    return dilate(plane, radius - 2 * diagonal, diagonal);
+    return dilate(channel, radius - 2 * diagonal, diagonal);
 }
 
-void ane_plane_invert(ane_image_channel plane) {
-    for (int i = 0; i < ane_plane_area(plane); i++) plane.values[i] = 1 - plane.values[i];
+void ane_image_channel_invert(ane_image_channel channel) {
+    for (int i = 0; i < ane_image_channel_area(channel); i++)
+        channel.values[i] = 1 - channel.values[i];
 }
 
-void ane_plane_to_bytes(ane_image_channel plane, uint8_t *out) {
-    for (int i = 0; i < ane_plane_area(plane); i++)
-        out[i] = (uint8_t)(ANE_MAX(ANE_MIN(plane.values[i], 1), 0) * 255 + 0.5f);
+void ane_image_channel_to_bytes(ane_image_channel channel, uint8_t *out) {
+    for (int i = 0; i < ane_image_channel_area(channel); i++)
+        out[i] = (uint8_t)(ANE_MAX(ANE_MIN(channel.values[i], 1), 0) * 255 + 0.5f);
 }

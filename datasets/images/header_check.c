@@ -1,4 +1,4 @@
-#include "datasets/images/outline.h"
+#include "datasets/images/header_check.h"
 
 #include <string.h>
 
@@ -14,7 +14,7 @@ ane_image_kind ane_image_kind_of(const uint8_t *start, size_t size) {
     if (starts(start, size, "GIF87a") || starts(start, size, "GIF89a")) return ANE_IMAGE_GIF;
     if (starts(start, size, "BM") && size > 18 && !start[16] && !start[17]) return ANE_IMAGE_BMP;
     bool pnm = (starts(start, size, "P5") || starts(start, size, "P6")) && size > 3 &&
-               start[2] <= ' ' && (ane_is_digit((char)start[3]) || start[3] == '#');
+               start[2] <= ' ' && (ane_data_is_digit((char)start[3]) || start[3] == '#');
     return pnm ? ANE_IMAGE_PNM : ANE_IMAGE_NONE;
 }
 
@@ -32,7 +32,7 @@ static bool huffman_tables_fit(const uint8_t *tables, size_t size) {
 }
 
 // A marker is 0xFF and a code. Segments are stepped over, since a thumbnail has an end too.
-static void outline_jpeg(ane_bytes file, ane_image_outline *out) {
+static void check_jpeg(ane_bytes file, ane_image_header_check *out) {
     enum { HUFFMAN_TABLES = 0xC4, FIRST_RESTART = 0xD0, END = 0xD9 };
     const uint8_t *bytes = file.data;
     for (size_t at = 2; at + 2 <= file.size; at++) {
@@ -51,7 +51,7 @@ static void outline_jpeg(ane_bytes file, ane_image_outline *out) {
     out->cut_short = true;
 }
 
-static void outline_bmp(ane_bytes file, ane_image_outline *out) {
+static void check_bmp(ane_bytes file, ane_image_header_check *out) {
     size_t promised = 0;
     for (size_t i = 5; i >= 2; i--) promised = promised << 8 | file.data[i];
     out->cut_short = file.size < promised;
@@ -66,7 +66,7 @@ static size_t next_pnm_number(ane_bytes file, size_t *at) {
         if (!comment && byte != ' ' && (byte < '\t' || byte > '\r')) break;
     }
     size_t number = 0;
-    for (; *at < file.size && ane_is_digit((char)file.data[*at]); ++*at) {
+    for (; *at < file.size && ane_data_is_digit((char)file.data[*at]); ++*at) {
         number = number * 10 + (size_t)(file.data[*at] - '0');
         if (number > LARGEST) return 0;
     }
@@ -74,17 +74,17 @@ static size_t next_pnm_number(ane_bytes file, size_t *at) {
 }
 
 // The width, the height and white, then one space and the pixels.
-static void outline_pnm(ane_bytes file, ane_image_outline *out) {
+static void check_pnm(ane_bytes file, ane_image_header_check *out) {
     size_t at = 2, width = next_pnm_number(file, &at), height = next_pnm_number(file, &at);
     out->white = (int)next_pnm_number(file, &at);
     out->damaged = !width || !height || !out->white;
     out->cut_short = file.size - at <= width * height * (file.data[1] == '6' ? 3 : 1);
 }
 
-ane_image_outline ane_image_outline_of(ane_bytes file) {
-    ane_image_outline outline = {.kind = ane_image_kind_of(file.data, file.size)};
-    if (outline.kind == ANE_IMAGE_JPEG) outline_jpeg(file, &outline);
-    if (outline.kind == ANE_IMAGE_BMP) outline_bmp(file, &outline);
-    if (outline.kind == ANE_IMAGE_PNM) outline_pnm(file, &outline);
-    return outline;
+ane_image_header_check ane_image_check_header(ane_bytes file) {
+    ane_image_header_check header = {.kind = ane_image_kind_of(file.data, file.size)};
+    if (header.kind == ANE_IMAGE_JPEG) check_jpeg(file, &header);
+    if (header.kind == ANE_IMAGE_BMP) check_bmp(file, &header);
+    if (header.kind == ANE_IMAGE_PNM) check_pnm(file, &header);
+    return header;
 }

@@ -17,8 +17,8 @@ typedef struct {
     ane_image_kind kind;
     bool damaged, cut_short;
     int white;  // 0 unless the header names it.
-} ane_image_outline;
+} ane_image_header_check;
 
 // From the first few bytes.
 ane_image_kind ane_image_kind_of(const uint8_t *start, size_t size);
-ane_image_outline ane_image_outline_of(ane_bytes file);
+ane_image_header_check ane_image_check_header(ane_bytes file);

@@ -1,14 +1,14 @@
-#include "datasets/arrays/stored.h"
+#include "datasets/arrays/array_file.h"
 
 #include <stdio.h>
 #include <string.h>
 
 #include "ane_train/base/fp16.h"
-#include "datasets/bounds.h"
 #include "datasets/names.h"
+#include "datasets/size_limits.h"
 
-static ane_phrase dims_phrase(const ane_array_file *array) {
-    ane_phrase phrase = {"1"};
+static ane_data_phrase dims_phrase(const ane_array_file *array) {
+    ane_data_phrase phrase = {"1"};
     size_t used = 0;
     for (int i = 0; i < array->rank; i++)
         used += (size_t)snprintf(phrase.text + used, sizeof phrase.text - used, "%s%llu",
@@ -20,12 +20,12 @@ static ane_status count_items(ane_array_file *array) {
     uint64_t bytes = array->item_size;
     for (int i = 0; i < array->rank; i++)
         if (array->dims[i] > INT32_MAX || __builtin_mul_overflow(bytes, array->dims[i], &bytes) ||
-            bytes > ANE_MOST_DATA_BYTES)
+            bytes > ANE_DATA_MAX_FILE_BYTES)
             return ane_fail(ANE_E_FORMAT,
                             "%s: its header promises %s values, over the limit of %d GB or of %d "
                             "in one dimension",
-                            array->name, dims_phrase(array).text, (int)(ANE_MOST_DATA_BYTES >> 30),
-                            INT32_MAX);
+                            array->name, dims_phrase(array).text,
+                            (int)(ANE_DATA_MAX_FILE_BYTES >> 30), INT32_MAX);
     array->count = (size_t)(bytes / array->item_size);
     return ANE_OK;
 }
@@ -46,26 +46,26 @@ static ane_status check_size(const ane_array_file *array, uint64_t size) {
         array->name, promised_size(array), dims_phrase(array).text, (unsigned long long)size);
 }
 
-ane_status ane_stored_open(ane_stream *input, ane_array_file *out) {
-    *out = (ane_array_file){.name = ane_stream_name(input)};
-    uint8_t start[ANE_STORED_HEADER_BYTES];
+ane_status ane_array_file_open(ane_data_stream *input, ane_array_file *out) {
+    *out = (ane_array_file){.name = ane_data_stream_name(input)};
+    uint8_t start[ANE_ARRAY_HEADER_BYTES];
     size_t size;
-    ANE_TRY(ane_stream_peek(input, start, sizeof start, &size));
-    if (ane_is_idx(start, size))
-        ANE_TRY(ane_idx_parse_header(start, size, out));
-    else if (ane_is_npy(start, size))
-        ANE_TRY(ane_npy_parse_header(start, size, out));
+    ANE_TRY(ane_data_stream_peek(input, start, sizeof start, &size));
+    if (ane_array_is_idx(start, size))
+        ANE_TRY(ane_array_parse_idx_header(start, size, out));
+    else if (ane_array_is_npy(start, size))
+        ANE_TRY(ane_array_parse_npy_header(start, size, out));
     else
         return ane_fail(ANE_E_FORMAT, "%s: expected an IDX or NumPy array, found %s", out->name,
-                        ane_content_phrase(start, size));
+                        ane_data_format_phrase(start, size));
     ANE_TRY(count_items(out));
-    uint64_t bound = ane_stream_size_bound(input);
-    if (!ane_stream_gzipped(input)) return check_size(out, bound);
+    uint64_t bound = ane_data_stream_size_bound(input);
+    if (!ane_data_stream_gzipped(input)) return check_size(out, bound);
     if (promised_size(out) <= bound) return ANE_OK;
     return ane_fail(ANE_E_FORMAT,
                     "%s: its header promises %s values, over the limit of %d times the size of "
                     "the gzip file; it is cut short, or must be unpacked first",
-                    out->name, dims_phrase(out).text, ANE_MOST_GZIP_RATIO);
+                    out->name, dims_phrase(out).text, ANE_DATA_MAX_GZIP_RATIO);
 }
 
 static ane_status make_row_major(ane_array_file *array) {
@@ -85,9 +85,9 @@ static ane_status make_row_major(ane_array_file *array) {
     return ANE_OK;
 }
 
-ane_status ane_stored_load(ane_stream *input, ane_array_file *array) {
+ane_status ane_array_file_load(ane_data_stream *input, ane_array_file *array) {
     ane_bytes *items = &array->items;
-    ANE_TRY(ane_stream_read_all(input, promised_size(array), items));
+    ANE_TRY(ane_data_stream_read_all(input, promised_size(array), items));
     ANE_TRY(check_size(array, items->size));
     items->size -= array->header_size;
     memmove(items->data, items->data + array->header_size, items->size);
@@ -107,7 +107,7 @@ static double float_value(uint64_t bits, size_t size) {
     return value;
 }
 
-double ane_stored_value(const ane_array_file *array, size_t index) {
+double ane_array_file_value(const ane_array_file *array, size_t index) {
     size_t size = array->item_size;
     const uint8_t *item = array->items.data + index * size;
     bool negative = array->kind == 'i' && item[array->big_endian ? 0 : size - 1] >> 7;
