@@ -73,7 +73,7 @@ ane_device *ane_cache_device(const ane_cache *cache) {
 }
 
 static void detach(ane_cache *cache, ane_lease *lease) {
-    for (int set = 0; set < ANE_LANES; set++)
+    for (int set = 0; set < ANE_DEVICE_BUFFER_SETS; set++)
         if (lease->bindings[set]) cache->device->ops->unbind(cache->device, lease->bindings[set]);
     ane_lease **link = &lease->entry->leases;
     while (*link != lease) link = &(*link)->next;

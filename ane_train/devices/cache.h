@@ -8,7 +8,7 @@
 #include "ane_train/devices/rules.h"
 
 // A program has two sets of surfaces, so that one is filled while the other is evaluated.
-enum { ANE_LANES = 2, ANE_MOST_LOADED = ANE_DEVICE_MAX_LOADED };
+enum { ANE_DEVICE_BUFFER_SETS = 2, ANE_LANES = 2, ANE_MOST_LOADED = ANE_DEVICE_MAX_LOADED };
 
 typedef struct ane_cache ane_cache;
 typedef struct ane_cache_entry ane_cache_entry;
@@ -19,7 +19,7 @@ typedef struct ane_lease {
     ane_cache_entry *entry;
     struct ane_lease *next;
     ane_loaded *loaded;
-    ane_binding *bindings[ANE_LANES];
+    ane_binding *bindings[ANE_DEVICE_BUFFER_SETS];
     double load_seconds;  // What the device took to load the program, or 0 if the cache had it.
 } ane_lease;
 

@@ -17,12 +17,13 @@ typedef struct {
     ane_route route;  // Never ANE_ROUTE_AUTO.
 } ane_program_source;
 
-// An fp16 tensor of a loaded program. A lower rank has leading dimensions of 1.
+// An input or output tensor of a loaded program. A lower rank has leading dimensions of 1.
 typedef struct {
     const char *name;  // As in the text.
     int batches, channels, height, width;
     size_t batch_stride, plane_stride, row_stride;  // In bytes.
-    size_t bytes;                                   // That its surface must have.
+    size_t bytes;                                   // The least size of its surface.
+    bool is_fp32;  // Its elements take 4 bytes. Otherwise they are fp16.
 } ane_port;
 
 // Each device extends these three structs with its own fields.

@@ -158,7 +158,7 @@ static ane_status compile(ane_mil_program *program, const ane_mil *mil, const mi
     program->device = ane_cache_device(program->cache);
     program->info.backend = program->device->backend;
     ANE_TRY(copy_source(mil, &program->source));
-    program->old_dialect = strstr(program->source.text, "program(1.0)") != NULL;
+    program->old_dialect = checked->parsed && strcmp(checked->tree.version, "1.0") == 0;
     ANE_TRY(load(program, route, &checked->findings, config));
     ane_status status = describe_ports(program, checked);
     ane_cache_unpin(&program->lease);
@@ -179,6 +179,7 @@ ane_status ane_mil_compile(const ane_mil *mil, const ane_config *config, ane_mil
     ANE_TRY(ane_config_read(config, &full));
     ane_mil_program *program = ane_alloc(1, sizeof *program);
     if (!program) return ANE_E_MEMORY;
+    program->creator = getpid();
     mil_checked checked;
     ane_status status = ane_mil_check_source(mil, &checked);
     if (!status) status = compile(program, mil, &checked, &full);
@@ -192,9 +193,11 @@ ane_status ane_mil_compile(const ane_mil *mil, const ane_config *config, ane_mil
 
 void ane_mil_program_free(ane_mil_program *program) {
     if (!program) return;
-    ane_queue_free(program->queue);
-    if (program->cache) (void)ane_cache_release(program->cache, &program->lease, false);
-    ane_cache_close(program->cache);
+    if (program->cache && !ane_mil_program_is_inherited(program)) {
+        ane_queue_free(program->queue);
+        (void)ane_cache_release(program->cache, &program->lease, false);
+        ane_cache_close(program->cache);
+    }
     free_source(&program->source);
     for (size_t i = 0; i < program->port_count; i++) free((void *)program->ports[i].name);
     free(program->ports);

@@ -2,10 +2,13 @@
 // has requests. At other times the cache may unload it, and the next request loads it again.
 #pragma once
 
+#include <unistd.h>
+
 #include "ane_train/devices/cache.h"
 #include "ane_train/devices/queue.h"
 
 struct ane_mil_program {
+    pid_t creator;
     ane_cache *cache;
     ane_device *device;
     ane_program_source source;  // It owns copies of the text and the weight files.
@@ -17,6 +20,12 @@ struct ane_mil_program {
     ane_mil_program_info info;
     char fallback[ANE_ERROR_CAPACITY];
 };
+
+// Returns true in a forked child. The device, the queue's threads and the compiler's folders belong
+// to the parent, so the child may only free the handle's own memory.
+static inline bool ane_mil_program_is_inherited(const ane_mil_program *program) {
+    return program->creator != getpid();
+}
 
 // Pins the program through `lease`, loading it if need be. A full pool is ANE_E_UNAVAILABLE.
 ane_status ane_mil_program_pin(ane_mil_program *program, ane_lease *lease, const ane_config *config,

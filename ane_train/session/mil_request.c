@@ -12,6 +12,12 @@ struct ane_mil_request {
     ane_surface *surfaces[];        // One for each port.
 };
 
+static ane_status require_own_process(const ane_mil_program *program) {
+    if (!ane_mil_program_is_inherited(program)) return ANE_OK;
+    return ane_fail(ANE_E_UNAVAILABLE,
+                    "a forked child cannot run a program that its parent compiled");
+}
+
 // All surfaces get the size of the largest, since some systems are reported to demand that.
 static ane_status bind_surfaces(ane_mil_request *request) {
     const ane_mil_program *program = request->program;
@@ -29,6 +35,7 @@ ane_status ane_mil_request_create(ane_mil_program *program, ane_mil_request **ou
     ANE_REQUIRE(out);
     *out = NULL;
     ANE_REQUIRE(program);
+    ANE_TRY(require_own_process(program));
     ane_mil_request *request =
         ane_alloc(1, sizeof *request + program->port_count * sizeof *request->surfaces);
     if (!request) return ANE_E_MEMORY;
@@ -43,18 +50,22 @@ ane_status ane_mil_request_create(ane_mil_program *program, ane_mil_request **ou
     return status;
 }
 
-void ane_mil_request_free(ane_mil_request *request) {
-    if (!request) return;
+static void release_device_objects(ane_mil_request *request) {
     ane_cache *cache = request->program->cache;
     if (request->in_flight) ane_mil_request_wait(request);
     if (request->lease.entry) ane_cache_unpin(&request->lease);
     (void)ane_cache_release(cache, &request->lease, false);
     for (size_t i = 0; i < request->program->port_count; i++)
         ane_cache_free_surface(cache, request->surfaces[i]);
+}
+
+void ane_mil_request_free(ane_mil_request *request) {
+    if (request && !ane_mil_program_is_inherited(request->program)) release_device_objects(request);
     free(request);
 }
 
 static ane_status expect_idle(const ane_mil_request *request) {
+    ANE_TRY(require_own_process(request->program));
     if (!request->in_flight) return ANE_OK;
     return ane_fail(ANE_E_ARGUMENT, "the request is in flight; wait for it first");
 }
@@ -70,12 +81,12 @@ static ane_status find_port(const ane_mil_request *request, const char *name, si
     return ANE_E_ARGUMENT;
 }
 
-static ane_half *row_of(const ane_port *port, void *base, size_t row) {
+static void *row_of(const ane_port *port, void *base, size_t row) {
     size_t height = (size_t)port->height, channels = (size_t)port->channels;
     size_t plane = row / height;
     size_t offset = plane / channels * port->batch_stride + plane % channels * port->plane_stride +
                     row % height * port->row_stride;
-    return (ane_half *)base + offset / sizeof(ane_half);
+    return (char *)base + offset;
 }
 
 // Writes `from` into the port, or if that is NULL reads the port into `to`.
@@ -93,7 +104,11 @@ static ane_status transfer(ane_mil_request *request, const char *name, const flo
     ANE_TRY(device->ops->lock(device, request->surfaces[index], from != NULL, &base));
     size_t width = (size_t)port->width;
     for (size_t row = 0; row * width < count; row++) {
-        if (from)
+        if (port->is_fp32 && from)
+            memcpy(row_of(port, base, row), from + row * width, width * sizeof(float));
+        else if (port->is_fp32)
+            memcpy(to + row * width, row_of(port, base, row), width * sizeof(float));
+        else if (from)
             ane_floats_to_halves(from + row * width, row_of(port, base, row), width, 1);
         else
             ane_halves_to_floats(row_of(port, base, row), to + row * width, width, 1);
@@ -127,6 +142,7 @@ ane_status ane_mil_request_submit(ane_mil_request *request) {
 
 ane_status ane_mil_request_wait(ane_mil_request *request) {
     ANE_REQUIRE(request);
+    ANE_TRY(require_own_process(request->program));
     if (!request->in_flight) return ane_fail(ANE_E_ARGUMENT, "the request is not in flight");
     request->in_flight = false;
     return ane_queue_wait(request->program->queue, request->lease.bindings[0]);
@@ -160,7 +176,7 @@ ane_status ane_mil_request_surface(ane_mil_request *request, const char *port,
     ane_surface_info info = {.io_surface = surface->io_surface,
                              .bytes = surface->bytes,
                              .row_stride = matrix_row_stride(layout),
-                             .column_stride = sizeof(ane_half),
+                             .column_stride = layout->is_fp32 ? sizeof(float) : sizeof(ane_half),
                              .rows = layout->batches * layout->channels * layout->height,
                              .columns = layout->width};
     if (!info.row_stride)

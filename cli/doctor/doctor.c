@@ -7,6 +7,7 @@
 static const char *chosen, *child, *child_dialect;
 
 typedef struct {
+    ane_machine *handle;
     const ane_machine_info *machine;  // NULL if there is no device.
     const char *unavailable;          // Why not.
     ane_config config;                // Its route is pinned if the other is fatal.
@@ -14,8 +15,8 @@ typedef struct {
     const char *dialect;              // NULL if none did.
     cJSON *probes, *quirks;
     const cJSON *training;
-    const char *first_miss;  // Of the probes that were asked for by name.
-} visit;
+    const char *first_failure;  // Of the probes that were asked for by name.
+} doctor_state;
 
 static bool in_list(const char *list, const char *name) {
     return strstr(cli_format(",%s,", list), cli_format(",%s,", name)) != NULL;
@@ -43,21 +44,21 @@ static cli_status check_chosen(void) {
     return CLI_DONE;
 }
 
-static void name_quirk(visit *doctor, const char *name) {
+static void name_quirk(doctor_state *doctor, const char *name) {
     for (const cJSON *each = doctor->quirks->child; each; each = each->next)
         if (strcmp(each->valuestring, name) == 0) return;
     cJSON_AddItemToArray(doctor->quirks, cJSON_CreateString(name));
 }
 
 // Prints its row at once, as a probe may take a while. The record belongs to `doctor`.
-static cJSON *run(visit *doctor, const ane_config *config, const char *probe, const char *dialect,
-                  const char *label, const char *purpose) {
+static cJSON *run(doctor_state *doctor, const ane_config *config, const char *probe,
+                  const char *dialect, const char *label, const char *purpose) {
     cJSON *record = cli_probe_spawn(config, probe, dialect);
     cJSON_AddItemToArray(doctor->probes, record);
     const char *quirks = cli_record_text(record, "quirks");
     for (const char *name; (name = next_name(&quirks));) name_quirk(doctor, name);
     bool passed = cli_record_is(record, "passed");
-    if (!passed && !doctor->first_miss && wanted(probe)) doctor->first_miss = label;
+    if (!passed && !doctor->first_failure && wanted(probe)) doctor->first_failure = label;
 
     const char *summary = cli_record_text(record, "summary");
     cli_print("%-20s", label);
@@ -68,17 +69,21 @@ static cJSON *run(visit *doctor, const ane_config *config, const char *probe, co
     return record;
 }
 
+// Returns whether any of the probe's programs compiled.
 static bool compiled(const cJSON *record) {
-    const cJSON *details = cJSON_GetObjectItem(record, "details");
-    const cJSON *check = cJSON_GetArrayItem(cJSON_GetObjectItem(details, "checks"), 0);
-    return check && strcmp(cli_record_text(check, "outcome"), "not compiled") != 0;
+    const cJSON *checks = cJSON_GetObjectItem(cJSON_GetObjectItem(record, "details"), "checks");
+    for (const cJSON *check = checks ? checks->child : NULL; check; check = check->next)
+        if (strcmp(cli_record_text(check, "outcome"), "not compiled") != 0) return true;
+    return false;
 }
 
 typedef struct {
-    bool compiles[2], refused, fatal;  // In dialects 1.3 and 1.0; in both.
+    bool compiles[2];  // In dialect 1.3 and in dialect 1.0.
+    bool refused;      // It compiled nothing in either dialect.
+    bool fatal;        // It crashed or hung before anything compiled in dialect 1.3.
 } route_findings;
 
-static route_findings try_route(visit *doctor, ane_route route) {
+static route_findings try_route(doctor_state *doctor, ane_route route) {
     static const char *const dialects[] = {"1.3", "1.0"};
     const char *name = cli_word(CLI_ROUTES, (int)route);
     ane_config config = doctor->config;
@@ -89,7 +94,7 @@ static route_findings try_route(visit *doctor, ane_route route) {
                             cli_format("product %s %s", name, dialects[i]), "the values are right");
         cJSON_AddStringToObject(record, "route", name);
         cJSON_AddStringToObject(record, "dialect", dialects[i]);
-        if (!found.compiles[0]) cli_guard_remember(doctor->machine, route, record);
+        if (!found.compiles[0]) cli_guard_remember(doctor->handle, route, record);
         found.compiles[i] = compiled(record);
         found.refused = found.refused && cli_record_is(record, "failed") && !found.compiles[i];
         found.fatal = cli_record_is_fatal(record) && !found.compiles[0];
@@ -105,7 +110,7 @@ static route_findings try_route(visit *doctor, ane_route route) {
 }
 
 // Gives whether any route is safe to train on. The ladder may find a way where no probe did.
-static bool find_a_way(visit *doctor) {
+static bool find_safe_route(doctor_state *doctor) {
     route_findings memory = {0}, client = {0};
     ane_route asked = doctor->config.route;
     if (asked != ANE_ROUTE_CLIENT) memory = try_route(doctor, ANE_ROUTE_MEMORY);
@@ -122,7 +127,7 @@ static bool find_a_way(visit *doctor) {
     return true;
 }
 
-static void run_probes(visit *doctor) {
+static void run_probes(doctor_state *doctor) {
     ane_config config = doctor->config;
     config.route = doctor->route;
     for (size_t i = 0; ane_probe_list(i); i++) {
@@ -135,19 +140,19 @@ static void run_probes(visit *doctor) {
     }
 }
 
-static void run_training(visit *doctor, const char *probe) {
+static void run_training(doctor_state *doctor, const char *probe) {
     if (!wanted(probe)) return;
     const cJSON *record = run(doctor, &doctor->config, probe, "1.3", probe, "");
     if (!doctor->training) doctor->training = record;
 }
 
-static void examine_device(visit *doctor) {
+static void check_device(doctor_state *doctor) {
     const cJSON *interface = run(doctor, &doctor->config, "interface", "1.3", "interface", "");
     const char *why = cli_record_text(cJSON_GetObjectItem(interface, "details"), "unavailable");
     if (cli_record_is(interface, "error")) why = cli_record_text(interface, "summary");
     if (*why) doctor->unavailable = why;
     if (*why || (chosen && strcmp(chosen, "interface") == 0)) return;
-    if (!find_a_way(doctor)) return;
+    if (!find_safe_route(doctor)) return;
     if (doctor->dialect) run_probes(doctor);
     run_training(doctor, CLI_PROBE_TRAIN);
     run_training(doctor, CLI_PROBE_TRAIN_BAKED);
@@ -159,7 +164,7 @@ static const char *system_name(void) {
     return cli_format("%s, %s", system.machine, system.sysname);
 }
 
-static void report(const visit *doctor, const char *name, cJSON *result) {
+static void report(const doctor_state *doctor, const char *name, cJSON *result) {
     const cJSON *trained = cJSON_GetObjectItem(doctor->training, "details");
     cJSON *bundles = cli_doctor_bundles();
     cJSON_AddStringToObject(result, "version", ane_version());
@@ -186,13 +191,14 @@ static void report(const visit *doctor, const char *name, cJSON *result) {
         cli_print("  %s\n", cli_safe(each->valuestring));
 }
 
-static cli_status conclude(const visit *doctor, const char *name) {
+static cli_status conclude(const doctor_state *doctor, const char *name) {
     bool interface_only = chosen && strcmp(chosen, "interface") == 0 && doctor->machine;
     bool needs_device = chosen || cli_settings.config.backend == ANE_BACKEND_ANE;
     if (doctor->unavailable && needs_device && !interface_only)
         return cli_fail("%s", cli_safe(doctor->unavailable));
     if (chosen)
-        return doctor->first_miss ? cli_fail("%s did not pass", doctor->first_miss) : CLI_DONE;
+        return doctor->first_failure ? cli_fail("%s did not pass", doctor->first_failure)
+                                     : CLI_DONE;
     if (!cli_record_is(doctor->training, "passed"))
         return cli_fail("training does not work on %s; please report `ane-train doctor --json`",
                         name);
@@ -204,7 +210,7 @@ static cli_status conclude(const visit *doctor, const char *name) {
 static cli_status run_doctor(const cli_call *call) {
     if (child) return cli_probe_serve(child, child_dialect);
     CLI_TRY(check_chosen());
-    visit doctor = {.config = cli_settings.config};
+    doctor_state doctor = {.config = cli_settings.config};
     ane_machine *machine = NULL;
     ane_status status = ane_machine_open(&doctor.config, &machine);
     if (status == ANE_E_UNAVAILABLE)
@@ -213,6 +219,7 @@ static cli_status run_doctor(const cli_call *call) {
         doctor.unavailable = "the backend cpu has no device";
     else
         CLI_TRY(cli_check(status));
+    doctor.handle = machine;
     doctor.machine = ane_machine_describe(machine);
     doctor.probes = cJSON_CreateArray();
     doctor.quirks = cJSON_CreateArray();
@@ -220,13 +227,13 @@ static cli_status run_doctor(const cli_call *call) {
     cli_print("ane-train %s on %s%s\n\n", ane_version(), name,
               doctor.config.backend == ANE_BACKEND_SIM ? ", probing the simulator" : "");
 
-    if (machine) examine_device(&doctor);
+    if (machine) check_device(&doctor);
     if (doctor.unavailable && !chosen) {
         doctor.config.backend = ANE_BACKEND_CPU;
         run_training(&doctor, CLI_PROBE_TRAIN);
     }
-    if (chosen && !doctor.dialect && !doctor.first_miss && strcmp(chosen, "interface") != 0)
-        doctor.first_miss = "product";
+    if (chosen && !doctor.dialect && !doctor.first_failure && strcmp(chosen, "interface") != 0)
+        doctor.first_failure = "product";
     report(&doctor, name, call->result);
     cli_status outcome = conclude(&doctor, name);
     ane_machine_free(machine);

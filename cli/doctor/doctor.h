@@ -26,8 +26,8 @@ bool cli_record_is(const cJSON *record, const char *status);
 // Whether it crashed or hung.
 bool cli_record_is_fatal(const cJSON *record);
 
-// Stores how a route did on this machine, for cli_guard_device().
-void cli_guard_remember(const ane_machine_info *machine, ane_route route, const cJSON *record);
+// Stores how a route did on this machine, for cli_guard_device() and the library.
+void cli_guard_remember(ane_machine *machine, ane_route route, const cJSON *record);
 
 // Fills in a record's status, summary and details.
 ane_status cli_doctor_train(const ane_config *given, cJSON *record);

@@ -1,62 +1,18 @@
-// Tries each route in a child process before this one relies on it, once for a chip and a system
-// build. A route that merely fails is left to the library's ladder, which can catch that.
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
-
+// Tries each route in a child process before this process relies on it. That happens once for a
+// chip and a system build, and the library stores the result. Only a route that crashed or hung is
+// avoided here, since the library can catch an ordinary failure by itself.
 #include "cli/doctor/doctor.h"
 
-enum { MOST_RECORD_BYTES = 1 << 16 };
-
-static const char *record_path(const ane_machine_info *machine, ane_route route) {
-    return cli_format("%s/route-%s.json", machine->records, cli_word(CLI_ROUTES, (int)route));
+// A record that cannot be stored costs only another trial in the next run, so that is no error.
+void cli_guard_remember(ane_machine *machine, ane_route route, const cJSON *record) {
+    if (cli_record_is(record, "error")) return;
+    (void)ane_machine_write_route(machine, route, cli_record_text(record, "status"),
+                                  cli_record_text(record, "summary"));
 }
 
-// Makes the folder and its parents, and says nothing of a failure.
-static void try_to_make_folder(const char *path) {
-    char *partial = cli_format("%s/", path);
-    for (char *slash = partial; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdir(partial, 0777);
-        *slash = '/';
-    }
-}
-
-// A record that is lost or torn costs only another trial, so nothing here is an error.
-void cli_guard_remember(const ane_machine_info *machine, ane_route route, const cJSON *record) {
-    if (!machine->records || cli_record_is(record, "error")) return;
-    cJSON *stored = cJSON_CreateObject();
-    cJSON_AddStringToObject(stored, "version", ane_version());
-    cJSON_AddStringToObject(stored, "machine", machine->name);
-    cJSON_AddStringToObject(stored, "status", cli_record_text(record, "status"));
-    cJSON_AddStringToObject(stored, "summary", cli_record_text(record, "summary"));
-    char *json = cli_json_print(stored, true);
-    try_to_make_folder(machine->records);
-    FILE *file = fopen(record_path(machine, route), "w");
-    if (file) {
-        fprintf(file, "%s\n", json);
-        fclose(file);
-    }
-    free(json);
-    cJSON_Delete(stored);
-}
-
-// Another release may do better, so it tries for itself.
-static cJSON *recall(const ane_machine_info *machine, ane_route route) {
-    FILE *file = machine->records ? fopen(record_path(machine, route), "r") : NULL;
-    if (!file) return NULL;
-    char *text = cli_alloc(MOST_RECORD_BYTES, 1);
-    cJSON *record = cJSON_ParseWithLength(text, fread(text, 1, MOST_RECORD_BYTES, file));
-    free(text);
-    fclose(file);
-    if (strcmp(cli_record_text(record, "version"), ane_version()) == 0) return record;
-    cJSON_Delete(record);
-    return NULL;
-}
-
-// A program that does not compile says nothing of the calls that would follow, hence both dialects.
-static cJSON *try_route(const ane_machine_info *machine, ane_config config, ane_route route) {
+// If the probe fails in dialect 1.3, it is tried in 1.0 too, because a program that does not
+// compile shows nothing about the calls that would follow.
+static cJSON *try_route(ane_machine *machine, ane_config config, ane_route route) {
     const char *name = cli_word(CLI_ROUTES, (int)route);
     cli_bar("First run here", 0, "trying the %s route", name);
     config.route = route;
@@ -73,28 +29,34 @@ static cJSON *try_route(const ane_machine_info *machine, ane_config config, ane_
     return record;
 }
 
-// Gives NULL, or how the route ends or hangs a process.
-static const char *find_danger(const ane_machine_info *machine, const ane_config *config,
-                               ane_route route) {
-    const char *name = cli_word(CLI_ROUTES, (int)route), *danger = NULL;
-    cJSON *record = recall(machine, route);
-    if (!record) record = try_route(machine, *config, route);
+static const char *describe_danger(ane_route route, const char *status, const char *summary) {
+    return cli_format("the %s route %s (%s)", cli_word(CLI_ROUTES, (int)route), status,
+                      cli_safe(summary));
+}
+
+// Says how the route crashes or hangs a process. Returns NULL if it does neither.
+static const char *find_danger(ane_machine *machine, const ane_config *config, ane_route route) {
+    const ane_route_record *known;
+    if (ane_machine_read_route(machine, route, &known) == ANE_OK && known && !known->outdated)
+        return known->fatal ? describe_danger(route, known->status, known->summary) : NULL;
+    cJSON *record = try_route(machine, *config, route);
+    const char *danger = NULL;
     if (cli_record_is_fatal(record))
-        danger = cli_format("the %s route %s (%s)", name, cli_record_text(record, "status"),
-                            cli_safe(cli_record_text(record, "summary")));
+        danger = describe_danger(route, cli_record_text(record, "status"),
+                                 cli_record_text(record, "summary"));
     cJSON_Delete(record);
     return danger;
 }
 
-static cli_status guard(const ane_machine_info *machine, ane_config *config) {
+static cli_status guard(ane_machine *machine, ane_config *config) {
     const char *memory = NULL, *client = NULL;
     if (config->route != ANE_ROUTE_CLIENT) memory = find_danger(machine, config, ANE_ROUTE_MEMORY);
     if (config->route != ANE_ROUTE_MEMORY) client = find_danger(machine, config, ANE_ROUTE_CLIENT);
     if (!memory && !client) return CLI_DONE;
 
     const char *both = memory && client ? cli_format("%s and %s", memory, client) : NULL;
-    const char *cause =
-        cli_format("%s on %s", both ? both : (memory ? memory : client), machine->name);
+    const char *cause = cli_format("%s on %s", both ? both : (memory ? memory : client),
+                                   ane_machine_describe(machine)->name);
     const char *advice = "`ane-train doctor` tries again";
     if (config->route == ANE_ROUTE_AUTO && !both) {
         config->route = memory ? ANE_ROUTE_CLIENT : ANE_ROUTE_MEMORY;
@@ -116,7 +78,7 @@ cli_status cli_guard_device(ane_config *config) {
     ane_status status = ane_machine_open(config, &machine);
     if (status == ANE_E_UNAVAILABLE) return CLI_DONE;  // The session will say why.
     CLI_TRY(cli_check(status));
-    cli_status guarded = guard(ane_machine_describe(machine), config);
+    cli_status guarded = guard(machine, config);
     ane_machine_free(machine);
     return guarded;
 }

@@ -4,15 +4,16 @@
 #include "cli/doctor/doctor.h"
 
 enum { STEPS = 30, BAKED_STEPS = 8 };
-static const double MOST_GAP = 0.03;
+static const double MAX_LOSS_GAP = 0.03;
 
 typedef struct {
     float losses[STEPS];
     const char *backend, *route, *rung, *fallback, *kernels;
     double device_share;
+    int64_t programs_per_step;
 } outcome;
 
-static const char *kept(const char *text) {
+static const char *copy_or_null(const char *text) {
     return text ? cli_format("%s", text) : NULL;
 }
 
@@ -27,11 +28,12 @@ static ane_status train(const ane_data *data, const ane_config *config, outcome 
     if (!status) {
         const ane_session_info *info =
             ane_session_describe(ane_model_session(ane_trainer_model(trainer)));
-        out->backend = kept(info->backend);
-        out->route = kept(info->route);
-        out->rung = kept(info->rung);
-        out->fallback = kept(info->fallback);
-        out->kernels = kept(info->kernels);
+        out->backend = copy_or_null(info->backend);
+        out->route = copy_or_null(info->route);
+        out->rung = copy_or_null(info->rung);
+        out->fallback = copy_or_null(info->fallback);
+        out->kernels = copy_or_null(info->kernels);
+        out->programs_per_step = info->programs_per_step;
         out->device_share = info->device_share;
     }
     ane_trainer_free(trainer);
@@ -44,7 +46,7 @@ static void report(const ane_config *config, const outcome *run, const outcome *
     double gap = 0, first = run->losses[0], last = run->losses[steps - 1];
     for (int i = 0; i < steps; i++) gap = fmax(gap, fabsf(run->losses[i] - reference->losses[i]));
     bool on_cpu = config->backend == ANE_BACKEND_CPU;
-    bool passed = last < first && gap <= MOST_GAP && (on_cpu || run->device_share > 0);
+    bool passed = last < first && gap <= MAX_LOSS_GAP && (on_cpu || run->programs_per_step > 0);
     const char *summary = cli_format("loss %.3f to %.3f on %s", first, last, run->backend);
     if (run->rung)
         summary = cli_format("%s, within %.4f of the CPU's; rung %s", summary, gap, run->rung);
@@ -59,6 +61,7 @@ static void report(const ane_config *config, const outcome *run, const outcome *
     cJSON_AddNumberToObject(details, "steps", steps);
     cJSON_AddNumberToObject(details, "last_loss", cli_short((float)last));
     cJSON_AddNumberToObject(details, "gap_to_cpu", cli_short((float)gap));
+    cJSON_AddNumberToObject(details, "programs_per_step", (double)run->programs_per_step);
     cJSON_AddNumberToObject(details, "device_share", cli_short((float)run->device_share));
 }
 

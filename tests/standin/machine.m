@@ -82,6 +82,13 @@ void standin_pause(double seconds) {
     machine_unlock();
 }
 
+double standin_seconds_paused(void) {
+    machine_lock();
+    double seconds = machine.skipped;
+    machine_unlock();
+    return seconds;
+}
+
 @interface _ANEDeviceInfo : NSObject
 @end
 

@@ -27,8 +27,10 @@ const char *standin_configure(const char *quirks);
 const char *standin_build(void);
 // Forgets what a new process would not know.
 void standin_restart(void);
-// Moves the machine's clock on.
+// Moves the machine's clock on, without sleeping.
 void standin_pause(double seconds);
+// Returns the sum of all pauses on this machine, which is how long a user would have waited.
+double standin_seconds_paused(void);
 // Takes places in the pool of loaded programs, as other processes do.
 void standin_occupy(int places);
 // Evaluations wait, for a few seconds at most, until this many are in flight at once.

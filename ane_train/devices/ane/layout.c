@@ -4,9 +4,10 @@
 
 #include "ane_train/base/memory.h"
 #include "ane_train/devices/ane/bridge.h"
+#include "ane_train/mil/hardware_limits.h"
 #include "ane_train/mil/tree.h"
 
-enum { ROW_MULTIPLE = 64, MOST_PORTS = 255 };
+enum { ROW_MULTIPLE = 64 };
 static const double MOST_BYTES = 0x1p40;
 
 typedef struct {
@@ -134,7 +135,8 @@ static ane_status read_port(reader *from, const side_keys *keys, const mil_varia
                        (size_t)batch,
                        (size_t)plane,
                        (size_t)row,
-                       (size_t)bytes};
+                       (size_t)bytes,
+                       element == sizeof(float)};
     return port->name ? ANE_OK : ANE_E_MEMORY;
 }
 
@@ -159,16 +161,19 @@ static const mil_variable *find_result(const mil_block *body, const char *name) 
 }
 
 static ane_status read_function(reader *from, const mil_block *body, ane_bridge_program *program) {
-    declared_port declared[MOST_PORTS];
+    declared_port declared[ANE_MIL_MAX_PORTS];
     size_t count = 0;
     for (const mil_variable *each = body->inputs; each; each = each->next) {
-        if (count == MOST_PORTS) return ane_fail(ANE_E_DEVICE, "over %d inputs", MOST_PORTS);
+        if (count == ANE_MIL_MAX_PORTS)
+            return ane_fail(ANE_E_DEVICE, "the program has more than %d inputs", ANE_MIL_MAX_PORTS);
         declared[count++].variable = each;
     }
     ANE_TRY(read_side(from, &INPUT_KEYS, declared, count, &program->inputs));
     count = 0;
     for (const mil_operand *each = body->results; each; each = each->next) {
-        if (count == MOST_PORTS) return ane_fail(ANE_E_DEVICE, "over %d outputs", MOST_PORTS);
+        if (count == ANE_MIL_MAX_PORTS)
+            return ane_fail(ANE_E_DEVICE, "the program has more than %d outputs",
+                            ANE_MIL_MAX_PORTS);
         declared[count].variable = find_result(body, each->name);
         if (!declared[count++].variable)
             return ane_fail(ANE_E_DEVICE, "no op computes the output %s", each->name);

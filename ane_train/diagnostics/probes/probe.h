@@ -4,7 +4,7 @@
 #include <cjson/cJSON.h>
 
 #include "ane_train/devices/rules.h"
-#include "ane_train/diagnostics/probes/sketch.h"
+#include "ane_train/diagnostics/probes/builder.h"
 
 typedef struct {
     ane_device *device;
@@ -31,82 +31,86 @@ void ane_probe_set_number(ane_probe *probe, cJSON *object, const char *key, doub
 // Trials
 
 typedef enum {
-    ANE_RIGHT,
-    ANE_NEARLY_RIGHT,  // Every value is in its place, but they are off by up to 15%.
-    ANE_WRONG,
-    ANE_NOT_EVALUATED,
-    ANE_NOT_LOADED,
-    ANE_NOT_COMPILED,
-} ane_outcome;
+    ANE_PROBE_RIGHT,
+    ANE_PROBE_NEARLY_RIGHT,  // Every value is in its place, but they are off by up to 15%.
+    ANE_PROBE_WRONG,
+    ANE_PROBE_NOT_EVALUATED,
+    ANE_PROBE_NOT_LOADED,
+    ANE_PROBE_NOT_COMPILED,
+} ane_probe_outcome;
 
-static inline bool ane_outcome_ran(ane_outcome outcome) {
-    return outcome <= ANE_NEARLY_RIGHT;
+static inline bool ane_probe_outcome_ran(ane_probe_outcome outcome) {
+    return outcome <= ANE_PROBE_NEARLY_RIGHT;
 }
 
 typedef enum {
-    ANE_SIZE_UNIFORM,  // All alike, and a multiple of 64 KiB: what every report allows.
-    ANE_SIZE_EXACT,
-    ANE_SIZE_DOUBLE,
-    ANE_SIZE_HALF,  // Too small for its tensor, which is then left unwritten.
-} ane_sizing;
+    ANE_PROBE_SIZE_UNIFORM,  // All alike, and a multiple of 64 KiB: what every report allows.
+    ANE_PROBE_SIZE_EXACT,
+    ANE_PROBE_SIZE_DOUBLE,
+    ANE_PROBE_SIZE_HALF,  // Too small for its tensor, which is then left unwritten.
+} ane_probe_sizing;
 
-typedef struct ane_trial ane_trial;
+typedef struct ane_probe_trial ane_probe_trial;
 // Element `index` of the port written in place `port`.
-typedef float (*ane_trial_values)(const ane_trial *trial, size_t port, size_t index);
+typedef float (*ane_probe_trial_values)(const ane_probe_trial *trial, size_t port, size_t index);
 
-// Fill in the first group, and the sketch. The rest starts as zero.
-struct ane_trial {
-    ane_trial_values expect;
-    ane_trial_values give;  // NULL: the test tensors.
-    size_t numbers[3];      // For those two.
-    ane_sizing sizing;
+// Fill in the first group, and the builder. The rest starts as zero.
+struct ane_probe_trial {
+    ane_probe_trial_values expect;
+    ane_probe_trial_values give;  // NULL: the test tensors.
+    size_t numbers[3];            // For those two.
+    ane_probe_sizing sizing;
     bool keep_compiled;  // In the system's cache.
     bool exact;          // Any difference at all is not right.
-    bool single;         // The ports are fp32.
+    bool fp32_ports;     // The ports are fp32.
     // Other layouts to try where the device reports none.
     bool written_order;
     size_t row_multiple;
 
-    ane_sketch sketch;
+    ane_probe_builder builder;
     ane_loaded *program;
-    ane_surface *inputs[ANE_SKETCH_PORTS], *outputs[ANE_SKETCH_PORTS];
+    ane_surface *inputs[ANE_PROBE_MAX_PORTS], *outputs[ANE_PROBE_MAX_PORTS];
     ane_binding *binding;
 };
 
-// A trial whose sketch is in the probe's dialect.
-ane_trial ane_trial_start(const ane_probe *probe, ane_trial_values expect);
+// A trial whose builder is in the probe's dialect.
+ane_probe_trial ane_probe_trial_start(const ane_probe *probe, ane_probe_trial_values expect);
 // o00 = i00 + i00.
-ane_trial ane_trial_doubling(const ane_probe *probe, ane_shape shape);
+ane_probe_trial ane_probe_trial_doubling(const ane_probe *probe, ane_shape shape);
 // o00 = i00 + a constant. Each `serial` up to 1,024 gives another program.
-ane_trial ane_trial_numbered(const ane_probe *probe, size_t serial);
+ane_probe_trial ane_probe_trial_numbered(const ane_probe *probe, size_t serial);
 // o00 = a 1x1 convolution of i00, [1, channels, 1, width], by test tensor `tensor` from a blob.
-ane_trial ane_trial_conv(const ane_probe *probe, int channels, int width, size_t tensor);
+ane_probe_trial ane_probe_trial_conv(const ane_probe *probe, int channels, int width,
+                                     size_t tensor);
 
-// Each stage gives ANE_RIGHT, or else leaves the cause in ane_last_error(). After a failed compile
-// ane_trial_load() waits for the compiler to recover, and ane_trial_load_at_once() does not.
-ane_outcome ane_trial_load_at_once(ane_probe *probe, ane_trial *trial);
-ane_outcome ane_trial_load(ane_probe *probe, ane_trial *trial);
+// Each stage gives ANE_PROBE_RIGHT, or else leaves the cause in ane_last_error(). After a failed
+// compile ane_probe_trial_load() waits for the compiler to recover, and
+// ane_probe_trial_load_at_once() does not.
+ane_probe_outcome ane_probe_trial_load_at_once(ane_probe *probe, ane_probe_trial *trial);
+ane_probe_outcome ane_probe_trial_load(ane_probe *probe, ane_probe_trial *trial);
 // Makes the surfaces that are not set yet, writes the inputs among those, and binds.
-ane_outcome ane_trial_bind(ane_probe *probe, ane_trial *trial);
-ane_outcome ane_trial_compare(ane_probe *probe, const ane_trial *trial);
+ane_probe_outcome ane_probe_trial_bind(ane_probe *probe, ane_probe_trial *trial);
+ane_probe_outcome ane_probe_trial_compare(ane_probe *probe, const ane_probe_trial *trial);
 // Whichever of the stages are still to do, with an evaluation.
-ane_outcome ane_trial_run(ane_probe *probe, ane_trial *trial);
-// Unbinds and unloads, and keeps the sketch, so that the trial can run again.
-void ane_trial_unload(ane_probe *probe, ane_trial *trial);
-void ane_trial_free(ane_probe *probe, ane_trial *trial);
+ane_probe_outcome ane_probe_trial_run(ane_probe *probe, ane_probe_trial *trial);
+// Unbinds and unloads, and keeps the builder, so that the trial can run again.
+void ane_probe_trial_unload(ane_probe *probe, ane_probe_trial *trial);
+void ane_probe_trial_free(ane_probe *probe, ane_probe_trial *trial);
 
-typedef enum { ANE_REQUIRED, ANE_OPTIONAL } ane_weight;
+typedef enum { ANE_PROBE_REQUIRED, ANE_PROBE_OPTIONAL } ane_probe_need;
 
-// ANE_RIGHT or `failure`. Running out of memory is not the device's doing, and spoils the probe.
-ane_outcome ane_probe_outcome(ane_probe *probe, ane_status status, ane_outcome failure);
+// ANE_PROBE_RIGHT or `failure`. Running out of memory is not the device's doing, and spoils the
+// probe.
+ane_probe_outcome ane_probe_outcome_of(ane_probe *probe, ane_status status,
+                                       ane_probe_outcome failure);
 // Puts the outcome in the summary and the details, and gives it back.
-ane_outcome ane_probe_record(ane_probe *probe, const char *label, ane_outcome outcome,
-                             ane_weight weight);
+ane_probe_outcome ane_probe_record(ane_probe *probe, const char *label, ane_probe_outcome outcome,
+                                   ane_probe_need need);
 // Runs the trial, records it and frees it.
-ane_outcome ane_probe_check(ane_probe *probe, const char *label, ane_trial *trial,
-                            ane_weight weight);
+ane_probe_outcome ane_probe_check(ane_probe *probe, const char *label, ane_probe_trial *trial,
+                                  ane_probe_need need);
 
-ane_outcome ane_probe_check_softmax(ane_probe *probe);
+ane_probe_outcome ane_probe_check_softmax(ane_probe *probe);
 
 // The probes
 

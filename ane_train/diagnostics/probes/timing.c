@@ -16,7 +16,8 @@ static void set_time(ane_probe *probe, cJSON *row, const char *key, double value
 }
 
 // Keeps `depth` requests in flight until DISPATCHES are done.
-static ane_status dispatch(ane_probe *probe, const ane_trial *trials, int depth, double *seconds) {
+static ane_status dispatch(ane_probe *probe, const ane_probe_trial *trials, int depth,
+                           double *seconds) {
     ane_queue *queue;
     ANE_TRY(ane_queue_create(probe->device, &queue));
     ane_status status = ANE_OK;
@@ -31,35 +32,35 @@ static ane_status dispatch(ane_probe *probe, const ane_trial *trials, int depth,
     return status;
 }
 
-static ane_outcome time_dispatch(ane_probe *probe, const ane_trial *trials, int depth) {
+static ane_probe_outcome time_dispatch(ane_probe *probe, const ane_probe_trial *trials, int depth) {
     double seconds;
     ane_status status = dispatch(probe, trials, depth, &seconds);
-    if (status) return ane_probe_outcome(probe, status, ANE_NOT_EVALUATED);
+    if (status) return ane_probe_outcome_of(probe, status, ANE_PROBE_NOT_EVALUATED);
     cJSON *row = ane_probe_add_row(probe, "rows");
     ane_probe_set_number(probe, row, "in_flight", depth);
     ane_probe_set_number(probe, row, "evaluations", DISPATCHES);
     set_time(probe, row, "us_per_evaluation", seconds * 1e6);
     if (!probe->simulated) ane_probe_say(probe, "%.0f us with %d in flight", seconds * 1e6, depth);
-    return ANE_RIGHT;
+    return ANE_PROBE_RIGHT;
 }
 
 void ane_probe_floor(ane_probe *probe) {
     static const int depths[] = {1, 2, MOST_IN_FLIGHT};
     // One program, with a request and surfaces for each place in flight.
-    ane_trial trials[MOST_IN_FLIGHT];
+    ane_probe_trial trials[MOST_IN_FLIGHT];
     for (int i = 0; i < MOST_IN_FLIGHT; i++)
-        trials[i] = ane_trial_doubling(probe, ANE_PROBE_PLANES(32, 64));
-    ane_outcome outcome = ane_trial_load(probe, &trials[0]);
+        trials[i] = ane_probe_trial_doubling(probe, ANE_PROBE_PLANES(32, 64));
+    ane_probe_outcome outcome = ane_probe_trial_load(probe, &trials[0]);
     for (int i = 0; !outcome && i < MOST_IN_FLIGHT; i++) {
         trials[i].program = trials[0].program;
-        outcome = ane_trial_run(probe, &trials[i]);
+        outcome = ane_probe_trial_run(probe, &trials[i]);
     }
     for (size_t i = 0; !outcome && i < ANE_LENGTH(depths); i++)
         outcome = time_dispatch(probe, trials, depths[i]);
-    ane_probe_record(probe, "the smallest program", outcome, ANE_REQUIRED);
+    ane_probe_record(probe, "the smallest program", outcome, ANE_PROBE_REQUIRED);
     for (int i = MOST_IN_FLIGHT - 1; i >= 0; i--) {
         if (i) trials[i].program = NULL;
-        ane_trial_free(probe, &trials[i]);
+        ane_probe_trial_free(probe, &trials[i]);
     }
 }
 
@@ -70,21 +71,21 @@ typedef struct {
 
 void ane_probe_compile_time(ane_probe *probe) {
     tally tallies[2] = {0};  // Cold, then cached.
-    ane_outcome outcome = ANE_RIGHT;
+    ane_probe_outcome outcome = ANE_PROBE_RIGHT;
     for (size_t i = 0; !outcome && i < COMPILES; i++) {
-        ane_trial trial = ane_trial_conv(probe, 256, 128, i + 1);
+        ane_probe_trial trial = ane_probe_trial_conv(probe, 256, 128, i + 1);
         for (int again = 0; !outcome && again < 2; again++) {
             double start = ane_seconds();
-            outcome = ane_trial_load(probe, &trial);
+            outcome = ane_probe_trial_load(probe, &trial);
             if (outcome) break;
             tallies[trial.program->was_cached].count++;
             tallies[trial.program->was_cached].seconds += ane_seconds() - start;
             trial.keep_compiled = !again;
-            ane_trial_unload(probe, &trial);
+            ane_probe_trial_unload(probe, &trial);
         }
-        ane_trial_free(probe, &trial);
+        ane_probe_trial_free(probe, &trial);
     }
-    ane_probe_record(probe, "a convolution of 256 channels", outcome, ANE_REQUIRED);
+    ane_probe_record(probe, "a convolution of 256 channels", outcome, ANE_PROBE_REQUIRED);
     for (int cached = 0; cached < 2; cached++) {
         if (!tallies[cached].count) continue;
         const char *kind = cached ? "cached" : "cold";
@@ -103,26 +104,26 @@ typedef struct {
     int rows, depth, columns;
 } product;
 
-static float multiplied(const ane_trial *trial, size_t port, size_t index) {
+static float multiplied(const ane_probe_trial *trial, size_t port, size_t index) {
     (void)port;
     size_t depth = trial->numbers[0], columns = trial->numbers[1];
     float sum = 0;
     for (size_t k = 0; k < depth; k++)
-        sum += ane_sketch_value(0, index / columns * depth + k) *
-               ane_sketch_value(1, k * columns + index % columns);
+        sum += ane_probe_value(0, index / columns * depth + k) *
+               ane_probe_value(1, k * columns + index % columns);
     return sum;
 }
 
-static ane_trial product_trial(const ane_probe *probe, product size) {
-    if (size.conv) return ane_trial_conv(probe, size.depth, size.columns, 1);
-    ane_trial trial = ane_trial_start(probe, multiplied);
+static ane_probe_trial product_trial(const ane_probe *probe, product size) {
+    if (size.conv) return ane_probe_trial_conv(probe, size.depth, size.columns, 1);
+    ane_probe_trial trial = ane_probe_trial_start(probe, multiplied);
     trial.numbers[0] = (size_t)size.depth;
     trial.numbers[1] = (size_t)size.columns;
-    ane_sketch_input(&trial.sketch, "i00", ANE_PROBE_ROWS(size.rows, size.depth));
-    ane_sketch_input(&trial.sketch, "i01", ANE_PROBE_ROWS(size.depth, size.columns));
-    ane_sketch_matmul(&trial.sketch, "o00", ANE_PROBE_ROWS(size.rows, size.columns), "i00", "i01",
-                      false);
-    ane_sketch_output(&trial.sketch, "o00");
+    ane_probe_write_input(&trial.builder, "i00", ANE_PROBE_ROWS(size.rows, size.depth));
+    ane_probe_write_input(&trial.builder, "i01", ANE_PROBE_ROWS(size.depth, size.columns));
+    ane_probe_write_matmul(&trial.builder, "o00", ANE_PROBE_ROWS(size.rows, size.columns), "i00",
+                           "i01", false);
+    ane_probe_write_output(&trial.builder, "o00");
     return trial;
 }
 
@@ -159,20 +160,20 @@ static void add_product_row(ane_probe *probe, const char *kind, product size, ta
 
 // Gives the seconds of one evaluation, or 0 if it did not run right.
 static double time_product(ane_probe *probe, const char *kind, product size, int bursts) {
-    ane_trial trial = product_trial(probe, size);
-    ane_outcome outcome = ane_trial_run(probe, &trial);
+    ane_probe_trial trial = product_trial(probe, size);
+    ane_probe_outcome outcome = ane_probe_trial_run(probe, &trial);
     int most = probe->simulated ? 1 : bursts == 1 ? BURST_RUNS : INT32_MAX;
     tally taken = {0};
     if (!outcome && repeat(probe->device, trial.binding, BURST_SECONDS * bursts, most, &taken))
-        outcome = ANE_NOT_EVALUATED;
+        outcome = ANE_PROBE_NOT_EVALUATED;
     if (outcome) {
         char label[64];
         snprintf(label, sizeof label, "%s %d x %d x %d", kind, size.rows, size.depth, size.columns);
-        ane_probe_record(probe, label, outcome, ANE_REQUIRED);
+        ane_probe_record(probe, label, outcome, ANE_PROBE_REQUIRED);
     } else {
         add_product_row(probe, kind, size, taken);
     }
-    ane_trial_free(probe, &trial);
+    ane_probe_trial_free(probe, &trial);
     return outcome ? 0 : taken.seconds / taken.count;
 }
 

@@ -9,81 +9,81 @@
 enum { MOST_COMPARED = 4096 };
 static const double RIGHT_WITHIN = 0.02, NEAR_WITHIN = 0.15;
 
-ane_trial ane_trial_start(const ane_probe *probe, ane_trial_values expect) {
-    return (ane_trial){.expect = expect, .sketch.old_dialect = probe->old_dialect};
+ane_probe_trial ane_probe_trial_start(const ane_probe *probe, ane_probe_trial_values expect) {
+    return (ane_probe_trial){.expect = expect, .builder.writer.old_dialect = probe->old_dialect};
 }
 
-static float doubled(const ane_trial *trial, size_t port, size_t index) {
+static float doubled(const ane_probe_trial *trial, size_t port, size_t index) {
     (void)trial, (void)port;
-    return 2 * ane_sketch_value(0, index);
+    return 2 * ane_probe_value(0, index);
 }
 
-ane_trial ane_trial_doubling(const ane_probe *probe, ane_shape shape) {
-    ane_trial trial = ane_trial_start(probe, doubled);
-    ane_sketch_input(&trial.sketch, "i00", shape);
-    ane_sketch_op(&trial.sketch, "o00", shape, "add(x = i00, y = i00)");
-    ane_sketch_output(&trial.sketch, "o00");
+ane_probe_trial ane_probe_trial_doubling(const ane_probe *probe, ane_shape shape) {
+    ane_probe_trial trial = ane_probe_trial_start(probe, doubled);
+    ane_probe_write_input(&trial.builder, "i00", shape);
+    ane_probe_write_binary(&trial.builder, "o00", shape, "add", "i00", "i00");
+    ane_probe_write_output(&trial.builder, "o00");
     return trial;
 }
 
-static float shifted(const ane_trial *trial, size_t port, size_t index) {
+static float shifted(const ane_probe_trial *trial, size_t port, size_t index) {
     (void)port;
-    return ane_sketch_value(0, index) + (float)trial->numbers[0] / 8;
+    return ane_probe_value(0, index) + (float)trial->numbers[0] / 8;
 }
 
-ane_trial ane_trial_numbered(const ane_probe *probe, size_t serial) {
-    ane_trial trial = ane_trial_start(probe, shifted);
+ane_probe_trial ane_probe_trial_numbered(const ane_probe *probe, size_t serial) {
+    ane_probe_trial trial = ane_probe_trial_start(probe, shifted);
     trial.numbers[0] = serial + 1;
-    char value[32];
-    snprintf(value, sizeof value, "%zu.%03zu", (serial + 1) / 8, (serial + 1) % 8 * 125);
-    ane_sketch_input(&trial.sketch, "i00", ANE_PROBE_PLANES(32, 64));
-    ane_sketch_scalar(&trial.sketch, "k0", "fp16", value);
-    ane_sketch_op(&trial.sketch, "o00", ANE_PROBE_PLANES(32, 64), "add(x = i00, y = k0)");
-    ane_sketch_output(&trial.sketch, "o00");
+    ane_probe_write_input(&trial.builder, "i00", ANE_PROBE_PLANES(32, 64));
+    ane_probe_write_with_number(&trial.builder, "o00", ANE_PROBE_PLANES(32, 64), "add", "i00",
+                                (float)(serial + 1) / 8);
+    ane_probe_write_output(&trial.builder, "o00");
     return trial;
 }
 
-static float convolved(const ane_trial *trial, size_t port, size_t index) {
+static float convolved(const ane_probe_trial *trial, size_t port, size_t index) {
     (void)port;
     size_t channels = trial->numbers[0], width = trial->numbers[1], tensor = trial->numbers[2];
     float sum = 0;
     for (size_t k = 0; k < channels; k++)
-        sum += ane_sketch_value(tensor, index / width * channels + k) *
-               ane_sketch_value(0, k * width + index % width);
+        sum += ane_probe_value(tensor, index / width * channels + k) *
+               ane_probe_value(0, k * width + index % width);
     return sum;
 }
 
-ane_trial ane_trial_conv(const ane_probe *probe, int channels, int width, size_t tensor) {
-    ane_trial trial = ane_trial_start(probe, convolved);
+ane_probe_trial ane_probe_trial_conv(const ane_probe *probe, int channels, int width,
+                                     size_t tensor) {
+    ane_probe_trial trial = ane_probe_trial_start(probe, convolved);
     trial.numbers[0] = (size_t)channels;
     trial.numbers[1] = (size_t)width;
     trial.numbers[2] = tensor;
-    ane_sketch_input(&trial.sketch, "i00", ANE_PROBE_PLANES(channels, width));
-    ane_sketch_conv(&trial.sketch, "o00", ANE_PROBE_PLANES(channels, width), "i00", channels,
-                    tensor, 0);
-    ane_sketch_output(&trial.sketch, "o00");
+    ane_probe_write_input(&trial.builder, "i00", ANE_PROBE_PLANES(channels, width));
+    ane_probe_write_conv(&trial.builder, "o00", ANE_PROBE_PLANES(channels, width), "i00", channels,
+                         tensor, 0);
+    ane_probe_write_output(&trial.builder, "o00");
     return trial;
 }
 
-ane_outcome ane_trial_load_at_once(ane_probe *probe, ane_trial *trial) {
+ane_probe_outcome ane_probe_trial_load_at_once(ane_probe *probe, ane_probe_trial *trial) {
     ane_program_source source;
-    ane_status status = ane_sketch_finish(&trial->sketch, probe->route, &source);
+    ane_status status = ane_probe_builder_finish(&trial->builder, probe->route, &source);
     if (!status) status = probe->device->ops->load(probe->device, &source, &trial->program);
     if (!status)
         ane_device_notify(probe->config,
                           trial->program->was_cached ? ANE_EVENT_CACHE_HIT : ANE_EVENT_COMPILE,
                           "loaded a probe's program");
-    return ane_probe_outcome(probe, status,
-                             status == ANE_E_DEVICE ? ANE_NOT_COMPILED : ANE_NOT_LOADED);
+    return ane_probe_outcome_of(
+        probe, status, status == ANE_E_DEVICE ? ANE_PROBE_NOT_COMPILED : ANE_PROBE_NOT_LOADED);
 }
 
-ane_outcome ane_trial_load(ane_probe *probe, ane_trial *trial) {
-    ane_outcome outcome = ane_trial_load_at_once(probe, trial);
-    for (int retry = 0; outcome == ANE_NOT_LOADED && !probe->status; retry++) {
+ane_probe_outcome ane_probe_trial_load(ane_probe *probe, ane_probe_trial *trial) {
+    ane_probe_outcome outcome = ane_probe_trial_load_at_once(probe, trial);
+    for (int retry = 0; outcome == ANE_PROBE_NOT_LOADED && !probe->status; retry++) {
         if (!ane_device_wait_for_pool(probe->device, probe->config, retry)) break;
-        outcome = ane_trial_load_at_once(probe, trial);
+        outcome = ane_probe_trial_load_at_once(probe, trial);
     }
-    if (outcome == ANE_NOT_COMPILED) ane_device_wait_for_compiler(probe->device, probe->config);
+    if (outcome == ANE_PROBE_NOT_COMPILED)
+        ane_device_wait_for_compiler(probe->device, probe->config);
     return outcome;
 }
 
@@ -91,23 +91,23 @@ ane_outcome ane_trial_load(ane_probe *probe, ane_trial *trial) {
 typedef struct {
     const ane_port *ports;
     size_t count;
-    const ane_sketch_ports *written;
+    const ane_probe_ports_written *written;
 } side;
 
-static side side_of(const ane_trial *trial, bool inputs) {
+static side side_of(const ane_probe_trial *trial, bool inputs) {
     const ane_loaded *program = trial->program;
-    return inputs ? (side){program->inputs, program->input_count, &trial->sketch.inputs}
-                  : (side){program->outputs, program->output_count, &trial->sketch.outputs};
+    return inputs ? (side){program->inputs, program->input_count, &trial->builder.inputs}
+                  : (side){program->outputs, program->output_count, &trial->builder.outputs};
 }
 
 // Where the port bound at `index` was written.
-static size_t written_place(const ane_trial *trial, side ports, size_t index) {
+static size_t written_index(const ane_probe_trial *trial, side ports, size_t index) {
     for (size_t i = 0; !trial->written_order && i < ports.written->count; i++)
         if (strcmp(ports.written->names[i], ports.ports[index].name) == 0) return i;
     return index;
 }
 
-static ane_port layout(const ane_trial *trial, ane_port port) {
+static ane_port layout(const ane_probe_trial *trial, ane_port port) {
     if (!trial->row_multiple) return port;
     port.row_stride = ane_round_up((size_t)port.width * sizeof(ane_half), trial->row_multiple);
     port.plane_stride = port.row_stride * (size_t)port.height;
@@ -121,36 +121,36 @@ static size_t element_count(const ane_port *port) {
            (size_t)port->width;
 }
 
-static void *element(const ane_trial *trial, const ane_port *port, void *base, size_t index) {
+static void *element(const ane_probe_trial *trial, const ane_port *port, void *base, size_t index) {
     size_t row = index / (size_t)port->width, plane = row / (size_t)port->height;
     return (char *)base + plane / (size_t)port->channels * port->batch_stride +
            plane % (size_t)port->channels * port->plane_stride +
            row % (size_t)port->height * port->row_stride +
-           index % (size_t)port->width * (trial->single ? sizeof(float) : sizeof(ane_half));
+           index % (size_t)port->width * (trial->fp32_ports ? sizeof(float) : sizeof(ane_half));
 }
 
-static size_t surface_size(const ane_trial *trial, const ane_port *port) {
-    if (trial->sizing == ANE_SIZE_EXACT) return port->bytes;
+static size_t surface_size(const ane_probe_trial *trial, const ane_port *port) {
+    if (trial->sizing == ANE_PROBE_SIZE_EXACT) return port->bytes;
     size_t largest = 0;
     for (int inputs = 0; inputs < 2; inputs++) {
         side ports = side_of(trial, inputs);
         for (size_t i = 0; i < ports.count; i++)
             largest = ANE_MAX(largest, layout(trial, ports.ports[i]).bytes);
     }
-    if (trial->sizing == ANE_SIZE_HALF) return largest / 2;
-    return ane_device_surface_size(largest) * (trial->sizing == ANE_SIZE_DOUBLE ? 2 : 1);
+    if (trial->sizing == ANE_PROBE_SIZE_HALF) return largest / 2;
+    return ane_device_surface_size(largest) * (trial->sizing == ANE_PROBE_SIZE_DOUBLE ? 2 : 1);
 }
 
-static ane_status write_input(ane_device *device, const ane_trial *trial, size_t index) {
+static ane_status write_input(ane_device *device, const ane_probe_trial *trial, size_t index) {
     side ports = side_of(trial, true);
     ane_port port = layout(trial, ports.ports[index]);
-    size_t place = written_place(trial, ports, index);
+    size_t place = written_index(trial, ports, index);
     if (trial->inputs[index]->bytes < port.bytes) return ANE_OK;
     void *base;
     ANE_TRY(device->ops->lock(device, trial->inputs[index], true, &base));
     for (size_t i = 0, count = element_count(&port); i < count; i++) {
-        float value = trial->give ? trial->give(trial, place, i) : ane_sketch_value(place, i);
-        if (trial->single)
+        float value = trial->give ? trial->give(trial, place, i) : ane_probe_value(place, i);
+        if (trial->fp32_ports)
             *(float *)element(trial, &port, base, i) = value;
         else
             *(ane_half *)element(trial, &port, base, i) = ane_float_to_half(value);
@@ -158,7 +158,7 @@ static ane_status write_input(ane_device *device, const ane_trial *trial, size_t
     return device->ops->unlock(device, trial->inputs[index], true);
 }
 
-static ane_status bind(ane_device *device, ane_trial *trial) {
+static ane_status bind(ane_device *device, ane_probe_trial *trial) {
     for (int inputs = 0; inputs < 2; inputs++) {
         side ports = side_of(trial, inputs);
         ane_surface **surfaces = inputs ? trial->inputs : trial->outputs;
@@ -176,15 +176,16 @@ static ane_status bind(ane_device *device, ane_trial *trial) {
                              &trial->binding);
 }
 
-ane_outcome ane_trial_bind(ane_probe *probe, ane_trial *trial) {
-    return ane_probe_outcome(probe, bind(probe->device, trial), ANE_NOT_EVALUATED);
+ane_probe_outcome ane_probe_trial_bind(ane_probe *probe, ane_probe_trial *trial) {
+    return ane_probe_outcome_of(probe, bind(probe->device, trial), ANE_PROBE_NOT_EVALUATED);
 }
 
 // The norm of the difference over the norm of what was expected.
-static ane_status measure(ane_device *device, const ane_trial *trial, size_t index, double *error) {
+static ane_status measure(ane_device *device, const ane_probe_trial *trial, size_t index,
+                          double *error) {
     side ports = side_of(trial, false);
     ane_port port = layout(trial, ports.ports[index]);
-    size_t place = written_place(trial, ports, index), count = element_count(&port);
+    size_t place = written_index(trial, ports, index), count = element_count(&port);
     if (trial->outputs[index]->bytes < port.bytes)
         return ane_fail(ANE_E_DEVICE, "the device took a surface that is too small");
     void *base;
@@ -194,7 +195,7 @@ static ane_status measure(ane_device *device, const ane_trial *trial, size_t ind
     for (size_t i = 0, step = count / MOST_COMPARED | 1; i < count; i += step) {
         const void *at = element(trial, &port, base, i);
         double found =
-            trial->single ? *(const float *)at : ane_half_to_float(*(const ane_half *)at);
+            trial->fp32_ports ? *(const float *)at : ane_half_to_float(*(const ane_half *)at);
         double expected = trial->expect(trial, place, i);
         difference += (found - expected) * (found - expected);
         norm += expected * expected;
@@ -203,43 +204,44 @@ static ane_status measure(ane_device *device, const ane_trial *trial, size_t ind
     return device->ops->unlock(device, trial->outputs[index], false);
 }
 
-ane_outcome ane_trial_compare(ane_probe *probe, const ane_trial *trial) {
+ane_probe_outcome ane_probe_trial_compare(ane_probe *probe, const ane_probe_trial *trial) {
     double worst = 0;
     for (size_t i = 0; i < trial->program->output_count; i++) {
         double error;
         ane_status status = measure(probe->device, trial, i, &error);
-        if (status) return ane_probe_outcome(probe, status, ANE_WRONG);
+        if (status) return ane_probe_outcome_of(probe, status, ANE_PROBE_WRONG);
         worst = fmax(worst, error);
     }
-    if (worst <= (trial->exact ? 0 : RIGHT_WITHIN)) return ANE_RIGHT;
+    if (worst <= (trial->exact ? 0 : RIGHT_WITHIN)) return ANE_PROBE_RIGHT;
     ane_set_error("an output is off by %.3g%% of its norm", 100 * worst);
-    return worst <= NEAR_WITHIN ? ANE_NEARLY_RIGHT : ANE_WRONG;
+    return worst <= NEAR_WITHIN ? ANE_PROBE_NEARLY_RIGHT : ANE_PROBE_WRONG;
 }
 
-ane_outcome ane_trial_run(ane_probe *probe, ane_trial *trial) {
-    ane_outcome outcome = trial->program ? ANE_RIGHT : ane_trial_load(probe, trial);
-    if (!outcome && !trial->binding) outcome = ane_trial_bind(probe, trial);
+ane_probe_outcome ane_probe_trial_run(ane_probe *probe, ane_probe_trial *trial) {
+    ane_probe_outcome outcome =
+        trial->program ? ANE_PROBE_RIGHT : ane_probe_trial_load(probe, trial);
+    if (!outcome && !trial->binding) outcome = ane_probe_trial_bind(probe, trial);
     if (outcome) return outcome;
     ane_status status = probe->device->ops->evaluate(probe->device, trial->binding);
-    return status ? ane_probe_outcome(probe, status, ANE_NOT_EVALUATED)
-                  : ane_trial_compare(probe, trial);
+    return status ? ane_probe_outcome_of(probe, status, ANE_PROBE_NOT_EVALUATED)
+                  : ane_probe_trial_compare(probe, trial);
 }
 
-void ane_trial_unload(ane_probe *probe, ane_trial *trial) {
+void ane_probe_trial_unload(ane_probe *probe, ane_probe_trial *trial) {
     ane_device *device = probe->device;
     if (trial->binding) device->ops->unbind(device, trial->binding);
     trial->binding = NULL;
-    for (size_t i = 0; i < ANE_SKETCH_PORTS; i++) {
+    for (size_t i = 0; i < ANE_PROBE_MAX_PORTS; i++) {
         if (trial->inputs[i]) device->ops->free_surface(device, trial->inputs[i]);
         if (trial->outputs[i]) device->ops->free_surface(device, trial->outputs[i]);
         trial->inputs[i] = trial->outputs[i] = NULL;
     }
     if (trial->program && device->ops->unload(device, trial->program, !trial->keep_compiled))
-        ane_probe_record(probe, "unloading", ANE_WRONG, ANE_REQUIRED);
+        ane_probe_record(probe, "unloading", ANE_PROBE_WRONG, ANE_PROBE_REQUIRED);
     trial->program = NULL;
 }
 
-void ane_trial_free(ane_probe *probe, ane_trial *trial) {
-    ane_trial_unload(probe, trial);
-    ane_sketch_free(&trial->sketch);
+void ane_probe_trial_free(ane_probe *probe, ane_probe_trial *trial) {
+    ane_probe_trial_unload(probe, trial);
+    ane_probe_builder_free(&trial->builder);
 }

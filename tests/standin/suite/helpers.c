@@ -19,6 +19,7 @@ static int count_matches(const char *folder, const char *pattern) {
 
 int new_machine(void **state) {
     (void)state;
+    full_size = is_thorough_run();
     static int serial;
     char name[32];
     snprintf(name, sizeof name, "tmp %d", ++serial);

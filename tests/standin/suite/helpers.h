@@ -22,7 +22,8 @@ ane_trainer *new_trainer(const ane_config *config);
 ane_session *session_of(ane_trainer *trainer);
 // Gives the last loss.
 float take_steps(ane_trainer *trainer, int steps);
-// `full` as a program's argument asks for its tests at full size, which takes minutes.
+// new_machine() sets this if ANE_TRAIN_THOROUGH asks for the tests at full size, which takes
+// minutes.
 extern bool full_size;
 
 // How many files and folders match a pattern, which starts at the cache folder.

@@ -20,8 +20,8 @@ static void close_probe(ane_probe *probe) {
     assert_nothing_left();
 }
 
-static void assert_right(ane_probe *probe, ane_trial *trial) {
-    if (ane_trial_run(probe, trial) != ANE_RIGHT) fail_msg("%s", ane_last_error());
+static void assert_right(ane_probe *probe, ane_probe_trial *trial) {
+    if (ane_probe_trial_run(probe, trial) != ANE_PROBE_RIGHT) fail_msg("%s", ane_last_error());
 }
 
 static void runs_a_program_with_weights_and_then_finds_it_compiled(void **state) {
@@ -30,21 +30,21 @@ static void runs_a_program_with_weights_and_then_finds_it_compiled(void **state)
         ane_probe probe = open_probe(NULL, both_routes[r]);
         assert_string_equal(probe.device->backend, "standin");
         long compiles = standin_count().compiles;
-        ane_trial trial = ane_trial_conv(&probe, 64, 64, 1);
+        ane_probe_trial trial = ane_probe_trial_conv(&probe, 64, 64, 1);
         trial.keep_compiled = true;
         assert_right(&probe, &trial);
         assert_false(trial.program->was_cached || trial.program->layout_assumed);
-        ane_trial_unload(&probe, &trial);
+        ane_probe_trial_unload(&probe, &trial);
         assert_right(&probe, &trial);
         assert_true(trial.program->was_cached);
         assert_int_equal(standin_count().compiles, compiles + 1);
 
-        ane_trial other = ane_trial_conv(&probe, 64, 64, 2);  // The same text.
+        ane_probe_trial other = ane_probe_trial_conv(&probe, 64, 64, 2);  // The same text.
         assert_right(&probe, &other);
         assert_false(other.program->was_cached);
-        ane_trial_free(&probe, &other);
+        ane_probe_trial_free(&probe, &other);
         trial.keep_compiled = false;
-        ane_trial_free(&probe, &trial);
+        ane_probe_trial_free(&probe, &trial);
         assert_int_equal(count_cached("standin/*/compiled/*"), 0);
         close_probe(&probe);
     }
@@ -54,16 +54,16 @@ static void compiles_again_when_the_cached_copy_will_not_load(void **state) {
     (void)state;
     for (int r = 0; r < 2; r++) {
         ane_probe probe = open_probe(NULL, both_routes[r]);
-        ane_trial trial = ane_trial_numbered(&probe, 3);
+        ane_probe_trial trial = ane_probe_trial_numbered(&probe, 3);
         trial.keep_compiled = true;
         assert_right(&probe, &trial);
-        ane_trial_unload(&probe, &trial);
+        ane_probe_trial_unload(&probe, &trial);
         assert_int_equal(run_command("rm \"$ANE_TRAIN_CACHE\"/standin/*/compiled/*/*.mil").status,
                          0);
-        assert_int_equal(ane_trial_load_at_once(&probe, &trial), ANE_RIGHT);
+        assert_int_equal(ane_probe_trial_load_at_once(&probe, &trial), ANE_PROBE_RIGHT);
         assert_false(trial.program->was_cached);
         assert_right(&probe, &trial);
-        ane_trial_free(&probe, &trial);
+        ane_probe_trial_free(&probe, &trial);
         close_probe(&probe);
     }
 }
@@ -73,9 +73,9 @@ static void a_full_pool_is_worth_retrying_and_costs_one_compile(void **state) {
     for (int r = 0; r < 2; r++) {
         ane_probe probe = open_probe(NULL, both_routes[r]);
         long compiles = standin_count().compiles;
-        ane_trial trial = ane_trial_conv(&probe, 64, 64, 1);
+        ane_probe_trial trial = ane_probe_trial_conv(&probe, 64, 64, 1);
         ane_program_source source;
-        assert_ok(ane_sketch_finish(&trial.sketch, both_routes[r], &source));
+        assert_ok(ane_probe_builder_finish(&trial.builder, both_routes[r], &source));
         standin_occupy(ANE_SIM_POOL);
         for (int i = 0; i < 3; i++)
             assert_fails(probe.device->ops->load(probe.device, &source, &trial.program),
@@ -84,7 +84,7 @@ static void a_full_pool_is_worth_retrying_and_costs_one_compile(void **state) {
         assert_right(&probe, &trial);
         assert_false(trial.program->was_cached);
         assert_int_equal(standin_count().compiles, compiles + 1);
-        ane_trial_free(&probe, &trial);
+        ane_probe_trial_free(&probe, &trial);
         close_probe(&probe);
     }
 }
@@ -93,26 +93,26 @@ static void errors_carry_apples_text_on_one_line(void **state) {
     (void)state;
     for (int r = 0; r < 2; r++) {
         ane_probe probe = open_probe("only-dialect-1.0", both_routes[r]);
-        ane_trial trial = ane_trial_numbered(&probe, 0);
-        assert_int_equal(ane_trial_run(&probe, &trial), ANE_NOT_COMPILED);
+        ane_probe_trial trial = ane_probe_trial_numbered(&probe, 0);
+        assert_int_equal(ane_probe_trial_run(&probe, &trial), ANE_PROBE_NOT_COMPILED);
         assert_contains(ane_last_error(), r ? "-[_ANEClient compileModel:" : "compileWithQoS:");
         assert_contains(ane_last_error(), "Domain=com.apple.appleneuralengine.compiler Code=1");
         assert_contains(ane_last_error(), "FAILED: err=( ");
-        ane_trial_free(&probe, &trial);
+        ane_probe_trial_free(&probe, &trial);
 
         probe.old_dialect = true;
-        trial = ane_trial_numbered(&probe, 0);
-        trial.sizing = ANE_SIZE_HALF;
-        assert_int_equal(ane_trial_run(&probe, &trial), ANE_NOT_EVALUATED);
+        trial = ane_probe_trial_numbered(&probe, 0);
+        trial.sizing = ANE_PROBE_SIZE_HALF;
+        assert_int_equal(ane_probe_trial_run(&probe, &trial), ANE_PROBE_NOT_EVALUATED);
         assert_contains(ane_last_error(), "status=0x1d");
-        ane_trial_free(&probe, &trial);
+        ane_probe_trial_free(&probe, &trial);
         close_probe(&probe);
     }
 }
 
-static float difference(const ane_trial *trial, size_t port, size_t index) {
+static float difference(const ane_probe_trial *trial, size_t port, size_t index) {
     (void)trial, (void)port;
-    return ane_sketch_value(0, index) - ane_sketch_value(1, index);
+    return ane_probe_value(0, index) - ane_probe_value(1, index);
 }
 
 static void takes_order_and_strides_from_the_device_or_else_assumes_them(void **state) {
@@ -120,28 +120,28 @@ static void takes_order_and_strides_from_the_device_or_else_assumes_them(void **
     const struct {
         const char *quirks, *first;
         size_t row_stride;
-        ane_outcome outcome;
+        ane_probe_outcome outcome;
     } cases[] = {
-        {"", "a", 64, ANE_RIGHT},
-        {"declared-port-order,wide-rows", "b", 128, ANE_RIGHT},
-        {"no-attributes", "a", 64, ANE_RIGHT},
-        {"no-attributes,declared-port-order", "a", 64, ANE_WRONG},
+        {"", "a", 64, ANE_PROBE_RIGHT},
+        {"declared-port-order,wide-rows", "b", 128, ANE_PROBE_RIGHT},
+        {"no-attributes", "a", 64, ANE_PROBE_RIGHT},
+        {"no-attributes,declared-port-order", "a", 64, ANE_PROBE_WRONG},
     };
     for (size_t i = 0; i < 2 * ANE_LENGTH(cases); i++) {
         ane_probe probe = open_probe(cases[i / 2].quirks, both_routes[i % 2]);
-        ane_trial trial = ane_trial_start(&probe, difference);
-        ane_sketch_input(&trial.sketch, "b", ANE_PROBE_PLANES(8, 20));
-        ane_sketch_input(&trial.sketch, "a", ANE_PROBE_PLANES(8, 20));
-        ane_sketch_op(&trial.sketch, "o", ANE_PROBE_PLANES(8, 20), "sub(x = b, y = a)");
-        ane_sketch_output(&trial.sketch, "o");
-        assert_int_equal(ane_trial_run(&probe, &trial), cases[i / 2].outcome);
+        ane_probe_trial trial = ane_probe_trial_start(&probe, difference);
+        ane_probe_write_input(&trial.builder, "b", ANE_PROBE_PLANES(8, 20));
+        ane_probe_write_input(&trial.builder, "a", ANE_PROBE_PLANES(8, 20));
+        ane_probe_write_binary(&trial.builder, "o", ANE_PROBE_PLANES(8, 20), "sub", "b", "a");
+        ane_probe_write_output(&trial.builder, "o");
+        assert_int_equal(ane_probe_trial_run(&probe, &trial), cases[i / 2].outcome);
         const ane_port *port = &trial.program->inputs[0];
         assert_string_equal(port->name, cases[i / 2].first);
         assert_string_equal(trial.program->outputs[0].name, "o");
         assert_int_equal(port->row_stride, cases[i / 2].row_stride);
         assert_int_equal(port->bytes, 8 * cases[i / 2].row_stride);
         assert_int_equal(trial.program->layout_assumed, i >= 4);
-        ane_trial_free(&probe, &trial);
+        ane_probe_trial_free(&probe, &trial);
         close_probe(&probe);
     }
 }
@@ -150,11 +150,11 @@ static void eight_requests_are_in_the_framework_at_once(void **state) {
     (void)state;
     for (int r = 0; r < 2; r++) {
         ane_probe probe = open_probe(NULL, both_routes[r]);
-        static ane_trial trials[8];
+        static ane_probe_trial trials[8];
         for (size_t i = 0; i < 8; i++) {
-            trials[i] = ane_trial_numbered(&probe, i);
-            assert_int_equal(ane_trial_load(&probe, &trials[i]), ANE_RIGHT);
-            assert_int_equal(ane_trial_bind(&probe, &trials[i]), ANE_RIGHT);
+            trials[i] = ane_probe_trial_numbered(&probe, i);
+            assert_int_equal(ane_probe_trial_load(&probe, &trials[i]), ANE_PROBE_RIGHT);
+            assert_int_equal(ane_probe_trial_bind(&probe, &trials[i]), ANE_PROBE_RIGHT);
         }
         ane_queue *queue;
         assert_ok(ane_queue_create(probe.device, &queue));
@@ -164,8 +164,8 @@ static void eight_requests_are_in_the_framework_at_once(void **state) {
         assert_int_equal(standin_count().most_in_flight, 8);
         ane_queue_free(queue);
         for (int i = 0; i < 8; i++) {
-            assert_int_equal(ane_trial_compare(&probe, &trials[i]), ANE_RIGHT);
-            ane_trial_free(&probe, &trials[i]);
+            assert_int_equal(ane_probe_trial_compare(&probe, &trials[i]), ANE_PROBE_RIGHT);
+            ane_probe_trial_free(&probe, &trials[i]);
         }
         close_probe(&probe);
     }
@@ -174,15 +174,15 @@ static void eight_requests_are_in_the_framework_at_once(void **state) {
 // Gives whether the fault was reached. A failure may be absorbed, but never gives wrong values.
 static bool run_with_fault(ane_route route, standin_fault fault, int *failures) {
     ane_probe probe = open_probe(NULL, route);
-    ane_trial trial = ane_trial_conv(&probe, 32, 64, 1);
+    ane_probe_trial trial = ane_probe_trial_conv(&probe, 32, 64, 1);
     standin_inject(fault);
     ane_set_error("none");
-    ane_outcome outcome = ane_trial_load_at_once(&probe, &trial);
-    if (!outcome) outcome = ane_trial_run(&probe, &trial);
+    ane_probe_outcome outcome = ane_probe_trial_load_at_once(&probe, &trial);
+    if (!outcome) outcome = ane_probe_trial_run(&probe, &trial);
     if (outcome && (strcmp(ane_last_error(), "none") == 0 || strstr(ane_last_error(), "is off by")))
         fail_msg("call %ld: %s", fault.call, ane_last_error());
-    *failures += outcome != ANE_RIGHT;
-    ane_trial_free(&probe, &trial);
+    *failures += outcome != ANE_PROBE_RIGHT;
+    ane_probe_trial_free(&probe, &trial);
     bool reached = standin_inject((standin_fault){0});
     close_probe(&probe);
     return reached;
@@ -238,9 +238,9 @@ static void does_without_each_method_that_is_optional(void **state) {
         ane_method *methods = ((ane_bridge *)probe.device)->methods;
         for (int i = 0; i < ANE_METHOD_COUNT; i++)
             if (methods[i].spec->need == ANE_NEEDED_BY_NONE) methods[i].selector = NULL;
-        ane_trial trial = ane_trial_conv(&probe, 64, 64, 1);
+        ane_probe_trial trial = ane_probe_trial_conv(&probe, 64, 64, 1);
         assert_right(&probe, &trial);
-        ane_trial_free(&probe, &trial);
+        ane_probe_trial_free(&probe, &trial);
         close_probe(&probe);
     }
 }

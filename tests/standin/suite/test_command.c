@@ -79,6 +79,29 @@ static void the_guard_tries_again_without_a_good_record(void **state) {
     assert_contains(result.err, "in a child process");
 }
 
+// Makes the records two hours old, trains, and returns whether a route was tried again.
+static bool tries_again_later(void) {
+    run_command("touch -d '2 hours ago' \"$ANE_TRAIN_CACHE\"/machines/*/*");
+    command_result result = run_command(TRAIN "--steps 1");
+    json_of(result, 0);
+    return strstr(result.err, "in a child process") != NULL;
+}
+
+static void one_hang_is_tried_again_later_and_two_are_not(void **state) {
+    (void)state;
+    ane_machine *machine;
+    assert_ok(ane_machine_open(NULL, &machine));
+    assert_ok(ane_machine_write_route(machine, ANE_ROUTE_CLIENT, "passed", ""));
+    assert_ok(ane_machine_write_route(machine, ANE_ROUTE_MEMORY, "hung", "no answer in 30 s"));
+    assert_string_equal(text_at(json_of(run_command(TRAIN "--steps 1"), 0), "route"), "client");
+    assert_true(tries_again_later());
+    assert_string_equal(text_at(json_of(run_command(TRAIN "--steps 1"), 0), "route"), "memory");
+    for (int i = 0; i < 2; i++)
+        assert_ok(ane_machine_write_route(machine, ANE_ROUTE_MEMORY, "hung", "no answer in 30 s"));
+    assert_false(tries_again_later());
+    ane_machine_free(machine);
+}
+
 static void a_virtual_mac_trains_on_the_cpu_and_says_why(void **state) {
     (void)state;
     const cJSON *json = json_of(run_command(TRAIN "--steps 1 --quirk virtual-machine"), 0);
@@ -125,6 +148,7 @@ int main(void) {
         machine_test(survives_an_exception),
         machine_test(survives_a_hang),
         machine_test(the_guard_tries_again_without_a_good_record),
+        machine_test(one_hang_is_tried_again_later_and_two_are_not),
         machine_test(a_virtual_mac_trains_on_the_cpu_and_says_why),
         machine_test(bench_times_every_part_and_says_whose_times_they_are),
     };

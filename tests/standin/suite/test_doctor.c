@@ -120,8 +120,7 @@ static void lists_its_own_bundles_and_no_other_programs(void **state) {
                         "~/Library/Caches/ane-train/com.apple.e5rt.e5bundlecache/24F74/ABC");
 }
 
-int main(int count, char **arguments) {
-    full_size = count > 1 && strcmp(arguments[1], "full") == 0;
+int main(void) {
     const struct CMUnitTest tests[] = {
         machine_test(finds_a_layout_that_the_device_does_not_report),
         machine_test(a_healthy_machine_passes_every_probe),

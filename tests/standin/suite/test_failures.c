@@ -117,8 +117,7 @@ static void each_call_of_the_bridge_can_fail_once_or_for_good(void **state) {
     }
 }
 
-int main(int count, char **arguments) {
-    full_size = count > 1 && strcmp(arguments[1], "full") == 0;
+int main(void) {
     const struct CMUnitTest tests[] = {
         machine_test(a_refused_first_program_costs_only_a_rung),
         machine_test(a_device_that_compiles_nothing_is_named_with_its_words),

@@ -58,15 +58,15 @@ static void refuses_a_locked_surface_and_an_unlock_with_other_flags(void **state
     ane_probe probe = {.config = &(ane_config){0}, .route = ANE_ROUTE_CLIENT};
     assert_ok(ane_bridge_open(NULL, &probe.device));
     const ane_device_ops *ops = probe.device->ops;
-    ane_trial trial = ane_trial_numbered(&probe, 0);
-    assert_int_equal(ane_trial_run(&probe, &trial), ANE_RIGHT);
+    ane_probe_trial trial = ane_probe_trial_numbered(&probe, 0);
+    assert_int_equal(ane_probe_trial_run(&probe, &trial), ANE_PROBE_RIGHT);
     void *base;
     assert_ok(ops->lock(probe.device, trial.inputs[0], true, &base));
     assert_fails(ops->evaluate(probe.device, trial.binding), ANE_E_DEVICE, "locked");
     assert_fails(ops->unlock(probe.device, trial.inputs[0], false), ANE_E_DEVICE,
                  "IOSurfaceUnlock");
     assert_ok(ops->unlock(probe.device, trial.inputs[0], true));
-    ane_trial_free(&probe, &trial);
+    ane_probe_trial_free(&probe, &trial);
     ops->close(probe.device);
     assert_nothing_left();
 }

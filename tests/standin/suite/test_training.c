@@ -62,10 +62,10 @@ static void more_baked_updates_than_the_pool_holds_leave_nothing(void **state) {
         take_steps(trainer, updates);
         const ane_session_info *info = ane_session_describe(session_of(trainer));
         assert_null(info->fallback);
-        assert_in_range(info->compiles, updates, updates + 1);
-        assert_in_range(standin_count().loaded, 1, 4);
+        assert_between(info->compiles, updates, updates + 1);
+        assert_between(standin_count().loaded, 1, 4);
         ane_trainer_free(trainer);
-        assert_in_range(count_cached("standin/*/compiled/*"), 1, 2 * (r + 1));
+        assert_between(count_cached("standin/*/compiled/*"), 1, 2 * (r + 1));
         assert_nothing_left();
     }
 }
@@ -126,8 +126,7 @@ static void a_tensor_can_be_shared_as_an_io_surface(void **state) {
     assert_nothing_left();
 }
 
-int main(int count, char **arguments) {
-    full_size = count > 1 && strcmp(arguments[1], "full") == 0;
+int main(void) {
     const struct CMUnitTest tests[] = {
         machine_test(gives_the_bits_of_the_simulator_and_names_what_ran),
         machine_test(baked_weights_prefer_the_client),

@@ -40,31 +40,33 @@ void ane_probe_set_number(ane_probe *probe, cJSON *object, const char *key, doub
     noted(probe, cJSON_AddNumberToObject(object, key, number));
 }
 
-ane_outcome ane_probe_outcome(ane_probe *probe, ane_status status, ane_outcome failure) {
+ane_probe_outcome ane_probe_outcome_of(ane_probe *probe, ane_status status,
+                                       ane_probe_outcome failure) {
     if (status == ANE_E_MEMORY && !probe->status) probe->status = status;
-    return status ? failure : ANE_RIGHT;
+    return status ? failure : ANE_PROBE_RIGHT;
 }
 
-ane_outcome ane_probe_record(ane_probe *probe, const char *label, ane_outcome outcome,
-                             ane_weight weight) {
+ane_probe_outcome ane_probe_record(ane_probe *probe, const char *label, ane_probe_outcome outcome,
+                                   ane_probe_need need) {
     static const char *const words[] = {
-        [ANE_RIGHT] = "right",           [ANE_NEARLY_RIGHT] = "slightly wrong",
-        [ANE_WRONG] = "wrong",           [ANE_NOT_EVALUATED] = "not evaluated",
-        [ANE_NOT_LOADED] = "not loaded", [ANE_NOT_COMPILED] = "not compiled",
+        [ANE_PROBE_RIGHT] = "right",           [ANE_PROBE_NEARLY_RIGHT] = "slightly wrong",
+        [ANE_PROBE_WRONG] = "wrong",           [ANE_PROBE_NOT_EVALUATED] = "not evaluated",
+        [ANE_PROBE_NOT_LOADED] = "not loaded", [ANE_PROBE_NOT_COMPILED] = "not compiled",
     };
     cJSON *row = ane_probe_add_row(probe, "checks");
     ane_probe_set_text(probe, row, "check", label);
     ane_probe_set_text(probe, row, "outcome", words[outcome]);
-    if (outcome == ANE_RIGHT) return outcome;
+    if (outcome == ANE_PROBE_RIGHT) return outcome;
     ane_probe_set_text(probe, row, "error", ane_last_error());
     ane_probe_say(probe, "%s: %s", label, words[outcome]);
-    if (weight == ANE_REQUIRED) probe->passed = false;
+    if (need == ANE_PROBE_REQUIRED) probe->passed = false;
     return outcome;
 }
 
-ane_outcome ane_probe_check(ane_probe *probe, const char *label, ane_trial *trial,
-                            ane_weight weight) {
-    ane_outcome outcome = ane_probe_record(probe, label, ane_trial_run(probe, trial), weight);
-    ane_trial_free(probe, trial);
+ane_probe_outcome ane_probe_check(ane_probe *probe, const char *label, ane_probe_trial *trial,
+                                  ane_probe_need need) {
+    ane_probe_outcome outcome =
+        ane_probe_record(probe, label, ane_probe_trial_run(probe, trial), need);
+    ane_probe_trial_free(probe, trial);
     return outcome;
 }
