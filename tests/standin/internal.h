@@ -11,6 +11,7 @@
 typedef struct {
     ane_device *engine;  // The simulator, with all of the quirks.
     NSString *disk;
+    double paused;   // The part of `skipped` that callers asked to wait.
     double skipped;  // Seconds by which its clock is ahead.
     ane_quirks quirks;
     bool no_cache, is_virtual;  // The quirks that the simulator does not know.

@@ -77,6 +77,7 @@ const char *standin_build(void) {
 
 void standin_pause(double seconds) {
     machine_lock();
+    machine.paused += seconds;
     machine.skipped += seconds;
     machine.engine->ops->pause(machine.engine, seconds);
     machine_unlock();
@@ -84,7 +85,7 @@ void standin_pause(double seconds) {
 
 double standin_seconds_paused(void) {
     machine_lock();
-    double seconds = machine.skipped;
+    double seconds = machine.paused;
     machine_unlock();
     return seconds;
 }
