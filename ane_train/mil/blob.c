@@ -42,6 +42,10 @@ void *ane_blob_data(const ane_blob *blob, size_t record) {
     return blob->data + record + BLOCK;
 }
 
+size_t ane_blob_next_record(size_t record, size_t bytes) {
+    return ane_round_up(record + BLOCK + bytes, BLOCK);
+}
+
 void ane_blob_free(ane_blob *blob) {
     free(blob->data);
     *blob = (ane_blob){0};

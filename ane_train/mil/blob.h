@@ -34,6 +34,8 @@ ane_status ane_blob_add(ane_blob *blob, ane_blob_type type, size_t bytes, size_t
 // The tensor's data, dense and row-major. It moves only when another tensor is added.
 void *ane_blob_data(const ane_blob *blob, size_t record);
 void ane_blob_free(ane_blob *blob);
+// Gives the offset that ane_blob_add() will give the tensor after one of `bytes` bytes at `record`.
+size_t ane_blob_next_record(size_t record, size_t bytes);
 
 // Reading. The file is untrusted, and a damaged one is ANE_E_FORMAT.
 

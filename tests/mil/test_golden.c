@@ -38,6 +38,8 @@ static void our_writer_gives_the_bytes_that_coremltools_wrote(void **state) {
     for (size_t i = 0; i < ANE_LENGTH(tensors); i++) {
         assert_ok(ane_blob_add(&blob, tensors[i].type, tensors[i].bytes, &record));
         assert_int_equal(record, tensors[i].record);
+        if (i + 1 < ANE_LENGTH(tensors))
+            assert_int_equal(ane_blob_next_record(record, tensors[i].bytes), tensors[i + 1].record);
         memcpy(ane_blob_data(&blob, record), tensors[i].data, tensors[i].bytes);
     }
     assert_int_equal(blob.size, size);
