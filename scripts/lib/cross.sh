@@ -63,7 +63,7 @@ stage_macos() {
 
 # Unpacks Debian's arm64 libraries into a folder. With lists of its own, apt leaves the system alone.
 # The kernels' tests call neither libcurl nor libzip, which need many more libraries, so these two
-# and OpenBLAS are stubs.
+# are stubs.
 make_arm64_root() (
     root=$1
     if [ -f "$root/complete" ]; then exit; fi
@@ -77,10 +77,9 @@ make_arm64_root() (
     # Without the links to shared libraries that were not unpacked, the archives are used.
     find "$root/usr/lib" -xtype l -delete
     rm -f "$root"/usr/lib/*/libz.so
-    copy_library_headers "$root/usr/include" &&
-        cp -L "/usr/include/$(cc -print-multiarch)"/{cblas,openblas_config}.h "$root/usr/include" || exit
-    for library in curl zip openblas; do
-        stub_source lib$library.so '^(curl|zip|cblas|openblas)_' |
+    copy_library_headers "$root/usr/include" || exit
+    for library in curl zip; do
+        stub_source lib$library.so '^(curl|zip)_' |
             aarch64-linux-gnu-gcc -x c -c - -o $library.o &&
             ar rcs "$root/usr/lib/aarch64-linux-gnu/lib$library.a" $library.o || exit
     done
@@ -97,7 +96,7 @@ stage_neon() {
     set -- $kernel_tests
     check "arm64 libraries" make_arm64_root "$root" || return 0
     check "neon: build" build $checks/neon "$(programs_of "$@")" -DCMAKE_FIND_ROOT_PATH="$root" \
-        -DCMAKE_BUILD_TYPE=None -DANE_TRAIN_INSTALL=OFF \
+        -DCMAKE_BUILD_TYPE=None -DANE_TRAIN_INSTALL=OFF -DANE_TRAIN_BLAS=OFF \
         --toolchain cmake/toolchains/linux-arm64.cmake || return 0
     run_tests neon $checks/neon -R "$(pattern_of "$@")"
 }

@@ -93,7 +93,7 @@ install_packages() {
         brew_install cmake ninja cjson libexif libzip pcre2 utf8proc xxhash $2
     elif has apt-get; then
         apt_install gcc libc6-dev cmake ninja-build ca-certificates libcjson-dev \
-            libcurl4-openssl-dev libexif-dev libopenblas-dev libpcre2-dev libstb-dev \
+            libcurl4-openssl-dev libexif-dev libopenblas-openmp-dev libpcre2-dev libstb-dev \
             libutf8proc-dev libxxhash-dev libzip-dev zlib1g-dev $1
     else
         say "This system has neither apt nor Homebrew, so nothing is installed (docs/install.md)"
