@@ -1,166 +1,201 @@
-// Activations, softmax and norms, in the ops that every chip is reported to run.
+#include "ane_train/compiler/formulas.h"
+
 #include <math.h>
 
-#include "ane_train/compiler/code.h"
+#include "ane_train/compiler/ports.h"
 
 static const float GELU_LINEAR = 0.7978845608f, GELU_CUBIC = 0.7978845608f * 0.044715f;
 
-// Added to a score, it leaves softmax nothing there, and it is still finite.
+// Adding this to a score makes its softmax 0, and keeps the score finite in fp16.
 static const float EXCLUDED = -30000;
 
-static ane_term add(ane_code *code, ane_term a, ane_term b) {
-    return ane_code_binary(code, ANE_CODE_ADD, a, b);
+static ane_compiler_padded add(ane_compiler_mil_builder *mil, ane_compiler_padded a,
+                               ane_compiler_padded b) {
+    return ane_compiler_mil_add(mil, a, b);
 }
 
-static ane_term sub(ane_code *code, ane_term a, ane_term b) {
-    return ane_code_binary(code, ANE_CODE_SUB, a, b);
+static ane_compiler_padded sub(ane_compiler_mil_builder *mil, ane_compiler_padded a,
+                               ane_compiler_padded b) {
+    return ane_compiler_mil_binary(mil, (ane_compiler_mil_op){"sub", ANE_ZERO_IF_ALL_ZERO}, a, b);
 }
 
-static ane_term mul(ane_code *code, ane_term a, ane_term b) {
-    return ane_code_binary(code, ANE_CODE_MUL, a, b);
+static ane_compiler_padded mul(ane_compiler_mil_builder *mil, ane_compiler_padded a,
+                               ane_compiler_padded b) {
+    return ane_compiler_mil_mul(mil, a, b);
 }
 
-// factor x + offset
-static ane_term affine(ane_code *code, ane_term x, float factor, float offset) {
-    if (factor != 1) x = mul(code, x, ane_code_scalar(code, factor));
-    return offset == 0 ? x : add(code, x, ane_code_scalar(code, offset));
+// Computes factor x + offset.
+static ane_compiler_padded affine(ane_compiler_mil_builder *mil, ane_compiler_padded x,
+                                  float factor, float offset) {
+    if (factor != 1) x = mul(mil, x, ane_compiler_mil_scalar(mil, factor));
+    return offset == 0 ? x : add(mil, x, ane_compiler_mil_scalar(mil, offset));
 }
 
-static ane_term relu(ane_code *code, ane_term x) {
-    return ane_code_unary(code, ANE_CODE_RELU, x);
+static ane_compiler_padded relu(ane_compiler_mil_builder *mil, ane_compiler_padded x) {
+    return ane_compiler_mil_unary(mil, (ane_compiler_mil_op){"relu", ANE_ZERO_IF_ALL_ZERO}, x);
 }
 
-// Leaves values within the bound exactly as they are.
-static ane_term clamp(ane_code *code, ane_term x, float bound) {
-    x = sub(code, x, relu(code, affine(code, x, 1, -bound)));
-    return add(code, x, relu(code, affine(code, x, -1, -bound)));
+// Limits x to [-bound, bound], and leaves the values within that range exactly as they are.
+static ane_compiler_padded clamp(ane_compiler_mil_builder *mil, ane_compiler_padded x,
+                                 float bound) {
+    x = sub(mil, x, relu(mil, affine(mil, x, 1, -bound)));
+    return add(mil, x, relu(mil, affine(mil, x, -1, -bound)));
 }
 
-// From tanh, whose table is four times as close as sigmoid's for this.
-static ane_term half_tanh(ane_code *code, ane_term x) {
-    return affine(code, ane_code_unary(code, ANE_CODE_TANH, x), 0.5f, 0.5f);
+// The device computes tanh and sigmoid from tables, so neither is known to be exact anywhere.
+static ane_compiler_padded hyperbolic_tangent(ane_compiler_mil_builder *mil,
+                                              ane_compiler_padded x) {
+    return ane_compiler_mil_unary(mil, (ane_compiler_mil_op){"tanh", ANE_ZERO_UNKNOWN}, x);
 }
 
-static ane_term gelu_gate(ane_code *code, ane_term x) {
-    return half_tanh(code, mul(code, x, affine(code, mul(code, x, x), GELU_CUBIC, GELU_LINEAR)));
+// Computes (1 + tanh(x)) / 2. That equals sigmoid(2 x), but tanh's table gives a quarter of the
+// error.
+static ane_compiler_padded half_tanh(ane_compiler_mil_builder *mil, ane_compiler_padded x) {
+    return affine(mil, hyperbolic_tangent(mil, x), 0.5f, 0.5f);
 }
 
-static ane_term sigmoid(ane_code *code, ane_term x) {
-    return ane_code_unary(code, ANE_CODE_SIGMOID, x);
+static ane_compiler_padded gelu_gate(ane_compiler_mil_builder *mil, ane_compiler_padded x) {
+    return half_tanh(mil, mul(mil, x, affine(mil, mul(mil, x, x), GELU_CUBIC, GELU_LINEAR)));
 }
 
-ane_term ane_code_activation(ane_code *code, ane_unary function, ane_term x) {
-    switch (function) {
-        case ANE_UNARY_RELU: return relu(code, x);
-        case ANE_UNARY_TANH: return ane_code_unary(code, ANE_CODE_TANH, x);
-        case ANE_UNARY_SIGMOID: return sigmoid(code, x);
-        case ANE_UNARY_SILU: return mul(code, x, sigmoid(code, x));
-        default: return mul(code, x, gelu_gate(code, x));
-    }
+static ane_compiler_padded sigmoid(ane_compiler_mil_builder *mil, ane_compiler_padded x) {
+    return ane_compiler_mil_unary(mil, (ane_compiler_mil_op){"sigmoid", ANE_ZERO_UNKNOWN}, x);
 }
 
-// s (1 - s)
-static ane_term gate_slope(ane_code *code, ane_term s) {
-    return mul(code, s, affine(code, s, -1, 1));
+static ane_compiler_padded silu(ane_compiler_mil_builder *mil, ane_compiler_padded x) {
+    return mul(mil, x, sigmoid(mil, x));
 }
 
-// The slope of x s, where the gate s has the slope s (1 - s) rate. Callers clamp the x in `rate`
-// where the gate is flat, since it magnifies the table's error there.
-static ane_term gated_slope(ane_code *code, ane_term s, ane_term rate) {
-    return add(code, s, mul(code, gate_slope(code, s), rate));
+static ane_compiler_padded gelu(ane_compiler_mil_builder *mil, ane_compiler_padded x) {
+    return mul(mil, x, gelu_gate(mil, x));
 }
 
-static ane_term gelu_slope(ane_code *code, ane_term x) {
-    ane_term near = clamp(code, x, 4);
-    ane_term rate = affine(code, mul(code, near, near), 6 * GELU_CUBIC, 2 * GELU_LINEAR);
-    return gated_slope(code, gelu_gate(code, x), mul(code, near, rate));
+// Computes s (1 - s), which is the slope of a sigmoid whose result is s.
+static ane_compiler_padded gate_slope(ane_compiler_mil_builder *mil, ane_compiler_padded s) {
+    return mul(mil, s, affine(mil, s, -1, 1));
 }
 
-// With no comparisons, the step is a ramp from 0 to 2^-14, the least normal fp16 value.
-static ane_term relu_slope(ane_code *code, ane_term y) {
-    return affine(code, relu(code, affine(code, relu(code, y), -0x1p14f, 1)), -1, 1);
+// Computes s + s (1 - s) rate, which is the slope of x s for s = sigmoid(u) and rate = x du/dx.
+// Callers clamp the x in `rate` where s is flat, because a large rate magnifies the table's error.
+static ane_compiler_padded gated_slope(ane_compiler_mil_builder *mil, ane_compiler_padded s,
+                                       ane_compiler_padded rate) {
+    return add(mil, s, mul(mil, gate_slope(mil, s), rate));
 }
 
-static ane_term slope(ane_code *code, ane_unary function, ane_term saved) {
-    switch (function) {
-        case ANE_UNARY_RELU: return relu_slope(code, saved);
-        case ANE_UNARY_TANH: return affine(code, mul(code, saved, saved), -1, 1);
-        case ANE_UNARY_SIGMOID: return gate_slope(code, saved);
-        case ANE_UNARY_SILU: return gated_slope(code, sigmoid(code, saved), clamp(code, saved, 10));
-        default: return gelu_slope(code, saved);
-    }
+static ane_compiler_padded gelu_slope(ane_compiler_mil_builder *mil, ane_compiler_padded x) {
+    ane_compiler_padded near = clamp(mil, x, 4);
+    ane_compiler_padded rate = affine(mil, mul(mil, near, near), 6 * GELU_CUBIC, 2 * GELU_LINEAR);
+    return gated_slope(mil, gelu_gate(mil, x), mul(mil, near, rate));
 }
 
-ane_term ane_code_activation_gradient(ane_code *code, ane_unary function, ane_term saved,
-                                      ane_term g) {
-    return mul(code, g, slope(code, function, saved));
+// Computes relu's slope as 1 - relu(1 - 2^14 y), as the device has no safe comparison. That is 0 at
+// y = 0, and 1 from 2^-14 up, which is the least normal fp16 value.
+static ane_compiler_padded relu_slope(ane_compiler_mil_builder *mil, ane_compiler_padded y) {
+    return affine(mil, relu(mil, affine(mil, relu(mil, y), -0x1p14f, 1)), -1, 1);
+}
+
+static ane_compiler_padded tanh_slope(ane_compiler_mil_builder *mil, ane_compiler_padded y) {
+    return affine(mil, mul(mil, y, y), -1, 1);
+}
+
+static ane_compiler_padded silu_slope(ane_compiler_mil_builder *mil, ane_compiler_padded x) {
+    ane_compiler_padded rate = clamp(mil, x, 10), gate = sigmoid(mil, x);
+    return gated_slope(mil, gate, rate);
+}
+
+static const ane_compiler_activation ACTIVATIONS[ANE_UNARIES] = {
+    [ANE_UNARY_RELU] = {relu, relu_slope, true, ANE_VALUES_NON_NEGATIVE},
+    [ANE_UNARY_GELU] = {gelu, gelu_slope, false, ANE_VALUES_ANY},
+    [ANE_UNARY_TANH] = {hyperbolic_tangent, tanh_slope, false, ANE_VALUES_ANY},
+    [ANE_UNARY_SIGMOID] = {sigmoid, gate_slope, false, ANE_VALUES_ZERO_TO_ONE},
+    [ANE_UNARY_SILU] = {silu, silu_slope, false, ANE_VALUES_ANY},
+};
+
+const ane_compiler_activation *ane_compiler_activation_of(ane_unary function) {
+    return &ACTIVATIONS[function];
 }
 
 // sqrt and rsqrt are reported to fail inside larger programs, and pow is not.
-ane_term ane_code_rsqrt(ane_code *code, ane_term x, float epsilon) {
-    x = affine(code, x, 1, epsilon);
-    return ane_code_binary(code, ANE_CODE_POW, x, ane_code_scalar(code, -0.5f));
+ane_compiler_padded ane_compiler_mil_rsqrt(ane_compiler_mil_builder *mil, ane_compiler_padded x,
+                                           float epsilon) {
+    x = affine(mil, x, 1, epsilon);
+    return ane_compiler_mil_binary(mil, (ane_compiler_mil_op){"pow", ANE_ZERO_UNKNOWN}, x,
+                                   ane_compiler_mil_scalar(mil, -0.5f));
 }
 
-ane_term ane_code_total(ane_code *code, ane_term x, int axis) {
-    return ane_code_sum(code, ane_code_clean(code, x, axis), axis);
+ane_compiler_padded ane_compiler_mil_masked_sum(ane_compiler_mil_builder *mil,
+                                                ane_compiler_padded x, int axis) {
+    return ane_compiler_mil_sum(mil, ane_compiler_mil_clean(mil, x, axis), axis);
 }
 
-ane_term ane_code_softmax(ane_code *code, ane_term x, bool causal) {
+ane_compiler_padded ane_compiler_mil_softmax(ane_compiler_mil_builder *mil, ane_compiler_padded x,
+                                             bool causal) {
     const int last = ANE_AXES - 1;
     if (causal || x.valid[last] < x.dims[last]) {
-        ane_slot triangle = {.kind = ANE_SLOT_TRIANGLE,
-                             .node = -1,
-                             .form = {.size = {1, x.valid[1], x.valid[last]},
-                                      .padded = {1, x.dims[1], x.dims[last]}}};
-        ane_term kept =
-            causal ? ane_code_fetch(code, triangle, true) : ane_code_mask(code, x, last);
-        x = add(code, x, affine(code, kept, -EXCLUDED, EXCLUDED));
+        ane_compiler_port_tensor triangle = {.kind = ANE_PORT_TENSOR_TRIANGLE,
+                                             .node = -1,
+                                             .layout = {.size = {1, x.valid[1], x.valid[last]},
+                                                        .padded = {1, x.dims[1], x.dims[last]}}};
+        ane_compiler_padded kept = causal ? ane_compiler_mil_input(mil, triangle, true)
+                                          : ane_compiler_mil_mask(mil, x, last);
+        x = add(mil, x, affine(mil, kept, -EXCLUDED, EXCLUDED));
     }
-    return ane_code_unary(code, ANE_CODE_SOFTMAX, x);
+    ane_compiler_instruction softmax = ane_compiler_call1("softmax", x);
+    softmax.attributes[0] = ane_mil_int("axis", -1);
+    for (int axis = 0; axis < ANE_AXES; axis++) x.dirty[axis] = true;
+    return ane_compiler_mil_append(mil, softmax, x);
 }
 
-ane_term ane_code_softmax_gradient(ane_code *code, ane_term y, ane_term g, int axis) {
-    return mul(code, y, sub(code, g, ane_code_total(code, mul(code, y, g), axis)));
+ane_compiler_padded ane_compiler_mil_softmax_gradient(ane_compiler_mil_builder *mil,
+                                                      ane_compiler_padded y, ane_compiler_padded g,
+                                                      int axis) {
+    return mul(mil, y, sub(mil, g, ane_compiler_mil_masked_sum(mil, mul(mil, y, g), axis)));
 }
 
-static ane_term mean(ane_code *code, ane_term x, int axis) {
-    return affine(code, ane_code_total(code, x, axis), 1 / (float)x.valid[axis], 0);
+static ane_compiler_padded mean(ane_compiler_mil_builder *mil, ane_compiler_padded x, int axis) {
+    return affine(mil, ane_compiler_mil_masked_sum(mil, x, axis), 1 / (float)x.valid[axis], 0);
 }
 
-static ane_term sum_of_squares(ane_code *code, ane_term x, int axis) {
-    return ane_code_total(code, mul(code, x, x), axis);
+static ane_compiler_padded sum_of_squares(ane_compiler_mil_builder *mil, ane_compiler_padded x,
+                                          int axis) {
+    return ane_compiler_mil_masked_sum(mil, mul(mil, x, x), axis);
 }
 
 typedef struct {
-    ane_term centered, factor;  // Their product is the normalised tensor.
+    ane_compiler_padded centered, factor;  // Their product is the normalised tensor.
 } normalized;
 
-// A sum of squares that overflows would give a factor of 0, and no sign of the fault. So each row
-// is first shrunk by its own `shrink`, which is 1 for small rows and cancels in the result.
-static normalized normalize(ane_code *code, const ane_attributes *how, ane_term x, int axis) {
+// Finds the factor (mean(x²) + epsilon)^-0.5. A sum of squares that overflowed would silently make
+// it 0, so each row is first multiplied by shrink = (1 + sum((x / 128)²))^-0.5. That is about 1 for
+// small rows, and cancels in the result.
+static normalized normalize(ane_compiler_mil_builder *mil, const ane_attributes *how,
+                            ane_compiler_padded x, int axis) {
     float length = (float)x.valid[axis], down = exp2f(-ceilf(log2f(length) / 2));
     if (how->centered)
-        x = sub(code, x, affine(code, mean(code, affine(code, x, down, 0), axis), 1 / down, 0));
-    x = ane_code_clean(code, x, axis);
-    ane_term rough = sum_of_squares(code, affine(code, x, 0x1p-7f, 0), axis);
-    ane_term shrink = ane_code_rsqrt(code, rough, 1);
-    ane_term floor = affine(code, mul(code, shrink, shrink), length * how->scalar, 0);
-    ane_term sum = add(code, sum_of_squares(code, mul(code, x, shrink), axis), floor);
-    ane_term factor = affine(code, ane_code_rsqrt(code, sum, 0), sqrtf(length), 0);
-    return (normalized){x, mul(code, factor, shrink)};
+        x = sub(mil, x, affine(mil, mean(mil, affine(mil, x, down, 0), axis), 1 / down, 0));
+    x = ane_compiler_mil_clean(mil, x, axis);
+    ane_compiler_padded rough = sum_of_squares(mil, affine(mil, x, 0x1p-7f, 0), axis);
+    ane_compiler_padded shrink = ane_compiler_mil_rsqrt(mil, rough, 1);
+    ane_compiler_padded floor = affine(mil, mul(mil, shrink, shrink), length * how->scalar, 0);
+    ane_compiler_padded sum = add(mil, sum_of_squares(mil, mul(mil, x, shrink), axis), floor);
+    ane_compiler_padded factor = affine(mil, ane_compiler_mil_rsqrt(mil, sum, 0), sqrtf(length), 0);
+    return (normalized){x, mul(mil, factor, shrink)};
 }
 
-ane_term ane_code_normalize(ane_code *code, const ane_attributes *how, ane_term x, int axis) {
-    normalized parts = normalize(code, how, x, axis);
-    return mul(code, parts.centered, parts.factor);
+ane_compiler_padded ane_compiler_mil_normalize(ane_compiler_mil_builder *mil,
+                                               const ane_attributes *how, ane_compiler_padded x,
+                                               int axis) {
+    normalized norm = normalize(mil, how, x, axis);
+    return mul(mil, norm.centered, norm.factor);
 }
 
-ane_term ane_code_normalize_gradient(ane_code *code, const ane_attributes *how, ane_term x,
-                                     ane_term g, int axis) {
-    normalized parts = normalize(code, how, x, axis);
-    ane_term n = mul(code, parts.centered, parts.factor);
-    ane_term rest = sub(code, g, mul(code, n, mean(code, mul(code, g, n), axis)));
-    if (how->centered) rest = sub(code, rest, mean(code, g, axis));
-    return mul(code, rest, parts.factor);
+ane_compiler_padded ane_compiler_mil_normalize_gradient(ane_compiler_mil_builder *mil,
+                                                        const ane_attributes *how,
+                                                        ane_compiler_padded x,
+                                                        ane_compiler_padded g, int axis) {
+    normalized norm = normalize(mil, how, x, axis);
+    ane_compiler_padded n = mul(mil, norm.centered, norm.factor);
+    ane_compiler_padded rest = sub(mil, g, mul(mil, n, mean(mil, mul(mil, g, n), axis)));
+    if (how->centered) rest = sub(mil, rest, mean(mil, g, axis));
+    return mul(mil, rest, norm.factor);
 }

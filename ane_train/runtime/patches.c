@@ -5,10 +5,10 @@
 #include "ane_train/base/fp16.h"
 #include "ane_train/base/memory.h"
 
-ane_window ane_window_of(const ane_node *node) {
+ane_runtime_window ane_runtime_window_of(const ane_compiler_node *node) {
     const ane_attributes *how = &node->attributes;
     const int *image = node->op == ANE_OP_PATCHES ? node->operands[0].shape.dims : node->shape.dims;
-    return (ane_window){
+    return (ane_runtime_window){
         .channels = image[1],
         .height = image[2],
         .width = image[3],
@@ -21,18 +21,18 @@ ane_window ane_window_of(const ane_node *node) {
     };
 }
 
-size_t ane_window_image_size(const ane_window *window) {
+size_t ane_runtime_window_image_size(const ane_runtime_window *window) {
     return (size_t)window->channels * (size_t)window->height * (size_t)window->width;
 }
 
-// The positions along one axis at which a kernel cell lies inside the image.
+// The positions along one axis at which one element of the kernel is inside the image.
 typedef struct {
     size_t first, count;
-    size_t pixel;  // Under the first of them.
+    size_t pixel;  // At the first of those positions, the element covers this pixel.
 } reach;
 
-static reach reach_of(const ane_window *window, int cell, int pixels, int positions) {
-    int stride = window->stride, shift = cell - window->padding;
+static reach reach_of(const ane_runtime_window *window, int offset, int pixels, int positions) {
+    int stride = window->stride, shift = offset - window->padding;
     int first = shift >= 0 ? 0 : (stride - 1 - shift) / stride;
     int end = ANE_MIN(positions, (pixels - shift + stride - 1) / stride);
     if (end <= first) return (reach){0};
@@ -44,16 +44,16 @@ typedef struct {
     size_t lines, length, position, pixel;
 } block;
 
-static block block_of(const ane_window *w, int row) {
-    int cell = row % (w->kernel_height * w->kernel_width);
+static block block_of(const ane_runtime_window *w, int row) {
+    int offset = row % (w->kernel_height * w->kernel_width);
     size_t channel = (size_t)(row / (w->kernel_height * w->kernel_width));
-    reach y = reach_of(w, cell / w->kernel_width, w->height, w->down);
-    reach x = reach_of(w, cell % w->kernel_width, w->width, w->across);
+    reach y = reach_of(w, offset / w->kernel_width, w->height, w->down);
+    reach x = reach_of(w, offset % w->kernel_width, w->width, w->across);
     return (block){y.count, x.count, y.first * (size_t)w->across + x.first,
                    (channel * (size_t)w->height + y.pixel) * (size_t)w->width + x.pixel};
 }
 
-static int row_count(const ane_window *window) {
+static int row_count(const ane_runtime_window *window) {
     return window->channels * window->kernel_height * window->kernel_width;
 }
 
@@ -66,8 +66,8 @@ static void copy_line(void *to, const void *from, size_t count, size_t step, siz
         for (size_t i = 0; i < count; i++) ((float *)to)[i] = ((const float *)from)[i * step];
 }
 
-void ane_patches_extract(const ane_window *window, const void *image, void *patches,
-                         size_t row_stride, size_t element_size) {
+void ane_runtime_patches_extract(const ane_runtime_window *window, const void *image, void *patches,
+                                 size_t row_stride, size_t element_size) {
     size_t step = (size_t)window->stride;
     for (int row = 0; row < row_count(window); row++) {
         block b = block_of(window, row);
@@ -80,9 +80,9 @@ void ane_patches_extract(const ane_window *window, const void *image, void *patc
     }
 }
 
-void ane_patches_sum(const ane_window *window, const float *patches, float *image) {
+void ane_runtime_patches_sum(const ane_runtime_window *window, const float *patches, float *image) {
     size_t step = (size_t)window->stride, across = (size_t)window->across;
-    memset(image, 0, ane_window_image_size(window) * sizeof *image);
+    memset(image, 0, ane_runtime_window_image_size(window) * sizeof *image);
     for (int row = 0; row < row_count(window); row++) {
         block b = block_of(window, row);
         const float *from = patches + (size_t)row * (size_t)window->down * across + b.position;

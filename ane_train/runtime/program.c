@@ -1,217 +1,229 @@
-// Runs a device part: loads its program, stages its inputs and evaluates it.
-#include "ane_train/base/clock.h"
-#include "ane_train/runtime/plan.h"
+#include "ane_train/runtime/program.h"
 
-// The first program of a plan stages the next batch on a second lane. A forward pass also submits
-// it, if nothing else that the program takes has to be computed first.
-static void choose_lanes(const ane_plan *plan, ane_program *program) {
-    const ane_code *code = &program->code;
-    program->streams = !plan->work.backward;
-    for (int i = 0; !code->packed && i < code->slot_count; i++) {
-        const ane_slot *slot = &code->slots[i];
-        if (ane_slot_is_early(plan, slot))
-            program->looks_ahead = ane_slot_buffer(program, i)->per_lane = true;
-        else if (slot->kind == ANE_SLOT_INPUT)
-            program->streams &=
-                !(plan->work.nodes[slot->node].depends & ~(unsigned)ANE_ON_PARAMETERS);
+#include "ane_train/base/clock.h"
+#include "ane_train/runtime/evaluate.h"
+#include "ane_train/runtime/outputs.h"
+#include "ane_train/runtime/self_check.h"
+#include "ane_train/runtime/staging.h"
+#include "ane_train/runtime/surfaces.h"
+
+// Decides whether a plan's first program gets a second buffer set, so that the next batch can be
+// staged during an evaluation. A forward pass also submits that batch early, if the program's other
+// inputs are all weights.
+static void choose_buffering(const ane_runtime_workspace *workspace, ane_runtime_program *program) {
+    const ane_compiler_program *compiled = program->compiled;
+    program->streams = !workspace->graph->backward;
+    for (int i = 0; !compiled->packed && i < compiled->tensor_count; i++) {
+        const ane_compiler_port_tensor *tensor = &compiled->tensors[i];
+        if (ane_runtime_tensor_is_early(workspace, tensor))
+            program->looks_ahead = ane_runtime_tensor_buffer(program, i)->double_buffered = true;
+        else if (tensor->kind == ANE_PORT_TENSOR_INPUT)
+            program->streams &= !(workspace->graph->nodes[tensor->node].depends &
+                                  ~(unsigned)ANE_DEPENDS_ON_PARAMETERS);
     }
     program->streams &= program->looks_ahead;
-    for (int i = 0; i < code->output_count; i++)
-        program->buffers[code->input_count + i].per_lane = program->streams;
+    for (int i = 0; i < compiled->output_count; i++)
+        program->buffers[compiled->input_count + i].double_buffered = program->streams;
 }
 
-ane_status ane_program_create(ane_plan *plan, int part, bool first, ane_program *program) {
-    ane_code *code = &program->code;
-    program->part = part;
-    ANE_TRY(ane_code_lower(&plan->work, part, code));
-    ANE_TRY(ane_code_print(code, plan->work.rung & ANE_RUNG_OLD_DIALECT, &program->text));
+// Makes room in the blob for each baked tensor, at the offset that the text names.
+static ane_status allocate_blob(ane_runtime_program *program) {
+    for (int i = 0; i < program->compiled->tensor_count; i++) {
+        const ane_compiler_port_tensor *tensor = &program->compiled->tensors[i];
+        size_t record;
+        if (tensor->kind == ANE_PORT_TENSOR_BAKED)
+            ANE_TRY(ane_blob_add(&program->blob, ANE_BLOB_FP16, ane_compiler_baked_bytes(tensor),
+                                 &record));
+    }
+    return ANE_OK;
+}
+
+ane_status ane_runtime_program_create(ane_runtime_workspace *workspace, int partition, bool first,
+                                      ane_runtime_program *program) {
+    const ane_compiler_program *compiled = program->compiled =
+        &workspace->compiled->partitions[partition].program;
+    program->partition = partition;
     program->key = program->text_key =
-        ane_hash_bytes((ane_hash){0}, program->text.data, program->text.length);
-    size_t ports = (size_t)code->input_count + (size_t)code->output_count;
+        ane_hash_bytes((ane_hash){0}, compiled->text.data, compiled->text.length);
+    ANE_TRY(allocate_blob(program));
+    size_t ports = (size_t)compiled->input_count + (size_t)compiled->output_count;
     program->buffers = ane_alloc(ports, sizeof *program->buffers);
-    program->states = ane_alloc((size_t)code->slot_count, sizeof *program->states);
+    program->states = ane_alloc((size_t)compiled->tensor_count, sizeof *program->states);
     if (!program->buffers || !program->states) return ANE_E_MEMORY;
-    program->wont_recur = code->blob.size && plan->work.backward;
-    if (first) choose_lanes(plan, program);
-    return ane_program_describe(plan, program);
+    program->purge_on_unload = program->blob.size && workspace->graph->backward;
+    if (first) choose_buffering(workspace, program);
+    const ane_blob *blob = &program->blob;
+    program->info = (ane_program_info){compiled->text.data, blob->data, blob->size,
+                                       blob->size ? ANE_BLOB_PATH : NULL, compiled->ports_json};
+    return ANE_OK;
 }
 
-void ane_program_settle(const ane_plan *plan, ane_program *program) {
+void ane_runtime_program_settle(const ane_runtime_workspace *workspace,
+                                ane_runtime_program *program) {
     if (!program->ahead) return;
-    (void)ane_queue_wait(plan->engine->queue, program->lease.bindings[!program->lane]);
+    (void)ane_queue_wait(workspace->runtime->queue, program->lease.bindings[!program->buffer_set]);
     ane_cache_unpin(&program->lease);
     program->ahead = false;
 }
 
-void ane_program_free(ane_plan *plan, ane_program *program) {
-    ane_program_settle(plan, program);
-    (void)ane_cache_release(plan->engine->cache, &program->lease, program->wont_recur);
-    ane_surfaces_free(plan, program);
+void ane_runtime_program_free(ane_runtime_workspace *workspace, ane_runtime_program *program) {
+    ane_runtime_program_settle(workspace, program);
+    (void)ane_cache_release(workspace->runtime->cache, &program->lease, program->purge_on_unload);
+    ane_runtime_surfaces_free(workspace, program);
     free(program->buffers);
     free(program->states);
-    free(program->ports);
-    ane_text_free(&program->text);
-    ane_code_free(&program->code);
+    ane_blob_free(&program->blob);
 }
 
-static void announce(const ane_plan *plan, const ane_program *program, ane_event event,
-                     const char *what) {
-    if (plan->is_probe || !plan->engine->context.config->on_event) return;
+// Sends an event such as "evaluated training program 1 of 2 (no blob)".
+static void announce(const ane_runtime_workspace *workspace, const ane_runtime_program *program,
+                     ane_event event, const char *what) {
+    if (workspace->is_probe || !workspace->runtime->context.config->on_event) return;
     int number = 0, count = 0;
-    for (int i = 0; i < plan->work.part_count; i++) {
-        count += plan->parts[i].place == ANE_DEVICE;
-        if (i == program->part) number = count;
+    for (int i = 0; i < workspace->graph->partition_count; i++) {
+        count += workspace->compiled->partitions[i].target == ANE_TARGET_DEVICE;
+        if (i == program->partition) number = count;
     }
-    size_t baked = program->code.blob.size;
-    const char *pass = plan->work.backward ? "training" : "forward";
+    size_t baked = program->blob.size;
+    const char *pass = workspace->graph->backward ? "training" : "forward";
     if (baked)
-        ane_engine_notify(plan->engine, event, "%s %s program %d of %d (a blob of %zu bytes)", what,
-                          pass, number, count, baked);
+        ane_runtime_notify(workspace->runtime, event,
+                           "%s %s program %d of %d (a blob of %zu bytes)", what, pass, number,
+                           count, baked);
     else
-        ane_engine_notify(plan->engine, event, "%s %s program %d of %d (no blob)", what, pass,
-                          number, count);
+        ane_runtime_notify(workspace->runtime, event, "%s %s program %d of %d (no blob)", what,
+                           pass, number, count);
 }
 
-// Regenerates the blob if a parameter has changed, and drops the program that it makes stale.
-static ane_status bake(ane_plan *plan, ane_program *program, const ane_executor_run *run) {
-    const ane_blob *blob = &program->code.blob;
-    uint64_t stamp = ane_plan_stamp(plan, ANE_ON_PARAMETERS, run), before = program->baked_stamp;
-    if (!blob->size || stamp == before) return ANE_OK;
-    ane_stage_blob(plan, program, run);
-    program->baked_stamp = stamp;
+// Writes the blob again if a parameter has changed, and unloads the program with the old weights.
+static ane_status bake(ane_runtime_workspace *workspace, ane_runtime_program *program,
+                       const ane_executor_run *run) {
+    const ane_blob *blob = &program->blob;
+    uint64_t version = ane_runtime_version(workspace, ANE_DEPENDS_ON_PARAMETERS, run),
+             before = program->baked_version;
+    if (!blob->size || version == before) return ANE_OK;
+    ane_runtime_stage_blob(workspace, program, run);
+    program->baked_version = version;
     ane_hash key = ane_hash_bytes(program->text_key, blob->data, blob->size);
     if (key.low == program->key.low && key.high == program->key.high) return ANE_OK;
     program->key = key;
-    announce(plan, program, ANE_EVENT_WEIGHTS, "wrote the weights of");
+    announce(workspace, program, ANE_EVENT_WEIGHTS, "wrote the weights of");
     if (!before) return ANE_OK;
-    program->wont_recur = true;
+    program->purge_on_unload = true;
     double start = ane_seconds();
-    ane_status status = ane_cache_release(plan->engine->cache, &program->lease, true);
-    plan->engine->compile_seconds += ane_seconds() - start;
-    if (!status) announce(plan, program, ANE_EVENT_UNLOAD, "unloaded and purged the stale");
+    ane_status status = ane_cache_release(workspace->runtime->cache, &program->lease, true);
+    workspace->runtime->compile_seconds += ane_seconds() - start;
+    if (!status) announce(workspace, program, ANE_EVENT_UNLOAD, "unloaded and purged the stale");
     return status;
 }
 
-static void count_arrival(const ane_plan *plan, const ane_program *program, ane_arrival arrival) {
-    ane_session_info *info = plan->engine->context.info;
-    if (arrival == ANE_COMPILED) {
-        ++*(plan->work.backward ? &info->compiles : &info->other_compiles);
-        announce(plan, program, ANE_EVENT_COMPILE, "compiled and loaded");
+static void count_cache_result(const ane_runtime_workspace *workspace,
+                               const ane_runtime_program *program, ane_cache_result result) {
+    ane_session_info *info = workspace->runtime->context.info;
+    if (result == ANE_CACHE_COMPILED) {
+        ++*(workspace->graph->backward ? &info->compiles : &info->other_compiles);
+        announce(workspace, program, ANE_EVENT_COMPILE, "compiled and loaded");
     } else {
-        info->cache_hits += plan->work.backward;
-        announce(plan, program, ANE_EVENT_CACHE_HIT, "reused");
+        info->cache_hits += workspace->graph->backward;
+        announce(workspace, program, ANE_EVENT_CACHE_HIT, "reused");
     }
 }
 
-static ane_status pin(ane_plan *plan, ane_program *program) {
-    ane_engine *engine = plan->engine;
-    const ane_blob *blob = &program->code.blob;
+// Makes sure that the program is loaded and bound, and keeps the cache from unloading it.
+static ane_status pin(ane_runtime_workspace *workspace, ane_runtime_program *program) {
+    ane_runtime_state *runtime = workspace->runtime;
+    const ane_blob *blob = &program->blob;
     ane_mil_weight_file file = {ANE_BLOB_PATH, blob->data, blob->size};
-    ane_program_source source = {.text = program->text.data,
-                                 .text_size = program->text.length,
+    ane_program_source source = {.text = program->compiled->text.data,
+                                 .text_size = program->compiled->text.length,
                                  .files = &file,
                                  .file_count = blob->size > 0,
                                  .key = program->key,
-                                 .route = ane_engine_route(engine, plan->work.rung)};
-    ane_arrival arrival;
+                                 .route = ane_runtime_route(runtime, workspace->graph->rung)};
+    ane_cache_result result;
     double start = ane_seconds();
     ane_status status =
-        ane_cache_pin(engine->cache, &program->lease, &source,
-                      plan->work.rung & ANE_RUNG_OLD_DIALECT, &arrival, &engine->fault);
-    if (!status && arrival != ANE_STILL_HELD) {
-        status = ane_surfaces_adopt(plan, program);
-        for (int lane = 0; !status && lane <= program->looks_ahead; lane++)
-            status = ane_surfaces_bind(plan, program, lane);
+        ane_cache_pin_program(runtime->cache, &program->lease, &source,
+                              workspace->graph->rung & ANE_RUNG_OLD_DIALECT, NULL, &result);
+    if (result == ANE_CACHE_REFUSED) runtime->fault = ANE_RUNTIME_FAULT_COMPILE;
+    if (!status && result != ANE_CACHE_STILL_HELD) {
+        status = ane_runtime_surfaces_prepare(workspace, program);
+        for (int buffer_set = 0; !status && buffer_set <= program->looks_ahead; buffer_set++)
+            status = ane_runtime_surfaces_bind(workspace, program, buffer_set);
         if (status) ane_cache_unpin(&program->lease);
     }
-    if (arrival != ANE_STILL_HELD) engine->compile_seconds += ane_seconds() - start;
-    if (!status) count_arrival(plan, program, arrival);
+    if (result != ANE_CACHE_STILL_HELD) runtime->compile_seconds += ane_seconds() - start;
+    if (!status) count_cache_result(workspace, program, result);
     return status;
 }
 
-static ane_status note_evaluation(ane_engine *engine, ane_status status, double start) {
-    engine->device_seconds += ane_seconds() - start;
-    if (status) engine->fault = ANE_FAULT_EVALUATION;
-    return status;
-}
-
-ane_status ane_program_evaluate(ane_plan *plan, ane_program *program, int lane) {
-    ane_device *device = plan->engine->device;
-    ANE_TRY(ane_outputs_mark(plan, program, lane));
-    double start = ane_seconds();
-    return note_evaluation(plan->engine,
-                           device->ops->evaluate(device, program->lease.bindings[lane]), start);
-}
-
-static ane_status submit(ane_plan *plan, ane_program *program, int lane) {
-    ANE_TRY(ane_outputs_mark(plan, program, lane));
-    double start = ane_seconds();
-    return note_evaluation(
-        plan->engine, ane_queue_submit(plan->engine->queue, program->lease.bindings[lane]), start);
-}
-
-// While the current lane is in flight. Sets `ahead` if it submits the other too.
-static ane_status prepare_next(ane_plan *plan, ane_program *program, const ane_executor_run *run) {
+// Stages the next batch into the other buffer set while the device evaluates the current one. If it
+// submits that batch too, it sets `ahead`.
+static ane_status prepare_next(ane_runtime_workspace *workspace, ane_runtime_program *program,
+                               const ane_executor_run *run) {
     ane_executor_run next = *run;
     next.inputs = *run->next;
-    ANE_TRY(ane_stage(plan, program, !program->lane, &next, true));
+    ANE_TRY(ane_runtime_stage(workspace, program, !program->buffer_set, &next, true));
     if (!program->streams || program->until_check <= 1) return ANE_OK;
-    ANE_TRY(submit(plan, program, !program->lane));
+    ANE_TRY(ane_runtime_submit(workspace, program, !program->buffer_set));
     program->ahead = true;
     program->ahead_serial = next.inputs.serial;
-    program->ahead_version = ane_plan_stamp(plan, ANE_ON_PARAMETERS, run);
+    program->ahead_version = ane_runtime_version(workspace, ANE_DEPENDS_ON_PARAMETERS, run);
     return ANE_OK;
 }
 
-static ane_status finish_in_flight(ane_plan *plan, ane_program *program,
-                                   const ane_executor_run *run) {
-    ane_status staged = run->next ? prepare_next(plan, program, run) : ANE_OK;
-    double start = ane_seconds();
-    ane_status status = ane_queue_wait(plan->engine->queue, program->lease.bindings[program->lane]);
-    ANE_TRY(note_evaluation(plan->engine, status, start));
+static ane_status wait_for_evaluation(ane_runtime_workspace *workspace,
+                                      ane_runtime_program *program, const ane_executor_run *run) {
+    ane_status staged = run->next ? prepare_next(workspace, program, run) : ANE_OK;
+    ANE_TRY(ane_runtime_wait(workspace, program, program->buffer_set));
     return staged;
 }
 
-static bool has_batch(const ane_plan *plan, const ane_program *program, int lane, uint64_t serial) {
-    for (int i = 0; i < program->code.slot_count; i++)
-        if (ane_slot_is_early(plan, &program->code.slots[i]))
-            return program->states[i].stamps[lane] == serial;
+// Whether a buffer set already holds the batch with this serial number.
+static bool has_batch(const ane_runtime_workspace *workspace, const ane_runtime_program *program,
+                      int buffer_set, uint64_t serial) {
+    for (int i = 0; i < program->compiled->tensor_count; i++)
+        if (ane_runtime_tensor_is_early(workspace, &program->compiled->tensors[i]))
+            return program->states[i].versions[buffer_set] == serial;
     return false;
 }
 
-static ane_status evaluate_pinned(ane_plan *plan, ane_program *program,
+static ane_status evaluate_pinned(ane_runtime_workspace *workspace, ane_runtime_program *program,
                                   const ane_executor_run *run) {
-    if (program->until_check <= 0) ANE_TRY(ane_program_check(plan, program, run));
-    if (plan->is_probe) return ANE_OK;
-    if (program->looks_ahead && has_batch(plan, program, !program->lane, run->inputs.serial))
-        program->lane = !program->lane;
-    ANE_TRY(ane_stage(plan, program, program->lane, run, false));
+    if (program->until_check <= 0) ANE_TRY(ane_runtime_self_check(workspace, program, run));
+    if (workspace->is_probe) return ANE_OK;
+    if (program->looks_ahead &&
+        has_batch(workspace, program, !program->buffer_set, run->inputs.serial))
+        program->buffer_set = !program->buffer_set;
+    ANE_TRY(ane_runtime_stage(workspace, program, program->buffer_set, run, false));
     if (!run->next || !program->looks_ahead)
-        return ane_program_evaluate(plan, program, program->lane);
-    ANE_TRY(submit(plan, program, program->lane));
-    return finish_in_flight(plan, program, run);
+        return ane_runtime_evaluate(workspace, program, program->buffer_set);
+    ANE_TRY(ane_runtime_submit(workspace, program, program->buffer_set));
+    return wait_for_evaluation(workspace, program, run);
 }
 
-ane_status ane_program_run(ane_plan *plan, ane_program *program, const ane_executor_run *run,
-                           bool *overflowed) {
-    bool in_flight = program->ahead && program->ahead_serial == run->inputs.serial &&
-                     program->ahead_version == ane_plan_stamp(plan, ANE_ON_PARAMETERS, run);
+ane_status ane_runtime_program_run(ane_runtime_workspace *workspace, ane_runtime_program *program,
+                                   const ane_executor_run *run, bool *overflowed) {
+    bool in_flight =
+        program->ahead && program->ahead_serial == run->inputs.serial &&
+        program->ahead_version == ane_runtime_version(workspace, ANE_DEPENDS_ON_PARAMETERS, run);
     if (in_flight) {
         program->ahead = false;
-        program->lane = !program->lane;
-        count_arrival(plan, program, ANE_STILL_HELD);
+        program->buffer_set = !program->buffer_set;
+        count_cache_result(workspace, program, ANE_CACHE_STILL_HELD);
     } else {
-        ane_program_settle(plan, program);
-        ANE_TRY(bake(plan, program, run));
-        ANE_TRY(pin(plan, program));
+        ane_runtime_program_settle(workspace, program);
+        ANE_TRY(bake(workspace, program, run));
+        ANE_TRY(pin(workspace, program));
     }
-    ane_status status = (in_flight ? finish_in_flight : evaluate_pinned)(plan, program, run);
+    ane_status status =
+        (in_flight ? wait_for_evaluation : evaluate_pinned)(workspace, program, run);
     if (!program->ahead) ane_cache_unpin(&program->lease);
-    if (status || plan->is_probe) return status;
+    if (status || workspace->is_probe) return status;
 
-    ane_session_info *info = plan->engine->context.info;
-    ++*(plan->work.backward ? &info->evaluations : &info->other_evaluations);
+    ane_session_info *info = workspace->runtime->context.info;
+    ++*(workspace->graph->backward ? &info->evaluations : &info->other_evaluations);
     program->until_check--;
-    announce(plan, program, ANE_EVENT_EVALUATE, "evaluated");
-    return ane_outputs_collect(plan, program, overflowed);
+    announce(workspace, program, ANE_EVENT_EVALUATE, "evaluated");
+    return ane_runtime_outputs_collect(workspace, program, overflowed);
 }

@@ -1,30 +1,22 @@
-// The executor: runs a pass on the current rung, and steps down the ladder until one works.
+// The executor: runs a pass on the current rung, and falls back to other rungs until one works.
 #include "ane_train/runtime/runtime.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "ane_train/base/clock.h"
 #include "ane_train/cpu/cpu.h"
-#include "ane_train/runtime/plan.h"
+#include "ane_train/devices/route_record.h"
+#include "ane_train/runtime/fallback.h"
+#include "ane_train/runtime/find_surface.h"
+#include "ane_train/runtime/rung_record.h"
 
-// What the session holds as a plan. The real one is made when it runs, and again on each new rung.
+// The session holds this as its plan. The real plan is made on the first run, and again whenever
+// the rung changes.
 typedef struct {
     const ane_pass *pass;
-    ane_plan *plan;
+    ane_runtime_plan *plan;
 } handle;
-
-void ane_engine_notify(const ane_engine *engine, ane_event event, const char *format, ...) {
-    const ane_config *config = engine->context.config;
-    if (!config->on_event) return;
-    char message[ANE_ERROR_CAPACITY];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    config->on_event(config->context, event, message);
-}
 
 static ane_status create_handle(ane_executor *executor, const ane_pass *pass, void **out) {
     (void)executor;
@@ -33,12 +25,12 @@ static ane_status create_handle(ane_executor *executor, const ane_pass *pass, vo
     return h ? ANE_OK : ANE_E_MEMORY;
 }
 
-// Keeps the message of the failure that led here.
+// Frees the plan, and keeps the message of the failure that led here.
 static void drop_plan(handle *h) {
     if (!h->plan) return;
     char error[ANE_ERROR_CAPACITY];
     snprintf(error, sizeof error, "%s", ane_last_error());
-    ane_plan_free(h->plan);
+    ane_runtime_plan_free(h->plan);
     h->plan = NULL;
     ane_set_error("%s", error);
 }
@@ -49,150 +41,157 @@ static void free_handle(ane_executor *executor, void *opaque) {
     free(opaque);
 }
 
-static ane_status run_on_rung(ane_engine *engine, handle *h, const ane_executor_run *run,
+static ane_status run_on_rung(ane_runtime_state *runtime, handle *h, const ane_executor_run *run,
                               bool *overflowed) {
-    engine->fault = ANE_FAULT_CALL;
-    if (h->plan && (h->plan->work.rung != engine->rung || h->plan->damaged)) drop_plan(h);
+    runtime->fault = ANE_RUNTIME_FAULT_CALL;
+    if (h->plan && (h->plan->compiled.graph.rung != runtime->rung || h->plan->workspace.damaged))
+        drop_plan(h);
     if (!h->plan) {
         double start = ane_seconds();
-        ANE_TRY(ane_plan_create(engine, h->pass, engine->rung, &h->plan));
-        engine->compile_seconds += ane_seconds() - start;
+        ANE_TRY(ane_runtime_plan_create(runtime, h->pass, runtime->rung, &h->plan));
+        runtime->compile_seconds += ane_seconds() - start;
     }
-    ANE_TRY(ane_plan_evaluate(h->plan, run, overflowed));
-    if (engine->doubts && !engine->trusted) ANE_TRY(ane_ladder_probe(engine, engine->rung));
-    engine->doubts = false;
+    ANE_TRY(ane_runtime_plan_evaluate(h->plan, run, overflowed));
+    if (runtime->self_check_inconclusive && !runtime->probe_passed)
+        ANE_TRY(ane_runtime_probe(runtime, runtime->rung));
+    runtime->self_check_inconclusive = false;
     if (!h->pass->backward || (*overflowed && run->use == ANE_GRADIENTS_UPDATE)) return ANE_OK;
-    return ane_deliver(h->plan, run);
+    return ane_runtime_apply_gradients(&h->plan->workspace, &h->plan->gradients, run);
 }
 
-static ane_status attempt(ane_engine *engine, handle *h, const ane_executor_run *run,
+static ane_status attempt(ane_runtime_state *runtime, handle *h, const ane_executor_run *run,
                           bool *overflowed) {
-    ane_status status = run_on_rung(engine, h, run, overflowed);
+    ane_status status = run_on_rung(runtime, h, run, overflowed);
     if (status) drop_plan(h);
     return status;
 }
 
-// A failure that does not come again is no reason to leave the rung.
-static ane_status retry(ane_engine *engine, handle *h, const ane_executor_run *run,
+// Runs the pass once more on the same rung, since a failure that does not repeat needs no fallback.
+static ane_status retry(ane_runtime_state *runtime, handle *h, const ane_executor_run *run,
                         bool *overflowed) {
     char why[ANE_ERROR_CAPACITY];
     snprintf(why, sizeof why, "%s", ane_last_error());
-    ANE_TRY(attempt(engine, h, run, overflowed));
-    ane_engine_notify(engine, ANE_EVENT_FALLBACK, "ran a pass again: %s", why);
+    ANE_TRY(attempt(runtime, h, run, overflowed));
+    ane_runtime_notify(runtime, ANE_EVENT_FALLBACK, "a pass failed once and then ran: %s", why);
     return ANE_OK;
 }
 
-static ane_status descend(ane_engine *engine, handle *h, const ane_executor_run *run,
-                          bool *overflowed) {
-    ane_descent descent = {0};
+static ane_status fall_back(ane_runtime_state *runtime, handle *h, const ane_executor_run *run,
+                            bool *overflowed) {
+    ane_runtime_rung_search search = {0};
     ane_status status;
     do {
-        ANE_TRY(ane_ladder_descend(engine, &descent));
-        status = attempt(engine, h, run, overflowed);
+        ANE_TRY(ane_runtime_fall_back(runtime, &search));
+        status = attempt(runtime, h, run, overflowed);
     } while (status == ANE_E_DEVICE);
     return status;
 }
 
-// If no rung works the engine is left as it was, since the device may yet recover.
-static ane_status recover(ane_engine *engine, handle *h, const ane_executor_run *run,
+// Retries or falls back after a failure. If no rung works, it restores the rung that it started on,
+// since the device may yet recover.
+static ane_status recover(ane_runtime_state *runtime, handle *h, const ane_executor_run *run,
                           bool *overflowed) {
-    if (engine->fault == ANE_FAULT_CALL || engine->fault == ANE_FAULT_EVALUATION) {
-        ane_status status = retry(engine, h, run, overflowed);
+    if (runtime->fault == ANE_RUNTIME_FAULT_CALL ||
+        runtime->fault == ANE_RUNTIME_FAULT_EVALUATION) {
+        ane_status status = retry(runtime, h, run, overflowed);
         if (status != ANE_E_DEVICE) return status;
     }
-    const ane_config *config = engine->context.config;
-    ane_session_info *info = engine->context.info;
-    ane_engine before = *engine;
+    const ane_config *config = runtime->context.config;
+    ane_session_info *info = runtime->context.info;
+    ane_runtime_state before = *runtime;
     const char *fallback = info->fallback;
-    ane_status status = descend(engine, h, run, overflowed);
+    ane_status status = fall_back(runtime, h, run, overflowed);
     if (status) {
-        ane_ladder_stand(engine, before.rung, NULL);
-        memcpy(engine->fallback, before.fallback, sizeof engine->fallback);
+        ane_runtime_set_rung(runtime, before.rung, NULL);
+        memcpy(runtime->fallback, before.fallback, sizeof runtime->fallback);
         info->fallback = fallback;
-    } else if (!engine->has_run && !config->rung) {
-        // What fails only in mid-run says little about the machine.
-        ane_rung_remember(engine->device->machine, config->weights, engine->rung);
+    } else if (!runtime->has_run && !config->rung) {
+        // Only a session's first pass is recorded, as a later failure says little about the
+        // machine.
+        ane_runtime_record_rung(runtime->device->machine, config->weights, runtime->rung);
     }
     return status;
 }
 
 static ane_status run_pass(ane_executor *executor, void *opaque, const ane_executor_run *run,
                            bool *overflowed) {
-    ane_engine *engine = (ane_engine *)executor;
+    ane_runtime_state *runtime = (ane_runtime_state *)executor;
     handle *h = opaque;
-    engine->compile_seconds = engine->device_seconds = engine->check_seconds = 0;
+    runtime->compile_seconds = runtime->device_seconds = runtime->check_seconds = 0;
     double start = ane_seconds();
-    ane_status status = attempt(engine, h, run, overflowed);
-    if (status == ANE_E_DEVICE) status = recover(engine, h, run, overflowed);
+    ane_status status = attempt(runtime, h, run, overflowed);
+    if (status == ANE_E_DEVICE) status = recover(runtime, h, run, overflowed);
     if (status || !h->plan) return status;
-    engine->has_run = true;
+    runtime->has_run = true;
     if (!h->pass->backward) return ANE_OK;
 
-    ane_session_info *info = engine->context.info;
-    double elsewhere = engine->compile_seconds + engine->device_seconds + engine->check_seconds;
+    ane_session_info *info = runtime->context.info;
+    double elsewhere = runtime->compile_seconds + runtime->device_seconds + runtime->check_seconds;
     info->host_seconds += ane_seconds() - start - elsewhere;
-    info->compile_seconds += engine->compile_seconds;
-    info->device_seconds += engine->device_seconds;
-    info->device_share = h->plan->device_share;
-    info->programs_per_step = 0;
-    for (int part = 0; part < h->plan->work.part_count; part++)
-        info->programs_per_step += h->plan->parts[part].place == ANE_DEVICE;
+    info->compile_seconds += runtime->compile_seconds;
+    info->device_seconds += runtime->device_seconds;
+    info->device_share = h->plan->compiled.device_share;
+    info->programs_per_step = h->plan->compiled.program_count;
+    info->host_bytes_per_step = (int64_t)h->plan->compiled.host_bytes;
     return ANE_OK;
 }
 
 static const float *result(ane_executor *executor, void *opaque, size_t index) {
     (void)executor;
-    const ane_plan *plan = ((handle *)opaque)->plan;
-    return plan->values[plan->work.results[index]];
+    const ane_runtime_plan *plan = ((handle *)opaque)->plan;
+    return plan->workspace.values[plan->compiled.graph.results[index]];
 }
 
 static const ane_program_info *program(ane_executor *executor, void *opaque, size_t index) {
     (void)executor;
-    const ane_plan *plan = ((handle *)opaque)->plan;
-    for (int i = 0; plan && i < plan->work.part_count; i++)
-        if (plan->parts[i].place == ANE_DEVICE && index-- == 0) return &plan->parts[i].program.info;
+    const ane_runtime_plan *plan = ((handle *)opaque)->plan;
+    for (int i = 0; plan && i < plan->compiled.graph.partition_count; i++)
+        if (plan->compiled.partitions[i].target == ANE_TARGET_DEVICE && index-- == 0)
+            return &plan->programs[i].info;
     return NULL;
 }
 
 static ane_status surface(ane_executor *executor, void *opaque, const char *name,
                           const ane_surface_info **out) {
     (void)executor;
-    return ane_plan_surface(((handle *)opaque)->plan, name, out);
+    return ane_runtime_find_surface(((handle *)opaque)->plan, name, out);
 }
 
-static void free_engine(ane_executor *executor) {
-    ane_engine *engine = (ane_engine *)executor;
-    if (engine->queue) ane_queue_free(engine->queue);
-    if (engine->cpu) engine->cpu->ops->free(engine->cpu);
-    ane_cache_close(engine->cache);
-    free(engine);
+static void free_runtime(ane_executor *executor) {
+    ane_runtime_state *runtime = (ane_runtime_state *)executor;
+    if (runtime->queue) ane_queue_free(runtime->queue);
+    if (runtime->cpu) runtime->cpu->ops->free(runtime->cpu);
+    ane_cache_close(runtime->cache);
+    free(runtime);
 }
 
-static const ane_executor_ops OPS = {create_handle, free_handle, run_pass,   result,
-                                     program,       surface,     free_engine};
+static const ane_executor_ops OPS = {create_handle, free_handle, run_pass,    result,
+                                     program,       surface,     free_runtime};
 
-static ane_status start(ane_engine *engine) {
-    const ane_config *config = engine->context.config;
-    ANE_TRY(ane_cache_open(config->backend == ANE_BACKEND_SIM, config->quirks, &engine->cache));
-    engine->device = ane_cache_device(engine->cache);
-    ANE_TRY(ane_cpu_create(&engine->context, &engine->cpu));
-    ANE_TRY(ane_queue_create(engine->device, &engine->queue));
-    return ane_ladder_start(engine);
+static ane_status start(ane_runtime_state *runtime) {
+    const ane_config *config = runtime->context.config;
+    ANE_TRY(ane_device_choose_route(config, &runtime->route, runtime->fallback));
+    ANE_TRY(ane_cache_open_device(config->backend, config->quirks, &runtime->cache));
+    runtime->device = ane_cache_device(runtime->cache);
+    ANE_TRY(ane_cpu_create(&runtime->context, &runtime->cpu));
+    ANE_TRY(ane_queue_create(runtime->device, &runtime->queue));
+    return ane_runtime_choose_first_rung(runtime);
 }
 
 ane_status ane_runtime_create(const ane_executor_context *context, ane_executor **out) {
     *out = NULL;
-    ane_engine *engine = ane_alloc(1, sizeof *engine);
-    if (!engine) return ANE_E_MEMORY;
-    engine->base.ops = &OPS;
-    engine->context = *context;
-    ane_status status = start(engine);
+    ane_runtime_state *runtime = ane_alloc(1, sizeof *runtime);
+    if (!runtime) return ANE_E_MEMORY;
+    runtime->base.ops = &OPS;
+    runtime->context = *context;
+    ane_status status = start(runtime);
     if (status) {
-        free_engine(&engine->base);
+        free_runtime(&runtime->base);
         return status;
     }
-    context->info->backend = engine->device->backend;
+    if (*runtime->fallback) context->info->fallback = runtime->fallback;
+    context->info->backend = runtime->device->backend;
     context->info->half_precision = true;
-    *out = &engine->base;
+    *out = &runtime->base;
     return ANE_OK;
 }

@@ -1,4 +1,4 @@
-// The engine: runs passes as MIL on a device, with the CPU for the parts that a device cannot do.
+// The runtime runs passes as MIL programs on a device, and runs on the CPU what a device cannot.
 #pragma once
 
 #include "ane_train/graph/executor.h"

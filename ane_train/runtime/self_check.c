@@ -1,121 +1,52 @@
-// The self-check. Real inputs can hide a fault (zero biases, equal rows, gradients that underflow),
-// so a program is first run on drawn ones and compared with the CPU. An output that is off is
-// excused only if the CPU's own answer moves as much when fp16's errors are imitated.
+// Real inputs can hide a fault (zero biases, equal rows, gradients that underflow), so a program is
+// first run on random inputs and compared with the CPU. Each output has one of three results:
+//
+// - It passes if |device - CPU| / |CPU| is at most 5% in some trial.
+// - It is within noise if, in two trials, that error is at most 5% plus 4 times the error that the
+//   CPU itself makes when it imitates fp16, or a sum is close to overflowing.
+// - Otherwise it is failing, and so is the check.
+//
+// For example, a weight's gradient [256, 784] that is 12% off is within noise if imitating fp16
+// moves the CPU's result by 2%, since 12% < 5% + 4 x 2%. The check is then inconclusive, and the
+// runtime also demands that the probe program passes.
+#include "ane_train/runtime/self_check.h"
+
 #include <math.h>
 #include <string.h>
 
 #include "ane_train/base/clock.h"
 #include "ane_train/base/random.h"
-#include "ane_train/runtime/plan.h"
+#include "ane_train/runtime/evaluate.h"
+#include "ane_train/runtime/outputs.h"
+#include "ane_train/runtime/staging.h"
+#include "ane_train/runtime/subpass.h"
+#include "ane_train/runtime/surfaces.h"
+#include "ane_train/runtime/test_inputs.h"
 
 enum {
-    MOST_TRIALS = 8,  // One draw can be unlucky: a value at a ReLU's kink flips a whole gradient.
-    EXCUSES_NEEDED = 2,
+    MAX_TRIALS = 8,  // One draw can be unlucky: a value at a ReLU's kink flips a whole gradient.
+    TRIALS_WITHIN_NOISE_NEEDED = 2,
     EVALUATIONS_BETWEEN_CHECKS = 256,
     CHUNK = 1024,
 };
 
-// Errors are relative to the norm of an output.
+// These errors are relative to the norm of an output.
 static const double TOLERANCE = 0.05, NOISE_MARGIN = 4, REPEAT_TOLERANCE = 0.01;
 static const float LARGEST_SAFE_SUM = 8192;
 
-static bool bakes(const ane_program *program, int node) {
-    for (int i = 0; i < program->code.slot_count; i++)
-        if (program->code.slots[i].kind == ANE_SLOT_BAKED && program->code.slots[i].node == node)
-            return true;
-    return false;
-}
-
-// Drawn inputs
-
-typedef struct {
-    float low, high, size;  // Values are `size` times a uniform draw.
-    bool rectified;
-} distribution;
-
-// Like what the node really holds, so that the program stays in its usual range.
-static distribution distribution_of(const ane_node *node, float amplitude) {
-    float count = (float)ane_shape_count(node->shape);
-    ane_unary function = node->op == ANE_OP_UNARY ? node->attributes.function : ANE_UNARIES;
-    if (node->op == ANE_OP_SOFTMAX || node->op == ANE_OP_ONE_HOT)
-        return (distribution){0, 1, 2 / (float)ane_dim_from_end(node->shape, 1), false};
-    if (node->depends == ANE_ON_ROWS)
-        return (distribution){0.5f, 1, node->op == ANE_OP_ROW_MASK ? 1 : 2 / count, false};
-    if (function == ANE_UNARY_SIGMOID || node->op == ANE_OP_RSQRT)
-        return (distribution){0, 1, 1, false};
-    if (ane_node_is_weight(node) && node->shape.rank > 1)
-        return (distribution){-1, 1, sqrtf(3 * (float)node->shape.dims[0] / count), false};
-    return (distribution){-1, 1, amplitude, function == ANE_UNARY_RELU};
-}
-
-// The values are exact in fp16.
-static void draw_values(const ane_plan *plan, ane_draw draw, int id, ane_range range, float *to) {
-    distribution d = distribution_of(&plan->work.nodes[id], draw.amplitude);
-    float step = exp2f(roundf(log2f(d.size))) / 1024, low = d.low * 1024;
-    float span = (d.high - d.low) * 1024, floor = d.rectified ? 0 : low;
-    uint64_t key = ane_random(draw.key, (uint64_t)id);
-    for (size_t i = 0; i < range.count; i++) {
-        float steps = low + (float)(int)(ane_random_uniform(key, range.start + i) * span);
-        to[i] = (steps < floor ? floor : steps) * step;
-    }
-}
-
-static void write_drawn(const ane_plan *plan, const ane_program *program, int index) {
-    const ane_slot *slot = &program->code.slots[index];
-    ane_view view = ane_slot_view(program, index);
-    size_t count = ane_shape_count(plan->work.nodes[slot->node].shape);
-    float values[CHUNK];
-    for (size_t at = 0; at < count; at += CHUNK) {
-        size_t length = ANE_MIN(CHUNK, count - at);
-        draw_values(plan, program->draw, slot->node, (ane_range){at, length}, values);
-        for (size_t copy = 0; copy < ane_form_count(&slot->form); copy += count)
-            ane_view_write(&view, (ane_range){copy + at, length}, values);
-    }
-}
-
-static bool is_drawn(const ane_program *program, int index) {
-    const ane_slot *slot = &program->code.slots[index];
-    return slot->kind == ANE_SLOT_INPUT && !bakes(program, slot->node);
-}
-
-// Patches are written only where they are inside the image, so the rest must be zeros again.
-static void write_zeros(const ane_program *program, int index) {
-    static const float zeros[CHUNK];
-    ane_view view = ane_slot_view(program, index);
-    size_t count = ane_form_count(&program->code.slots[index].form);
-    for (size_t at = 0; at < count; at += CHUNK)
-        ane_view_write(&view, (ane_range){at, ANE_MIN(CHUNK, count - at)}, zeros);
-}
-
-static ane_status overwrite_inputs(ane_plan *plan, ane_program *program, bool with_zeros) {
-    ane_status status = ANE_OK;
-    for (int i = 0; !status && i < program->code.slot_count; i++) {
-        if (!is_drawn(program, i)) continue;
-        if (with_zeros && plan->work.nodes[program->code.slots[i].node].place != ANE_STAGED)
-            continue;
-        program->states[i].stamps[ane_slot_buffer(program, i)->per_lane ? program->lane : 0] = 0;
-        status = ane_slot_lock(plan, program, i, program->lane, true);
-        if (status) break;
-        if (with_zeros)
-            write_zeros(program, i);
-        else
-            write_drawn(plan, program, i);
-    }
-    return ane_surfaces_unlock(plan, program, program->lane, false, status);
-}
-
-// Leaves the outputs locked, even if it fails.
-static ane_status evaluate_drawn(ane_plan *plan, ane_program *program) {
-    ANE_TRY(overwrite_inputs(plan, program, false));
-    plan->engine->context.info->other_evaluations++;
-    ANE_TRY(ane_program_evaluate(plan, program, program->lane));
-    return ane_outputs_lock(plan, program, program->lane);
+// Evaluates the program on its test inputs. The caller must unlock the outputs, even after a
+// failure.
+static ane_status evaluate_drawn(ane_runtime_workspace *workspace, ane_runtime_program *program) {
+    ANE_TRY(ane_runtime_write_test_inputs(workspace, program));
+    workspace->runtime->context.info->other_evaluations++;
+    ANE_TRY(ane_runtime_evaluate(workspace, program, program->buffer_set));
+    return ane_runtime_outputs_lock(workspace, program, program->buffer_set);
 }
 
 // Comparing
 
 typedef struct {
-    double error, norm;  // Both squared.
+    double error, norm;  // Both are sums of squares.
     size_t count;
 } distance;
 
@@ -128,199 +59,218 @@ static void measure(distance *d, const float *actual, const float *expected, siz
     d->count += count;
 }
 
-// Infinite if either side was not a number. Values that fp16 cannot hold count as zeros.
+// Returns |error| / |expected|, or infinity if either side was not a number. The term 2^-40 per
+// element makes differences that are too small for fp16 count for little.
 static double relative(distance d) {
     double error = sqrt(d.error / (d.norm + (double)d.count * 0x1p-40));
     return isnan(error) ? INFINITY : error;
 }
 
-static double error_of_output(const ane_program *program, int index, const float *expected) {
-    ane_view view = ane_slot_view(program, index);
-    size_t count = ane_form_count(&program->code.slots[index].form);
+static double error_of_output(const ane_runtime_program *program, int index,
+                              const float *expected) {
+    ane_runtime_view view = ane_runtime_tensor_view(program, index);
+    size_t count = ane_compiler_layout_count(&program->compiled->tensors[index].layout);
     distance d = {0};
     float values[CHUNK];
     for (size_t at = 0; at < count; at += CHUNK) {
         size_t length = ANE_MIN(CHUNK, count - at);
-        ane_view_read(&view, (ane_range){at, length}, 1, values);
+        ane_runtime_view_read(&view, (ane_runtime_range){at, length}, 1, values);
         measure(&d, values, expected + at, length);
     }
     return relative(d);
 }
 
-static void take_samples(const ane_program *program, int index, float *samples) {
-    ane_view view = ane_slot_view(program, index);
-    size_t count = ane_form_count(&program->code.slots[index].form);
-    for (size_t i = 0; i < ANE_SAMPLES; i++)
-        ane_view_read(&view, (ane_range){ane_random(i, count) % count, 1}, 1, &samples[i]);
+static void take_samples(const ane_runtime_program *program, int index, float *samples) {
+    ane_runtime_view view = ane_runtime_tensor_view(program, index);
+    size_t count = ane_compiler_layout_count(&program->compiled->tensors[index].layout);
+    for (size_t i = 0; i < ANE_RUNTIME_SAMPLES; i++)
+        ane_runtime_view_read(&view, (ane_runtime_range){ane_random(i, count) % count, 1}, 1,
+                              &samples[i]);
 }
 
-static ane_status report(const ane_plan *plan, const ane_program *program, int index, double error,
-                         const char *other) {
-    const ane_code *code = &program->code;
-    plan->engine->fault = ANE_FAULT_VALUES;
-    return ane_fail(ANE_E_DEVICE, "wrong values: output %s is %.0f%% off %s",
-                    code->ports[code->input_count + code->slots[index].port].name,
+static ane_status report(const ane_runtime_workspace *workspace, const ane_runtime_program *program,
+                         int index, double error, const char *other) {
+    const ane_compiler_program *compiled = program->compiled;
+    workspace->runtime->fault = ANE_RUNTIME_FAULT_VALUES;
+    return ane_fail(ANE_E_DEVICE, "wrong values: output %s is %.0f%% away from %s",
+                    compiled->ports[compiled->input_count + compiled->tensors[index].port].name,
                     fmin(100 * error, 9999), other);
 }
 
-// One chip repeats its results, so a later check needs only samples of the first.
-static ane_status repeat(ane_plan *plan, ane_program *program) {
-    ane_status status = evaluate_drawn(plan, program);
-    for (int i = 0; !status && i < program->code.slot_count; i++) {
-        if (program->code.slots[i].kind != ANE_SLOT_OUTPUT) continue;
-        float samples[ANE_SAMPLES];
+// Runs the previous test inputs again and compares samples of the outputs. One chip repeats its own
+// results, so this needs no CPU reference.
+static ane_status repeat(ane_runtime_workspace *workspace, ane_runtime_program *program) {
+    ane_status status = evaluate_drawn(workspace, program);
+    for (int i = 0; !status && i < program->compiled->tensor_count; i++) {
+        if (program->compiled->tensors[i].kind != ANE_PORT_TENSOR_OUTPUT) continue;
+        float samples[ANE_RUNTIME_SAMPLES];
         distance d = {0};
         take_samples(program, i, samples);
-        measure(&d, samples, program->states[i].samples, ANE_SAMPLES);
+        measure(&d, samples, program->states[i].samples, ANE_RUNTIME_SAMPLES);
         if (relative(d) > REPEAT_TOLERANCE)
-            status = report(plan, program, i, relative(d), "its own earlier answer");
+            status = report(workspace, program, i, relative(d), "its own earlier result");
     }
-    return ane_surfaces_unlock(plan, program, program->lane, false, status);
+    return ane_runtime_surfaces_unlock(workspace, program, program->buffer_set, false, status);
 }
 
 // Trials against the CPU
 
 typedef struct {
-    int slot, excuses;
-    bool verified;
-    double error;  // In the latest trial.
-} verdict;
+    int tensor, trials_within_noise;
+    bool passed;
+    double error;  // This is from the latest trial.
+} output_result;
 
 typedef struct {
-    ane_plan *plan;
-    ane_program *program;
-    ane_subpass exact, noisy;  // Their feeds are the same, and their first results the outputs.
-    float **drawn;             // For each feed, or NULL for a weight that is baked.
-    verdict *verdicts;
-} examination;
+    ane_runtime_workspace *workspace;
+    ane_runtime_program *program;
+    ane_runtime_subpass exact, noisy;  // Both take the same feeds, and return the outputs first.
+    float **drawn;                     // This has each feed's values, or NULL for a baked weight.
+    output_result *results;
+} check;
 
-static ane_status prepare(examination *e) {
-    const ane_code *code = &e->program->code;
-    ANE_TRY(ane_subpass_create(e->plan, e->program->part, ANE_SUBPASS_REFERENCE, &e->exact));
-    e->verdicts = ane_alloc((size_t)code->output_count, sizeof *e->verdicts);
-    e->drawn = ane_alloc((size_t)e->exact.feed_count, sizeof *e->drawn);
-    if (!e->verdicts || !e->drawn) return ANE_E_MEMORY;
-    for (int i = 0; i < code->slot_count; i++)
-        if (code->slots[i].kind == ANE_SLOT_OUTPUT) e->verdicts[code->slots[i].port].slot = i;
-    for (int i = 0; i < e->exact.feed_count; i++) {
-        int id = e->exact.fed[i];
-        size_t count = ane_shape_count(e->plan->work.nodes[id].shape);
-        const void *const *row = &e->plan->values[id];
-        if (!bakes(e->program, id)) {
-            e->drawn[i] = ane_alloc(count, sizeof(float));
-            if (!e->drawn[i]) return ANE_E_MEMORY;
-            row = (const void *const *)&e->drawn[i];
+static ane_status prepare(check *c) {
+    const ane_compiler_program *compiled = c->program->compiled;
+    ANE_TRY(ane_runtime_subpass_create(c->workspace, c->program->partition, ANE_SUBPASS_REFERENCE,
+                                       &c->exact));
+    c->results = ane_alloc((size_t)compiled->output_count, sizeof *c->results);
+    c->drawn = ane_alloc((size_t)c->exact.feed_count, sizeof *c->drawn);
+    if (!c->results || !c->drawn) return ANE_E_MEMORY;
+    for (int i = 0; i < compiled->tensor_count; i++)
+        if (compiled->tensors[i].kind == ANE_PORT_TENSOR_OUTPUT)
+            c->results[compiled->tensors[i].port].tensor = i;
+    for (int i = 0; i < c->exact.feed_count; i++) {
+        int id = c->exact.fed[i];
+        size_t count = ane_shape_count(c->workspace->graph->nodes[id].shape);
+        const void *const *row = &c->workspace->values[id];
+        if (!ane_runtime_bakes(c->program, id)) {
+            c->drawn[i] = ane_alloc(count, sizeof(float));
+            if (!c->drawn[i]) return ANE_E_MEMORY;
+            row = (const void *const *)&c->drawn[i];
         }
-        e->exact.feeds[i] = (ane_rows){ANE_F32, 1, row, count};
+        c->exact.feeds[i] = (ane_rows){ANE_F32, 1, row, count};
     }
     return ANE_OK;
 }
 
-static ane_executor_run reference_run(const examination *e) {
-    return (ane_executor_run){
-        .inputs = {.rows = e->plan->pass->graph->batch, .random_key = e->program->draw.key},
-        .loss_scale = 1};
+static ane_executor_run reference_run(const check *c) {
+    return (ane_executor_run){.inputs = {.rows = c->workspace->compiled->pass->graph->batch,
+                                         .random_key = c->program->draw.key},
+                              .loss_scale = 1};
 }
 
-static ane_status compare(examination *e, bool *any_off) {
-    ane_program *program = e->program;
-    for (int i = 0; i < e->exact.feed_count; i++)
-        if (e->drawn[i])
-            draw_values(e->plan, program->draw, e->exact.fed[i],
-                        (ane_range){0, e->exact.feeds[i].row_length}, e->drawn[i]);
-    ane_executor_run run = reference_run(e);
-    ANE_TRY(ane_subpass_run(e->plan, &e->exact, &run));
-    ane_status status = evaluate_drawn(e->plan, program);
-    for (int i = 0; !status && i < program->code.output_count; i++) {
-        verdict *v = &e->verdicts[i];
-        take_samples(program, v->slot, program->states[v->slot].samples);
-        v->error =
-            error_of_output(program, v->slot, ane_subpass_result(e->plan, &e->exact, (size_t)i));
-        v->verified |= v->error <= TOLERANCE;
-        *any_off |= !v->verified;
+// Runs one trial on the CPU and on the device. Sets *any_off if some output has not yet passed.
+static ane_status compare(check *c, bool *any_off) {
+    ane_runtime_program *program = c->program;
+    for (int i = 0; i < c->exact.feed_count; i++)
+        if (c->drawn[i])
+            ane_runtime_draw_values(c->workspace, program->draw, c->exact.fed[i],
+                                    (ane_runtime_range){0, c->exact.feeds[i].row_length},
+                                    c->drawn[i]);
+    ane_executor_run run = reference_run(c);
+    ANE_TRY(ane_runtime_subpass_run(c->workspace, &c->exact, &run));
+    ane_status status = evaluate_drawn(c->workspace, program);
+    for (int i = 0; !status && i < program->compiled->output_count; i++) {
+        output_result *result = &c->results[i];
+        take_samples(program, result->tensor, program->states[result->tensor].samples);
+        result->error =
+            error_of_output(program, result->tensor,
+                            ane_runtime_subpass_result(c->workspace, &c->exact, (size_t)i));
+        result->passed |= result->error <= TOLERANCE;
+        *any_off |= !result->passed;
     }
-    return ane_surfaces_unlock(e->plan, program, program->lane, false, status);
+    return ane_runtime_surfaces_unlock(c->workspace, program, program->buffer_set, false, status);
 }
 
-static size_t result_size(const ane_subpass *subpass, size_t index) {
+static size_t result_size(const ane_runtime_subpass *subpass, size_t index) {
     return ane_shape_count(subpass->pass->results[index].value->shape);
 }
 
-static bool is_in_range(const examination *e) {
-    for (size_t i = 0; i < e->noisy.pass->result_count; i++) {
-        const float *values = ane_subpass_result(e->plan, &e->noisy, i);
-        for (size_t j = 0, count = result_size(&e->noisy, i); j < count; j++)
+static bool is_in_range(const check *c) {
+    for (size_t i = 0; i < c->noisy.pass->result_count; i++) {
+        const float *values = ane_runtime_subpass_result(c->workspace, &c->noisy, i);
+        for (size_t j = 0, count = result_size(&c->noisy, i); j < count; j++)
             if (!(fabsf(values[j]) < LARGEST_SAFE_SUM)) return false;
     }
     return true;
 }
 
-static ane_status seek_excuses(examination *e, bool *in_range) {
-    if (!e->noisy.plan)
-        ANE_TRY(ane_subpass_create(e->plan, e->program->part, ANE_SUBPASS_NOISY, &e->noisy));
-    memcpy(e->noisy.feeds, e->exact.feeds, (size_t)e->exact.feed_count * sizeof(ane_rows));
-    ane_executor_run run = reference_run(e);
-    ANE_TRY(ane_subpass_run(e->plan, &e->noisy, &run));
-    *in_range = is_in_range(e);
-    for (size_t i = 0; i < (size_t)e->program->code.output_count; i++) {
+// Runs the trial on the CPU with fp16's errors imitated, and counts it for each output whose error
+// is within that noise. Sets *in_range to whether every sum stayed far from overflowing.
+static ane_status compare_with_noise(check *c, bool *in_range) {
+    if (!c->noisy.cpu_plan)
+        ANE_TRY(ane_runtime_subpass_create(c->workspace, c->program->partition, ANE_SUBPASS_NOISY,
+                                           &c->noisy));
+    memcpy(c->noisy.feeds, c->exact.feeds, (size_t)c->exact.feed_count * sizeof(ane_rows));
+    ane_executor_run run = reference_run(c);
+    ANE_TRY(ane_runtime_subpass_run(c->workspace, &c->noisy, &run));
+    *in_range = is_in_range(c);
+    for (size_t i = 0; i < (size_t)c->program->compiled->output_count; i++) {
         distance noise = {0};
-        measure(&noise, ane_subpass_result(e->plan, &e->noisy, i),
-                ane_subpass_result(e->plan, &e->exact, i), result_size(&e->exact, i));
-        verdict *v = &e->verdicts[i];
-        v->excuses += !*in_range || v->error <= TOLERANCE + NOISE_MARGIN * relative(noise);
+        measure(&noise, ane_runtime_subpass_result(c->workspace, &c->noisy, i),
+                ane_runtime_subpass_result(c->workspace, &c->exact, i), result_size(&c->exact, i));
+        output_result *result = &c->results[i];
+        result->trials_within_noise +=
+            !*in_range || result->error <= TOLERANCE + NOISE_MARGIN * relative(noise);
     }
     return ANE_OK;
 }
 
-static const verdict *first_accused(const examination *e) {
-    for (int i = 0; i < e->program->code.output_count; i++)
-        if (!e->verdicts[i].verified && e->verdicts[i].excuses < EXCUSES_NEEDED)
-            return &e->verdicts[i];
+static const output_result *first_failing(const check *c) {
+    for (int i = 0; i < c->program->compiled->output_count; i++)
+        if (!c->results[i].passed && c->results[i].trials_within_noise < TRIALS_WITHIN_NOISE_NEEDED)
+            return &c->results[i];
     return NULL;
 }
 
-static ane_status examine(examination *e) {
-    ANE_TRY(prepare(e));
+static ane_status run_trials(check *c) {
+    ANE_TRY(prepare(c));
     float amplitude = 1;
-    for (uint64_t trial = 0; trial < MOST_TRIALS; trial++) {
+    for (uint64_t trial = 0; trial < MAX_TRIALS; trial++) {
         bool any_off = false, in_range;
-        e->program->draw = (ane_draw){ane_random(trial, 0), amplitude};
-        ANE_TRY(compare(e, &any_off));
+        c->program->draw = (ane_runtime_draw){ane_random(trial, 0), amplitude};
+        ANE_TRY(compare(c, &any_off));
         if (!any_off) return ANE_OK;
-        ANE_TRY(seek_excuses(e, &in_range));
+        ANE_TRY(compare_with_noise(c, &in_range));
         if (!in_range) amplitude /= 16;
-        if (!first_accused(e)) break;
+        if (!first_failing(c)) break;
     }
-    const verdict *accused = first_accused(e);
-    if (accused) return report(e->plan, e->program, accused->slot, accused->error, "the CPU's");
-    e->plan->engine->doubts = true;
+    const output_result *failing = first_failing(c);
+    if (failing)
+        return report(c->workspace, c->program, failing->tensor, failing->error,
+                      "the CPU's result");
+    c->workspace->runtime->self_check_inconclusive = true;
     return ANE_OK;
 }
 
-static ane_status check_against_cpu(ane_plan *plan, ane_program *program) {
-    examination e = {.plan = plan, .program = program};
-    ane_status status = examine(&e);
-    for (int i = 0; e.drawn && i < e.exact.feed_count; i++) free(e.drawn[i]);
-    free(e.drawn);
-    free(e.verdicts);
-    ane_subpass_free(plan, &e.exact);
-    ane_subpass_free(plan, &e.noisy);
+static ane_status check_against_cpu(ane_runtime_workspace *workspace,
+                                    ane_runtime_program *program) {
+    check c = {.workspace = workspace, .program = program};
+    ane_status status = run_trials(&c);
+    for (int i = 0; c.drawn && i < c.exact.feed_count; i++) free(c.drawn[i]);
+    free(c.drawn);
+    free(c.results);
+    ane_runtime_subpass_free(workspace, &c.exact);
+    ane_runtime_subpass_free(workspace, &c.noisy);
     return status;
 }
 
-ane_status ane_program_check(ane_plan *plan, ane_program *program, const ane_executor_run *run) {
-    ane_engine *engine = plan->engine;
-    double start = ane_seconds(), device_seconds = engine->device_seconds;
-    bool is_as_checked = program->checked && program->checked_stamp == program->baked_stamp;
-    // The real inputs go first, for the masks among them.
-    ane_status status =
-        plan->is_probe ? ANE_OK : ane_stage(plan, program, program->lane, run, false);
-    if (!status) status = (is_as_checked ? repeat : check_against_cpu)(plan, program);
-    if (!status) status = overwrite_inputs(plan, program, true);
+ane_status ane_runtime_self_check(ane_runtime_workspace *workspace, ane_runtime_program *program,
+                                  const ane_executor_run *run) {
+    ane_runtime_state *runtime = workspace->runtime;
+    double start = ane_seconds(), device_seconds = runtime->device_seconds;
+    bool is_as_checked = program->checked && program->checked_version == program->baked_version;
+    // Stage the real inputs first: masks and other constant inputs are not drawn, and must be
+    // there.
+    ane_status status = workspace->is_probe ? ANE_OK
+                                            : ane_runtime_stage(workspace, program,
+                                                                program->buffer_set, run, false);
+    if (!status) status = (is_as_checked ? repeat : check_against_cpu)(workspace, program);
+    if (!status) status = ane_runtime_clear_test_inputs(workspace, program);
     program->checked = !status;
-    program->checked_stamp = program->baked_stamp;
+    program->checked_version = program->baked_version;
     program->until_check = status ? 0 : EVALUATIONS_BETWEEN_CHECKS;
-    engine->device_seconds = device_seconds;
-    engine->check_seconds += ane_seconds() - start;
+    runtime->device_seconds = device_seconds;
+    runtime->check_seconds += ane_seconds() - start;
     return status;
 }

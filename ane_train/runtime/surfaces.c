@@ -1,16 +1,16 @@
-// A program's surfaces, laid out as the loaded program reports.
+#include "ane_train/runtime/surfaces.h"
+
 #include <string.h>
 
-#include "ane_train/runtime/plan.h"
+// Giving all of a program's surfaces one size satisfies every published report. Most reports allow
+// mixed sizes too, so those are tried where one size would take more memory than this.
+enum { MAX_BYTES_AT_ONE_SIZE = 256 << 20 };
 
-// One size for all of a program's surfaces, in this unit, satisfies every report on their sizes.
-// Most reports allow mixed sizes, so those are tried where one size would take too much memory.
-enum { SURFACE_UNIT = 65536, MOST_BYTES_AT_ONE_SIZE = 256 << 20, MOST_PORTS = 256 };
-
-static int port_count(const ane_program *program) {
-    return program->code.input_count + program->code.output_count;
+static int port_count(const ane_runtime_program *program) {
+    return program->compiled->input_count + program->compiled->output_count;
 }
 
+// Whether a loaded port has the expected shape, and strides under which no elements overlap.
 static bool has_sound_layout(const ane_port *port, const int *dims) {
     size_t channels = (size_t)dims[0], height = (size_t)dims[1];
     size_t row = (size_t)dims[2] * sizeof(ane_half);
@@ -21,23 +21,23 @@ static bool has_sound_layout(const ane_port *port, const int *dims) {
            port->bytes >= (channels - 1) * port->plane_stride + plane;
 }
 
-static ane_status adopt_port(ane_program *program, int number) {
+static ane_status adopt_port(ane_runtime_program *program, int number) {
     const ane_loaded *loaded = program->lease.loaded;
-    const ane_port_shape *shape = &program->code.ports[number];
-    bool is_input = number < program->code.input_count;
+    const ane_compiler_port *shape = &program->compiled->ports[number];
+    bool is_input = number < program->compiled->input_count;
     const ane_port *ports = is_input ? loaded->inputs : loaded->outputs;
     size_t count = is_input ? loaded->input_count : loaded->output_count, index = 0;
     while (index < count && strcmp(ports[index].name, shape->name) != 0) index++;
     if (index == count) return ane_fail(ANE_E_DEVICE, "the program has no port %s", shape->name);
 
     const ane_port *port = &ports[index];
-    ane_buffer *buffer = &program->buffers[number];
+    ane_runtime_buffer *buffer = &program->buffers[number];
     size_t plane = port->plane_stride / sizeof(ane_half), row = port->row_stride / sizeof(ane_half);
     bool moved =
         buffer->surfaces[0] && (plane != buffer->plane_stride || row != buffer->row_stride);
     bool stacks = shape->dims[1] == 1 || plane == row * (size_t)shape->dims[1];
     if (!has_sound_layout(port, shape->dims) || moved ||
-        (is_input && program->code.packed && !stacks))
+        (is_input && program->compiled->packed && !stacks))
         return ane_fail(ANE_E_DEVICE,
                         "port %s is [1, %d, %d, %d], but was loaded as [%d, %d, %d, %d] with rows "
                         "of %zu bytes and planes of %zu",
@@ -47,112 +47,131 @@ static ane_status adopt_port(ane_program *program, int number) {
     buffer->plane_stride = plane;
     buffer->row_stride = row;
     buffer->index = (int)index;
-    buffer->bytes = ane_round_up(port->bytes, SURFACE_UNIT);
+    buffer->bytes = ane_device_surface_size(port->bytes);
     return ANE_OK;
 }
 
-static ane_status create_surfaces(const ane_plan *plan, ane_program *program) {
+static ane_status create_surfaces(const ane_runtime_workspace *workspace,
+                                  ane_runtime_program *program) {
     size_t largest = 0;
     for (int i = 0; i < port_count(program); i++)
         largest = ANE_MAX(largest, program->buffers[i].bytes);
-    bool mixed = !(plan->work.rung & ANE_RUNG_ONE_SIZE) &&
-                 largest * (size_t)port_count(program) > MOST_BYTES_AT_ONE_SIZE;
-    plan->engine->mixed_sizes |= mixed;
+    bool mixed = !(workspace->graph->rung & ANE_RUNG_ONE_SIZE) &&
+                 largest * (size_t)port_count(program) > MAX_BYTES_AT_ONE_SIZE;
+    workspace->runtime->mixed_sizes |= mixed;
     for (int i = 0; i < port_count(program); i++) {
-        ane_buffer *buffer = &program->buffers[i];
-        for (int lane = 0; lane < (buffer->per_lane ? ANE_LANES : 1); lane++)
-            if (!buffer->surfaces[lane])
-                ANE_TRY(ane_cache_create_surface(
-                    plan->engine->cache, mixed ? buffer->bytes : largest, &buffer->surfaces[lane]));
+        ane_runtime_buffer *buffer = &program->buffers[i];
+        for (int buffer_set = 0; buffer_set < (buffer->double_buffered ? ANE_LANES : 1);
+             buffer_set++)
+            if (!buffer->surfaces[buffer_set])
+                ANE_TRY(ane_cache_create_surface(workspace->runtime->cache,
+                                                 mixed ? buffer->bytes : largest,
+                                                 &buffer->surfaces[buffer_set]));
     }
     return ANE_OK;
 }
 
-ane_status ane_surfaces_adopt(const ane_plan *plan, ane_program *program) {
+ane_status ane_runtime_surfaces_prepare(const ane_runtime_workspace *workspace,
+                                        ane_runtime_program *program) {
     const ane_loaded *loaded = program->lease.loaded;
-    if (loaded->input_count != (size_t)program->code.input_count ||
-        loaded->output_count != (size_t)program->code.output_count)
+    if (loaded->input_count != (size_t)program->compiled->input_count ||
+        loaded->output_count != (size_t)program->compiled->output_count)
         return ane_fail(ANE_E_DEVICE,
                         "a program of %d inputs and %d outputs was loaded with %zu and %zu",
-                        program->code.input_count, program->code.output_count, loaded->input_count,
-                        loaded->output_count);
+                        program->compiled->input_count, program->compiled->output_count,
+                        loaded->input_count, loaded->output_count);
     for (int i = 0; i < port_count(program); i++) ANE_TRY(adopt_port(program, i));
-    return create_surfaces(plan, program);
+    return create_surfaces(workspace, program);
 }
 
-void ane_surfaces_free(const ane_plan *plan, ane_program *program) {
+void ane_runtime_surfaces_free(const ane_runtime_workspace *workspace,
+                               ane_runtime_program *program) {
     for (int i = 0; program->buffers && i < port_count(program); i++)
-        for (int lane = 0; lane < ANE_LANES; lane++)
-            ane_cache_free_surface(plan->engine->cache, program->buffers[i].surfaces[lane]);
+        for (int buffer_set = 0; buffer_set < ANE_LANES; buffer_set++)
+            ane_cache_free_surface(workspace->runtime->cache,
+                                   program->buffers[i].surfaces[buffer_set]);
 }
 
-ane_surface *ane_buffer_surface(const ane_buffer *buffer, int lane) {
-    return buffer->surfaces[buffer->per_lane ? lane : 0];
+ane_surface *ane_runtime_buffer_surface(const ane_runtime_buffer *buffer, int buffer_set) {
+    return buffer->surfaces[buffer->double_buffered ? buffer_set : 0];
 }
 
-ane_status ane_surfaces_bind(const ane_plan *plan, ane_program *program, int lane) {
-    if (program->lease.bindings[lane]) return ANE_OK;
-    ane_surface *inputs[MOST_PORTS], *outputs[MOST_PORTS];
+ane_status ane_runtime_surfaces_bind(const ane_runtime_workspace *workspace,
+                                     ane_runtime_program *program, int buffer_set) {
+    if (program->lease.bindings[buffer_set]) return ANE_OK;
+    ane_surface *inputs[ANE_MIL_MAX_PORTS], *outputs[ANE_MIL_MAX_PORTS];
     for (int i = 0; i < port_count(program); i++) {
-        const ane_buffer *buffer = &program->buffers[i];
-        (i < program->code.input_count ? inputs : outputs)[buffer->index] =
-            ane_buffer_surface(buffer, lane);
+        const ane_runtime_buffer *buffer = &program->buffers[i];
+        (i < program->compiled->input_count ? inputs : outputs)[buffer->index] =
+            ane_runtime_buffer_surface(buffer, buffer_set);
     }
-    return ane_cache_bind(plan->engine->cache, &program->lease, lane, inputs, outputs);
+    return ane_cache_bind(workspace->runtime->cache, &program->lease, buffer_set, inputs, outputs);
 }
 
-ane_buffer *ane_slot_buffer(const ane_program *program, int slot) {
-    const ane_slot *held = &program->code.slots[slot];
-    int first = held->kind == ANE_SLOT_OUTPUT ? program->code.input_count : 0;
-    return &program->buffers[first + held->port];
+ane_runtime_buffer *ane_runtime_tensor_buffer(const ane_runtime_program *program, int tensor) {
+    return &program->buffers[ane_compiler_port_index(program->compiled,
+                                                     &program->compiled->tensors[tensor])];
 }
 
-ane_status ane_slot_lock(const ane_plan *plan, const ane_program *program, int slot, int lane,
-                         bool write) {
-    ane_device *device = plan->engine->device;
-    ane_buffer *buffer = ane_slot_buffer(program, slot);
+int ane_runtime_tensor_copy(const ane_runtime_program *program, int tensor, int buffer_set) {
+    bool baked = program->compiled->tensors[tensor].kind == ANE_PORT_TENSOR_BAKED;
+    return !baked && ane_runtime_tensor_buffer(program, tensor)->double_buffered ? buffer_set : 0;
+}
+
+ane_status ane_runtime_tensor_lock(const ane_runtime_workspace *workspace,
+                                   const ane_runtime_program *program, int tensor, int buffer_set,
+                                   bool write) {
+    ane_device *device = workspace->runtime->device;
+    ane_runtime_buffer *buffer = ane_runtime_tensor_buffer(program, tensor);
     void *base = buffer->base;
-    if (!base) ANE_TRY(device->ops->lock(device, ane_buffer_surface(buffer, lane), write, &base));
+    if (!base)
+        ANE_TRY(device->ops->lock(device, ane_runtime_buffer_surface(buffer, buffer_set), write,
+                                  &base));
     buffer->base = base;
     return ANE_OK;
 }
 
-ane_status ane_surfaces_unlock(ane_plan *plan, const ane_program *program, int lane,
-                               bool outputs_written, ane_status so_far) {
-    ane_device *device = plan->engine->device;
+ane_status ane_runtime_surfaces_unlock(ane_runtime_workspace *workspace,
+                                       const ane_runtime_program *program, int buffer_set,
+                                       bool outputs_written, ane_status so_far) {
+    ane_device *device = workspace->runtime->device;
     for (int i = 0; i < port_count(program); i++) {
-        ane_buffer *buffer = &program->buffers[i];
+        ane_runtime_buffer *buffer = &program->buffers[i];
         if (!buffer->base) continue;
         buffer->base = NULL;
-        bool write = i < program->code.input_count || outputs_written;
-        ane_status status = device->ops->unlock(device, ane_buffer_surface(buffer, lane), write);
-        plan->damaged |= status != ANE_OK;
+        bool write = i < program->compiled->input_count || outputs_written;
+        ane_status status =
+            device->ops->unlock(device, ane_runtime_buffer_surface(buffer, buffer_set), write);
+        workspace->damaged |= status != ANE_OK;
         if (!so_far) so_far = status;
     }
     return so_far;
 }
 
-size_t ane_slot_layout(const ane_program *program, int slot, size_t *strides) {
-    const ane_slot *held = &program->code.slots[slot];
-    ane_term term = ane_term_of(&held->form);
+size_t ane_runtime_tensor_strides(const ane_runtime_program *program, int tensor, size_t *strides) {
+    const ane_compiler_port_tensor *held = &program->compiled->tensors[tensor];
+    int dims[ANE_AXES];
+    for (int axis = 0; axis < ANE_AXES; axis++)
+        dims[ane_compiler_layout_axis(&held->layout, axis)] = held->layout.padded[axis];
     strides[2] = 1;
-    if (held->kind == ANE_SLOT_BAKED) {
-        strides[1] = (size_t)term.dims[2];
+    if (held->kind == ANE_PORT_TENSOR_BAKED) {
+        strides[1] = (size_t)dims[2];
     } else {
-        const ane_buffer *buffer = ane_slot_buffer(program, slot);
+        const ane_runtime_buffer *buffer = ane_runtime_tensor_buffer(program, tensor);
         strides[0] = buffer->plane_stride;
         strides[1] = buffer->row_stride;
-        if (held->kind == ANE_SLOT_OUTPUT || !program->code.packed) return 0;
-        if (program->code.ports[0].dims[1] == 1) strides[1] = buffer->plane_stride;
+        if (held->kind == ANE_PORT_TENSOR_OUTPUT || !program->compiled->packed) return 0;
+        if (program->compiled->ports[0].dims[1] == 1) strides[1] = buffer->plane_stride;
     }
-    strides[0] = strides[1] * (size_t)term.dims[1];
+    strides[0] = strides[1] * (size_t)dims[1];
     return (size_t)held->first_row * strides[1];
 }
 
-ane_view ane_slot_view(const ane_program *program, int slot) {
-    const ane_slot *held = &program->code.slots[slot];
-    size_t strides[ANE_AXES], offset = ane_slot_layout(program, slot, strides);
-    ane_half *base = held->kind == ANE_SLOT_BAKED ? ane_blob_data(&program->code.blob, held->record)
-                                                  : ane_slot_buffer(program, slot)->base;
-    return ane_view_of(&held->form, base + offset, strides);
+ane_runtime_view ane_runtime_tensor_view(const ane_runtime_program *program, int tensor) {
+    const ane_compiler_port_tensor *held = &program->compiled->tensors[tensor];
+    size_t strides[ANE_AXES], offset = ane_runtime_tensor_strides(program, tensor, strides);
+    ane_half *base = held->kind == ANE_PORT_TENSOR_BAKED
+                         ? ane_blob_data(&program->blob, held->record)
+                         : ane_runtime_tensor_buffer(program, tensor)->base;
+    return ane_runtime_view_of(&held->layout, base + offset, strides);
 }

@@ -15,11 +15,13 @@ enum {
 };
 
 // Axes that follow one another in memory are merged, so that runs are long.
-ane_view ane_view_of(const ane_form *form, ane_half *base, const size_t *strides) {
-    ane_view view = {.base = base, .size = {1, 1, 1}, .stride = {1, 1, 1}};
+ane_runtime_view ane_runtime_view_of(const ane_compiler_layout *layout, ane_half *base,
+                                     const size_t *strides) {
+    ane_runtime_view view = {.base = base, .size = {1, 1, 1}, .stride = {1, 1, 1}};
     int at = ANE_AXES;
     for (int axis = LAST; axis >= 0; axis--) {
-        size_t size = (size_t)form->size[axis], stride = strides[ane_form_place(form, axis)];
+        size_t size = (size_t)layout->size[axis],
+               stride = strides[ane_compiler_layout_axis(layout, axis)];
         if (size == 1) continue;
         if (at == ANE_AXES || stride != view.stride[at] * view.size[at]) view.stride[--at] = stride;
         view.size[at] *= size;
@@ -29,14 +31,14 @@ ane_view ane_view_of(const ane_form *form, ane_half *base, const size_t *strides
 
 // Walks a range in runs along the last axis.
 typedef struct {
-    const ane_view *view;
+    const ane_runtime_view *view;
     size_t index[ANE_AXES], left;
-    ane_half *cells;  // The current run,
+    ane_half *elements;  // The current run starts here.
     size_t length;
-    size_t done;  // and how many elements came before it.
+    size_t done;  // This many elements came before the current run.
 } walk;
 
-static walk start_walk(const ane_view *view, ane_range range) {
+static walk start_walk(const ane_runtime_view *view, ane_runtime_range range) {
     size_t row = range.start / view->size[LAST];
     return (walk){
         .view = view,
@@ -45,7 +47,7 @@ static walk start_walk(const ane_view *view, ane_range range) {
 }
 
 static inline bool advance(walk *w) {
-    const ane_view *view = w->view;
+    const ane_runtime_view *view = w->view;
     w->done += w->length;
     w->left -= w->length;
     w->index[LAST] += w->length;
@@ -55,8 +57,8 @@ static inline bool advance(walk *w) {
     }
     if (w->left == 0) return false;
     w->length = ANE_MIN(w->left, view->size[LAST] - w->index[LAST]);
-    w->cells = view->base;
-    for (int axis = 0; axis < ANE_AXES; axis++) w->cells += w->index[axis] * view->stride[axis];
+    w->elements = view->base;
+    for (int axis = 0; axis < ANE_AXES; axis++) w->elements += w->index[axis] * view->stride[axis];
     return true;
 }
 
@@ -65,13 +67,13 @@ static inline bool advance(walk *w) {
 typedef struct {
     walk runs;
     bool direct;
-    ane_range range;
-    ane_half *cells;
+    ane_runtime_range range;
+    ane_half *elements;
     size_t length, done;
     ane_half bounce[BOUNCE];
 } pieces;
 
-static void start_pieces(pieces *p, const ane_view *view, ane_range range) {
+static void start_pieces(pieces *p, const ane_runtime_view *view, ane_runtime_range range) {
     p->runs = start_walk(view, range);
     p->direct = view->stride[LAST] == 1 && view->size[LAST] >= LONG_RUN;
     p->range = range;
@@ -81,20 +83,20 @@ static void start_pieces(pieces *p, const ane_view *view, ane_range range) {
 static bool next_piece(pieces *p) {
     p->done += p->length;
     if (p->direct && !advance(&p->runs)) return false;
-    p->cells = p->direct ? p->runs.cells : p->bounce;
+    p->elements = p->direct ? p->runs.elements : p->bounce;
     p->length = p->direct ? p->runs.length : ANE_MIN(BOUNCE, p->range.count - p->done);
     return p->length > 0;
 }
 
 static walk runs_of_piece(const pieces *p) {
-    return start_walk(p->runs.view, (ane_range){p->range.start + p->done, p->length});
+    return start_walk(p->runs.view, (ane_runtime_range){p->range.start + p->done, p->length});
 }
 
 static const ane_half *gather(pieces *p) {
-    if (p->direct) return p->cells;
+    if (p->direct) return p->elements;
     size_t stride = p->runs.view->stride[LAST];
     for (walk w = runs_of_piece(p); advance(&w);)
-        for (size_t i = 0; i < w.length; i++) p->bounce[w.done + i] = w.cells[i * stride];
+        for (size_t i = 0; i < w.length; i++) p->bounce[w.done + i] = w.elements[i * stride];
     return p->bounce;
 }
 
@@ -102,7 +104,7 @@ static void scatter(const pieces *p) {
     if (p->direct) return;
     size_t stride = p->runs.view->stride[LAST];
     for (walk w = runs_of_piece(p); advance(&w);)
-        for (size_t i = 0; i < w.length; i++) w.cells[i * stride] = p->bounce[w.done + i];
+        for (size_t i = 0; i < w.length; i++) w.elements[i * stride] = p->bounce[w.done + i];
 }
 
 static const ane_fp16_kernels *kernels(void) {
@@ -110,14 +112,15 @@ static const ane_fp16_kernels *kernels(void) {
     return ANE_ISA_PICK(ane_fp16, isa);
 }
 
-void ane_view_read(const ane_view *view, ane_range range, float factor, float *to) {
+void ane_runtime_view_read(const ane_runtime_view *view, ane_runtime_range range, float factor,
+                           float *to) {
     const ane_fp16_kernels *convert = kernels();
     pieces p;
     for (start_pieces(&p, view, range); next_piece(&p);)
         convert->halves_to_floats(gather(&p), to + p.done, p.length, factor);
 }
 
-float ane_view_peak(const ane_view *view, ane_range range) {
+float ane_runtime_view_peak(const ane_runtime_view *view, ane_runtime_range range) {
     const ane_fp16_kernels *convert = kernels();
     ane_half peak = 0;
     pieces p;
@@ -128,23 +131,24 @@ float ane_view_peak(const ane_view *view, ane_range range) {
     return ane_halves_max_abs(&peak, 1);
 }
 
-static void write_run(const ane_view *view, ane_range range, ane_element element, const void *from,
-                      float byte_factor) {
+static void write_run(const ane_runtime_view *view, ane_runtime_range range, ane_element element,
+                      const void *from, float byte_factor) {
     const ane_fp16_kernels *convert = kernels();
     pieces p;
     for (start_pieces(&p, view, range); next_piece(&p); scatter(&p)) {
         if (element == ANE_F32)
-            convert->floats_to_halves((const float *)from + p.done, p.cells, p.length, 1);
+            convert->floats_to_halves((const float *)from + p.done, p.elements, p.length, 1);
         else if (element == ANE_U8)
-            convert->bytes_to_halves((const uint8_t *)from + p.done, p.cells, p.length,
+            convert->bytes_to_halves((const uint8_t *)from + p.done, p.elements, p.length,
                                      byte_factor);
         else
             for (size_t i = 0; i < p.length; i++)
-                p.cells[i] = ane_float_to_half((float)((const int32_t *)from)[p.done + i]);
+                p.elements[i] = ane_float_to_half((float)((const int32_t *)from)[p.done + i]);
     }
 }
 
-void ane_view_write(const ane_view *view, ane_range range, const float *from) {
+void ane_runtime_view_write(const ane_runtime_view *view, ane_runtime_range range,
+                            const float *from) {
     write_run(view, range, ANE_F32, from, 1);
 }
 
@@ -156,7 +160,8 @@ static void prefetch(const char *bytes, size_t size) {
         __builtin_prefetch(bytes + at, 0, 2);
 }
 
-void ane_view_load(const ane_view *view, const ane_source *source, ane_range range, size_t to) {
+void ane_runtime_view_load(const ane_runtime_view *view, const ane_runtime_source *source,
+                           ane_runtime_range range, size_t to) {
     const ane_rows *rows = &source->rows;
     size_t width = rows->element == ANE_U8 ? 1 : sizeof(float), end = range.start + range.count;
     size_t row = range.start / rows->row_length, column = range.start % rows->row_length;
@@ -164,28 +169,29 @@ void ane_view_load(const ane_view *view, const ane_source *source, ane_range ran
         size_t length = ANE_MIN(rows->row_length - column, end - at);
         if (row + ROWS_AHEAD < (size_t)rows->count)
             prefetch(rows->rows[row + ROWS_AHEAD], rows->row_length * width);
-        write_run(view, (ane_range){to + at - range.start, length}, rows->element,
+        write_run(view, (ane_runtime_range){to + at - range.start, length}, rows->element,
                   (const char *)rows->rows[row] + column * width, source->byte_factor);
         at += length;
     }
 }
 
-float ane_source_at(const ane_source *source, size_t index) {
+float ane_runtime_source_at(const ane_runtime_source *source, size_t index) {
     const void *row = source->rows.rows[index / source->rows.row_length];
     size_t column = index % source->rows.row_length;
     switch (source->rows.element) {
         case ANE_F32: return ((const float *)row)[column];
         case ANE_I32: return (float)((const int32_t *)row)[column];
-        default: return (float)((const uint8_t *)row)[column] * source->byte_factor;
+        case ANE_U8: break;
     }
+    return (float)((const uint8_t *)row)[column] * source->byte_factor;
 }
 
-ane_range ane_share(size_t count, int turn, int thread, int threads) {
+ane_runtime_range ane_runtime_share(size_t count, int turn, int thread, int threads) {
     size_t each = ane_round_up((count + (size_t)threads - 1) / (size_t)threads, SHARE_GRAIN);
     size_t start = ANE_MIN(each * (size_t)((thread + turn) % threads), count);
-    return (ane_range){start, ANE_MIN(each, count - start)};
+    return (ane_runtime_range){start, ANE_MIN(each, count - start)};
 }
 
-int ane_threads_for(size_t count) {
+int ane_runtime_threads_for(size_t count) {
     return (int)ANE_MIN(count / ELEMENTS_PER_THREAD + 1, INT_MAX);
 }

@@ -162,7 +162,7 @@ spy *spy_start(const char *machine) {
                                        lock,     unlock,    bind,           unbind,
                                        evaluate, pause_for, close_device};
     state = (spy){0};
-    assert_ok(ane_cache_open(true, NULL, &cache));
+    assert_ok(ane_cache_open_device(ANE_BACKEND_SIM, NULL, &cache));
     ane_device *device = ane_cache_device(cache);
     if (device->ops != &ops) real = device->ops;
     device->ops = &ops;

@@ -1,4 +1,4 @@
-// Stands between the engine and the simulator without quirks, to count calls and to misbehave.
+// Stands between the runtime and the simulator without quirks, to count calls and to misbehave.
 #pragma once
 
 #include "tests/support/workloads.h"

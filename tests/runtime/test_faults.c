@@ -55,7 +55,7 @@ static void a_wrong_stride_is_caught(void **state) {
 static void an_output_left_as_it_was_is_caught(void **state) {
     (void)state;
     spy_start("M9 Test, 99Z9")->skips_evaluations = true;
-    assert_refused_at_once("as it was");
+    assert_refused_at_once("did not write output");
 }
 
 static void a_device_that_compiles_nothing_is_named_with_its_words(void **state) {
@@ -102,7 +102,7 @@ static void a_failed_step_7_leaves_all_as_after_step_6(void **state) {
         take_steps(trainer, 6);
         *fault = true;
         assert_fails(ane_trainer_step(trainer, NULL), ANE_E_DEVICE,
-                     silently ? "as it was" : "0x1d");
+                     silently ? "did not write output" : "0x1d");
         assert_same_weights(session_of(trainer), session_of(unbroken));
         assert_int_equal(ane_trainer_progress(trainer)->step->step, 6);
         assert_string_equal(info_of(trainer)->rung, "whole");

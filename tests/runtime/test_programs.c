@@ -49,7 +49,7 @@ static void baked_updates_cost_one_compile_each(void **state) {
         assert_int_equal(log.counts[ANE_EVENT_UNLOAD], UPDATES - 1);
         assert_int_equal(log.counts[ANE_EVENT_EVALUATE], info->evaluations);
         int purges = device->purges;  // A probe may be among them.
-        assert_in_range(purges, UPDATES - 1, UPDATES);
+        assert_between(purges, UPDATES - 1, UPDATES);
 
         ane_session *session = session_of(trainer);
         assert_int_equal(count_programs(session), 2);
@@ -83,7 +83,7 @@ static void trainers_share_equal_programs(void **state) {
 
 // Each trainer has a program of its own, and all take turns.
 static void take_turns(const ane_data *data, int count) {
-    ane_trainer *trainers[2 * ANE_MOST_LOADED] = {0};
+    ane_trainer *trainers[2 * ANE_DEVICE_MAX_LOADED] = {0};
     ane_config config = workload_config(MLP, ANE_WEIGHTS_INPUTS, NULL);
     char model[32];
     config.model = model;
@@ -108,8 +108,8 @@ static void programs_are_evicted_below_the_limit(void **state) {
     (void)state;
     ane_data *data = workload_data(MLP);
     spy *device = spy_start(NULL);
-    take_turns(data, ANE_MOST_LOADED + 8);
-    assert_int_equal(device->most_loaded, ANE_MOST_LOADED);
+    take_turns(data, ANE_DEVICE_MAX_LOADED + 8);
+    assert_int_equal(device->most_loaded, ANE_DEVICE_MAX_LOADED);
     spy_stop();
 
     spy_start(NULL)->pool = 3;  // Other processes hold the rest.

@@ -1,0 +1,28 @@
+#include "ane_train/compiler/device_graph.h"
+
+#include "ane_train/base/memory.h"
+
+void ane_compiler_graph_free(ane_compiler_graph *graph) {
+    free(graph->nodes);
+    free(graph->results);
+}
+
+int ane_compiler_matmul_weight(const ane_compiler_graph *graph,
+                               const ane_compiler_operand *operands) {
+    for (int i = 1; graph->baked && i >= 0; i--)
+        if (operands[i].shape.rank == 2 &&
+            ane_compiler_node_is_weight(&graph->nodes[operands[i].node]))
+            return i;
+    return -1;
+}
+
+int ane_compiler_matmul_depth(const ane_compiler_node *matmul) {
+    return ane_compiler_dim_from_end(matmul->operands[0].shape,
+                                     matmul->attributes.transpose_a ? 2 : 1);
+}
+
+bool ane_compiler_is_immediate(const ane_compiler_graph *graph, const ane_compiler_node *node,
+                               int operand) {
+    bool binary = node->op < ANE_OPS && ane_op_class_of((ane_op)node->op) == ANE_CLASS_BINARY;
+    return binary && ane_compiler_operand_node(graph, node, operand)->op == ANE_OP_CONSTANT;
+}

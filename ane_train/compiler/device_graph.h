@@ -1,0 +1,102 @@
+// The device graph is a pass rewritten for a device. It has no convolutions, no reshapes, and no
+// matmul with an axis too long to compile. Each node gets a target, a layout and a partition.
+#pragma once
+
+#include "ane_train/compiler/layout.h"
+#include "ane_train/compiler/rung.h"
+
+// The compiler adds these ops to those of graph.h. Its MATMUL has rank 2 or 3, and an operand of
+// rank 2 is multiplied with every matrix of an operand of rank 3.
+enum {
+    ANE_OP_PATCHES = ANE_OPS,  // (image) -> [batch, channels x kernel size, positions]
+    ANE_OP_PATCHES_GRAD,       // (g) -> image
+    ANE_OP_ONE_HOT,            // (labels) -> [rows, classes], smoothed by `scalar`.
+    ANE_OP_RSQRT,              // (x): (x + scalar)^-0.5
+    ANE_COMPILER_OPS
+};
+
+// These flags say what a node's value depends on, and so when it must be computed again.
+enum {
+    ANE_DEPENDS_ON_FEEDS = 1 << 0,    // Inputs that hold numbers.
+    ANE_DEPENDS_ON_INDICES = 1 << 1,  // Inputs that hold indices, such as labels.
+    ANE_DEPENDS_ON_PARAMETERS = 1 << 2,
+    ANE_DEPENDS_ON_ROWS = 1 << 3,  // The number of rows in the batch.
+    ANE_DEPENDS_ON_LOSS_SCALE = 1 << 4,
+    ANE_DEPENDS_ON_DROPOUT = 1 << 5,
+    ANE_DEPENDS_ON_ROWS_OR_SCALE = ANE_DEPENDS_ON_ROWS | ANE_DEPENDS_ON_LOSS_SCALE,
+};
+
+// A target says who computes a node.
+typedef enum {
+    ANE_TARGET_CPU = 0,  // The CPU backend computes it. This is the default for every op.
+    ANE_TARGET_HELPER,   // A helper in runtime/host.c computes it, as the CPU backend lacks the op.
+    ANE_TARGET_STAGED,   // The runtime writes these patches straight into the ports that take them.
+    ANE_TARGET_DEVICE,
+    ANE_TARGET_LEAF,    // It is an input, a parameter or a constant, and is read where it is.
+    ANE_TARGET_UNUSED,  // No result needs it.
+} ane_compiler_target;
+
+// An operand sees a node's elements in any shape that has as many, so a reshape needs no node.
+typedef struct {
+    int node;
+    ane_shape shape;
+} ane_compiler_operand;
+
+typedef struct {
+    int op;  // This is an ane_op, or one of the compiler's own ops.
+    ane_attributes attributes;
+    ane_shape shape;
+    int operand_count;
+    ane_compiler_operand operands[ANE_MAX_OPERANDS];
+    int classes, batch_axis;  // An input copies these from its ane_value.
+    unsigned depends;
+    bool exact;        // It computes the reported loss, so it stays in fp32.
+    bool partly_used;  // Only some elements are used, so the others may overflow.
+
+    ane_compiler_target target;
+    // The next three apply on the device, where no op has more than two operands.
+    ane_compiler_layout layout;     // The result has this layout.
+    ane_compiler_layout wanted[2];  // The operands must have these layouts.
+    bool baked[2];                  // The operand is a constant in the blob.
+
+    int partition;  // This is -1 if no partition computes the node.
+    bool crosses;   // Another partition, or the session, needs the value in fp32.
+} ane_compiler_node;
+
+typedef struct {
+    ane_rung rung;
+    bool baked, backward;
+    ane_compiler_node *nodes;  // Operands come before their users.
+    int count;
+    size_t capacity;
+    int *results;  // This has the node of each of the pass's results.
+    size_t result_count;
+    int partition_count;
+} ane_compiler_graph;
+
+void ane_compiler_graph_free(ane_compiler_graph *graph);
+
+static inline ane_compiler_node *ane_compiler_operand_node(const ane_compiler_graph *graph,
+                                                           const ane_compiler_node *node,
+                                                           int operand) {
+    return &graph->nodes[node->operands[operand].node];
+}
+
+// Returns the last dimension if `back` is 1, the one before if it is 2, and 1 past the first.
+static inline int ane_compiler_dim_from_end(ane_shape shape, int back) {
+    return shape.rank >= back ? shape.dims[shape.rank - back] : 1;
+}
+
+// Whether the node's value changes only when parameters do.
+static inline bool ane_compiler_node_is_weight(const ane_compiler_node *node) {
+    return node->depends == ANE_DEPENDS_ON_PARAMETERS;
+}
+
+// Returns which of a matmul's operands is baked as the weight of a 1x1 conv, or -1.
+int ane_compiler_matmul_weight(const ane_compiler_graph *graph,
+                               const ane_compiler_operand *operands);
+// Returns the length of the axis that a matmul sums over.
+int ane_compiler_matmul_depth(const ane_compiler_node *matmul);
+// Whether this operand is a constant that the MIL text holds as a scalar.
+bool ane_compiler_is_immediate(const ane_compiler_graph *graph, const ane_compiler_node *node,
+                               int operand);

@@ -1,0 +1,96 @@
+// Rewrites a pass as a device graph.
+#include "ane_train/compiler/rewrite.h"
+
+#include "ane_train/compiler/ops.h"
+
+ane_compiler_operand ane_compiler_rewrite_reshape(ane_compiler_graph_builder *e,
+                                                  const ane_compiler_node *node) {
+    (void)e;
+    return node->operands[0];
+}
+
+// Whether a permutation moves only axes of length 1.
+static bool keeps_order(const ane_compiler_node *node) {
+    int previous = -1;
+    for (int i = 0; i < node->shape.rank; i++) {
+        if (node->shape.dims[i] == 1) continue;
+        if (node->attributes.order[i] < previous) return false;
+        previous = node->attributes.order[i];
+    }
+    return true;
+}
+
+ane_compiler_operand ane_compiler_rewrite_permute(ane_compiler_graph_builder *e,
+                                                  const ane_compiler_node *node) {
+    return keeps_order(node) ? node->operands[0] : ane_compiler_add_node(e, *node);
+}
+
+static ane_compiler_operand rewrite(ane_compiler_graph_builder *e, const ane_compiler_node *node) {
+    const ane_compiler_op *row = ane_compiler_op_of(node->op);
+    if (row->rewrite) return row->rewrite(e, node);
+    bool stays_on_host = node->exact || e->graph->rung & ANE_RUNG_PRODUCTS_ONLY;
+    return row->decompose && !stays_on_host ? row->decompose(e, node)
+                                            : ane_compiler_add_node(e, *node);
+}
+
+// Adds the nodes that compute `value`. `made` maps each earlier value of the pass to its node.
+static int translate(ane_compiler_graph_builder *e, const ane_value *value, const int *made,
+                     bool exact) {
+    ane_compiler_node node = {.op = (int)value->op,
+                              .attributes = value->attributes,
+                              .shape = value->shape,
+                              .operand_count = value->operand_count,
+                              .classes = value->classes,
+                              .batch_axis = value->batch_axis,
+                              .exact = exact};
+    for (int i = 0; i < value->operand_count; i++)
+        node.operands[i] =
+            (ane_compiler_operand){made[value->operands[i]->id], value->operands[i]->shape};
+    return e->status ? 0 : rewrite(e, &node).node;
+}
+
+static bool is_loss_arithmetic(const ane_value *value) {
+    ane_compiler_loss_use use = ane_compiler_op_of((int)value->op)->in_loss;
+    return use == ANE_IN_LOSS_ALWAYS ||
+           (use == ANE_IN_LOSS_IF_SCALAR && ane_shape_count(value->shape) == 1);
+}
+
+// Copies the ops between the model's outputs and the loss, and marks the copies to stay in fp32, so
+// that the reported loss has no more rounding than the outputs do. Returns the loss's node.
+static int exact_loss(ane_compiler_graph_builder *e, const ane_pass *pass, int *made) {
+    const ane_value *loss = pass->results[pass->loss].value;
+    bool *in_loss = ane_alloc(pass->graph->node_count, sizeof *in_loss);
+    if (!in_loss) {
+        e->status = ANE_E_MEMORY;
+        return 0;
+    }
+    in_loss[loss->id] = true;
+    for (int id = loss->id; id >= 0; id--) {
+        const ane_value *value = pass->graph->nodes[id];
+        bool is_data = e->graph->nodes[made[id]].depends & ~(unsigned)ANE_DEPENDS_ON_ROWS_OR_SCALE;
+        in_loss[id] = in_loss[id] && is_data && is_loss_arithmetic(value);
+        for (int i = 0; in_loss[id] && i < value->operand_count; i++)
+            in_loss[value->operands[i]->id] = true;
+    }
+    for (int id = 0; id <= loss->id; id++)
+        if (in_loss[id]) made[id] = translate(e, pass->graph->nodes[id], made, true);
+    free(in_loss);
+    return made[loss->id];
+}
+
+ane_status ane_compiler_rewrite(const ane_pass *pass, ane_rung rung, bool baked,
+                                ane_compiler_graph *graph) {
+    *graph = (ane_compiler_graph){.rung = rung, .baked = baked, .backward = pass->backward};
+    graph->result_count = pass->result_count;
+    graph->results = ane_alloc(pass->result_count, sizeof *graph->results);
+    int *made = ane_alloc(pass->graph->node_count, sizeof *made);
+    ane_compiler_graph_builder e = {graph, made && graph->results ? ANE_OK : ANE_E_MEMORY};
+    for (size_t id = 0; !e.status && id < pass->graph->node_count; id++)
+        made[id] = translate(&e, pass->graph->nodes[id], made, false);
+    for (size_t i = 0; !e.status && i < pass->result_count; i++)
+        graph->results[i] = ane_compiler_materialize(&e, made[pass->results[i].value->id]);
+    if (!e.status && pass->loss >= 0)
+        graph->results[pass->loss] = ane_compiler_materialize(&e, exact_loss(&e, pass, made));
+    free(made);
+    return e.status;
+}

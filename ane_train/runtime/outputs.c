@@ -1,0 +1,83 @@
+#include "ane_train/runtime/outputs.h"
+
+#include <stdatomic.h>
+
+#include "ane_train/runtime/surfaces.h"
+
+// Sums overflow at 32768, and the device has no NaN to show it. Training keeps a margin, because an
+// overflow inside a program may reach the outputs only as a large value.
+static const float FORWARD_LIMIT = 32768, BACKWARD_LIMIT = 16384;
+// This is a NaN, which the device never writes.
+static const ane_half UNWRITTEN = 0x7D5A;
+
+typedef struct {
+    ane_runtime_workspace *workspace;
+    ane_runtime_program *program;
+    atomic_bool overflowed;
+} transfer;
+
+static bool is_output(const ane_runtime_program *program, int tensor) {
+    return program->compiled->tensors[tensor].kind == ANE_PORT_TENSOR_OUTPUT;
+}
+
+ane_status ane_runtime_outputs_mark(ane_runtime_workspace *workspace, ane_runtime_program *program,
+                                    int buffer_set) {
+    ane_status status = ANE_OK;
+    for (int i = 0; !status && i < program->compiled->tensor_count; i++) {
+        if (!is_output(program, i)) continue;
+        status = ane_runtime_tensor_lock(workspace, program, i, buffer_set, true);
+        if (!status) *ane_runtime_tensor_buffer(program, i)->base = UNWRITTEN;
+    }
+    return ane_runtime_surfaces_unlock(workspace, program, buffer_set, true, status);
+}
+
+ane_status ane_runtime_outputs_lock(ane_runtime_workspace *workspace, ane_runtime_program *program,
+                                    int buffer_set) {
+    for (int i = 0; i < program->compiled->tensor_count; i++) {
+        if (!is_output(program, i)) continue;
+        ANE_TRY(ane_runtime_tensor_lock(workspace, program, i, buffer_set, false));
+        if (*ane_runtime_tensor_buffer(program, i)->base != UNWRITTEN) continue;
+        workspace->runtime->fault = ANE_RUNTIME_FAULT_EVALUATION;
+        return ane_fail(
+            ANE_E_DEVICE, "an evaluation did not write output %s",
+            program->compiled
+                ->ports[ane_compiler_port_index(program->compiled, &program->compiled->tensors[i])]
+                .name);
+    }
+    return ANE_OK;
+}
+
+static void collect_outputs(void *context, int thread, int threads) {
+    transfer *t = context;
+    float limit = t->workspace->graph->backward ? BACKWARD_LIMIT : FORWARD_LIMIT;
+    for (int i = 0; i < t->program->compiled->tensor_count; i++) {
+        if (!is_output(t->program, i)) continue;
+        const ane_compiler_port_tensor *tensor = &t->program->compiled->tensors[i];
+        const ane_compiler_node *node = &t->workspace->graph->nodes[tensor->node];
+        ane_runtime_view view = ane_runtime_tensor_view(t->program, i);
+        ane_runtime_range range =
+            ane_runtime_share(ane_compiler_layout_count(&tensor->layout), i, thread, threads);
+        if (!node->partly_used && ane_runtime_view_peak(&view, range) >= limit)
+            atomic_store(&t->overflowed, true);
+        if (node->crosses)
+            ane_runtime_view_read(&view, range, 1, t->workspace->owned[tensor->node] + range.start);
+    }
+}
+
+ane_status ane_runtime_outputs_collect(ane_runtime_workspace *workspace,
+                                       ane_runtime_program *program, bool *overflowed) {
+    size_t count = 0;
+    for (int i = 0; i < program->compiled->tensor_count; i++) {
+        if (is_output(program, i))
+            count += ane_compiler_layout_count(&program->compiled->tensors[i].layout);
+        *overflowed |=
+            program->states[i].overflowed[ane_runtime_tensor_copy(program, i, program->buffer_set)];
+    }
+    ane_status status = ane_runtime_outputs_lock(workspace, program, program->buffer_set);
+    transfer t = {workspace, program, false};
+    if (!status)
+        ane_pool_run_on(workspace->runtime->context.pool, ane_runtime_threads_for(count),
+                        collect_outputs, &t);
+    *overflowed |= atomic_load(&t.overflowed);
+    return ane_runtime_surfaces_unlock(workspace, program, program->buffer_set, false, status);
+}

@@ -1,0 +1,64 @@
+// The state of one compiled program while it is in use: its blob, its surfaces, and what they hold.
+// A buffer set is one surface for each port. A program may have two sets, so that the next batch is
+// written into one while the device evaluates the other.
+#pragma once
+
+#include "ane_train/runtime/workspace.h"
+
+// The surfaces of one port.
+typedef struct {
+    ane_surface *surfaces[ANE_LANES];
+    bool double_buffered;  // Each buffer set has its own surface. Otherwise they share the first.
+    size_t bytes;
+    size_t plane_stride, row_stride;  // These count elements, as the loaded program reports them.
+    int index;                        // This is the port's position in a binding.
+    ane_half *base;                   // This is NULL unless a surface is locked.
+} ane_runtime_buffer;
+
+enum { ANE_RUNTIME_SAMPLES = 32 };
+
+// What is known about one port tensor.
+typedef struct {
+    uint64_t versions[ANE_LANES];        // Each surface holds this version of it. 0 matches
+                                         // no version.
+    bool overflowed[ANE_LANES];          // The value was too large for fp16.
+    bool stale;                          // The staging that is under way must write it.
+    float samples[ANE_RUNTIME_SAMPLES];  // An output had these elements in the latest full
+                                         // self-check.
+} ane_runtime_tensor_state;
+
+// These two numbers determine a set of test inputs for the self-check.
+typedef struct {
+    uint64_t key;
+    float amplitude;
+} ane_runtime_draw;
+
+typedef struct {
+    int partition;
+    const ane_compiler_program *compiled;
+    ane_blob blob;
+    ane_program_info info;
+    ane_hash text_key, key;  // The first hashes the text, and the second the blob too.
+    uint64_t baked_version;  // The blob holds this version of the parameters.
+    bool purge_on_unload;    // Its weights keep changing, so the system's cache need not keep it.
+
+    ane_lease lease;
+    ane_runtime_buffer *buffers;       // There is one for each port.
+    ane_runtime_tensor_state *states;  // There is one for each port tensor.
+    int buffer_set;                    // The latest evaluation used this set.
+    bool looks_ahead;                  // The next batch is staged during an evaluation.
+    bool streams;                      // The next batch is also submitted then.
+    bool ahead;  // The other set is being evaluated, and the program is pinned.
+    uint64_t ahead_serial, ahead_version;  // That evaluation has these inputs and parameters.
+
+    int until_check;  // This counts the evaluations left before the next self-check.
+    bool checked;
+    uint64_t checked_version;  // The latest self-check saw this version of the blob.
+    ane_runtime_draw draw;     // The latest self-check used these inputs.
+} ane_runtime_program;
+
+// Refers to a port tensor of some program, or to none if `program` is NULL.
+typedef struct {
+    ane_runtime_program *program;
+    int tensor;
+} ane_runtime_tensor_ref;

@@ -1,0 +1,107 @@
+#include "ane_train/runtime/test_inputs.h"
+
+#include <math.h>
+
+#include "ane_train/base/random.h"
+#include "ane_train/compiler/ops.h"
+#include "ane_train/runtime/surfaces.h"
+
+enum { CHUNK = 1024 };
+
+bool ane_runtime_bakes(const ane_runtime_program *program, int node) {
+    for (int i = 0; i < program->compiled->tensor_count; i++)
+        if (program->compiled->tensors[i].kind == ANE_PORT_TENSOR_BAKED &&
+            program->compiled->tensors[i].node == node)
+            return true;
+    return false;
+}
+
+typedef struct {
+    float low, high, size;  // Values are `size` times a uniform draw.
+    bool rectified;
+} distribution;
+
+// Chooses values like those that the node really holds, so that the program stays in its usual
+// range.
+static distribution distribution_of(const ane_compiler_node *node, float amplitude) {
+    float count = (float)ane_shape_count(node->shape);
+    ane_compiler_values values = ane_compiler_values_of(node);
+    if (values == ANE_VALUES_PROBABILITIES)
+        return (distribution){0, 1, 2 / (float)ane_compiler_dim_from_end(node->shape, 1), false};
+    if (node->depends == ANE_DEPENDS_ON_ROWS)
+        return (distribution){0.5f, 1, node->op == ANE_OP_ROW_MASK ? 1 : 2 / count, false};
+    if (values == ANE_VALUES_ZERO_TO_ONE) return (distribution){0, 1, 1, false};
+    if (ane_compiler_node_is_weight(node) && node->shape.rank > 1)
+        return (distribution){-1, 1, sqrtf(3 * (float)node->shape.dims[0] / count), false};
+    return (distribution){-1, 1, amplitude, values == ANE_VALUES_NON_NEGATIVE};
+}
+
+// Each value is a whole number of at most 1024 steps, and a step is a power of two.
+void ane_runtime_draw_values(const ane_runtime_workspace *workspace, ane_runtime_draw draw, int id,
+                             ane_runtime_range range, float *to) {
+    distribution d = distribution_of(&workspace->graph->nodes[id], draw.amplitude);
+    float step = exp2f(roundf(log2f(d.size))) / 1024, low = d.low * 1024;
+    float span = (d.high - d.low) * 1024, floor = d.rectified ? 0 : low;
+    uint64_t key = ane_random(draw.key, (uint64_t)id);
+    for (size_t i = 0; i < range.count; i++) {
+        float steps = low + (float)(int)(ane_random_uniform(key, range.start + i) * span);
+        to[i] = (steps < floor ? floor : steps) * step;
+    }
+}
+
+static void write_drawn(const ane_runtime_workspace *workspace, const ane_runtime_program *program,
+                        int index) {
+    const ane_compiler_port_tensor *tensor = &program->compiled->tensors[index];
+    ane_runtime_view view = ane_runtime_tensor_view(program, index);
+    size_t count = ane_shape_count(workspace->graph->nodes[tensor->node].shape);
+    float values[CHUNK];
+    for (size_t at = 0; at < count; at += CHUNK) {
+        size_t length = ANE_MIN(CHUNK, count - at);
+        ane_runtime_draw_values(workspace, program->draw, tensor->node,
+                                (ane_runtime_range){at, length}, values);
+        for (size_t copy = 0; copy < ane_compiler_layout_count(&tensor->layout); copy += count)
+            ane_runtime_view_write(&view, (ane_runtime_range){copy + at, length}, values);
+    }
+}
+
+static bool is_drawn(const ane_runtime_program *program, int index) {
+    const ane_compiler_port_tensor *tensor = &program->compiled->tensors[index];
+    return tensor->kind == ANE_PORT_TENSOR_INPUT && !ane_runtime_bakes(program, tensor->node);
+}
+
+static void write_zeros(const ane_runtime_program *program, int index) {
+    static const float zeros[CHUNK];
+    ane_runtime_view view = ane_runtime_tensor_view(program, index);
+    size_t count = ane_compiler_layout_count(&program->compiled->tensors[index].layout);
+    for (size_t at = 0; at < count; at += CHUNK)
+        ane_runtime_view_write(&view, (ane_runtime_range){at, ANE_MIN(CHUNK, count - at)}, zeros);
+}
+
+static ane_status overwrite_inputs(ane_runtime_workspace *workspace, ane_runtime_program *program,
+                                   bool with_zeros) {
+    ane_status status = ANE_OK;
+    for (int i = 0; !status && i < program->compiled->tensor_count; i++) {
+        if (!is_drawn(program, i)) continue;
+        if (with_zeros &&
+            workspace->graph->nodes[program->compiled->tensors[i].node].target != ANE_TARGET_STAGED)
+            continue;
+        program->states[i].versions[ane_runtime_tensor_copy(program, i, program->buffer_set)] = 0;
+        status = ane_runtime_tensor_lock(workspace, program, i, program->buffer_set, true);
+        if (status) break;
+        if (with_zeros)
+            write_zeros(program, i);
+        else
+            write_drawn(workspace, program, i);
+    }
+    return ane_runtime_surfaces_unlock(workspace, program, program->buffer_set, false, status);
+}
+
+ane_status ane_runtime_write_test_inputs(ane_runtime_workspace *workspace,
+                                         ane_runtime_program *program) {
+    return overwrite_inputs(workspace, program, false);
+}
+
+ane_status ane_runtime_clear_test_inputs(ane_runtime_workspace *workspace,
+                                         ane_runtime_program *program) {
+    return overwrite_inputs(workspace, program, true);
+}
