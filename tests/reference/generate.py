@@ -13,7 +13,12 @@ import ops
 import optimizers
 from tensors import Case, Tensors
 
-SUBJECTS = {"ops": ops.CASES, "losses": losses.CASES, "layers": layers.CASES, "models": models.CASES}
+SUBJECTS = {
+    "ops": ops.CASES,
+    "losses": losses.CASES,
+    "layers": layers.CASES,
+    "models": models.CASES,
+}
 
 
 def differentiate(name: str, case: Case) -> dict[str, Tensor]:

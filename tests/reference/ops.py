@@ -48,7 +48,9 @@ CASES: dict[str, Case] = {
     "max_pool": lambda t: F.max_pool2d(t.input("a", 2, 6, 5), 3, 2),
     "avg_pool": lambda t: F.avg_pool2d(t.input("a", 2, 6, 5), 3, 2),
     "lookup": lambda t: F.embedding(t.indices("b", 3, classes=5), t.parameter("a", 5, 6)),
-    "attend": lambda t: attend(t.input("a", 2, 6), t.input("b", 3, 6), t.input("c", 3, 6), 2, False),
+    "attend": lambda t: attend(
+        t.input("a", 2, 6), t.input("b", 3, 6), t.input("c", 3, 6), 2, False
+    ),
     "attend_causal": lambda t: attend(
         t.input("a", 3, 6), t.input("b", 3, 6), t.input("c", 3, 6), 2, True
     ),
