@@ -40,7 +40,11 @@ ane_data *workload_data(workload kind) {
 
 static void count_event(void *context, ane_event event, const char *message) {
     assert_true(*message);
-    ((event_log *)context)->counts[event]++;
+    event_log *log = context;
+    if (event == ANE_EVENT_FALLBACK && strstr(message, "waiting ") == message)
+        log->waits++;
+    else
+        log->counts[event]++;
 }
 
 ane_config workload_config(workload kind, ane_weights weights, event_log *log) {

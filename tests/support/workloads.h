@@ -8,6 +8,7 @@ typedef enum { MLP, CNN, GPT, WORKLOADS } workload;
 // How many events of each kind a run raised.
 typedef struct {
     int counts[ANE_EVENT_UNLOAD + 1];
+    int waits;  // Fallback events that only announce a wait. They are left out of `counts`.
 } event_log;
 
 const char *workload_name(workload kind);
