@@ -1,11 +1,11 @@
-// A data set from the inside, and the steps that every reader takes to fill one.
+// Defines a data set's fields, and the steps that every reader takes to fill them.
 #pragma once
 
 #include "ane_train/base/text.h"
 #include "datasets/schema.h"
 #include "datasets/size_limits.h"
 
-#define ANE_DATA_LARGEST_VALUE 3e38  // Just inside fp32.
+#define ANE_DATA_LARGEST_VALUE 3e38  // This is just inside the range of fp32.
 #define ANE_DATA_SMALLEST_SCALE 1e-150
 
 typedef enum {
@@ -21,20 +21,22 @@ struct ane_data {
     bool for_prediction;
     bool from_program;
 
-    ane_element element;  // ANE_I32 for the tokens of text.
+    ane_element element;  // The tokens of text are ANE_I32.
     size_t row_length;
     void *x;
-    int32_t *labels;  // For classes.
-    float *numbers;   // For numbers, already scaled.
+    int32_t *labels;  // Each sample has a label if the targets are classes.
+    float *numbers;   // These are the scaled targets, if the targets are numbers.
 
-    ane_sample_fn read;  // In place of the arrays.
+    ane_sample_fn read;  // A callback takes the place of the three arrays.
     void *context;
 
-    // Each sample's line, position in `files` or index for `read`. NULL stands for 0, 1, 2...
+    // Each sample has its line, its position in `files` or its index for `read`. NULL stands for 0,
+    // 1, 2 and so on.
     size_t *positions;
     ane_data_origin_kind origin;
     ane_names files;
-    ane_data_phrase *origin_text;  // Behind a pointer, to be written through a const data set.
+    // ane_data_origin() writes here, although its data set is const.
+    ane_data_phrase *origin_text;
 
     // A table's ids follow one another in `ids`, each with its NUL. Sample i's starts at
     // id_offsets[i]. All three are empty if the rows have no ids.
@@ -45,23 +47,25 @@ struct ane_data {
     ane_text notes;
     char *schema_json;
     size_t *class_counts;
-    float *target_units;  // The means, then the scales.
+    float *target_units;  // The targets' means come first, and then their scales.
 };
 
 // Adds a line to the notes. A failure shows when the data set is finished.
 #define ane_data_note(data, ...) \
     (ane_text_printf(&(data)->notes, __VA_ARGS__), ane_text_append(&(data)->notes, "\n", 1))
 
-// NULL if there is no memory.
+// Returns an empty data set, or NULL if there is no memory.
 ane_data *ane_data_create(void);
 // Fills in the description once the samples, the targets and the schema are there.
 ane_status ane_data_finish(ane_data *data);
 // Brings the counts and the fingerprint up to date.
 void ane_data_recount(ane_data *data);
-// Finishes `data` and hands it over if `status` is good. Otherwise frees it.
+// If `status` is ANE_OK, this finishes `data` and stores it in *out. After any failure it frees
+// `data`.
 ane_status ane_data_finish_or_free(ane_data *data, ane_status status, ane_data **out);
 
-// Records the shape of the samples, or checks it against a given schema. `source` is for errors.
+// Records the shape of the samples, or checks it against a given schema. Errors start with
+// `source`.
 ane_status ane_data_set_shape(ane_data *data, const char *source, ane_shape shape, bool images);
 
 static inline size_t ane_data_row_bytes(const ane_data *data) {
@@ -76,18 +80,18 @@ static inline size_t ane_data_position(const ane_data *data, size_t index) {
     return data->positions ? data->positions[index] : index;
 }
 
-// Of a target as ane_data_read() gives it.
+// Returns the number of floats in a target, as ane_data_read() gives it.
 static inline size_t ane_data_target_length(const ane_data *data) {
     return data->schema.task == ANE_TASK_NUMBERS ? (size_t)data->schema.outputs : 1;
 }
 
 // Calls a data set's callback and checks what it gives. Neither buffer may be NULL.
 ane_status ane_data_call(const ane_data *data, size_t index, float *x, float *target);
-// Such as "line 7" or "sample 6", for a message.
+// Names a sample for a message, as in "line 7" or "sample 6".
 ane_data_phrase ane_data_place(const ane_data *data, size_t index);
 
 bool ane_data_shape_valid(ane_shape shape);
 bool ane_image_shape_valid(ane_shape shape);
-// Such as "1x28x28".
+// Spells a shape for a message, as in "1x28x28".
 ane_data_phrase ane_data_shape_phrase(ane_shape shape);
 const char *ane_data_task_word(ane_task task);

@@ -40,7 +40,7 @@ ane_status ane_data_remote_folder(const ane_data_remote_set *set, char **out) {
     return status;
 }
 
-// Takes over the stream.
+// Checks the size and the checksum of what the stream unpacks to, and frees the stream.
 static ane_status verify(ane_data_stream *stream, const ane_data_remote_file *file) {
     ane_bytes bytes;
     ane_status status = ane_data_stream_read_all(stream, file->size, &bytes);

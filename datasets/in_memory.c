@@ -1,4 +1,5 @@
-// Data that a program supplies: arrays, or a callback. Its values are used as given.
+// Wraps data that a program supplies, as arrays or through a callback. Its values are used as
+// given.
 #include <math.h>
 #include <string.h>
 

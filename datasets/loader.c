@@ -1,17 +1,18 @@
-// Batches. A batch points into the data set, unless its samples must be read or changed first.
+// Makes batches. A batch points into the data set, unless its samples must be read or changed
+// first.
 #include <string.h>
 
 #include "ane_train/base/config.h"
 #include "ane_train/base/random.h"
 #include "datasets/dataset.h"
 
-// One of the two batches that are valid at a time.
+// A loader has two of these, so that two batches are valid at a time.
 typedef struct {
-    int64_t index;  // -1 while it holds none.
+    int64_t index;  // It is -1 while the buffer holds no batch.
     ane_batch batch;
     size_t *samples;
     const void **x_rows, **y_rows;
-    // For samples that are read or changed.
+    // These hold the samples that come from a callback or are augmented.
     uint8_t *x;
     float *targets;
     int32_t *labels;
@@ -22,14 +23,14 @@ struct ane_loader {
     uint64_t seed;
     bool shuffle, flip;
     int shift;
-    size_t window;  // 0 unless the data is text.
-    size_t rows;    // In an epoch.
+    size_t window;  // It is 0 unless the data is text.
+    size_t rows;    // An epoch has this many rows.
     size_t batch;
-    int64_t batches;  // In an epoch.
+    int64_t batches;  // An epoch has this many batches.
 
-    uint32_t *order;  // Of the samples in `order_epoch`.
+    uint32_t *order;  // This is the order of the samples in the epoch `order_epoch`.
     int64_t order_epoch;
-    float *unchanged;  // A callback's sample before it is shifted or flipped.
+    float *unchanged;  // This holds a callback's sample before it is shifted or flipped.
     batch_buffer buffers[2];
     int latest;
 };
@@ -158,7 +159,7 @@ static uint64_t epoch_key(const ane_loader *loader, uint64_t stream, int64_t epo
     return ane_random(ane_random(loader->seed, stream), (uint64_t)epoch);
 }
 
-// Fisher-Yates, from the inside out.
+// Shuffles by the inside-out form of Fisher and Yates's method, which needs no starting order.
 static void shuffle_epoch(ane_loader *loader, int64_t epoch) {
     uint64_t key = epoch_key(loader, ANE_STREAM_ORDER, epoch);
     for (size_t i = 0; i < loader->data->info.samples; i++) {
@@ -169,7 +170,7 @@ static void shuffle_epoch(ane_loader *loader, int64_t epoch) {
     loader->order_epoch = epoch;
 }
 
-// The sample, or the first character of the window, at `row` of an epoch.
+// Returns the sample at `row` of an epoch or, for text, the first character of that row's window.
 static size_t sample_at(ane_loader *loader, int64_t epoch, size_t row) {
     if (!loader->shuffle) return loader->window ? row * loader->window : row;
     if (loader->window) {

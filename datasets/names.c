@@ -9,7 +9,7 @@
 
 enum { QUOTED_BYTES = 40, LISTED_NAMES = 12, MOST_SEARCHED = 2048 };
 
-// The slot that holds the name, or the empty one where it belongs.
+// Returns the hash table's slot that holds the name, or the empty one where it belongs.
 static int32_t *slot_of(const ane_names *names, const char *text, size_t length) {
     size_t mask = names->slot_count - 1;
     size_t at = (size_t)ane_hash_bytes((ane_hash){0}, text, length).low & mask;

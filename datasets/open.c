@@ -1,4 +1,4 @@
-// Telling what a source is, and handing it to its reader.
+// Tells what kind of data a source is, and hands it to that kind's reader.
 #include <string.h>
 
 #include "ane_train/base/config.h"
@@ -44,7 +44,7 @@ static ane_status read_stream(ane_data_stream *stream, const ane_data_options *o
     array = array || (!image && ane_data_has_ending(path, array_endings));
     bool table = false;
     if (!array && !image) {
-        // A web page is text to a model of text.
+        // If text was asked for, a web page or another foreign format is read as text.
         if (!size || (is_binary(start, size) && !wants_text(options, data)))
             return ane_fail(ANE_E_FORMAT,
                             "%s: expected a table, an array, an image or text, found %s", path,
@@ -69,7 +69,7 @@ static ane_status read_file(const char *path, const ane_data_options *options, a
     return status;
 }
 
-// The first of `words` that a folder is called, or NULL.
+// Returns the subfolder that is called by the earliest of `words`, or NULL.
 static const char *find_folder(const ane_data_listing *listing, const char *const *words) {
     for (; *words; words++) {
         int32_t found = ane_names_match(&listing->folders, *words, strlen(*words));
@@ -78,7 +78,7 @@ static const char *find_folder(const ane_data_listing *listing, const char *cons
     return NULL;
 }
 
-// The only table with that word in its name, or NULL.
+// Returns the table with `word` in its name, or NULL unless there is exactly one.
 static const char *find_table(const ane_data_listing *listing, const char *word) {
     const char *found = NULL;
     for (size_t i = 0; i < listing->files.count; i++) {
@@ -90,7 +90,7 @@ static const char *find_table(const ane_data_listing *listing, const char *word)
     return found;
 }
 
-// The paths of a folder's splits. Either may be NULL.
+// These are the paths of a folder's training and test splits. Either may be NULL.
 typedef struct {
     char *paths[2];
 } split_paths;
@@ -104,7 +104,8 @@ static ane_status table_width(const char *path, size_t *width) {
     return status;
 }
 
-// A competition's test data has no labels: its table is a column short, or its images are loose.
+// Tells whether the test split has labels. A competition's has none: its table is a column short,
+// or its images are in no subfolders.
 static ane_status has_labels(const split_paths *splits, bool *out) {
     const char *test = splits->paths[ANE_SPLIT_TEST];
     if (ane_is_folder(test)) {
@@ -143,7 +144,7 @@ static ane_status find_splits(const char *folder, const ane_data_listing *listin
 static ane_status read_path(const char *path, const ane_data_options *options, int depth,
                             ane_data *data);
 
-// The test split is read in the training split's terms.
+// Reads the training split at `path` for its schema, so that the test split is read in its terms.
 static ane_status adopt_schema(const char *path, const ane_data_options *options, int depth,
                                ane_data *data) {
     ane_data *training = ane_data_create();
@@ -169,7 +170,7 @@ static ane_status read_split(const char *folder, const split_paths *splits,
     return status;
 }
 
-// torchvision keeps its downloads in MNIST/raw. NULL for any other folder.
+// Returns the subfolder that holds the data, as torchvision's MNIST/raw does, or else NULL.
 static const char *find_wrapper(const ane_data_listing *listing) {
     static const char *const wrappers[] = {"raw", "MNIST", "FashionMNIST", NULL};
     static const char *const beside[] = {"processed", NULL};
@@ -231,7 +232,8 @@ static ane_status is_complete(const char *folder, const ane_data_remote_set *set
     return ANE_OK;
 }
 
-// From the cache or, failing that, from a folder of that name here.
+// Reads a data set that is known by name from the cache or, failing that, from a folder of that
+// name in the working folder.
 static ane_status read_named(const char *source, const ane_data_remote_set *set,
                              const ane_data_options *options, ane_data *data) {
     char *folder;

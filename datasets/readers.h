@@ -1,11 +1,12 @@
-// The readers of each format. Each fills in an empty data set, following its schema if it has one.
+// Declares the reader of each format. Each fills in an empty data set, and follows its schema if it
+// was given one.
 #pragma once
 
 #include "datasets/dataset.h"
 #include "datasets/files/folder.h"
 #include "datasets/files/stream.h"
 
-// IDX and NumPy arrays. The targets are in a file beside the samples.
+// These read IDX and NumPy arrays, whose targets are in a file beside the samples.
 ane_status ane_data_read_array_file(ane_data_stream *input, const ane_data_options *options,
                                     ane_data *data);
 bool ane_array_folder_holds_any(const ane_data_listing *listing);
@@ -15,7 +16,7 @@ ane_status ane_data_read_built_in(const ane_data_options *options, ane_data *dat
 
 ane_status ane_data_read_table(ane_data_stream *stream, const ane_data_options *options,
                                ane_data *data);
-// From the first rows: the number of columns, and whether they statistics like a table rather than
+// Tells from the first rows how many columns there are, and whether the file is a table rather than
 // prose.
 ane_status ane_table_probe(ane_data_stream *stream, size_t *width, bool *regular);
 
@@ -28,5 +29,5 @@ ane_status ane_data_read_image_folder(const char *path, const ane_data_listing *
 ane_status ane_data_read_text(ane_data_stream *input, const ane_data_options *options,
                               ane_data *data);
 
-// The failure for ANE_SPLIT_TEST of a source without one.
+// Fails a request for ANE_SPLIT_TEST of a source that has none.
 #define ane_data_fail_no_test_split(source) ane_fail(ANE_E_ARGUMENT, "%s has no test split", source)

@@ -35,7 +35,8 @@ static bool starts_with(const ane_names *all, const ane_names *start) {
     return true;
 }
 
-// Values that a program supplied have no columns, and are taken to be ready.
+// Returns whether the data's inputs were made as the model's were. Values that a program supplied
+// have no columns, and are taken to be scaled already.
 static bool same_columns(const ane_schema *model, const ane_schema *data) {
     if (!data->columns) return true;
     if (model->column_names.count != data->column_names.count) return false;

@@ -1,5 +1,5 @@
-// How a data set's files became samples and targets. It travels in a model as JSON, so that later
-// data is read in the same terms and outputs are turned back into the file's units.
+// A schema says how a data set's files became samples and targets. It travels in a model as JSON,
+// so that later data is read in the same terms and outputs are turned back into the file's units.
 #pragma once
 
 #include "datasets/names.h"
@@ -18,38 +18,42 @@ typedef struct {
     ane_names categories;  // Of a text column, which gives one input for each. Else empty.
 } ane_schema_column;
 
-// What the training images had in common, so that a photo can be made to statistics like them.
+// These say what the training images had in common, so that a photo can be redrawn like them.
 typedef struct {
     bool figure;           // Each is one figure on a plain background. If not, the rest is unset.
     bool dark_foreground;  // The figure is dark on white, rather than light on black.
     bool by_mass;          // Its centre of mass is in the middle, rather than its bounding box.
-    double extent;  // Its longer side, as a share of the image's. 0 if that or its place varies.
-    double stroke;  // The pen's width, as a share of the figure's longer side. 0 if it is solid.
+    // The figure's longer side is this share of the image's. It is 0 if size or place varies.
+    double extent;
+    // The strokes' width is this share of the figure's longer side. It is 0 for solid figures.
+    double stroke;
 } ane_image_statistics;
 
 typedef struct {
     ane_task task;
-    ane_shape shape;  // Of one sample.
+    ane_shape shape;  // This is the shape of one sample.
     int outputs;
-    ane_names names;  // `outputs` of them in `names.items`: classes, targets or characters.
-    ane_scaling *target_scalings;  // One for each output, or NULL where numbers are as given.
+    ane_names names;  // These name the `outputs` classes, targets or characters.
+    // There is one for each output, or NULL if the targets are not scaled.
+    ane_scaling *target_scalings;
 
     bool images;
     bool transposed;  // Images in IDX, NumPy and CSV files are stored column by column.
     ane_image_statistics statistics;
 
-    // Tables
-    int table_width;  // Its columns, but for those of row numbers. 0 if it was no table.
+    // The remaining fields describe a table.
+    // This counts its columns, but for unnamed row numbers. It is 0 for other data.
+    int table_width;
     bool header;
-    char *label;         // The target's column, or NULL.
-    int label_position;  // Counted as an input column's is.
+    char *label;         // This names the targets' column, or is NULL.
+    int label_position;  // It is counted as an input column's position is.
     ane_names column_names;
-    ane_schema_column *columns;  // One for each name. A table of pixels has none.
+    ane_schema_column *columns;  // There is one for each name. A table of pixels has none.
 } ane_schema;
 
-// Checks all of it, since it may come from any model file. *out is empty on failure.
+// Checks every field, since the JSON may come from any model file. *out is empty on failure.
 ane_status ane_schema_parse(const char *json, ane_schema *out);
-// The caller frees *out.
+// Writes the schema as JSON, which the caller frees.
 ane_status ane_schema_print(const ane_schema *schema, char **out);
 // Frees what the schema holds, and empties it.
 void ane_schema_free(ane_schema *schema);

@@ -1,9 +1,9 @@
-// The limits on what is read. docs/data.md lists them for users.
+// These are the limits on what is read. docs/data.md lists them for users.
 #pragma once
 
 #include <stdint.h>
 
-#define ANE_DATA_MAX_FILE_BYTES ((uint64_t)64 << 30)  // Of one file, unpacked.
+#define ANE_DATA_MAX_FILE_BYTES ((uint64_t)64 << 30)  // A file may unpack to this size.
 
 enum {
     ANE_DATA_MAX_SAMPLES = INT32_MAX,
@@ -11,11 +11,12 @@ enum {
     ANE_DATA_MAX_SAMPLE_RANK = 3,
     ANE_DATA_MAX_OUTPUTS = 1 << 18,
     ANE_DATA_MAX_COLUMNS = 1 << 20,
-    ANE_DATA_MAX_CATEGORIES = 1000,  // In one text column.
+    ANE_DATA_MAX_CATEGORIES = 1000,  // One column may have this many different words.
     ANE_DATA_MAX_ROW_BYTES = 32 << 20,
     ANE_DATA_MAX_TEXT_BYTES = 1 << 30,
     ANE_DATA_MAX_SCHEMA_BYTES = 96 << 20,
-    ANE_DATA_MAX_IMAGE_BYTES = 512 << 20,  // Of the file, and of its decoded pixels.
+    // This holds for the file and for its decoded pixels.
+    ANE_DATA_MAX_IMAGE_BYTES = 512 << 20,
     ANE_DATA_MAX_IMAGE_PIXELS = 110 * 1000 * 1000,
     ANE_DATA_MAX_IMAGE_SIDE = 1 << 15,
     // Beyond its first ANE_DATA_FREE_GZIP_BYTES, gzip may unpack to this many times its size.

@@ -1,4 +1,4 @@
-// Holding out a share of a data set. Both parts keep their samples in the order that they had.
+// Holds out a share of a data set. Both parts keep their samples in the order that they had.
 #include <math.h>
 #include <string.h>
 
@@ -25,7 +25,7 @@ static ane_status copy_ids(const ane_data *data, ane_data *part) {
     return part->id_column && part->id_offsets ? ane_text_status(&part->ids) : ANE_E_MEMORY;
 }
 
-// Makes `part` a finished data set like `data`, whose samples are still zeros.
+// Makes `part` a data set like `data`, with room for `samples` samples that are still zeros.
 static ane_status prepare_part(const ane_data *data, size_t samples, ane_data *part) {
     part->info.format = data->info.format;
     part->info.samples = samples;
@@ -53,7 +53,8 @@ static void move_sample(const ane_data *from, size_t index, ane_data *to, size_t
     if (to->id_offsets) to->id_offsets[place] = from->id_offsets[index];
 }
 
-// Each sample is taken with the chance that gives exactly as many as `part` holds.
+// Moves each sample to `part` with the probability (samples still wanted) / (samples left), which
+// fills it exactly. Of text, the end is moved.
 static void deal(ane_data *data, uint64_t seed, ane_data *part) {
     uint64_t key = ane_random(seed, ANE_STREAM_SPLIT);
     size_t samples = data->info.samples, kept = 0, taken = 0;

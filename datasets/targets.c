@@ -36,7 +36,8 @@ ane_data_phrase ane_data_number_name(double value) {
 }
 
 ane_task ane_data_guess_task(const double *values, size_t count) {
-    // Any few codes are classes. More must count up from 0 or 1, as ages and prices do not.
+    // A few whole numbers that repeat are classes. Many are classes only if they count up from 0 or
+    // 1, which ages and prices do not.
     enum { FEW = 20, MANY = 1000, REPEATS = 3 };
     double distinct[MANY], lowest = INFINITY, highest = -INFINITY;
     size_t found = 0;
@@ -65,7 +66,8 @@ static void drop_labels(ane_data *data) {
     data->labels = NULL;
 }
 
-// `classes` has the class of each name in `found`, or -1.
+// Replaces each label, a position in `found`, by classes[label]. An entry of -1 means that the
+// schema lacks the class.
 static ane_status relabel(ane_data *data, const char *source, const ane_names *found,
                           const int32_t *classes) {
     for (size_t i = 0; found->items && i < data->info.samples; i++) {
@@ -131,7 +133,7 @@ ane_status ane_data_count_classes(ane_data *data, const double *labels, size_t c
 }
 
 static ane_status number_labels(ane_data *data, const double *labels, ane_names *found) {
-    int32_t small[256];  // The positions of the usual labels, which saves spelling each one.
+    int32_t small[256];  // Remembering labels up to 255 saves spelling each one out.
     memset(small, -1, sizeof small);
     for (size_t i = 0; i < data->info.samples && found->count <= ANE_DATA_MAX_OUTPUTS; i++) {
         bool usual = labels[i] >= 0 && labels[i] <= UINT8_MAX && labels[i] == (int)labels[i];
@@ -155,7 +157,8 @@ ane_status ane_data_set_classes(ane_data *data, const char *source, const double
     return status;
 }
 
-// Shares and flags stay as they are, since binary cross-entropy needs them so.
+// Returns whether the targets are probabilities or flags. Those are not standardised, because
+// binary cross-entropy needs them between 0 and 1.
 static bool are_shares(const double *numbers, size_t count) {
     ane_data_moments all = {0};
     for (size_t i = 0; i < count; i++) ane_data_moments_add(&all, numbers[i]);

@@ -1,4 +1,4 @@
-// An array as an IDX or NumPy file holds it.
+// Describes an array as an IDX or NumPy file holds it.
 #pragma once
 
 #include "datasets/files/stream.h"
@@ -6,9 +6,9 @@
 enum { ANE_ARRAY_MAX_RANK = 7, ANE_ARRAY_HEADER_BYTES = 4096 };
 
 typedef struct {
-    const char *name;    // Borrowed from the input.
-    const char *format;  // "idx" or "npy".
-    char kind;           // As NumPy has it: 'u', 'i', 'f' or 'b'.
+    const char *name;    // The input stream owns this.
+    const char *format;  // It is "idx" or "npy".
+    char kind;           // NumPy's letters are used: 'u', 'i', 'f' or 'b'.
     size_t item_size;
     bool big_endian, column_major;
     int rank;
@@ -16,16 +16,16 @@ typedef struct {
     size_t header_size;
 
     size_t count;
-    ane_bytes items;  // Row-major once loaded.
+    ane_bytes items;  // They are in row-major order once loaded.
 } ane_array_file;
 
 bool ane_array_is_idx(const uint8_t *start, size_t size);
 bool ane_array_is_npy(const uint8_t *start, size_t size);
-// These fill in all up to `header_size`, from a file's first ANE_ARRAY_HEADER_BYTES.
+// These two fill in the fields up to `header_size`, from a file's first ANE_ARRAY_HEADER_BYTES.
 ane_status ane_array_parse_idx_header(const uint8_t *start, size_t size, ane_array_file *array);
 ane_status ane_array_parse_npy_header(const uint8_t *start, size_t size, ane_array_file *array);
 
-// Reads and checks the header of either format. Allocates nothing.
+// Reads and checks the header of either format, and allocates nothing.
 ane_status ane_array_file_open(ane_data_stream *input, ane_array_file *out);
 // Reads `items`, which the caller frees.
 ane_status ane_array_file_load(ane_data_stream *input, ane_array_file *array);

@@ -1,4 +1,4 @@
-// Finding the files of samples and targets by the words in their names, so that
+// Finds the files of samples and targets by the words in their names, so that
 // train-images-idx3-ubyte.gz, train-images.idx3-ubyte and x_train.npy are all understood.
 #include <string.h>
 
@@ -11,7 +11,8 @@ typedef struct {
     enum { NEITHER, SAMPLES, TARGETS } role;
     int split;
     bool idx, array;
-    char stem[LONGEST_STEM];  // The other words, which the files of one data set share.
+    // The name's other words are the same for all files of one data set.
+    char stem[LONGEST_STEM];
 } file_name;
 
 static bool is_word_character(char c) {
@@ -65,7 +66,7 @@ bool ane_array_folder_holds_any(const ane_data_listing *listing) {
     return false;
 }
 
-// The first file that is like `wanted`, or NULL. An unpacked copy sorts before its .gz.
+// Returns the first file that is like `wanted`, or NULL. An unpacked copy sorts before its .gz.
 static const char *find_like(const ane_data_listing *listing, const file_name *wanted) {
     for (size_t i = 0; i < listing->files.count; i++) {
         file_name name = read_name(listing->files.items[i]);
@@ -92,7 +93,7 @@ static ane_status fail_missing(const char *folder, const file_name *wanted) {
                     folder, test ? "test" : "training", part, split, part, rank, split, part, rank);
 }
 
-// Leaves *out NULL if there is no such file.
+// Opens the file that is like `wanted`, or leaves *out NULL if there is none.
 static ane_status open_like(const char *folder, const ane_data_listing *listing,
                             const file_name *wanted, ane_data_stream **out) {
     const char *name = find_like(listing, wanted);
@@ -123,7 +124,7 @@ static ane_status find_data_set(const char *folder, const ane_data_listing *list
         file_name name = read_name(file), partner = name;
         if (!name.array) continue;
         partner.role = name.role == TARGETS ? SAMPLES : TARGETS;
-        // A stray array is no second data set.
+        // An array with neither a split nor a partner does not count as a data set.
         if (name.split == ANY_SPLIT && !find_like(listing, &partner)) continue;
         if (first && strcmp(name.stem, found->stem) != 0) {
             if (name.split == ANY_SPLIT) continue;

@@ -1,4 +1,4 @@
-// The header of an IDX file: two zeros, a type, a rank, and each dimension in four bytes.
+// Parses the header of an IDX file: two zeros, a type, a rank, and each dimension in four bytes.
 #include "datasets/arrays/array_file.h"
 
 enum { MAGIC_BYTES = 4, DIMENSION_BYTES = 4 };

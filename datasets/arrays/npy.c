@@ -1,4 +1,5 @@
-// NumPy's format: a magic string, a version, a length, and a Python dictionary before the items.
+// Reads and writes NumPy's format, in which a magic string, a version, a length and a Python
+// dictionary come before the items.
 #include <string.h>
 
 #include "ane_train/base/file.h"
@@ -17,7 +18,7 @@ static const char *skip_spaces(const char *text) {
     return text + strspn(text, " ");
 }
 
-// What follows `'key':`, or "" if that is absent.
+// Returns what follows `'key':`, or "" if that is absent.
 static const char *value_of(const char *header, const char *key) {
     const char *at = strstr(header, key);
     if (!at) return "";
@@ -26,7 +27,7 @@ static const char *value_of(const char *header, const char *key) {
     return *at == ':' ? skip_spaces(at + 1) : "";
 }
 
-// Such as '<f4'.
+// Parses an element type, such as '<f4'.
 static ane_status parse_type(const char *text, ane_array_file *array) {
     bool plain = strlen(text) >= 5 && strchr("'\"", text[0]) && strchr("<>|=", text[1]) &&
                  strchr("uifb", text[2]) && strchr("1248", text[3]) && text[4] == text[0];
@@ -41,7 +42,7 @@ static ane_status parse_type(const char *text, ane_array_file *array) {
     return ANE_OK;
 }
 
-// Such as (60000, 28, 28). Python 2 wrote an L after each number.
+// Parses a shape, such as (60000, 28, 28). Python 2 wrote an L after each number.
 static bool parse_shape(const char *text, ane_array_file *array) {
     if (*text != '(') return false;
     for (text = skip_spaces(text + 1); *text != ')'; text += strspn(text, "L, ")) {

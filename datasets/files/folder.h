@@ -1,10 +1,10 @@
-// Looking through folders.
+// Lists the files and subfolders of a data set's folder.
 #pragma once
 
 #include "ane_train/base/file.h"
 #include "datasets/names.h"
 
-// Both lists are sorted. Hidden entries, and what archivers and Windows leave about, are left out.
+// Both lists are sorted. They omit hidden entries, and clutter such as __MACOSX and Thumbs.db.
 typedef struct {
     ane_names files, folders;
 } ane_data_listing;
@@ -12,5 +12,6 @@ typedef struct {
 // *out is empty on failure.
 ane_status ane_data_list_folder(const char *path, ane_data_listing *out);
 void ane_data_listing_free(ane_data_listing *listing);
-// Whether the name ends in one of `endings`, such as ".csv", in any case and before any ".gz".
+// Returns whether the path ends in one of `endings`, such as ".csv", in any case and before any
+// ".gz".
 bool ane_data_has_ending(const char *path, const char *const *endings);

@@ -1,4 +1,4 @@
-// Names for the files that get mistaken for data.
+// Recognises the formats that are not read, so that an error can name them.
 #include <string.h>
 
 #include "datasets/files/stream.h"

@@ -13,17 +13,17 @@
 
 enum {
     CHUNK = 1 << 16,
-    LARGEST_STEP = 1 << 22,  // Between checks for a bomb.
+    LARGEST_STEP = 1 << 22,  // The unpacked size is checked after this many bytes.
     LONGEST_PIPE = INT32_MAX,
-    GZIP_ONLY = 16,  // Added to zlib's window bits.
+    GZIP_ONLY = 16,  // Adding this to zlib's window bits selects the gzip format.
 };
 
 struct ane_data_stream {
     char *name;
-    int file;  // -1 where the bytes are in memory.
+    int file;  // It is -1 if the bytes are in memory.
     const uint8_t *memory;
     ane_bytes piped;
-    uint64_t size, offset;  // As stored.
+    uint64_t size, offset;  // These two count the bytes as stored, before unpacking.
 
     bool gzipped, between_members;
     z_stream zlib;

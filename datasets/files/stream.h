@@ -7,14 +7,14 @@ typedef struct ane_data_stream ane_data_stream;
 
 // A pipe is read into memory at once, so that every stream can be read again.
 ane_status ane_data_stream_open(const char *path, ane_data_stream **out);
-// Borrows `bytes`.
+// The stream points at `bytes`, which must outlive it.
 ane_status ane_data_stream_from_memory(const char *name, const void *bytes, size_t size,
                                        ane_data_stream **out);
 void ane_data_stream_free(ane_data_stream *stream);
 
 const char *ane_data_stream_name(const ane_data_stream *stream);
 bool ane_data_stream_gzipped(const ane_data_stream *stream);
-// The size of a plain file, or the most that a gzipped one may unpack to.
+// Returns the size of a plain file, or the most that a gzipped one may unpack to.
 uint64_t ane_data_stream_size_bound(const ane_data_stream *stream);
 
 // *got is less than `size` only at the end.
@@ -25,7 +25,7 @@ ane_status ane_data_stream_peek(ane_data_stream *stream, void *buffer, size_t si
 // Reads from the start, but stops after `limit` + 1 bytes. The caller frees *out.
 ane_status ane_data_stream_read_all(ane_data_stream *stream, size_t limit, ane_bytes *out);
 
-// What a file that starts so appears to be, such as "a web page", to explain a refusal.
+// Says what a file with these first bytes appears to be, such as "a web page", for an error.
 const char *ane_data_format_phrase(const uint8_t *start, size_t size);
-// Whether that is some known format which is not text.
+// Returns whether those are the first bytes of a known format that is not read.
 bool ane_data_is_foreign_format(const uint8_t *start, size_t size);

@@ -18,10 +18,10 @@ ane_image_row_source ane_image_channel_rows(const ane_image_channel *channel) {
     return (ane_image_row_source){channel->width, channel->height, read_channel_row, channel};
 }
 
-// The stretch of one axis that an output pixel covers. It is at least one pixel long.
+// This is the stretch of one axis that an output pixel covers. It is at least one pixel long.
 typedef struct {
     double from, to;
-    int first, end;  // The pixels that it touches.
+    int first, end;  // It touches the pixels from `first` up to `end`.
 } span;
 
 static span span_of(double start, double step, int index, int size, bool keep_inside) {
@@ -77,7 +77,7 @@ static void reach(ane_image_channel channel, float *old, int across, int down) {
     }
 }
 
-// Each pass triples the length of the line that a value has seen.
+// Spreads values along a line. Each pass triples the length of line that a value has reached.
 static void reach_along(ane_image_channel channel, float *old, int radius, int across, int down) {
     for (int reached = 0; reached < radius;) {
         int step = ANE_MIN(2 * reached + 1, radius - reached);
@@ -86,7 +86,7 @@ static void reach_along(ane_image_channel channel, float *old, int radius, int a
     }
 }
 
-// A square, and then both diagonals, which round it to an octagon.
+// Spreading over a square and then along both diagonals gives an octagon.
 static ane_status dilate(ane_image_channel channel, int square, int diagonal) {
     float *old = ane_alloc((size_t)ane_image_channel_area(channel), sizeof *old);
     if (!old) return ANE_E_MEMORY;

@@ -7,7 +7,7 @@
 #include "datasets/images/header_check.h"
 #include "datasets/size_limits.h"
 
-// stb_image would let a small PNG's compressed data grow without bound.
+// Blocks are capped, since stb_image would let a small PNG's data grow without bound.
 static _Thread_local size_t largest_block;
 static _Thread_local bool out_of_memory;
 
@@ -29,7 +29,7 @@ static void *resize_block(void *block, size_t size) {
 #define STBI_ONLY_BMP
 #define STBI_ONLY_GIF
 #define STBI_ONLY_PNM
-#ifndef __clang_analyzer__  // It is to judge our code alone.
+#ifndef __clang_analyzer__  // The analyser is to check our code, and not stb_image's.
 #define STB_IMAGE_STATIC
 #define STB_IMAGE_IMPLEMENTATION
 #endif
@@ -62,7 +62,7 @@ static ane_status probe(const char *name, ane_bytes file, ane_image_header_check
                         "%s: the image is damaged, of a rare kind, or over the limit of "
                         "%d megapixels",
                         name, ANE_DATA_MAX_IMAGE_PIXELS / 1000000);
-    out->height = abs(out->height);  // Negative in a BMP that is stored from the top.
+    out->height = abs(out->height);  // It is negative in a BMP that is stored from the top.
     out->sixteen_bits = stbi_is_16_bit_from_memory(file.data, size);
     ANE_TRY(ane_image_orientation(file.data, file.size, &out->orientation));
     if (ANE_MAX(out->width, out->height) <= ANE_DATA_MAX_IMAGE_SIDE &&

@@ -1,18 +1,18 @@
-// Image files, through stb_image.
+// Decodes image files through stb_image.
 #pragma once
 
 #include "ane_train/base/memory.h"
 
 typedef struct {
-    int width, height;  // As stored, before any turning.
-    int channels;       // Grey, grey and alpha, RGB or RGBA.
-    bool sixteen_bits;  // 16 bits for each value.
-    int orientation;    // EXIF's.
-    void *pixels;       // Channels last. The caller frees them.
-    float white;        // The value that stands for it.
+    int width, height;  // The size is as stored, before any rotation.
+    int channels;       // The counts 1 to 4 are grey, grey and alpha, RGB and RGBA.
+    bool sixteen_bits;
+    int orientation;  // This is the value of the EXIF tag, from 1 to 8.
+    void *pixels;     // They are [height, width, channels]. The caller frees them.
+    float white;      // A pixel of this value is white.
 } ane_image_bitmap;
 
-// Reads the header, and checks it against the limits. `name` is for errors.
+// Reads the header, and checks it against the limits. Errors start with `name`.
 ane_status ane_image_bitmap_probe(const char *name, ane_bytes file, ane_image_bitmap *out);
 ane_status ane_image_bitmap_decode(const char *name, ane_bytes file, ane_image_bitmap *out);
 

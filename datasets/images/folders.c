@@ -1,4 +1,4 @@
-// Image files, and folders of them with a subfolder for each class.
+// Reads image files, and folders of them with a subfolder for each class.
 #include <string.h>
 
 #include "ane_train/base/unicode.h"

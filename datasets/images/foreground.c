@@ -5,8 +5,9 @@
 
 enum { LEVELS = 256 };
 
-// The picture without its dark details (a closing), or without its light ones (an opening). Its
-// edges are first carried on by `radius`, so that a shadow that runs out of it is no detail.
+// Gives the picture without its dark details (a closing), or without its light ones (an opening).
+// Its edge pixels are first repeated for `radius` more, so that a shadow that runs out of the
+// picture is not taken for a detail.
 static ane_status find_background(ane_image_channel picture, int radius, bool light,
                                   ane_image_channel *out) {
     ANE_TRY(ane_image_channel_create(picture.width + 2 * radius, picture.height + 2 * radius, out));
@@ -36,8 +37,9 @@ static double border_mean(ane_image_channel channel) {
     return sum / (2 * (channel.width + channel.height));
 }
 
-// Ink is the rarer extreme: around a line, most pixels are nearer to the background than to the
-// line.
+// Tells whether the foreground is darker than the background. Most pixels around a line are
+// background, so the picture's mean is on the background's side of the midpoint between the local
+// maxima and minima.
 static ane_status is_foreground_dark(ane_image_channel picture, int radius, bool *dark) {
     size_t area = (size_t)ane_image_channel_area(picture);
     float *both = ane_alloc(2 * area, sizeof *both);
@@ -48,8 +50,7 @@ static ane_status is_foreground_dark(ane_image_channel picture, int radius, bool
     memcpy(low.values, picture.values, area * sizeof *both);
     ane_status status = ane_image_channel_spread(high, radius, true);
     if (!status) status = ane_image_channel_spread(low, radius, false);
-    // A bold figure that fills the picture is not rare, but its background still shows at the
-    // border.
+    // A bold figure may fill most of the picture, but the background still shows at the border.
     bool filled = mean_of(high) - mean_of(low) > 0.3;
     double middle = (mean_of(high) + mean_of(low)) / 2;
     *dark = mean_of(picture) > middle || (filled && border_mean(picture) > middle);
@@ -72,8 +73,8 @@ static ane_status remove_background(ane_image_channel picture, bool solid,
         int x = i % picture.width + radius, y = i / picture.width + radius;
         float bare = background.values[y * background.width + x],
               gap = fabsf(bare - picture.values[i]);
-        // A shadow dims foreground and background alike. The floor keeps the noise of dark parts
-        // down.
+        // A shadow dims foreground and background alike, so divide by the background's brightness.
+        // The floor of 0.25 keeps the noise of dark parts down.
         picture.values[i] = report->dark ? gap / fmaxf(bare, 0.25f) : gap;
         lowest = fminf(lowest, bare);
         highest = fmaxf(highest, bare);
@@ -87,7 +88,7 @@ typedef struct {
     float background, threshold, foreground;
 } grey_levels;
 
-// The level below which `share` of the counts from `first` on lie.
+// Returns the level below which lie `share` of the counts from level `first` on.
 static int quantile(const double *counts, int first, double share) {
     double total = 0, below = 0;
     for (int i = first; i < LEVELS; i++) total += counts[i];
@@ -97,7 +98,8 @@ static int quantile(const double *counts, int first, double share) {
     return level;
 }
 
-// Otsu's method: the first level of foreground that sets it furthest apart from background.
+// Returns the first level of the foreground by Otsu's method, which maximises the variance between
+// foreground and background.
 static int best_threshold(const double *counts, int lowest) {
     double total = 0, sum = 0, below = 0, sum_below = 0, best = 0;
     for (int i = 0; i < LEVELS; i++) {
@@ -128,14 +130,14 @@ static grey_levels find_levels(ane_image_channel foreground, bool solid) {
     int lowest = ANE_MIN(background + ANE_MAX(NOISE_SPREADS * noise, FAINTEST), LEVELS - 1);
     int threshold = solid ? lowest : best_threshold(counts, lowest);
     int full = quantile(counts, threshold, solid ? 0.99 : 0.6);
-    // Lower than Otsu's, so that the faint parts of a stroke stay joined to it.
+    // Go below Otsu's threshold, so that the faint parts of a stroke stay joined to it.
     threshold = ANE_MAX(lowest, (background + 2 * threshold) / 3);
     float unit = 1.0f / (LEVELS - 1);
     return (grey_levels){(float)background * unit, (float)threshold * unit,
                          (float)ANE_MAX(full, background + 1) * unit};
 }
 
-// Joined pixels of foreground.
+// A mark is a connected group of foreground pixels.
 typedef struct {
     int left, top, right, bottom;
     double mass;
@@ -145,7 +147,7 @@ typedef struct {
 typedef struct {
     ane_image_channel foreground;
     float threshold;
-    int *owners;  // Of each pixel: its mark's position plus 1, or 0.
+    int *owners;  // Each pixel has its mark's position plus 1, or 0 for none.
     int *pending;
     mark *marks;
     size_t count, capacity;
@@ -199,7 +201,8 @@ static int edges_touched(const mark_map *map, mark box) {
            (box.bottom == map->foreground.height - 1);
 }
 
-// What runs out of the picture is more likely a page's edge or a shadow than the figure.
+// Returns a mark's mass, divided by 10 for each edge that it touches: what runs out of the picture
+// is more likely a page's edge or a shadow than the figure.
 static double importance(const mark_map *map, mark box) {
     return box.mass * pow(0.1, edges_touched(map, box));
 }
@@ -215,7 +218,7 @@ static bool belongs(const mark_map *map, mark figure, mark part) {
            (gap < 0.7 && share > 0.25);
 }
 
-// A pen skips and a 5 has a loose bar, so the largest mark gathers those that are near it.
+// Keeps the largest mark and those near it, because a pen may skip, and a 5 may have a loose bar.
 static void choose_figure(mark_map *map) {
     enum { MOST_ROUNDS = 20 };
     mark *largest = map->marks;

@@ -18,7 +18,8 @@ ane_image_kind ane_image_kind_of(const uint8_t *start, size_t size) {
     return pnm ? ANE_IMAGE_PNM : ANE_IMAGE_NONE;
 }
 
-// Each table is a name, the number of codes of each length, and a value for each code.
+// Each Huffman table is one byte of name, the number of codes of each length, and a value for each
+// code.
 static bool huffman_tables_fit(const uint8_t *tables, size_t size) {
     enum { LENGTHS = 16, MOST_CODES = 256 };
     size_t at = 0;
@@ -31,7 +32,8 @@ static bool huffman_tables_fit(const uint8_t *tables, size_t size) {
     return at == size;
 }
 
-// A marker is 0xFF and a code. Segments are stepped over, since a thumbnail has an end too.
+// Walks a JPEG's markers, each 0xFF and a code, to the one that ends the image. It steps over whole
+// segments, because a thumbnail inside one has an end marker too.
 static void check_jpeg(ane_bytes file, ane_image_header_check *out) {
     enum { HUFFMAN_TABLES = 0xC4, FIRST_RESTART = 0xD0, END = 0xD9 };
     const uint8_t *bytes = file.data;
@@ -57,7 +59,7 @@ static void check_bmp(ane_bytes file, ane_image_header_check *out) {
     out->cut_short = file.size < promised;
 }
 
-// The number after any spaces and comments. 0 if there is none, or if it is too long for an int.
+// Returns the number after any spaces and comments, or 0 if it is absent or too long for an int.
 static size_t next_pnm_number(ane_bytes file, size_t *at) {
     enum { LARGEST = 999999999 };
     for (bool comment = false; *at < file.size; ++*at) {
@@ -73,7 +75,7 @@ static size_t next_pnm_number(ane_bytes file, size_t *at) {
     return number;
 }
 
-// The width, the height and white, then one space and the pixels.
+// A PNM header has the width, the height and the value of white. One space and the pixels follow.
 static void check_pnm(ane_bytes file, ane_image_header_check *out) {
     size_t at = 2, width = next_pnm_number(file, &at), height = next_pnm_number(file, &at);
     out->white = (int)next_pnm_number(file, &at);

@@ -1,5 +1,5 @@
-// An image file's kind and outer structure, checked before stb_image sees it. That library fills in
-// what is missing from a short file, and Debian's 2.27 overruns its tables on some damaged ones.
+// Checks an image file's kind and outer structure before stb_image sees it. That library fills in
+// what is missing from a short file, and its release 2.27 overruns its tables on some damaged ones.
 #pragma once
 
 #include "ane_train/base/memory.h"
@@ -16,9 +16,9 @@ typedef enum {
 typedef struct {
     ane_image_kind kind;
     bool damaged, cut_short;
-    int white;  // 0 unless the header names it.
+    int white;  // The value of white is 0 unless the header gives it.
 } ane_image_header_check;
 
-// From the first few bytes.
+// Tells the kind from a file's first few bytes.
 ane_image_kind ane_image_kind_of(const uint8_t *start, size_t size);
 ane_image_header_check ane_image_check_header(ane_bytes file);

@@ -13,7 +13,7 @@
 enum { LARGEST_KEPT_SIDE = 256, USUAL_SIDE = 64, FILES_TO_A_THREAD = 2 };
 
 typedef struct {
-    int width, height;  // Upright.
+    int width, height;  // The size is that of the upright image.
     bool colour;
     unsigned changes;
 } image_record;
@@ -27,7 +27,8 @@ typedef struct image_job {
 
     atomic_size_t next, failed_at;
     pthread_mutex_t lock;
-    ane_status status;  // Of the first file in the list that failed, whichever thread had it.
+    // The error is that of the first file in the list to fail, whichever thread read it.
+    ane_status status;
     char error[ANE_ERROR_CAPACITY];
 } image_job;
 
@@ -94,7 +95,8 @@ static ane_status run(image_job *job, ane_pool *pool,
     return job->status ? ane_fail(job->status, "%s", job->error) : ANE_OK;
 }
 
-// Small images of one size keep it. Others get their typical size, but small enough to train on.
+// Small images of one size keep that size. Others get their geometric mean size, reduced to at most
+// USUAL_SIDE pixels.
 static ane_shape choose_shape(const image_record *records, size_t count,
                               const ane_data_options *options) {
     double log_width = 0, log_height = 0;
@@ -117,16 +119,16 @@ static ane_shape choose_shape(const image_record *records, size_t count,
 static void note_changes(const image_job *job) {
     static const char *const changes[ANE_IMAGE_CHANGE_COUNT] = {
         "Turned upright, as the EXIF tag says",
-        "Blended the transparent parts onto a plain ground",
+        "Blended the transparent parts onto a plain background",
         "Scaled 16-bit values by the range that they use",
         "Made grey",
         "Evened out the light",
-        "Inverted, to match the training images' ink and ground",
+        "Inverted, to match the training images' foreground and background",
         "Removed marks away from the figure",
         "Thickened the strokes to the training images' width",
         "Cropped to the figure and centred it, as in the training images",
         "Scaled to ",
-        "Found no figure on a plain ground, which the training images have",
+        "Found no figure on a plain background, which the training images have",
     };
     ane_data *data = job->data;
     size_t files = data->files.count;

@@ -9,8 +9,8 @@ enum { GREY = -1, WORKING_SIDE = 640 };
 
 typedef struct {
     const ane_image_bitmap *bitmap;
-    int channel;       // Or GREY.
-    float background;  // What shows through transparent parts.
+    int channel;       // GREY mixes the three colours.
+    float background;  // This value shows through transparent parts.
     unsigned *changes;
 } channel_view;
 
@@ -40,7 +40,7 @@ static void read_channel(const void *context, int y, float *row) {
     if (blended) *view->changes |= ANE_IMAGE_BLENDED;
 }
 
-// Turning is cheaper after shrinking.
+// Resamples the picture and then rotates it, which is cheaper than rotating it at full size.
 static ane_status draw_upright(const channel_view *view, ane_image_channel to) {
     const ane_image_bitmap *bitmap = view->bitmap;
     ane_image_row_source rows = {bitmap->width, bitmap->height, read_channel, view};
@@ -73,7 +73,7 @@ static ane_image_crop upright_size(const ane_image_bitmap *bitmap) {
 static ane_status thicken(ane_image_channel *foreground, const ane_image_statistics *statistics,
                           unsigned *changes) {
     ane_image_figure figure = ane_image_measure_figure(*foreground);
-    // The figure grows with its pen: (stroke + 2r) / (side + 2r) is to be statistics->stroke.
+    // Thickening by r also widens the figure, so solve (stroke + 2r) / (side + 2r) = share for r.
     double side = ANE_MAX(figure.width, figure.height), share = fmin(statistics->stroke, 0.5);
     int radius = (int)((share * side - figure.stroke) / (2 * (1 - share)) + 0.25);
     if (radius < 1) return ANE_OK;
@@ -115,13 +115,13 @@ static ane_status find_foreground(channel_view *view, const ane_image_statistics
     ANE_TRY(ane_image_extract_foreground(foreground, statistics->stroke == 0, report));
     if (report->found || view->background == 0 || !(*view->changes & ANE_IMAGE_BLENDED))
         return ANE_OK;
-    // White foreground on a transparent background shows only against black.
+    // A white figure on a transparent background shows only against black.
     view->background = 0;
     ANE_TRY(draw_upright(view, foreground));
     return ane_image_extract_foreground(foreground, statistics->stroke == 0, report);
 }
 
-// Leaves `to` as it is if the picture shows no figure.
+// Redraws the picture's figure like the training images. If there is none, `to` is left as it is.
 static ane_status redraw(channel_view *view, const ane_image_statistics *statistics,
                          ane_image_channel to) {
     unsigned *changes = view->changes;

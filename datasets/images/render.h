@@ -1,10 +1,10 @@
-// From a decoded image to a sample.
+// Turns a decoded image into a sample.
 #pragma once
 
 #include "datasets/images/decode.h"
 #include "datasets/schema.h"
 
-// What was done to a picture, as bits.
+// Each bit stands for one change that was made to a picture.
 enum {
     ANE_IMAGE_TURNED = 1 << 0,
     ANE_IMAGE_BLENDED = 1 << 1,
@@ -20,8 +20,8 @@ enum {
     ANE_IMAGE_CHANGE_COUNT = 11,
 };
 
-// Fills `out` with the bytes of an image of `shape`, and adds to *changes. With a `statistics`, a
-// picture that does not have it already is made to.
+// Fills `out` with the bytes of an image of `shape`, and sets bits in *changes. If `statistics` is
+// not NULL, a picture that does not match them is redrawn so that it does.
 ane_status ane_image_render(const ane_image_bitmap *bitmap, ane_shape shape,
                             const ane_image_statistics *statistics, uint8_t *out,
                             unsigned *changes);

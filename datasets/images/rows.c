@@ -11,7 +11,8 @@ int ane_image_square_side(size_t count) {
     return side >= SMALLEST_SIDE && side * side == count ? (int)side : 0;
 }
 
-// Reorders each row. Value (c, y, x) of the new `shape` is found by the three `strides`.
+// Reorders each sample so that its value (c, y, x) in the new `shape` is its old value at c *
+// strides[0] + y * strides[1] + x * strides[2].
 static ane_status gather(ane_data *data, ane_shape shape, const int strides[3]) {
     size_t bytes = ane_data_row_bytes(data), size = bytes / data->row_length;
     uint8_t *old = ane_alloc(bytes, 1);
@@ -34,7 +35,8 @@ static ane_status gather(ane_data *data, ane_shape shape, const int strides[3]) 
     return ANE_OK;
 }
 
-// Leaves the shape of anything but an image as it is.
+// If the samples are images, this makes *shape [channels, height, width]. Otherwise it does
+// nothing.
 static ane_status find_image(ane_data *data, ane_shape *shape) {
     const int *dims = shape->dims;
     const ane_schema *schema = &data->schema;

@@ -6,7 +6,7 @@
 
 enum { MOST_MEASURED = 256, MOST_MEASURED_PIXELS = 1 << 22 };
 
-#define FAINT 0.1f  // Below this is bare background.
+#define FAINT 0.1f  // A value below this is background.
 
 static float value_at(ane_image_channel channel, int x, int y) {
     bool inside = x >= 0 && y >= 0 && x < channel.width && y < channel.height;
@@ -43,12 +43,13 @@ ane_image_figure ane_image_measure_figure(ane_image_channel channel) {
                               .stroke = 2 * mass / perimeter};
 }
 
-// Sums over the images that are a figure on one kind of background.
+// These sums are over the images that show a figure on one kind of background.
 typedef struct {
     double count, extent, extent_squared, stroke, mass_offset, box_offset;
 } figure_sums;
 
-// False unless the values are those of a grey picture: redrawing a photo would lose its colours.
+// Reads a sample, and returns whether it is a grey picture. Only those are measured, because
+// redrawing a photo would lose its colours.
 static bool load_grey(const ane_data *data, size_t index, float *pixels) {
     ane_data_read(data, index, pixels, NULL);
     size_t area = data->row_length / (size_t)data->schema.shape.dims[0];
@@ -58,7 +59,7 @@ static bool load_grey(const ane_data *data, size_t index, float *pixels) {
     return true;
 }
 
-// A figure may touch the edges, but most of the border is bare.
+// Returns whether most of the border is background. A figure may touch the edges.
 static bool has_bare_border(ane_image_channel channel) {
     int bare = 0;
     for (int x = 0; x < channel.width; x++)
@@ -86,7 +87,8 @@ static void add_image(figure_sums *sums, ane_image_channel channel) {
 }
 
 static ane_image_statistics summarise(const figure_sums *sums, bool dark_foreground) {
-    const double steady = 0.07;       // Of the image's side: in size, and in place.
+    // Size and place count as steady if they vary by less than this share of the image's side.
+    const double steady = 0.07;
     const double widest_pen = 0.145;  // Handwritten digits have about 0.12, and clothes 0.16.
     double extent = sums->extent / sums->count, stroke = sums->stroke / sums->count;
     double variance = sums->extent_squared / sums->count - extent * extent;
@@ -101,7 +103,7 @@ static ane_image_statistics summarise(const figure_sums *sums, bool dark_foregro
 
 bool ane_image_matches(const ane_image_statistics *statistics, ane_image_channel picture,
                        bool strict) {
-    const double slack = 0.1;  // Of the image's side.
+    const double slack = 0.1;  // The size may be off by this share of the image's side.
     figure_sums one = {0};
     if (statistics->dark_foreground) ane_image_channel_invert(picture);
     add_image(&one, picture);

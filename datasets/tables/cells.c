@@ -37,7 +37,7 @@ static bool take_minus(ane_table_cell *cell) {
     return take_any(cell, signs);
 }
 
-// The number in the spelling that strtod reads.
+// This holds a number in the spelling that strtod() reads.
 typedef struct {
     char text[LONGEST_NUMBER + 8];
     size_t length;
@@ -83,7 +83,8 @@ static bool take_magnitude(ane_table_cell *cell, char mark, double *out) {
     return digits > 0;
 }
 
-// Most cells are a few digits. These and the power of ten are exact, so one division rounds right.
+// Reads a plain number of up to 15 digits, which most cells are. Its digits and the power of ten
+// are both exact as doubles, so one division gives the correctly rounded value.
 static bool read_short(ane_table_cell cell, char mark, double *out) {
     static const double powers[] = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
                                     1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
@@ -106,7 +107,7 @@ static bool read_short(ane_table_cell cell, char mark, double *out) {
 bool ane_table_cell_number(ane_table_cell cell, char mark, double *out) {
     if (!cell.length || cell.length > LONGEST_NUMBER) return false;
     if (read_short(cell, mark, out)) return true;
-    take(&cell, "'");  // Which keeps a spreadsheet from reformatting it.
+    take(&cell, "'");  // An apostrophe keeps a spreadsheet from reformatting it.
     bool bracketed = take(&cell, "("), negative = !take(&cell, "+") && take_minus(&cell);
     if (take_currency(&cell)) {
         take_space(&cell);

@@ -1,4 +1,4 @@
-// What one cell of a table says.
+// Reads the value of one cell of a table.
 #pragma once
 
 #include "datasets/names.h"
@@ -10,7 +10,7 @@ bool ane_table_cell_number(ane_table_cell cell, char mark, double *out);
 // These two take either mark, and try the point first.
 bool ane_table_cell_any_number(ane_table_cell cell, double *out);
 bool ane_table_cell_is_number(ane_table_cell cell);
-// Empty, or a word that stands for no value, such as NA, NaN or #DIV/0!.
+// Returns whether the cell is empty, or is a word for no value, such as NA, NaN or #DIV/0!.
 bool ane_table_cell_is_missing(ane_table_cell cell);
 
 // The position of the cell's text among `names`, or -1. Letter case matters only where it has to.

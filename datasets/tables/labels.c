@@ -1,4 +1,4 @@
-// A table's target: which column it is, and what its cells say.
+// Finds a table's label column, and turns its cells into targets.
 #include <math.h>
 #include <string.h>
 
@@ -17,7 +17,7 @@ static void find_by_usual_name(ane_table *table) {
     for (size_t column = table->first_column; column < table->width; column++) {
         const char *name = table->names.items[column];
         int rank = ane_table_label_rank(name, strlen(name));
-        // Among other columns, y is more likely a coordinate.
+        // Between other columns, one called y is more likely a coordinate.
         bool inner = column != table->first_column && column + 1 != table->width;
         if (rank < 0 || (inner && !name[1]) || (best >= 0 && rank >= best)) continue;
         best = rank;

@@ -1,4 +1,4 @@
-// Working out a table's delimiter, titles, header and row numbers from its first rows.
+// Works out a table's delimiter, titles, header and row numbers from its first rows.
 #include <string.h>
 
 #include "datasets/tables/table.h"
@@ -13,8 +13,9 @@ typedef struct {
 typedef struct {
     head_row rows[HEAD_ROWS];
     size_t count;
-    const head_row *typical;  // The last of that width.
-    size_t width, agreeing;   // The commonest number of cells, and the rows that have it.
+    const head_row *typical;  // This is the last row with `width` cells.
+    // The commonest number of cells is `width`, and `agreeing` rows have it.
+    size_t width, agreeing;
 } head;
 
 static void head_free(head *top) {
@@ -62,7 +63,9 @@ static ane_status read_head(ane_table_records *records, char delimiter, head *to
     return status;
 }
 
-// Commas come late, since they may be decimal. Spaces are a last resort.
+// Picks the first of tab, semicolon, bar and comma that splits most rows into equally many cells,
+// and leaves those rows in `top`. Commas come late because they may be decimal marks. Spaces are
+// the last resort.
 static ane_status choose_delimiter(ane_table_records *records, head *top) {
     static const char delimiters[] = "\t;|,";
     size_t scores[sizeof delimiters - 1], best = 0, chosen = 0, rows = 0;
@@ -173,7 +176,7 @@ static ane_status name_column(ane_table *table, ane_table_cell cell) {
     return status;
 }
 
-// As pandas and R name the row numbers that they write, and read back and write again.
+// Returns whether this is a heading that pandas or R gives to the row numbers that it writes.
 static bool names_row_numbers(ane_table_cell cell) {
     static const char *const names[] = {"", "...1", "rownames", "row.names", "#", NULL};
     return ane_data_among_words(cell.text, cell.length, names) ||
@@ -217,7 +220,8 @@ static ane_status lay_out(ane_table *table, const head *top, const char *label,
     while (top->typical && first + 1 < top->count && is_title(top, &top->rows[first])) first++;
     table->header = is_header(top, first, label, schema);
     if (!table->header && first && top->rows[first - 1].used > 1) {
-        // What was taken for a title is a header of the wrong width, which must not pass unseen.
+        // Check whether the last title is really a header of the wrong width, so that it is either
+        // used or reported.
         shift = lacks_row_name_cell(top, &top->rows[first - 1], table->records.delimiter);
         table->header = is_header(top, first - 1, label, schema) || shift;
         first -= table->header;
@@ -246,7 +250,8 @@ static bool agrees_with(const ane_table *table, const ane_schema *schema) {
     return ane_names_match(&table->names, name, strlen(name)) >= 0;
 }
 
-// A schema's names are a hint of last resort, so that the training file is always read as it was.
+// Lays the table out without the schema first, so that the training file is always read as it was.
+// The schema's names serve as hints only if that result disagrees with it.
 static ane_status lay_out_under(ane_table *table, const head *top, const char *label,
                                 const ane_schema *schema) {
     ANE_TRY(lay_out(table, top, label, &(ane_schema){0}));

@@ -1,4 +1,5 @@
-// Tables of pixels, as Kaggle has MNIST. They are large, so they are read in one pass, as bytes.
+// Reads tables of pixels, such as Kaggle's MNIST. They are large, so they are read in one pass, as
+// bytes.
 #include <string.h>
 
 #include "datasets/images/rows.h"
@@ -6,15 +7,16 @@
 
 typedef struct {
     ane_table *table;
-    size_t first, count;  // The columns that are read as bytes.
-    bool label_unknown;   // Then it is among those, at one end or the other.
+    size_t first, count;  // These columns are read as bytes.
+    bool label_unknown;   // If so, the label is the first or the last of those columns.
     uint8_t *rows;
     size_t capacity;
     ane_table_labels labels;
     bool not_bytes;
 } pixel_reader;
 
-// Gives the place after the cells' last delimiter, or NULL unless all are plain bytes.
+// Reads `count` cells as bytes. Returns the text after them, or NULL unless each is 0 to 255 in
+// plain digits.
 static const char *read_bytes(const char *at, char delimiter, size_t count, uint8_t *out) {
     for (size_t i = 0; i < count; i++) {
         unsigned value = (unsigned)(*at++ - '0');
@@ -30,7 +32,8 @@ static const char *read_bytes(const char *at, char delimiter, size_t count, uint
     return at;
 }
 
-// The usual row has no spaces, and no quotes but around its row number.
+// Reads a row without splitting it first, and returns false if that fails. It works for the usual
+// row, which has no spaces, and no quotes but around its row number.
 static bool read_plain_row(const pixel_reader *reader, uint8_t *out, ane_table_cell *label) {
     const ane_table *table = reader->table;
     const char *at = table->records.row, delimiter[] = {table->records.delimiter, '\0'};
@@ -84,7 +87,8 @@ static ane_status read_rows(pixel_reader *reader, const ane_data *data) {
     return ANE_OK;
 }
 
-// A corner pixel mostly equals its neighbour, or else ranges widely. A label does neither.
+// Scores how much a column at one end is like a pixel. A corner pixel mostly equals its neighbour,
+// or else goes over 127. A label does neither.
 static double likeness_to_pixel(const pixel_reader *reader, size_t column, size_t neighbour) {
     size_t rows = reader->labels.count, equal = 0;
     bool bright = false;
@@ -125,7 +129,8 @@ static bool is_image_size(const ane_data *data, size_t count) {
     return data->schema.images && count == ane_shape_count(data->schema.shape);
 }
 
-// Leaves `count` 0 unless the columns could be an image's pixels, with a label at one end.
+// Chooses the columns to read as pixels. It leaves `count` 0 unless they could be an image, with a
+// label at one end.
 static ane_status plan(pixel_reader *reader, const ane_data *data) {
     static const char *const numbering[] = {"id", "index", "ImageId", NULL};
     ane_table *table = reader->table;
@@ -145,7 +150,8 @@ static ane_status plan(pixel_reader *reader, const ane_data *data) {
     return ANE_OK;
 }
 
-// Small counts and flags are better standardised, however many columns of them there are.
+// Returns whether any value is over 127. If none is, the columns are counts or flags, which are
+// better standardised.
 static bool has_bright_pixel(const pixel_reader *reader) {
     for (size_t i = 0; i < reader->labels.count * reader->count; i++)
         if (reader->rows[i] > INT8_MAX) return true;

@@ -29,7 +29,8 @@ static ane_status fail_row(const ane_table_records *records, const char *why) {
                     records->next_line, why);
 }
 
-// Excel for Mac long ended lines in a carriage return alone.
+// Returns the character that ends lines. Older versions of Excel for Mac use a carriage return
+// alone.
 static char choose_newline(const ane_text *text) {
     size_t feeds = 0, lone_returns = 0;
     for (size_t i = 0; i < text->length; i++) {
@@ -135,7 +136,7 @@ ane_status ane_table_records_next(ane_table_records *records) {
     return ANE_OK;
 }
 
-// The size of the space, visible or not, that `text` starts or ends with.
+// Returns the size in bytes of the space, visible or not, that `text` starts or ends with.
 static size_t space_at(const char *text, size_t length, bool at_end) {
     static const char *const spaces[] = {
         " ", "\t", "\r", "\n", "\xC2\xA0", "\xEF\xBB\xBF", "\xE2\x80\x8B", "\xE2\x80\xAF"};
@@ -156,7 +157,7 @@ static ane_table_cell trimmed(const char *text, size_t length) {
     return (ane_table_cell){text, length};
 }
 
-// Leaves *at on the delimiter or the NUL that ends the cell.
+// Reads one cell, removing its quotes in place, and leaves *at on the delimiter or NUL after it.
 static ane_table_cell take_cell(const ane_table_records *records, char **at) {
     char *from = *at;
     while ((*from == ' ' || *from == '\t') && !is_delimiter(records, *from)) from++;

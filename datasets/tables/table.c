@@ -1,4 +1,4 @@
-// Reading CSV and its kin.
+// Reads CSV files and other delimited tables.
 #include "datasets/tables/table.h"
 
 #include <string.h>
@@ -20,7 +20,7 @@ ane_status ane_table_next_row(ane_table *table) {
 }
 
 static bool repeats_header(const ane_table *table) {
-    // From the end, where a sample differs at once.
+    // Start from the last column, where a sample most likely differs from the header.
     for (size_t column = table->width; column-- > table->first_column;) {
         ane_table_cell cell = table->records.cells[column];
         if (!ane_data_same_word(cell.text, cell.length, table->names.items[column])) return false;

@@ -1,4 +1,4 @@
-// A table whose layout has been worked out from its first rows.
+// Describes a table whose layout has been worked out from its first rows.
 #pragma once
 
 #include "datasets/readers.h"
@@ -11,49 +11,50 @@ typedef struct {
     const char *source;
     ane_table_records records;
     size_t width;
-    size_t first_column;  // Those before it only number the rows.
-    size_t first_line;    // Of the samples.
-    size_t title_line;    // The last line that was skipped above the table, or 0.
+    size_t first_column;  // The columns before this one only number the rows.
+    size_t first_line;    // The samples start on this line.
+    size_t title_line;    // This is the last line that was skipped above the table, or 0.
     bool header;
-    bool regular;     // The first rows have one width, and hold numbers or are split by tabs.
-    ane_names names;  // Of each column. Without a header: "column 1" and so on.
-    size_t label;     // The target's column.
-    char mark;        // The decimal mark.
-    bool commas;      // A number showed it to be a comma.
+    bool regular;     // The first rows are like a table's, and not like prose.
+    ane_names names;  // Without a header, the columns are called "column 1" and so on.
+    size_t label;     // This is the targets' column, or ANE_TABLE_NO_COLUMN.
+    char mark;        // The decimal mark is a point or a comma.
+    bool commas;      // A number showed that the decimal mark is a comma.
 } ane_table;
 
-// Call ane_table_free() even after a failure.
+// Works out the layout. Call ane_table_free() afterwards, even after a failure.
 ane_status ane_table_open(ane_data_stream *stream, const ane_data_options *options,
                           const ane_schema *schema, ane_table *table);
 void ane_table_free(ane_table *table);
-// Puts the first sample next.
+// Goes back to just before the first sample.
 void ane_table_rewind(ane_table *table);
 // Moves to the next sample's row, unsplit. `records.row` is NULL at the end.
 ane_status ane_table_next_row(ane_table *table);
 // Splits that row into `width` cells. *blank says that it holds no sample.
 ane_status ane_table_split(ane_table *table, bool *blank);
-// Both, up to the next row that is not blank.
+// Moves to the next row that is not blank, and splits it.
 ane_status ane_table_next(ane_table *table);
 
-// Names the file, the line, the column and the cell, followed by `why`.
+// Records an error that names the file, the line, the column and the cell, followed by `why`.
 void ane_table_set_error(const ane_table *table, size_t line, size_t column, ane_table_cell cell,
                          const char *why);
 #define ane_table_fail(table, line, column, cell, why) \
     (ane_table_set_error(table, line, column, cell, why), ANE_E_FORMAT)
-// For a cell of the current row that should have been a number.
+// Fails on a cell of the current row that should have been a number.
 ane_status ane_table_fail_number(const ane_table *table, size_t column);
 ane_data_phrase ane_table_column_phrase(const ane_table *table, size_t column);
 
-// The target's column and its cells.
+// The functions below find the label column and read its cells.
 
-// Whether a header would give this name to a target: 0 for the surest, and -1 for not at all.
+// Ranks a heading as the name of a label column, from 0 for the surest. Returns -1 if it is no such
+// name.
 int ane_table_label_rank(const char *text, size_t length);
 // Sets `label` if the options, the schema or the header name it.
 ane_status ane_table_find_label(ane_table *table, const ane_data_options *options,
                                 const ane_schema *schema);
 
 typedef struct {
-    double *values;  // Of each row: its number, or if `is_text` its position in `words`.
+    double *values;  // Each row has its number or, if `is_text`, its position in `words`.
     bool *is_text;
     size_t *lines;
     size_t count, capacities[3];
@@ -72,9 +73,10 @@ void ane_table_labels_free(ane_table_labels *labels);
 // Whether a column of both is one of categories, such as 1, 2 and "more", or one with mistakes.
 bool ane_table_mixed_is_text(size_t numbers, size_t texts, size_t distinct_texts);
 
-// The two ways to read the samples.
+// The samples are read in one of these two ways.
 
-// Bytes that make up square images. Reads nothing, and leaves *done false, if they do not.
+// Reads rows of bytes as square images. If they are not that, it leaves *done false and `data` as
+// it was.
 ane_status ane_table_read_pixels(ane_table *table, const ane_data_options *options, ane_data *data,
                                  bool *done);
 ane_status ane_table_read_columns(ane_table *table, const ane_data_options *options,

@@ -1,4 +1,4 @@
-// Text, a character to a sample. The last tenth is the test split.
+// Reads text, with one character to a sample. The last tenth is the test split.
 #include <string.h>
 
 #include "ane_train/base/unicode.h"
@@ -17,7 +17,7 @@ static ane_status fail_at(const char *source, const int32_t *codes, size_t index
                     why);
 }
 
-// Windows' line endings become plain ones.
+// Stores the text's code points in `data->x`. A carriage return before a line feed is dropped.
 static ane_status decode(const char *source, const char *text, size_t length, ane_data *data) {
     int32_t *codes = data->x = ane_alloc(length, sizeof *codes);
     if (!codes) return ANE_E_MEMORY;
@@ -58,7 +58,7 @@ static ane_status read_codes(ane_data_stream *input, ane_data *data) {
     return status;
 }
 
-// In the order of their code points, from both splits.
+// Adds the characters of both splits to the schema, in the order of their code points.
 static ane_status collect_characters(const char *source, ane_data *data, int32_t *seen) {
     const int32_t *codes = data->x;
     int32_t highest = 0;
@@ -78,7 +78,8 @@ static ane_status collect_characters(const char *source, ane_data *data, int32_t
                     source, ANE_DATA_MAX_OUTPUTS);
 }
 
-// `tokens` has room for each code point's token plus 1.
+// Replaces each code point in `data->x` by its token. `tokens` is scratch space, with an entry for
+// every code point.
 static ane_status tokenise(const char *source, ane_data *data, int32_t *tokens) {
     const ane_names *names = &data->schema.names;
     for (size_t i = 0; i < names->count; i++) {

@@ -1,4 +1,4 @@
-// Part of <ane_train.h>: data sets, and batches drawn from them. Formats are in docs/data.md.
+// This part of <ane_train.h> has data sets and their batches. The formats are in docs/data.md.
 #pragma once
 
 typedef struct ane_data ane_data;
@@ -7,10 +7,11 @@ typedef struct ane_loader ane_loader;
 typedef enum { ANE_SPLIT_TRAIN, ANE_SPLIT_TEST } ane_split;
 
 typedef enum {
-    ANE_TASK_AUTO,     // In options: tell from the data. In a description: there are no targets.
-    ANE_TASK_CLASSES,  // One label for each sample.
-    ANE_TASK_NUMBERS,  // One or more numbers for each sample.
-    ANE_TASK_TEXT,     // The next character.
+    // In options, this asks for a guess. In a description, there are no targets.
+    ANE_TASK_AUTO,
+    ANE_TASK_CLASSES,  // Each sample has one label.
+    ANE_TASK_NUMBERS,  // Each sample has one or more numbers.
+    ANE_TASK_TEXT,     // The target is the next character.
 } ane_task;
 
 typedef enum { ANE_DATES_AUTO, ANE_DATES_DAY_FIRST, ANE_DATES_MONTH_FIRST } ane_date_order;
@@ -20,20 +21,21 @@ typedef struct {
     // A source without splits is read whole as ANE_SPLIT_TRAIN, and gives ANE_E_ARGUMENT for
     // ANE_SPLIT_TEST.
     ane_split split;
-    ane_task task;  // Overrides the guess.
-    // A table's target column, by name or by position from 1. For an array, the file of targets.
+    ane_task task;  // Any task but ANE_TASK_AUTO overrides the guess.
+    // This names a table's target column, or gives its position from 1. For an array, it is the
+    // file of targets.
     const char *label;
-    // Another data set's or a model's schema: read this one in the same terms, with its classes,
-    // columns, scaling and image size.
+    // Given another data set's or a model's schema, the data is read in the same terms, with its
+    // classes, columns, scaling and image size.
     const char *schema;
-    // Targets may be missing, and pictures are made to look like the schema's.
+    // With this set, targets may be missing, and pictures are redrawn like the training images.
     bool for_prediction;
-    bool transpose;     // Swaps images' rows and columns, as EMNIST needs.
-    int width, height;  // To scale images to. 0: from the images.
-    int threads;        // The threads that decode images, or 0 for all usable cores.
-    // Columns of a table to leave out, by name or by position from 1, with commas between them.
+    bool transpose;     // This swaps images' rows and columns, as EMNIST needs.
+    int width, height;  // Images are scaled to this size. With 0 it is chosen from the images.
+    int threads;        // This many threads decode images. 0 means all usable cores.
+    // These columns of a table are left out. Give names or positions from 1, with commas between.
     const char *ignore;
-    // How to read a column of dates, such as 01/02/2024, that fits either order.
+    // This settles a column of dates, such as 01/02/2024, that fits either order.
     ane_date_order date_order;
     // Set this with `schema` to train a model further. The inputs are still read in the schema's
     // terms, but classes and characters that it lacks are appended to its own. If the data has none
@@ -50,23 +52,26 @@ static inline ane_data_options ane_data_options_default(void) {
 }
 
 typedef struct {
-    const char *format;  // Such as "idx" or "csv".
-    size_t samples;      // Of text: characters.
-    ane_shape shape;     // Of one sample. Images are [channels, height, width]; text has rank 0.
+    const char *format;  // It is a word such as "idx" or "csv".
+    size_t samples;      // Each character of a text is a sample.
+    // This is one sample's shape. Images are [channels, height, width], and text has rank 0.
+    ane_shape shape;
     bool images;
     ane_task task;
-    int outputs;                     // Classes, numbers for each sample, or distinct characters.
-    const char *const *class_names;  // `outputs` of them: of classes, target columns or characters.
-    const size_t *class_counts;      // NULL for numbers, a callback or no targets.
-    const char *label;               // A table's target column, or NULL.
-    bool has_test_split;             // The source can also be opened as ANE_SPLIT_TEST.
-    const char *schema;              // JSON: all that is needed to read more data the same way.
-    const char *notes;               // What was guessed or changed, a line each. May be empty.
-    uint64_t fingerprint;            // Of the samples and targets, to tell data sets apart.
-    // For numbers that were standardised, else NULL: `outputs` of each. In the file's units a
-    // target is mean + scale * what ane_data_read() gives.
+    // This counts the classes, the numbers in a target, or the different characters.
+    int outputs;
+    // These name the `outputs` classes, target columns or characters.
+    const char *const *class_names;
+    const size_t *class_counts;  // It is NULL for numbers, for a callback and without targets.
+    const char *label;           // This is a table's target column, or NULL.
+    bool has_test_split;         // The source can also be opened as ANE_SPLIT_TEST.
+    const char *schema;    // This JSON holds all that is needed to read more data the same way.
+    const char *notes;     // Each line tells of one guess or change. There may be none.
+    uint64_t fingerprint;  // This hash of the samples and targets tells data sets apart.
+    // Each of these has `outputs` values if the targets were standardised, and is NULL otherwise.
+    // In the file's units a target is mean + scale * what ane_data_read() gives.
     const float *target_mean, *target_scale;
-    const char *id_column;  // The table's column that identifies its rows, or NULL.
+    const char *id_column;  // This column of a table identifies its rows. It may be NULL.
 } ane_data_info;
 
 // `source` is "sample" (the built-in digits), "mnist", "fashion-mnist" or a path.
@@ -81,18 +86,19 @@ ANE_API ane_status ane_data_from_targets(const float *x, const float *targets, s
                                          ane_shape shape, int outputs, ane_data **out);
 // Fills one sample and its target: `outputs` numbers, or for classes the label in target[0].
 typedef ane_status (*ane_sample_fn)(void *context, size_t index, float *x, float *target);
-// For data that does not fit in memory.
+// Makes a data set that calls `read` for each sample, for data that does not fit in memory.
 ANE_API ane_status ane_data_from_callback(ane_sample_fn read, void *context, size_t samples,
                                           ane_shape shape, ane_task task, int outputs,
                                           ane_data **out);
-// Moves a seeded random share of the samples (of text: its end) out of `data` into *out.
+// Moves a seeded random share of the samples, or the end of a text, out of `data` into *out.
 ANE_API ane_status ane_data_split(ane_data *data, double share, uint64_t seed, ane_data **out);
 ANE_API void ane_data_free(ane_data *data);
 
 ANE_API const ane_data_info *ane_data_describe(const ane_data *data);
-// One sample as a model gets it, and its target as ane_sample_fn gives it. Either may be NULL.
+// Gives one sample as a model gets it, and its target as ane_sample_fn gives it. Either may be
+// NULL.
 ANE_API ane_status ane_data_read(const ane_data *data, size_t index, float *x, float *target);
-// Where a sample came from: a file's name or a line's number. Empty if there is no more to say.
+// Returns where a sample came from: a file's name, a line's number, or else an empty string.
 ANE_API const char *ane_data_origin(const ane_data *data, size_t index);
 // Returns the sample's cell in `id_column`, or NULL if there is no such column. The data set owns
 // the text.
@@ -106,17 +112,18 @@ ANE_API ane_status ane_data_fetch(const char *name, const char *mirror, ane_down
                                   void *context);
 
 typedef struct {
-    ane_rows x, y;  // Ready for ane_session_feed(). `y` has no rows if there are no targets.
-    const size_t *samples;  // The index in the data set of each row.
+    // Both are ready for ane_session_feed(). `y` has no rows if there are no targets.
+    ane_rows x, y;
+    const size_t *samples;  // Each row has its index in the data set here.
 } ane_batch;
 
-// Borrows `data`, which must outlive the loader.
+// `data` must outlive the loader.
 ANE_API ane_status ane_loader_create(const ane_data *data, const ane_config *config,
                                      ane_loader **out);
 ANE_API void ane_loader_free(ane_loader *loader);
 ANE_API int64_t ane_loader_batches_per_epoch(const ane_loader *loader);
-// Batch number `index`, counted from 0 through all epochs. It depends on the seed and the index
-// alone, and stays valid through one more call, so that the next batch can be fed early.
+// Gives batch number `index`, counted from 0 through all epochs. It depends on the seed and the
+// index alone, and stays valid through one more call, so that the next batch can be fed early.
 ANE_API ane_status ane_loader_batch(ane_loader *loader, int64_t index, const ane_batch **out);
 
 // Single arrays, in NumPy's format
@@ -124,7 +131,7 @@ ANE_API ane_status ane_loader_batch(ane_loader *loader, int64_t index, const ane
 typedef struct {
     ane_shape shape;
     size_t count;
-    float *values;  // Row-major.
+    float *values;  // They are in row-major order.
 } ane_array;
 
 // Reads a .npy file of any real element type, byte order and layout, without scaling it.
