@@ -2,7 +2,7 @@ if(NOT ANE_TRAIN_COMMAND)
   return()
 endif()
 
-# An object library, so that the tests can link the same command to a stand-in framework.
+# This is an object library so that the tests can link the same command to a stand-in framework.
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS *.c)
 add_library(ane_train_cli OBJECT ${cli_sources})
 ane_configure_strict(ane_train_cli)

@@ -44,7 +44,7 @@ static cli_status descend(const cli_command **command, const char **title, const
 
 static cli_status fail_without_command(const cli_command *command, const char *title) {
     bool json = cli_output.json;
-    cli_output.json = true;  // Sends the help to standard error.
+    cli_output.json = true;  // This sends the help to standard error.
     cli_print_help(command, title);
     cli_output.json = json;
     return cli_usage("a command is missing");
@@ -84,10 +84,12 @@ static void *allocate_json(size_t size) {
 
 int main(int count, char **arguments) {
     if (count < 1) return CLI_USAGE;
-    // Known before parsing, so that wrong usage is reported as JSON too.
+    // --json is looked for before parsing, so that wrong usage is reported as JSON too.
     cli_output.json = has_flag(count - 1, arguments + 1, "--json");
     cJSON_InitHooks(&(cJSON_Hooks){allocate_json, free});
-    signal(SIGXFSZ, SIG_IGN);  // A limit on file sizes is then an error like a full disk.
+    // A write past the limit on file sizes then fails like one to a full disk, and does not kill
+    // us.
+    signal(SIGXFSZ, SIG_IGN);
     cli_process_start(arguments[0]);
     cli_settings_start();
     cli_call call = {.operands = cli_alloc((size_t)count, sizeof(char *)),

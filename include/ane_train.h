@@ -4,10 +4,10 @@
 // - A call that can fail returns an ane_status, and ane_last_error() describes the failure.
 //   Nothing in the library prints, exits or aborts.
 // - Results come last. A handle that could not be made is set to NULL, and every *_free accepts
-//   NULL. A `const` result is lent by its handle, until the next call of the same kind.
+//   NULL. A `const` result is owned by its handle, and valid until the next call of the same kind.
 // - A handle is used by one thread at a time. Separate handles are independent.
 // - A struct that starts with `size` comes from its *_default() function. Later releases add
-//   fields at the end of these and of the lent structs, and values at the end of enums.
+//   fields at the end of these and of the `const` results, and values at the end of enums.
 #ifndef ANE_TRAIN_H
 #define ANE_TRAIN_H
 
@@ -25,7 +25,7 @@
 extern "C" {
 #endif
 
-// In order of dependence.
+// Each of these depends only on those before it.
 // clang-format off
 #include "ane_train/status.h"
 #include "ane_train/graph.h"
@@ -34,7 +34,9 @@ extern "C" {
 #include "ane_train/optimizer.h"
 #include "ane_train/data.h"
 #include "ane_train/model.h"
+#include "ane_train/metrics.h"
 #include "ane_train/trainer.h"
+#include "ane_train/diagnostics.h"
 #include "ane_train/mil.h"
 #include "ane_train/device.h"
 // clang-format on

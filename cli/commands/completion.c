@@ -5,7 +5,7 @@
 #include "cli/cli.h"
 #include "cli/support/help.h"
 
-// What `complete` prints in place of a candidate, to have the shell offer files too.
+// `complete` prints this in place of a candidate, to have the shell offer files too.
 #define FILES ":files"
 
 static const struct {
@@ -70,10 +70,10 @@ static const struct {
 };
 
 static cli_status print_script(const cli_call *call) {
-    for (size_t i = 0; i < CLI_COUNT(scripts); i++) {
+    for (size_t i = 0; i < ANE_LENGTH(scripts); i++) {
         if (strcmp(scripts[i].shell, call->operands[0]) != 0) continue;
-        cli_text text = {0};
-        cli_add(&text, "%s", scripts[i].script);
+        ane_text text = {0};
+        ane_text_printf(&text, "%s", scripts[i].script);
         cli_print_document(&text, call->result);
         return CLI_DONE;
     }
@@ -106,7 +106,8 @@ static void offer_options(const cli_group *group) {
     }
 }
 
-// The option whose value the last word is. bash makes three words of "--flag=value".
+// Returns the option whose value the last word is, or NULL. bash splits "--flag=value" into three
+// words.
 static const cli_option *option_awaiting_value(const cli_command *command, char **words,
                                                int count) {
     int at = count - 1;

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "cli/commands/data.h"
-#include "cli/support/breakdown.h"
 #include "cli/support/picture.h"
+#include "cli/support/samples.h"
 
 enum { LISTED_CLASSES = 40, SHOWN_SIDE = 38, SHOWN_INPUTS = 6, SHOWN_CHARACTERS = 300 };
 enum { USUAL_PICTURES = 2, USUAL_ROWS = 5 };
@@ -79,9 +79,7 @@ static void print_classes(const ane_data_info *info) {
 static const char *target_text(const ane_data_info *info, const float *target) {
     if (info->task == ANE_TASK_AUTO) return "-";
     if (info->task != ANE_TASK_NUMBERS) return info->class_names[(int)*target];
-    double value =
-        info->target_mean ? *info->target_mean + (double)*info->target_scale * *target : *target;
-    return cli_format("%.6g%s", value, info->outputs > 1 ? " ..." : "");
+    return cli_format("%.6g%s", cli_first_target(info, target), info->outputs > 1 ? " ..." : "");
 }
 
 static cli_status preview_text(const ane_data *data, size_t count) {
@@ -96,9 +94,9 @@ static cli_status preview_text(const ane_data *data, size_t count) {
     return CLI_DONE;
 }
 
-// Spread over the data, which is often sorted by class.
-static size_t sample_to_show(const ane_data *data, size_t place, size_t count) {
-    return place * ane_data_describe(data)->samples / count;
+// Picks the `nth` of `count` samples that are spread evenly, since data is often sorted by class.
+static size_t sample_to_show(const ane_data *data, size_t nth, size_t count) {
+    return nth * ane_data_describe(data)->samples / count;
 }
 
 static cli_status preview_images(const ane_data *data, size_t count, float *target) {
@@ -124,9 +122,9 @@ static cli_status preview_rows(const ane_data *data, size_t count, float *x, flo
         size_t sample = sample_to_show(data, i, count);
         status = cli_check(ane_data_read(data, sample, x, target));
         if (status) break;
-        cli_text inputs = {0};
+        ane_text inputs = {0};
         for (size_t j = 0; j < length && j < SHOWN_INPUTS; j++)
-            cli_add(&inputs, "%7.3f ", (double)x[j]);
+            ane_text_printf(&inputs, "%7.3f ", (double)x[j]);
         cli_table_cell(&table, "%s", cli_sample_name(data, sample));
         cli_table_cell(&table, "%s", target_text(info, target));
         cli_table_cell(&table, "%s%s", cli_keep(&inputs), length > SHOWN_INPUTS ? "..." : "");

@@ -4,11 +4,11 @@
 #include <string.h>
 
 #include "cli/cli.h"
-#include "cli/support/breakdown.h"
 #include "cli/support/progress.h"
+#include "cli/support/samples.h"
 #include "cli/train/run_folder.h"
 
-enum { MOST_CLASSES_IN_MATRIX = 26 };
+enum { MOST_CLASSES_IN_MATRIX = 26, MOST_CLASSES_IN_JSON_MATRIX = 1000 };
 
 static const char *source;
 
@@ -23,20 +23,20 @@ static const cli_group data_options = {
     },
 };
 
-static void show_classes(const ane_model_info *model, const cli_breakdown *b, cJSON *result) {
+static void show_classes(const ane_model_info *model, const ane_metrics *metrics, cJSON *result) {
     cJSON *list = cJSON_AddArrayToObject(result, "classes");
     cli_table table = {.align = "lrrrr"};
     cli_table_head(&table, "class|samples|precision|recall|f1");
-    for (int i = 0; i < b->outputs; i++) {
-        const cli_output_figures *f = &b->figures[i];
+    for (int i = 0; i < model->outputs; i++) {
+        const ane_class_metrics *f = ane_metrics_class(metrics, i);
         cJSON *item = cli_json_item(list);
         cli_json_text(item, "label", cli_output_name(model, i));
-        cJSON_AddNumberToObject(item, "samples", (double)f->actual);
+        cJSON_AddNumberToObject(item, "samples", (double)f->samples);
         cJSON_AddNumberToObject(item, "precision", f->precision);
         cJSON_AddNumberToObject(item, "recall", f->recall);
         cJSON_AddNumberToObject(item, "f1", f->f1);
         cli_table_cell(&table, "%s", cli_output_name(model, i));
-        cli_table_cell(&table, "%s", cli_count((int64_t)f->actual));
+        cli_table_cell(&table, "%s", cli_count((int64_t)f->samples));
         cli_table_cell(&table, "%s", cli_percent(f->precision));
         cli_table_cell(&table, "%s", cli_percent(f->recall));
         cli_table_cell(&table, "%s", cli_percent(f->f1));
@@ -45,54 +45,57 @@ static void show_classes(const ane_model_info *model, const cli_breakdown *b, cJ
     cli_table_print(&table);
 }
 
-static void print_confusion(const ane_model_info *model, const cli_breakdown *b) {
+static void print_confusion(const ane_model_info *model, const ane_metrics *metrics) {
     char align[MOST_CLASSES_IN_MATRIX + 2] = "l";
-    memset(align + 1, 'r', (size_t)b->outputs);
+    memset(align + 1, 'r', (size_t)model->outputs);
     cli_table table = {.align = align};
-    // Long names would make it too wide, so columns then go by the rows' numbers.
+    // If the names would make the table too wide, the classes are numbered, and the columns are
+    // headed by those numbers.
     int width = 0;
-    for (int i = 0; i < b->outputs; i++)
+    for (int i = 0; i < model->outputs; i++)
         width += cli_width(cli_safe(cli_output_name(model, i))) + 2;
-    bool numbered = width > 70 && width > 4 * b->outputs;
+    bool numbered = width > 70 && width > 4 * model->outputs;
     cli_table_cell(&table, "%s", "");
-    for (int i = 0; i < b->outputs; i++)
+    for (int i = 0; i < model->outputs; i++)
         cli_table_cell(&table, "%s",
                        numbered ? cli_format("(%d)", i + 1) : cli_output_name(model, i));
-    for (int i = 0; i < b->outputs; i++) {
+    for (int i = 0; i < model->outputs; i++) {
         cli_table_cell(&table, "%s%s", numbered ? cli_format("(%d) ", i + 1) : "",
                        cli_output_name(model, i));
-        for (const size_t *row = b->confusion + i * b->outputs, *at = row; at < row + b->outputs;
-             at++)
-            cli_table_cell(&table, "%s", *at ? cli_format("%zu", *at) : ".");
+        for (int j = 0; j < model->outputs; j++) {
+            size_t count = ane_metrics_confusion(metrics, i, j);
+            cli_table_cell(&table, "%s", count ? cli_format("%zu", count) : ".");
+        }
     }
     cli_print("\nEach row is an actual class, and each column a predicted one:\n");
     cli_table_print(&table);
 }
 
-static void show_confusion(const ane_model_info *model, const cli_breakdown *b, cJSON *result) {
-    if (!b->confusion) {
+static void show_confusion(const ane_model_info *model, const ane_metrics *metrics, cJSON *result) {
+    if (model->outputs > MOST_CLASSES_IN_JSON_MATRIX) {
         cJSON_AddNullToObject(result, "confusion");
         return;
     }
     cJSON *rows = cJSON_AddArrayToObject(result, "confusion");
-    for (int i = 0; cli_output.json && i < b->outputs; i++) {
+    for (int i = 0; cli_output.json && i < model->outputs; i++) {
         cJSON *row = cJSON_CreateArray();
-        for (int j = 0; j < b->outputs; j++)
-            cJSON_AddItemToArray(row, cJSON_CreateNumber((double)b->confusion[i * b->outputs + j]));
+        for (int j = 0; j < model->outputs; j++)
+            cJSON_AddItemToArray(row,
+                                 cJSON_CreateNumber((double)ane_metrics_confusion(metrics, i, j)));
         cJSON_AddItemToArray(rows, row);
     }
-    if (b->outputs <= MOST_CLASSES_IN_MATRIX)
-        print_confusion(model, b);
+    if (model->outputs <= MOST_CLASSES_IN_MATRIX)
+        print_confusion(model, metrics);
     else if (!cli_output.json)
         cli_note("The confusion matrix is too wide to show here; --json gives it.");
 }
 
-static void show_numbers(const ane_model_info *model, const cli_breakdown *b, cJSON *result) {
+static void show_numbers(const ane_model_info *model, const ane_metrics *metrics, cJSON *result) {
     cJSON *list = cJSON_AddArrayToObject(result, "targets");
     cli_table table = {.align = "lrrr"};
     cli_table_head(&table, "target|mean error|rmse|r2");
-    for (int i = 0; i < b->outputs; i++) {
-        const cli_output_figures *f = &b->figures[i];
+    for (int i = 0; i < model->outputs; i++) {
+        const ane_target_metrics *f = ane_metrics_target(metrics, i);
         cJSON *item = cli_json_item(list);
         cli_json_text(item, "name", cli_output_name(model, i));
         cJSON_AddNumberToObject(item, "mae", f->mae);
@@ -116,14 +119,15 @@ static cli_status evaluate(ane_model *model, const ane_data *data, cJSON *result
     cJSON_AddNumberToObject(result, "samples", (double)score->samples);
     cli_json_score(result, "", score, info->task);
     cli_print_score(cli_format("On %s", session->backend), score, info->task);
-    cli_breakdown breakdown;
-    CLI_TRY(cli_check(cli_breakdown_make(model, data, &breakdown)));
-    if (info->task == ANE_TASK_NUMBERS) show_numbers(info, &breakdown, result);
+    if (info->task == ANE_TASK_TEXT) return CLI_DONE;
+    ane_metrics *metrics;
+    CLI_TRY(cli_check(ane_metrics_create(model, data, &metrics)));
+    if (info->task == ANE_TASK_NUMBERS) show_numbers(info, metrics, result);
     if (info->task == ANE_TASK_CLASSES) {
-        show_classes(info, &breakdown, result);
-        show_confusion(info, &breakdown, result);
+        show_classes(info, metrics, result);
+        show_confusion(info, metrics, result);
     }
-    cli_breakdown_free(&breakdown);
+    ane_metrics_free(metrics);
     return CLI_DONE;
 }
 

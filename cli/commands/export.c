@@ -29,7 +29,7 @@ static cli_status run(const cli_call *call) {
     CLI_TRY(cli_run_weights(call->operands[0], &weights));
     if (is_same_file(weights, onnx))
         return cli_usage("%s is the model itself: choose another file", cli_safe(onnx));
-    cli_settings.config.backend = ANE_BACKEND_CPU;  // Nothing is computed.
+    cli_settings.config.backend = ANE_BACKEND_CPU;  // Exporting needs no device.
     ane_model *model = NULL;
     cli_status status = cli_run_open_model(weights, &model);
     if (!status) status = cli_check(ane_model_export_onnx(model, onnx));

@@ -6,56 +6,56 @@
 #include "cli/support/help.h"
 
 static const char *roff(const char *text) {
-    cli_text escaped = {0};
+    ane_text escaped = {0};
     for (const char *at = text; *at; at++) {
         bool starts_line = at == text || at[-1] == '\n';
-        if (starts_line && (*at == '.' || *at == '\'')) cli_add(&escaped, "\\&");
+        if (starts_line && (*at == '.' || *at == '\'')) ane_text_printf(&escaped, "\\&");
         if (*at == '\\')
-            cli_add(&escaped, "\\e");
+            ane_text_printf(&escaped, "\\e");
         else
-            cli_add(&escaped, *at == '-' ? "\\%c" : "%c", *at);
+            ane_text_printf(&escaped, *at == '-' ? "\\%c" : "%c", *at);
     }
     return cli_keep(&escaped);
 }
 
 typedef struct {
-    cli_text text;
+    ane_text text;
     struct {
         const cli_group *group;
-        const char *title;  // Of the command that it is described under.
+        const char *title;  // The group is described under this command.
     } * described;
     size_t described_count;
 } manual;
 
-static void add_options(cli_text *page, const cli_group *group) {
+static void add_options(ane_text *page, const cli_group *group) {
     for (const cli_option *option = group->options; option->name; option++)
         if (!option->hidden)
-            cli_add(page, ".TP\n\\fB%s\\fR\n%s.\n", roff(cli_option_synopsis(option)),
-                    roff(cli_option_description(option)));
+            ane_text_printf(page, ".TP\n\\fB%s\\fR\n%s.\n", roff(cli_option_synopsis(option)),
+                            roff(cli_option_description(option)));
 }
 
 static void add_group(manual *m, const cli_group *group, const char *title) {
     for (size_t i = 0; i < m->described_count; i++) {
         if (m->described[i].group != group) continue;
-        cli_add(&m->text, ".PP\n\\fI%s\\fR options: as for \\fB%s\\fR.\n", group->title,
-                roff(m->described[i].title));
+        ane_text_printf(&m->text, ".PP\n\\fI%s\\fR options: as for \\fB%s\\fR.\n", group->title,
+                        roff(m->described[i].title));
         return;
     }
     m->described = cli_grow(m->described, m->described_count, sizeof *m->described);
     m->described[m->described_count].group = group;
     m->described[m->described_count++].title = title;
-    cli_add(&m->text, ".PP\n\\fI%s\\fR options:\n", group->title);
+    ane_text_printf(&m->text, ".PP\n\\fI%s\\fR options:\n", group->title);
     add_options(&m->text, group);
 }
 
 static void add_command(void *context, const cli_command *command, const char *title) {
     manual *m = context;
     if (!command->run) return;
-    cli_add(&m->text, ".SS \"%s%s%s\"\n%s.\n", roff(title), command->operands ? " " : "",
-            command->operands ? roff(command->operands) : "", roff(command->summary));
-    if (command->details) cli_add(&m->text, "%s\n", roff(command->details));
+    ane_text_printf(&m->text, ".SS \"%s%s%s\"\n%s.\n", roff(title), command->operands ? " " : "",
+                    command->operands ? roff(command->operands) : "", roff(command->summary));
+    if (command->details) ane_text_printf(&m->text, "%s\n", roff(command->details));
     if (command->examples)
-        cli_add(&m->text, ".PP\n.RS\n.nf\n%s\n.fi\n.RE\n", roff(command->examples));
+        ane_text_printf(&m->text, ".PP\n.RS\n.nf\n%s\n.fi\n.RE\n", roff(command->examples));
     for (const cli_group *const *group = command->groups; *group; group++)
         add_group(m, *group, title);
 }
@@ -77,15 +77,15 @@ static const char closing[] =
 
 static cli_status run(const cli_call *call) {
     manual m = {0};
-    cli_add(&m.text, ".TH ANE\\-TRAIN 1 \"\" \"ane\\-train %s\" \"User Commands\"\n",
-            ane_version());
-    cli_add(&m.text, ".SH NAME\nane\\-train \\- %s\n", roff(cli_program.summary));
-    cli_add(&m.text, ".SH SYNOPSIS\n.B ane\\-train\n.I COMMAND\n.RI [ OPTION ...]\n");
-    cli_add(&m.text, ".SH OPTIONS\nEvery command takes these.\n");
+    ane_text_printf(&m.text, ".TH ANE\\-TRAIN 1 \"\" \"ane\\-train %s\" \"User Commands\"\n",
+                    ane_version());
+    ane_text_printf(&m.text, ".SH NAME\nane\\-train \\- %s\n", roff(cli_program.summary));
+    ane_text_printf(&m.text, ".SH SYNOPSIS\n.B ane\\-train\n.I COMMAND\n.RI [ OPTION ...]\n");
+    ane_text_printf(&m.text, ".SH OPTIONS\nEvery command takes these.\n");
     add_options(&m.text, &cli_common_options);
-    cli_add(&m.text, ".SH COMMANDS\n");
+    ane_text_printf(&m.text, ".SH COMMANDS\n");
     cli_visit_commands(&cli_program, cli_program.name, add_command, &m);
-    cli_add(&m.text, "%s", closing);
+    ane_text_printf(&m.text, "%s", closing);
     cli_print_document(&m.text, call->result);
     free(m.described);
     return CLI_DONE;

@@ -1,3 +1,4 @@
+// `ane-train mil`: the list of its subcommands, and `mil convert`.
 #include "cli/commands/mil.h"
 
 static int dialect = 1;

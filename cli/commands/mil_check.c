@@ -1,7 +1,8 @@
+// `ane-train mil check`: lists what a MIL program does that the Neural Engine may refuse.
 #include <string.h>
 
 #include "cli/commands/mil.h"
-#include "cli/support/files.h"
+#include "cli/support/paths.h"
 
 enum { SHOWN_OF_A_RULE = 5, MOST_RULES = 128 };
 
@@ -38,7 +39,7 @@ static void add_report(cJSON *result, const ane_mil *mil, const ane_mil_report *
         cJSON_AddNumberToObject(times, estimate->chip, cli_short((float)(estimate->seconds * 1e6)));
 }
 
-// How often each rule has been met.
+// This counts the findings of one rule.
 typedef struct {
     const char *rule;
     int64_t count;
@@ -52,14 +53,14 @@ static int64_t count_up(tally *tallies, const char *rule) {
 }
 
 static void print_findings(const char *path, const ane_mil *mil) {
-    static const cli_look looks[] = {CLI_DIM, CLI_YELLOW, CLI_RED};
+    static const cli_font fonts[] = {CLI_DIM, CLI_YELLOW, CLI_RED};
     tally tallies[MOST_RULES] = {0};
     const ane_mil_finding_info *finding;
     for (size_t i = 0; (finding = ane_mil_finding(mil, i)); i++) {
         int64_t count = count_up(tallies, finding->rule);
         if (count > SHOWN_OF_A_RULE && !all) continue;
         cli_print("%s:%d:%d: ", path, finding->line, finding->column);
-        cli_style(looks[finding->severity]);
+        cli_style(fonts[finding->severity]);
         cli_print("%s:", severities[finding->severity]);
         cli_style(CLI_PLAIN);
         cli_print(" %s [%s]\n", finding->message, finding->rule);
@@ -72,16 +73,9 @@ static void print_findings(const char *path, const ane_mil *mil) {
     }
 }
 
-static const char *in_units(double amount) {
-    static const char *const prefixes[] = {"", "k", "M", "G", "T"};
-    size_t at = 0;
-    for (; amount >= 999.5 && at + 1 < CLI_COUNT(prefixes); at++) amount /= 1000;
-    return cli_format("%.3g %s", amount, prefixes[at]);
-}
-
 static void print_cost(const ane_mil *mil, const ane_mil_report *report) {
-    cli_print("One evaluation: %sFLOP, %sB moved%s\n", in_units(report->operations),
-              in_units(report->bytes),
+    cli_print("One evaluation: %s, %s moved%s\n", cli_amount(report->operations, "FLOP"),
+              cli_amount(report->bytes, "B"),
               report->counted_all ? "" : ", leaving out unknown ops and shapes");
     cli_print("Estimated time (a model, not a measurement):");
     const ane_mil_estimate_info *estimate;
@@ -107,7 +101,7 @@ static cli_status report_on(const char *path, ane_mil *mil, cJSON *result) {
 
 static cli_status check(const cli_call *call) {
     const char *path = call->operands[0];
-    if (cli_is_folder(path)) path = cli_join(path, "model.mil");
+    if (ane_is_folder(path)) path = cli_join(path, "model.mil");
     ane_mil *mil;
     CLI_TRY(cli_check(ane_mil_open(path, &mil)));
     cli_status status = report_on(cli_safe(path), mil, call->result);

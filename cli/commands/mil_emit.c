@@ -1,7 +1,8 @@
+// `ane-train mil emit`: writes the MIL programs of one training step.
 #include <string.h>
 
 #include "cli/commands/mil.h"
-#include "cli/support/files.h"
+#include "cli/support/paths.h"
 
 static const char *out_folder;
 static bool overwrite;
@@ -10,29 +11,30 @@ static const char *program_folder(size_t index) {
     return cli_join(out_folder, cli_format("program-%zu", index));
 }
 
-// `name` may have folders of its own. Its path is added to `item`.
-static cli_status write_part(const char *folder, const char *name, const void *data, size_t size,
+// Writes FOLDER/NAME, where the name may include folders, and adds its path to `item` under `key`.
+static cli_status write_file(const char *folder, const char *name, const void *data, size_t size,
                              cJSON *item, const char *key) {
     const char *path = cli_join(folder, name);
-    CLI_TRY(cli_make_folder(cli_format("%.*s", (int)(strrchr(path, '/') - path), path)));
-    CLI_TRY(cli_replace_file(path, &(cli_text){.data = (char *)data, .length = size}));
+    CLI_TRY(
+        cli_check(ane_folder_create(cli_format("%.*s", (int)(strrchr(path, '/') - path), path))));
+    CLI_TRY(cli_check(ane_file_replace(path, data, size)));
     cli_json_text(item, key, path);
     cli_print("%s\n", cli_safe(path));
     return CLI_DONE;
 }
 
 static cli_status write_program(const ane_program_info *program, const char *folder, cJSON *item) {
-    CLI_TRY(write_part(folder, "model.mil", program->text, strlen(program->text), item, "mil"));
+    CLI_TRY(write_file(folder, "model.mil", program->text, strlen(program->text), item, "mil"));
     CLI_TRY(
-        write_part(folder, "ports.json", program->ports, strlen(program->ports), item, "ports"));
+        write_file(folder, "ports.json", program->ports, strlen(program->ports), item, "ports"));
     if (program->blob)
-        return write_part(folder, program->blob_path, program->blob, program->blob_size, item,
+        return write_file(folder, program->blob_path, program->blob, program->blob_size, item,
                           "blob");
     cli_json_text(item, "blob", NULL);
     return CLI_DONE;
 }
 
-// The programs are those that a real step ran.
+// Runs one training step, and writes the programs that it ran.
 static cli_status write_programs(ane_trainer *trainer, cJSON *result) {
     CLI_TRY(cli_check(ane_trainer_step(trainer, NULL)));
     ane_session *session = cli_session(trainer);
@@ -45,7 +47,7 @@ static cli_status write_programs(ane_trainer *trainer, cJSON *result) {
         CLI_TRY(write_program(program, program_folder(count), item));
     }
     if (count == 0) return cli_fail("no part of this model's step runs as MIL");
-    if (cli_exists(program_folder(count)))
+    if (ane_path_exists(program_folder(count)))
         cli_warn("%s and any later ones are left from before", cli_safe(program_folder(count)));
     cli_note("One training step is %s, numbered in the order that they run",
              cli_plural((int64_t)count, "program"));
@@ -55,7 +57,7 @@ static cli_status write_programs(ane_trainer *trainer, cJSON *result) {
 static cli_status emit(const cli_call *call) {
     ane_backend *backend = &cli_settings.config.backend;
     if (!out_folder) return cli_usage("`ane-train mil emit` needs --out DIR");
-    if (!overwrite && cli_exists(program_folder(0)))
+    if (!overwrite && ane_path_exists(program_folder(0)))
         return cli_fail("%s already holds programs; give --overwrite to replace them",
                         cli_safe(out_folder));
     if (*backend == ANE_BACKEND_CPU)

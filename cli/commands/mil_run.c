@@ -1,9 +1,10 @@
+// `ane-train mil run`: evaluates a MIL program once.
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/commands/mil.h"
-#include "cli/support/files.h"
+#include "cli/support/paths.h"
 
 #define LARGEST_HALF 65504.0f
 
@@ -14,29 +15,30 @@ typedef struct {
     ane_mil *mil;
     ane_mil_program *program;
     ane_mil_request *request;
-    const char **files;  // For each input, or NULL.
+    const char **files;  // Each input has its file here, or NULL.
     size_t input_count;
-} session;
+} mil_run;
 
 static const char *shape_text(ane_shape shape) {
-    cli_text text = {0};
-    cli_add(&text, "[");
-    for (int i = 0; i < shape.rank; i++) cli_add(&text, "%s%d", i ? ", " : "", shape.dims[i]);
-    cli_add(&text, "]");
+    ane_text text = {0};
+    ane_text_printf(&text, "[");
+    for (int i = 0; i < shape.rank; i++)
+        ane_text_printf(&text, "%s%d", i ? ", " : "", shape.dims[i]);
+    ane_text_printf(&text, "]");
     return cli_keep(&text);
 }
 
-static const char *list_inputs(const session *s) {
-    cli_text text = {0};
+static const char *list_inputs(const mil_run *s) {
+    ane_text text = {0};
     for (size_t i = 0; i < s->input_count; i++) {
         const ane_mil_port_info *port = ane_mil_program_port(s->program, i);
-        cli_add(&text, "%s%s %s", i ? ", " : "", port->name, shape_text(port->shape));
+        ane_text_printf(&text, "%s%s %s", i ? ", " : "", port->name, shape_text(port->shape));
     }
     return cli_keep(&text);
 }
 
-// Gives input_count if there is none of that name.
-static size_t find_input(const session *s, const char *name, size_t length) {
+// Returns the index of the input with this name, or input_count if there is none.
+static size_t find_input(const mil_run *s, const char *name, size_t length) {
     size_t at = 0;
     for (; at < s->input_count; at++) {
         const char *own = ane_mil_program_port(s->program, at)->name;
@@ -45,8 +47,9 @@ static size_t find_input(const session *s, const char *name, size_t length) {
     return at;
 }
 
-// NAME=FILE, or a file that is named after its input, or any file if there is one input.
-static cli_status assign_file(session *s, const char *operand) {
+// Matches an operand to an input. It is NAME=FILE, or a file that is named after its input, or any
+// file if the program has one input.
+static cli_status assign_file(mil_run *s, const char *operand) {
     size_t name_length = strcspn(operand, "=/");
     bool is_named = operand[name_length] == '=';
     const char *base = strrchr(operand, '/') ? strrchr(operand, '/') + 1 : operand;
@@ -69,7 +72,7 @@ static ane_shape without_ones(ane_shape shape) {
     return result;
 }
 
-static cli_status write_array(session *s, const ane_mil_port_info *port, const char *path,
+static cli_status write_array(mil_run *s, const ane_mil_port_info *port, const char *path,
                               const ane_array *array) {
     ane_shape given = without_ones(array->shape), wanted = without_ones(port->shape);
     if (memcmp(&given, &wanted, sizeof given) != 0)
@@ -83,7 +86,7 @@ static cli_status write_array(session *s, const ane_mil_port_info *port, const c
     return cli_check(ane_mil_request_write(s->request, port->name, array->values, array->count));
 }
 
-static cli_status write_input(session *s, size_t index) {
+static cli_status write_input(mil_run *s, size_t index) {
     const ane_mil_port_info *port = ane_mil_program_port(s->program, index);
     const char *path = s->files[index];
     cli_status status;
@@ -128,7 +131,7 @@ static void summarise(const ane_mil_port_info *port, const float *values, cJSON 
     cli_table_cell(table, "%s", cli_count(infinite));
 }
 
-static cli_status read_output(session *s, const ane_mil_port_info *port, cJSON *list,
+static cli_status read_output(mil_run *s, const ane_mil_port_info *port, cJSON *list,
                               cli_table *table) {
     float *values = cli_alloc(port->count, sizeof *values);
     const char *path = out_folder ? cli_join(out_folder, cli_format("%s.npy", port->name)) : NULL;
@@ -143,8 +146,8 @@ static cli_status read_output(session *s, const ane_mil_port_info *port, cJSON *
     return cli_check(status);
 }
 
-static cli_status read_outputs(session *s, cJSON *result) {
-    if (out_folder) CLI_TRY(cli_make_folder(out_folder));
+static cli_status read_outputs(mil_run *s, cJSON *result) {
+    if (out_folder) CLI_TRY(cli_check(ane_folder_create(out_folder)));
     cJSON *list = cJSON_AddArrayToObject(result, "outputs");
     cli_table table = {.align = "llrrr"};
     cli_table_head(&table, "output|shape|min|max|infinite");
@@ -158,7 +161,7 @@ static cli_status read_outputs(session *s, cJSON *result) {
     return status;
 }
 
-static cli_status compile(session *s, const char *path, cJSON *result) {
+static cli_status compile(mil_run *s, const char *path, cJSON *result) {
     ane_config config = cli_settings.config;
     CLI_TRY(cli_check(ane_mil_open(path, &s->mil)));
     CLI_TRY(cli_guard_device(&config));
@@ -176,7 +179,7 @@ static cli_status compile(session *s, const char *path, cJSON *result) {
     return cli_check(ane_mil_request_create(s->program, &s->request));
 }
 
-static cli_status evaluate(session *s, const cli_call *call) {
+static cli_status evaluate(mil_run *s, const cli_call *call) {
     CLI_TRY(compile(s, call->operands[0], call->result));
     const ane_mil_port_info *port;
     while ((port = ane_mil_program_port(s->program, s->input_count)) && !port->is_output)
@@ -190,7 +193,7 @@ static cli_status evaluate(session *s, const cli_call *call) {
 }
 
 static cli_status run(const cli_call *call) {
-    session s = {0};
+    mil_run s = {0};
     cli_status status = evaluate(&s, call);
     free(s.files);
     ane_mil_request_free(s.request);
@@ -221,8 +224,8 @@ const cli_command cli_mil_run_command = {
     .summary = "Run a MIL program once, on NumPy arrays",
     .details =
         "FILE is a text, or a folder with a model.mil. Each INPUT is NAME=FILE.npy. The name can "
-        "be "
-        "left out if the file is called NAME.npy, or if there is one input. An array must have its "
+        "be left out if the file is called NAME.npy, or if there is one input. An array must have "
+        "its "
         "input's shape, apart from axes of size 1.",
     .examples =
         "ane-train mil run model.mil x=a.npy y=b.npy --out results\n"

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "cli/cli.h"
-#include "cli/support/breakdown.h"
 #include "cli/support/picture.h"
+#include "cli/support/samples.h"
 #include "cli/train/run_folder.h"
 
 enum { MOST_PICTURES_SHOWN = 10, SHOWN_SIDE = 38 };
@@ -30,7 +30,7 @@ typedef struct {
     ane_model *model;
     const ane_model_info *info;
     int top;
-    cli_table table;  // The answers, for a terminal or for CSV.
+    cli_table table;  // This holds the answers, for a terminal or for CSV.
     cJSON *predictions, *notes;
 } predictor;
 
@@ -41,10 +41,10 @@ static void print_csv_cell(const char *text, char ending) {
     const char *start = text + strspn(text, " ");
     const char *guard = *start && strchr("=+-@", *start) && *end ? "'" : "";
     const char *quote = strpbrk(text, ",;\"") || start != text ? "\"" : "";
-    cli_text cell = {0};
-    cli_add(&cell, "%s%s", quote, guard);
-    for (; *text; text++) cli_add(&cell, *text == '"' ? "\"%c" : "%c", *text);
-    cli_print("%s%s%c", cell.data, quote, ending);
+    ane_text cell = {0};
+    ane_text_printf(&cell, "%s%s", quote, guard);
+    for (; *text; text++) ane_text_printf(&cell, *text == '"' ? "\"%c" : "%c", *text);
+    cli_print("%s%s%c", cli_string(&cell), quote, ending);
     free(cell.data);
 }
 
@@ -60,16 +60,16 @@ static void print_answers(cli_table *table) {
 }
 
 static void start_table(predictor *p) {
-    cli_text align = {0};
-    cli_add(&align, "l");
+    ane_text align = {0};
+    ane_text_printf(&align, "l");
     cli_table_cell(&p->table, "input");
     for (int i = 0; p->info->task == ANE_TASK_NUMBERS && i < p->info->outputs; i++) {
-        cli_add(&align, "r");
+        ane_text_printf(&align, "r");
         cli_table_cell(&p->table, "%s", cli_output_name(p->info, i));
     }
     for (int i = 0; p->info->task == ANE_TASK_CLASSES && i < p->top; i++) {
         const char *place = i ? cli_format("_%d", i + 1) : "";
-        cli_add(&align, "lr");
+        ane_text_printf(&align, "lr");
         cli_table_cell(&p->table, "label%s", place);
         cli_table_cell(&p->table, "probability%s", place);
     }
@@ -92,10 +92,17 @@ static void describe_class(const predictor *p, int index, float probability, cJS
     cJSON_AddNumberToObject(item, "index", index);
 }
 
-// Uses up `probabilities`.
+static int largest_at(const float *values, int count) {
+    int best = 0;
+    for (int i = 1; i < count; i++)
+        if (values[i] > values[best]) best = i;
+    return best;
+}
+
+// This overwrites `probabilities`.
 static void answer_classes(predictor *p, float *probabilities, cJSON *item) {
     for (int place = 0; place < p->top; place++) {
-        int best = cli_largest_at(probabilities, p->info->outputs);
+        int best = largest_at(probabilities, p->info->outputs);
         float probability = probabilities[best];
         probabilities[best] = -1;
         if (!place) describe_class(p, best, probability, item);

@@ -5,12 +5,11 @@
 #include <string.h>
 
 #include "cli/report/report.h"
-#include "cli/support/files.h"
-#include "cli/train/metrics_file.h"
+#include "cli/support/paths.h"
 #include "cli/train/run_folder.h"
 
 enum { WIDTH = 520, HEIGHT = 210, LEFT = 62, RIGHT = 18, TOP = 8, BOTTOM = 24 };
-enum { BUCKETS = 400, MOST_MARKED_POINTS = 40 };
+enum { BUCKETS = 400, MOST_MARKED_POINTS = 40, MOST_SCATTERED_POINTS = 1000 };
 
 typedef struct {
     double low, high;
@@ -21,7 +20,7 @@ typedef struct {
     axis x, y;
 } chart;
 
-// A long run is thinned to the means of equal spans of steps.
+// The run's steps are divided into equal spans, and the curve has the mean of each span.
 typedef struct {
     double x[BUCKETS], y[BUCKETS], samples[BUCKETS];
     int count;
@@ -46,8 +45,8 @@ static void include(axis *a, double value) {
     a->high = fmax(a->high, value);
 }
 
-// Leaves a margin, and makes sure that there is a range at all.
-static void settle(axis *a) {
+// Widens the axis by a margin, which also gives it a range if all its values were equal.
+static void add_margin(axis *a) {
     if (!(a->low <= a->high)) a->low = a->high = 0;
     if (a->logarithmic) {
         a->low /= 1.1;
@@ -88,33 +87,33 @@ static const char *tick_label(const axis *a, double value) {
     return a->whole ? cli_count((int64_t)value) : cli_figure(value);
 }
 
-static void open_chart(cli_text *page, const chart *c, const char *title) {
+static void open_chart(ane_text *page, const chart *c, const char *title) {
     double ticks[MOST_TICKS];
-    cli_add(page, "<svg viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"%s\">\n", WIDTH, HEIGHT,
-            title);
+    ane_text_printf(page, "<svg viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"%s\">\n", WIDTH,
+                    HEIGHT, title);
     for (int i = 0, count = choose_ticks(&c->y, ticks); i < count; i++) {
         double y = y_of(c, ticks[i]);
-        cli_add(page, "<line x1=\"%d\" x2=\"%d\" y1=\"%.1f\" y2=\"%.1f\"/>", LEFT, WIDTH - RIGHT, y,
-                y);
-        cli_add(page, "<text x=\"%d\" y=\"%.1f\" text-anchor=\"end\">%s</text>\n", LEFT - 6, y + 4,
-                tick_label(&c->y, ticks[i]));
+        ane_text_printf(page, "<line x1=\"%d\" x2=\"%d\" y1=\"%.1f\" y2=\"%.1f\"/>", LEFT,
+                        WIDTH - RIGHT, y, y);
+        ane_text_printf(page, "<text x=\"%d\" y=\"%.1f\" text-anchor=\"end\">%s</text>\n", LEFT - 6,
+                        y + 4, tick_label(&c->y, ticks[i]));
     }
     for (int i = 0, count = choose_ticks(&c->x, ticks); i < count; i++)
-        cli_add(page, "<text x=\"%.1f\" y=\"%d\" text-anchor=\"middle\">%s</text>\n",
-                x_of(c, ticks[i]), HEIGHT - 6, tick_label(&c->x, ticks[i]));
+        ane_text_printf(page, "<text x=\"%.1f\" y=\"%d\" text-anchor=\"middle\">%s</text>\n",
+                        x_of(c, ticks[i]), HEIGHT - 6, tick_label(&c->x, ticks[i]));
 }
 
-static void add_dot(cli_text *page, const chart *c, const char *look, double x, double y,
+static void add_dot(ane_text *page, const chart *c, const char *css_class, double x, double y,
                     double radius) {
     if (!isfinite(x) || !isfinite(y)) return;
-    cli_add(page, "<circle class=\"%s\" cx=\"%.1f\" cy=\"%.1f\" r=\"%g\"/>", look, x_of(c, x),
-            y_of(c, y), radius);
+    ane_text_printf(page, "<circle class=\"%s\" cx=\"%.1f\" cy=\"%.1f\" r=\"%g\"/>", css_class,
+                    x_of(c, x), y_of(c, y), radius);
 }
 
-// Each point is the mean of those within `reach` of it.
-static void add_line(cli_text *page, const chart *c, const char *look, const curve *line,
+// Draws a curve, smoothed by taking each point as the mean of those within `reach` points of it.
+static void add_line(ane_text *page, const chart *c, const char *css_class, const curve *line,
                      int reach) {
-    cli_add(page, "<polyline class=\"%s\" points=\"", look);
+    ane_text_printf(page, "<polyline class=\"%s\" points=\"", css_class);
     for (int i = 0; i < line->count; i++) {
         int span = reach < i ? reach : i;
         double sum = 0, count = 0;
@@ -122,11 +121,11 @@ static void add_line(cli_text *page, const chart *c, const char *look, const cur
             sum += line->y[j];
             count++;
         }
-        cli_add(page, "%.1f,%.1f ", x_of(c, line->x[i]), y_of(c, sum / count));
+        ane_text_printf(page, "%.1f,%.1f ", x_of(c, line->x[i]), y_of(c, sum / count));
     }
-    cli_add(page, "\"/>\n");
+    ane_text_printf(page, "\"/>\n");
     for (int i = 0; !reach && line->count <= MOST_MARKED_POINTS && i < line->count; i++)
-        add_dot(page, c, look, line->x[i], line->y[i], 3);
+        add_dot(page, c, css_class, line->x[i], line->y[i], 3);
 }
 
 typedef struct {
@@ -154,12 +153,14 @@ static void read_measures(const char *path, double steps, measure *measures, siz
     FILE *file = fopen(path, "r");
     char *line = NULL;
     for (size_t capacity = 0; file && getline(&line, &capacity, file) > 0;) {
-        double step = cli_metrics_value(line, "step");
+        cJSON *entry = cJSON_Parse(line);
+        double step = cli_json_number(entry, "step");
         for (measure *m = measures; m < measures + count; m++) {
             add_point(&m->training, step, steps,
-                      cli_metrics_value(line, m->key + strlen("validation_")));
-            add_point(&m->validation, step, steps, cli_metrics_value(line, m->key));
+                      cli_json_number(entry, m->key + strlen("validation_")));
+            add_point(&m->validation, step, steps, cli_json_number(entry, m->key));
         }
+        cJSON_Delete(entry);
     }
     free(line);
     if (file) fclose(file);
@@ -169,55 +170,87 @@ static void read_measures(const char *path, double steps, measure *measures, siz
     }
 }
 
-static void add_measure(cli_text *page, const cli_report *report, const measure *m, bool percent) {
-    double steps = cli_report_number(report, "steps");
-    double test = cli_report_number(report, percent ? "test_accuracy" : "test_loss");
+static void add_measure(ane_text *page, const cli_report *report, const measure *m, bool percent) {
+    double steps = cli_json_number(report->summary, "steps");
+    double test = cli_json_number(report->summary, percent ? "test_accuracy" : "test_loss");
     chart c = {{0, fmax(steps, 1), .whole = true}, {INFINITY, -INFINITY, .percent = percent}};
     for (int i = 0; i < m->training.count; i++) include(&c.y, m->training.y[i]);
     for (int i = 0; i < m->validation.count; i++) include(&c.y, m->validation.y[i]);
     include(&c.y, test);
     c.y.logarithmic = !percent && c.y.low > 0 && c.y.high > 10 * c.y.low;
-    settle(&c.y);
-    cli_add(page, "<section><h2>%s by step</h2><p><span class=\"key train\">training</span>",
-            m->title);
-    if (m->validation.count) cli_add(page, "<span class=\"key validation\">validation</span>");
-    if (!isnan(test)) cli_add(page, "<span class=\"key test\">test</span>");
-    cli_add(page, "</p>\n");
+    add_margin(&c.y);
+    ane_text_printf(
+        page, "<section><h2>%s by step</h2><p><span class=\"key train\">training</span>", m->title);
+    if (m->validation.count)
+        ane_text_printf(page, "<span class=\"key validation\">validation</span>");
+    if (!isnan(test)) ane_text_printf(page, "<span class=\"key test\">test</span>");
+    ane_text_printf(page, "</p>\n");
     open_chart(page, &c, m->title);
     int reach = m->training.count / 60;
     if (reach) add_line(page, &c, "train faint", &m->training, 0);
     add_line(page, &c, "train", &m->training, reach);
     add_line(page, &c, "validation", &m->validation, 0);
     add_dot(page, &c, "test", steps, test, 4);
-    cli_add(page, "</svg></section>\n");
+    ane_text_printf(page, "</svg></section>\n");
 }
 
-void cli_report_add_curves(cli_text *page, const cli_report *report) {
+void cli_report_add_curves(ane_text *page, const cli_report *report) {
     measure measures[] = {{"validation_loss", .title = "Loss"},
                           {"validation_accuracy", .title = "Accuracy"}};
-    size_t count = report->breakdown->task == ANE_TASK_NUMBERS ? 1 : 2;
-    read_measures(cli_join(report->folder, CLI_METRICS_FILE), cli_report_number(report, "steps"),
-                  measures, count);
+    size_t count = report->task == ANE_TASK_NUMBERS ? 1 : 2;
+    read_measures(cli_join(report->folder, CLI_METRICS_FILE),
+                  cli_json_number(report->summary, "steps"), measures, count);
     for (size_t i = 0; i < count; i++) add_measure(page, report, &measures[i], i == 1);
 }
 
-void cli_report_add_scatter(cli_text *page, const cli_report *report) {
-    const cli_breakdown *b = report->breakdown;
-    axis both = {INFINITY, .high = -INFINITY};
-    for (int i = 0; i < b->point_count; i++) {
-        include(&both, b->points[i][0]);
-        include(&both, b->points[i][1]);
+// The points are the first target of every `stride`th sample, and the prediction for it.
+typedef struct {
+    const ane_data *data;
+    size_t stride;
+    float *target;  // This has room for one sample's targets.
+    double actual[MOST_SCATTERED_POINTS], predicted[MOST_SCATTERED_POINTS];
+    int count;
+} scatter;
+
+static ane_status collect_points(void *context, size_t first, size_t samples,
+                                 const float *predictions) {
+    scatter *points = context;
+    const ane_data_info *info = ane_data_describe(points->data);
+    for (size_t sample = first; sample < first + samples; sample++, predictions += info->outputs) {
+        if (sample % points->stride) continue;
+        ANE_TRY(ane_data_read(points->data, sample, NULL, points->target));
+        points->actual[points->count] = cli_first_target(info, points->target);
+        points->predicted[points->count++] = predictions[0];
     }
-    settle(&both);
+    return ANE_OK;
+}
+
+cli_status cli_report_add_scatter(ane_text *page, const cli_report *report) {
+    const ane_data_info *info = ane_data_describe(report->data);
+    scatter points = {.data = report->data,
+                      .stride = info->samples / MOST_SCATTERED_POINTS + 1,
+                      .target = cli_alloc((size_t)info->outputs, sizeof(float))};
+    ane_status status =
+        ane_model_predict_batches(report->model, report->data, collect_points, &points);
+    free(points.target);
+    CLI_TRY(cli_check(status));
+    axis both = {INFINITY, .high = -INFINITY};
+    for (int i = 0; i < points.count; i++) {
+        include(&both, points.actual[i]);
+        include(&both, points.predicted[i]);
+    }
+    add_margin(&both);
     chart c = {both, both};
-    cli_add(page,
-            "<section><h2>Predicted against actual</h2><p>%s, on the %s data. A right answer "
-            "is on the line.</p>\n",
-            cli_html(cli_output_name(ane_model_describe(report->model), 0)), report->data_name);
+    ane_text_printf(
+        page,
+        "<section><h2>Predicted against actual</h2><p>%s, on the %s data. A right answer "
+        "is on the line.</p>\n",
+        cli_html(cli_output_name(ane_model_describe(report->model), 0)), report->data_name);
     open_chart(page, &c, "Predicted against actual");
-    cli_add(page, "<polyline class=\"test faint\" points=\"%d,%d %d,%d\"/>\n", LEFT,
-            HEIGHT - BOTTOM, WIDTH - RIGHT, TOP);
-    for (int i = 0; i < b->point_count; i++)
-        add_dot(page, &c, "train cloud", b->points[i][0], b->points[i][1], 2.5);
-    cli_add(page, "</svg></section>\n");
+    ane_text_printf(page, "<polyline class=\"test faint\" points=\"%d,%d %d,%d\"/>\n", LEFT,
+                    HEIGHT - BOTTOM, WIDTH - RIGHT, TOP);
+    for (int i = 0; i < points.count; i++)
+        add_dot(page, &c, "train cloud", points.actual[i], points.predicted[i], 2.5);
+    ane_text_printf(page, "</svg></section>\n");
+    return CLI_DONE;
 }

@@ -1,4 +1,4 @@
-// The report's page: its look, its headline figures and the settings.
+// The report's page: its style sheet, its headline figures and the settings.
 #include "cli/report/report.h"
 
 #include <math.h>
@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
-#include "cli/support/files.h"
+#include "cli/support/paths.h"
 #include "cli/train/config_file.h"
 #include "cli/train/run_folder.h"
 
@@ -66,102 +66,100 @@ static const char style[] =
     "footer{margin-top:18px;color:var(--soft);text-align:center}\n";
 
 const char *cli_html(const char *text) {
-    cli_text safe = {0}, html = {0};
+    ane_text safe = {0}, html = {0};
     cli_add_safe(&safe, text, true);
-    for (const char *at = safe.data; *at; at++) {
+    for (const char *at = cli_string(&safe); *at; at++) {
         if (strchr("<>&\"'", *at))
-            cli_add(&html, "&#%d;", *at);
+            ane_text_printf(&html, "&#%d;", *at);
         else
-            cli_append(&html, at, 1);
+            ane_text_append(&html, at, 1);
     }
     free(safe.data);
     return cli_keep(&html);
-}
-
-double cli_report_number(const cli_report *report, const char *key) {
-    return cJSON_GetNumberValue(cJSON_GetObjectItem(report->summary, key));
 }
 
 static const char *summary_text(const cli_report *report, const char *key) {
     return cJSON_GetStringValue(cJSON_GetObjectItem(report->summary, key));
 }
 
-static void add_tile(cli_text *page, const char *title, const char *figure, const char *remark) {
-    cli_add(page, "<div><span>%s</span><b>%s</b><span>%s</span></div>\n", title, figure, remark);
+static void add_tile(ane_text *page, const char *title, const char *figure, const char *remark) {
+    ane_text_printf(page, "<div><span>%s</span><b>%s</b><span>%s</span></div>\n", title, figure,
+                    remark);
 }
 
-static void add_tiles(cli_text *page, const cli_report *report) {
+static void add_tiles(ane_text *page, const cli_report *report) {
     const char *name = report->data_name, *backend = summary_text(report, "backend");
     const char *prefix = strcmp(name, "training") == 0 ? "train" : name;
-    double accuracy = cli_report_number(report, cli_format("%s_accuracy", prefix));
-    double rmse = cli_report_number(report, cli_format("%s_rmse", prefix));
-    bool text = report->breakdown->task == ANE_TASK_TEXT;
-    const char *size =
-        cli_plural((int64_t)report->breakdown->samples, text ? "character" : "sample");
-    cli_add(page, "<div class=\"tiles\">\n");
+    double accuracy = cli_json_number(report->summary, cli_format("%s_accuracy", prefix));
+    double rmse = cli_json_number(report->summary, cli_format("%s_rmse", prefix));
+    bool text = report->task == ANE_TASK_TEXT;
+    const char *size = cli_plural((int64_t)ane_data_describe(report->data)->samples,
+                                  text ? "character" : "sample");
+    ane_text_printf(page, "<div class=\"tiles\">\n");
     if (!isnan(accuracy))
         add_tile(page, cli_format("%s accuracy", name), cli_percent(accuracy), size);
     if (!isnan(rmse)) add_tile(page, cli_format("%s RMSE", name), cli_figure(rmse), size);
     add_tile(page, cli_format("%s loss", name),
-             cli_format("%.4g", cli_report_number(report, cli_format("%s_loss", prefix))),
+             cli_format("%.4g", cli_json_number(report->summary, cli_format("%s_loss", prefix))),
              prefix == name
-                 ? cli_format("%.4g in training", cli_report_number(report, "train_loss"))
+                 ? cli_format("%.4g in training", cli_json_number(report->summary, "train_loss"))
                  : "nothing was held out");
-    add_tile(page, "steps", cli_count((int64_t)cli_report_number(report, "steps")),
-             cli_format("ending in epoch %.0f", cli_report_number(report, "epochs")));
+    add_tile(page, "steps", cli_count((int64_t)cli_json_number(report->summary, "steps")),
+             cli_format("ending in epoch %.0f", cli_json_number(report->summary, "epochs")));
     add_tile(page,
              strcmp(backend, "sim") == 0 ? "simulator time, not an ANE's"
                                          : cli_format("time on %s", backend),
-             cli_duration(cli_report_number(report, "train_seconds")),
-             cli_format("%s a step", cli_duration(cli_report_number(report, "us_per_step") / 1e6)));
-    add_tile(page, "parameters", cli_count((int64_t)cli_report_number(report, "parameters")),
+             cli_duration(cli_json_number(report->summary, "train_seconds")),
+             cli_format("%s a step",
+                        cli_duration(cli_json_number(report->summary, "us_per_step") / 1e6)));
+    add_tile(page, "parameters", cli_count((int64_t)cli_json_number(report->summary, "parameters")),
              "kept in fp32");
-    cli_add(page, "</div>\n");
+    ane_text_printf(page, "</div>\n");
 }
 
-static void add_row(cli_text *page, const char *key, const cJSON *value) {
+static void add_row(ane_text *page, const char *key, const cJSON *value) {
     if (!value || cJSON_IsNull(value) || isnan(value->valuedouble)) return;
     const char *text = cJSON_IsBool(value)     ? (cJSON_IsTrue(value) ? "true" : "false")
                        : cJSON_IsNumber(value) ? cli_format("%.10g", value->valuedouble)
                                                : value->valuestring;
-    cli_add(page, "<tr><th scope=\"row\">%s</th><td>%s</td></tr>\n", key, cli_html(text));
+    ane_text_printf(page, "<tr><th scope=\"row\">%s</th><td>%s</td></tr>\n", key, cli_html(text));
 }
 
 static bool is_main_setting(const char *key) {
     static const char *const keys[] = {"data",  "test",  "validation", "init", "model", "epochs",
                                        "steps", "batch", "optimizer",  "lr",   "seed",  "schedule"};
-    for (size_t i = 0; i < CLI_COUNT(keys); i++)
+    for (size_t i = 0; i < ANE_LENGTH(keys); i++)
         if (strcmp(key, keys[i]) == 0) return true;
     return false;
 }
 
-static void add_settings(cli_text *page) {
+static void add_settings(ane_text *page) {
     cJSON *settings = cli_config_json();
-    cli_add(page,
-            "<section><h2>Settings</h2><p>As in " CLI_CONFIG_FILE "</p><table class=\"list\">\n");
+    ane_text_printf(
+        page, "<section><h2>Settings</h2><p>As in " CLI_CONFIG_FILE "</p><table class=\"list\">\n");
     for (const cJSON *item = settings->child; item; item = item->next)
         if (is_main_setting(item->string)) add_row(page, item->string, item);
-    cli_add(page, "</table><details><summary>All others</summary><table class=\"list\">\n");
+    ane_text_printf(page, "</table><details><summary>All others</summary><table class=\"list\">\n");
     for (const cJSON *item = settings->child; item; item = item->next)
         if (!is_main_setting(item->string)) add_row(page, item->string, item);
-    cli_add(page, "</table></details></section>\n");
+    ane_text_printf(page, "</table></details></section>\n");
     cJSON_Delete(settings);
 }
 
-static void add_backend(cli_text *page, const cli_report *report) {
+static void add_backend(ane_text *page, const cli_report *report) {
     const ane_session_info *info = ane_session_describe(ane_model_session(report->model));
     const char *keys = "backend|fallback|kernels|threads|us_per_step|skipped_steps|best_epoch",
                *key;
     if (info->half_precision)
         keys = cli_format(
             "%s|route|rung|weights|loss_scale|compiles|cache_hits|evaluations|"
-            "device_share|host_us_per_step|device_us_per_step",
+            "programs_per_step|host_bytes_per_step|host_us_per_step|device_us_per_step",
             keys);
-    cli_add(page,
-            "<section><h2>Backend</h2><p>What really ran the steps</p><table class=\"list\">\n");
+    ane_text_printf(
+        page, "<section><h2>Backend</h2><p>What really ran the steps</p><table class=\"list\">\n");
     for (int i = 0; (key = cli_word(keys, i)); i++)
         add_row(page, key, cJSON_GetObjectItem(report->summary, key));
-    cli_add(page, "</table></section>\n");
+    ane_text_printf(page, "</table></section>\n");
 }
 
 static const char *last_name(const char *path) {
@@ -172,32 +170,33 @@ static const char *last_name(const char *path) {
     return cli_format("%.*s", (int)(end - start), path + start);
 }
 
-static void add_head(cli_text *page, const cli_report *report) {
+static void add_head(ane_text *page, const cli_report *report) {
     const char *name = cli_html(last_name(report->folder));
     const ane_session_info *info = ane_session_describe(ane_model_session(report->model));
-    cli_add(page,
-            "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
-            "<meta name=\"viewport\" content=\"width=device-width,initial-scale=1\">\n"
-            "<meta http-equiv=\"Content-Security-Policy\" "
-            "content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">\n");
-    cli_add(page, "<title>%s: ane-train report</title>\n<style>\n%s</style></head><body>\n", name,
-            style);
-    cli_add(page, "<header><h1>%s</h1><p>%s, trained on %s with %s</p></header>\n", name,
-            cli_html(cli_settings.config.model), cli_html(last_name(cli_settings.data)),
-            cli_describe_backend(info));
+    ane_text_printf(page,
+                    "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
+                    "<meta name=\"viewport\" content=\"width=device-width,initial-scale=1\">\n"
+                    "<meta http-equiv=\"Content-Security-Policy\" "
+                    "content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">\n");
+    ane_text_printf(page, "<title>%s: ane-train report</title>\n<style>\n%s</style></head><body>\n",
+                    name, style);
+    ane_text_printf(page, "<header><h1>%s</h1><p>%s, trained on %s with %s</p></header>\n", name,
+                    cli_html(cli_settings.config.model), cli_html(last_name(cli_settings.data)),
+                    cli_describe_backend(info));
 }
 
 cli_status cli_report_write(const cli_report *report) {
-    cli_text page = {0};
+    ane_text page = {0};
     add_head(&page, report);
     add_tiles(&page, report);
-    cli_add(&page, "<main>\n");
+    ane_text_printf(&page, "<main>\n");
     cli_report_add_curves(&page, report);
     cli_status status = cli_report_add_results(&page, report);
     add_settings(&page);
     add_backend(&page, report);
-    cli_add(&page, "</main>\n<footer>ane-train %s</footer></body></html>\n", ane_version());
-    if (!status) status = cli_replace_file(cli_join(report->folder, CLI_REPORT_FILE), &page);
+    ane_text_printf(&page, "</main>\n<footer>ane-train %s</footer></body></html>\n", ane_version());
+    const char *path = cli_join(report->folder, CLI_REPORT_FILE), *html = cli_string(&page);
+    if (!status) status = cli_check(ane_file_replace(path, html, page.length));
     free(page.data);
     return status;
 }

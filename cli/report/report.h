@@ -1,26 +1,25 @@
-// A run's report.html: one file, with no script, that loads nothing.
+// A run's report.html, which is one file that has no script and loads nothing.
 #pragma once
 
-#include "cli/support/breakdown.h"
 #include "cli/support/output.h"
+#include "cli/support/samples.h"
 
 typedef struct {
     const char *folder;
     ane_model *model;
-    const cJSON *summary;   // As `train --json` prints it.
-    const ane_data *data;   // What the breakdown is of.
-    const char *data_name;  // "test", "validation" or "training".
-    const cli_breakdown *breakdown;
+    ane_task task;
+    const cJSON *summary;        // This is what `train --json` prints.
+    const ane_data *data;        // The report shows the model's results on this data.
+    const char *data_name;       // This is "test", "validation" or "training".
+    const ane_metrics *metrics;  // These are measured on `data`, and are NULL for text.
 } cli_report;
 
 cli_status cli_report_write(const cli_report *report);
 
-// The rest is shared by the report's parts.
+// The rest is shared by the files of this folder.
 
-// A user's text, safe in an element or in a quoted attribute. It lives until the program ends.
+// Escapes a user's text for an element or a quoted attribute, and returns a kept string.
 const char *cli_html(const char *text);
-// NaN if the summary has no such number.
-double cli_report_number(const cli_report *report, const char *key);
-void cli_report_add_curves(cli_text *page, const cli_report *report);
-void cli_report_add_scatter(cli_text *page, const cli_report *report);
-cli_status cli_report_add_results(cli_text *page, const cli_report *report);
+void cli_report_add_curves(ane_text *page, const cli_report *report);
+cli_status cli_report_add_scatter(ane_text *page, const cli_report *report);
+cli_status cli_report_add_results(ane_text *page, const cli_report *report);

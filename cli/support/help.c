@@ -4,7 +4,8 @@
 
 enum { PAGE_WIDTH = 80, DESCRIPTION_COLUMN = 28 };
 
-// These may be in force while they are described, so their values are not their defaults.
+// Says whether every command takes this option. Such an option, like --json, may be in force while
+// the help is printed, so its value is not its default.
 static bool is_common(const cli_option *option) {
     for (const cli_option *each = cli_common_options.options; each->name; each++)
         if (each == option) return true;
@@ -23,7 +24,7 @@ const char *cli_option_description(const cli_option *option) {
     return shown ? cli_format("%s (default: %s)", option->help, value) : option->help;
 }
 
-// Prints from `column`, where the cursor is, and starts each further line there too.
+// Prints text from `column`, where the cursor already is, and starts each further line there too.
 static void print_wrapped(const char *text, int column) {
     for (int at = column; *text;) {
         int length = (int)strcspn(text, " ");
@@ -98,7 +99,7 @@ void cli_visit_commands(const cli_command *command, const char *title, cli_comma
         cli_visit_commands(*each, cli_format("%s %s", title, (*each)->name), visit, context);
 }
 
-void cli_print_document(cli_text *text, cJSON *result) {
+void cli_print_document(ane_text *text, cJSON *result) {
     const char *document = cli_keep(text);
     cli_json_text(result, "text", document);
     if (!cli_output.json) cli_print("%s", document);

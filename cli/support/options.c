@@ -3,7 +3,8 @@
 
 #include <string.h>
 
-static bool help;  // main.c looks for it before parsing; it is here to be listed.
+// main.c looks for --help before parsing. This target exists only so that the table can list it.
+static bool help;
 
 const cli_group cli_common_options = {
     "Output",
@@ -19,7 +20,7 @@ const cli_group cli_common_options = {
 };
 
 const cli_command *cli_find_subcommand(const cli_command *command, const char *name) {
-    for (size_t i = 0; i < CLI_COUNT(command->subcommands); i++)
+    for (size_t i = 0; i < ANE_LENGTH(command->subcommands); i++)
         if (command->subcommands[i] && strcmp(command->subcommands[i]->name, name) == 0)
             return command->subcommands[i];
     return NULL;
@@ -32,8 +33,8 @@ const cli_option *cli_find_option(const cli_command *command, const char *name) 
     return NULL;
 }
 
-// What other tools call the same settings.
-static const char *usual_name(const char *name) {
+// Translates another tool's name for a setting into ours, and leaves any other name as it is.
+static const char *our_name(const char *name) {
     static const char *const names[][2] = {
         {"learning-rate", "lr"},
         {"learningrate", "lr"},
@@ -52,13 +53,13 @@ static const char *usual_name(const char *name) {
         {"force", "overwrite"},
         {"early-stopping", "patience"},
     };
-    for (size_t i = 0; i < CLI_COUNT(names); i++)
+    for (size_t i = 0; i < ANE_LENGTH(names); i++)
         if (cli_same_name(names[i][0], name)) return names[i][1];
     return name;
 }
 
 const cli_option *cli_nearest_option(const cli_command *command, const char *name) {
-    cli_guess guess = {.typed = usual_name(name)};
+    cli_guess guess = {.typed = our_name(name)};
     const cli_option *nearest = NULL;
     CLI_EACH_OPTION(option, command) {
         if (!option->hidden && cli_guess_offer(&guess, option->name)) nearest = option;
@@ -67,7 +68,7 @@ const cli_option *cli_nearest_option(const cli_command *command, const char *nam
 }
 
 typedef struct {
-    cli_command command;  // With the common options added.
+    cli_command command;  // This copy has the common options added.
     const char *title;
     int count, next;
     char **arguments;
@@ -82,7 +83,8 @@ static cli_status fail_unknown(const parser *p, const char *argument, const char
                      negated && near->type == CLI_FLAG ? "no-" : "", near->name);
 }
 
-// Whether an argument is one of the command's flags, and so not the value of the flag before it.
+// Says whether an argument is one of the command's flags, and so not the value of the flag before
+// it.
 static bool is_flag(const parser *p, const char *argument) {
     return strncmp(argument, "--", 2) == 0 && cli_find_option(&p->command, argument + 2);
 }

@@ -5,49 +5,51 @@
 #include <stdbool.h>
 
 #include "cli/support/output.h"
+#include "cli/support/spelling.h"
 
-// Each says what an option's `target` points to.
+// Each comment gives the type that an option's `target` points to.
 typedef enum {
-    CLI_FLAG,    // bool. --no-NAME clears it.
-    CLI_INT,     // int
-    CLI_INT64,   // int64_t
-    CLI_SEED,    // uint64_t
-    CLI_FLOAT,   // float. If `value` ends in "|auto", that word gives ANE_AUTO.
-    CLI_CHOICE,  // An int or an enum: the position of the word in `value`, such as "sgd|adam".
-    CLI_TEXT,    // const char *
-    CLI_PATH,    // const char *. Completes as a file, or as a word of `value`: "sample|PATH".
-    CLI_LIST,    // const char *. May be repeated, and is joined by commas.
+    CLI_FLAG,    // A bool, which --no-NAME clears.
+    CLI_INT,     // An int.
+    CLI_INT64,   // An int64_t.
+    CLI_SEED,    // A uint64_t.
+    CLI_FLOAT,   // A float. If `value` ends in "|auto", that word stores ANE_AUTO.
+    CLI_CHOICE,  // An int or an enum, which gets the word's position in a `value` like "sgd|adam".
+    CLI_TEXT,    // A const char *.
+    CLI_PATH,    // A const char *: a file, or a lower-case word of a `value` like "sample|PATH".
+    CLI_LIST,    // A const char *. The option may be repeated, and its values are joined by commas.
 } cli_type;
 
 typedef struct {
-    const char *name;  // Without the dashes.
+    const char *name;  // The name has no leading dashes.
     cli_type type;
-    void *target;       // Static storage that holds the default, which --help shows unless it is 0.
-    const char *value;  // What follows the flag in --help, such as "N". NULL for a CLI_FLAG.
-    const char *help;   // One phrase, with no full stop.
-    double least, most;  // Of a number. A `most` of 0 means no limit.
-    bool hidden;         // From --help, the man page, completion and config files.
+    void *target;        // This static variable starts as the default, which --help shows unless 0.
+    const char *value;   // This follows the flag in --help, as "N" does. A CLI_FLAG has none.
+    const char *help;    // This is one phrase, with no full stop.
+    double least, most;  // These limit a number. A `most` of 0 means no limit.
+    bool hidden;         // --help, the man page, completion and config files leave the option out.
 } cli_option;
 
 typedef struct {
     const char *title;
-    const cli_option *options;  // Ends with {0}.
+    const cli_option *options;  // The list ends with {0}.
 } cli_group;
 
 typedef struct {
-    int count;  // Of operands: the arguments that are not options.
+    int count;  // This counts the operands, which are the arguments that are not options.
     char **operands;
-    cJSON *result;  // The object that --json prints. A failure adds "error" to it.
+    cJSON *result;  // --json prints this object. A failure adds "error" to it.
 } cli_call;
 
+// Every field but `name` and `summary` may be left out.
 typedef struct cli_command {
     const char *name;
-    const char *operands;  // Such as "RUN FILE..." or "[RUN]". The parser checks their number.
-    const char *summary;   // One phrase, with no full stop.
-    const char *details;   // Sentences for --help. May be NULL, as may all below.
-    const char *examples;  // Whole command lines, separated by newlines.
+    const char *operands;  // The parser checks their number against a list like "RUN FILE...".
+    const char *summary;   // This is one phrase, with no full stop.
+    const char *details;   // --help shows these sentences after the summary.
+    const char *examples;  // These are whole command lines, separated by newlines.
     const cli_group *groups[12];
-    void (*set_defaults)(void);  // Where they differ from those in the shared tables.
+    void (*set_defaults)(void);  // This changes the shared options' defaults for this command.
     cli_status (*run)(const cli_call *call);
     const struct cli_command *subcommands[16];
     bool hidden;
@@ -63,19 +65,20 @@ extern const cli_group cli_common_options;  // Every command takes these without
 // Fills the options' targets and `call`. `title` is how the command is typed: "ane-train mil emit".
 cli_status cli_parse(const cli_command *command, const char *title, int count, char **arguments,
                      cli_call *call);
-// Whether a flag or a config file set the option that has this target.
+// Says whether a flag or a config file set the option that has this target.
 bool cli_given(const void *target);
 
 const cli_command *cli_find_subcommand(const cli_command *command, const char *name);
-// Letter case is ignored, and an underscore stands for a dash. NULL if there is none.
+// Finds an option by cli_same_name(), or returns NULL.
 const cli_option *cli_find_option(const cli_command *command, const char *name);
-// The option that a mistyped name is closest to. NULL if none is close.
+// Returns the option that a mistyped name is closest to, or NULL if none is close.
 const cli_option *cli_nearest_option(const cli_command *command, const char *name);
 // Stores a value. Returns NULL, or what is wrong with it, worded to follow the option's name.
 const char *cli_option_set(const cli_option *option, const char *text);
-// The value, as cli_option_set() reads it. NULL for text that is not set.
+// Returns the value in the form that cli_option_set() reads, or NULL for a text that is not set.
 const char *cli_option_text(const cli_option *option);
-// The word at `index` in a list such as "sgd|adam". NULL past the last one.
+// Returns the word at `index` in a list such as "sgd|adam", or NULL past the last one.
 const char *cli_word(const char *words, int index);
-// A word in lower case stands for itself, and one in upper case for what the user supplies.
+// Says whether a word of a `value` is in lower case. Such a word stands for itself,
+// and one in upper case for what the user supplies.
 bool cli_is_keyword(const char *word);

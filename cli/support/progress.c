@@ -61,7 +61,7 @@ void cli_progress_show(cli_progress *display, const ane_progress *progress, doub
         display->loss += (step->loss - display->loss) / display->averaged;
         display->accuracy += (step->accuracy - display->accuracy) / display->averaged;
     }
-    // Epochs of a small table pass by the thousand.
+    // A small table goes through thousands of epochs a second, so later epochs are shown by time.
     bool epoch_due = step->epoch <= EPOCHS_ALWAYS_SHOWN || progress->finished ||
                      now - display->epoch_shown >= epoch_interval;
     if (step->ends_epoch && epoch_due) {

@@ -1,4 +1,4 @@
-// How far a run is: a bar on a terminal, plain lines elsewhere, and a line for each epoch.
+// Shows how far a run is: as a bar on a terminal or as plain lines elsewhere, and a line an epoch.
 #pragma once
 
 #include "cli/support/output.h"
@@ -7,15 +7,15 @@ typedef struct {
     ane_task task;
     bool has_bar;
     int64_t first_step;
-    double started, shown, epoch_shown;  // Times.
-    double loss, accuracy;               // Averages over recent steps.
+    double started, shown, epoch_shown;  // These are times from cli_now().
+    double loss, accuracy;               // These are means over the last `averaged` steps.
     int averaged;
 } cli_progress;
 
 void cli_progress_start(cli_progress *display, const ane_progress *progress, ane_task task);
 void cli_progress_show(cli_progress *display, const ane_progress *progress, double now);
 
-// Such as "Test: loss 0.0712  accuracy 97.81%  (10,000 samples)".
+// Prints a line such as "Test: loss 0.0712  accuracy 97.81%  (10,000 samples)".
 void cli_print_score(const char *title, const ane_score *score, ane_task task);
 // Adds PREFIXloss, PREFIXaccuracy and PREFIXrmse, as null where `score` or the task has none.
 void cli_json_score(cJSON *object, const char *prefix, const ane_score *score, ane_task task);

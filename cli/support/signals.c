@@ -8,7 +8,8 @@
 #include "cli/support/text.h"
 
 static const int stopping[] = {SIGINT, SIGTERM, SIGHUP};
-static atomic_llong requested_at;  // In milliseconds. 0 until then.
+// This is the time of the first request to stop, in milliseconds, or 0 if there has been none.
+static atomic_llong requested_at;
 
 static void request_stop(int number) {
     struct timespec clock;
@@ -23,20 +24,20 @@ static void request_stop(int number) {
 static void mask(int how) {
     sigset_t set;
     sigemptyset(&set);
-    for (size_t i = 0; i < CLI_COUNT(stopping); i++) sigaddset(&set, stopping[i]);
+    for (size_t i = 0; i < ANE_LENGTH(stopping); i++) sigaddset(&set, stopping[i]);
     pthread_sigmask(how, &set, NULL);
 }
 
 void cli_signals_catch(void) {
     struct sigaction action = {.sa_handler = request_stop, .sa_flags = SA_RESTART};
     sigemptyset(&action.sa_mask);
-    for (size_t i = 0; i < CLI_COUNT(stopping); i++) {
+    for (size_t i = 0; i < ANE_LENGTH(stopping); i++) {
         struct sigaction before;
         sigaction(stopping[i], NULL, &before);
         bool under_nohup = stopping[i] == SIGHUP && before.sa_handler == SIG_IGN;
         if (!under_nohup) sigaction(stopping[i], &action, NULL);
     }
-    signal(SIGPIPE, SIG_IGN);  // A run outlives whatever reads its progress.
+    signal(SIGPIPE, SIG_IGN);  // The run goes on if the reader of its progress exits.
     mask(SIG_UNBLOCK);
 }
 

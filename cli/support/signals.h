@@ -6,5 +6,5 @@
 // From now on Ctrl-C, SIGTERM and SIGHUP only ask for a stop. Asking again ends the process.
 void cli_signals_catch(void);
 bool cli_stop_requested(void);
-// Has those signals wait for the next cli_signals_catch(), even across an exec.
+// Blocks those signals until the next cli_signals_catch(), even across an exec.
 void cli_signals_hold(void);

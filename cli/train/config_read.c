@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
-#include "cli/support/files.h"
+#include "cli/support/paths.h"
 #include "cli/train/config_file.h"
 
 enum { LARGEST_CONFIG = 1 << 20 };
@@ -12,39 +12,9 @@ enum { LARGEST_CONFIG = 1 << 20 };
 typedef struct {
     const char *path, *text, *at;
     bool note_changes;
-    bool length_given;  // --epochs and --steps are one setting, as far as what wins goes.
-    cJSON *seen;        // The keys so far.
+    bool length_given;  // --epochs or --steps was given. Either overrides both keys in the file.
+    cJSON *seen;        // This object has the keys that were read so far.
 } reader;
-
-static void decode_utf16(const uint8_t *bytes, size_t size, bool big_endian, cli_text *out) {
-    uint32_t high = 0;
-    for (size_t i = 0; i + 1 < size; i += 2) {
-        uint32_t unit = (uint32_t)bytes[i + !big_endian] << 8 | bytes[i + big_endian];
-        if (unit >> 10 == 0x36)
-            high = unit & 0x3ff;
-        else
-            cli_add_character(out,
-                              unit >> 10 == 0x37 ? 0x10000 + (high << 10) + (unit & 0x3ff) : unit);
-    }
-}
-
-// Gives UTF-8 without a byte-order mark. A byte that is not UTF-8 is taken as Latin-1.
-static const char *decode(const cli_text *file) {
-    const uint8_t *bytes = (const uint8_t *)file->data;
-    bool big_endian = file->length > 1 && (bytes[0] == 0xfe || !bytes[0]);
-    bool little_endian = file->length > 1 && (bytes[0] == 0xff || !bytes[1]);
-    cli_text text = {0};
-    if (big_endian || little_endian) {
-        decode_utf16(bytes, file->length, big_endian, &text);
-    } else {
-        for (const char *at = file->data; *at;) {
-            uint32_t code = cli_next_character(&at);
-            cli_add_character(&text, code >= CLI_BROKEN ? code - CLI_BROKEN : code);
-        }
-    }
-    const char *decoded = cli_keep(&text);
-    return strncmp(decoded, "\xef\xbb\xbf", 3) == 0 ? decoded + 3 : decoded;
-}
 
 static cli_status fail_at(const reader *r, const char *place, const char *problem) {
     int line = 1, column = 1;
@@ -79,7 +49,7 @@ static void skip_blanks(reader *r) {
             r->at = comment_end + 2;
         else if (*r->at == '#' || strncmp(r->at, "//", 2) == 0)
             r->at += strcspn(r->at, "\r\n");
-        else if (strncmp(r->at, "\xc2\xa0", 2) == 0)  // A no-break space, pasted from a web page.
+        else if (strncmp(r->at, "\xc2\xa0", 2) == 0)  // Web pages paste in no-break spaces.
             r->at += 2;
         else
             return;
@@ -137,10 +107,10 @@ static cli_status read_value(reader *r, bool list_allowed, const char **out) {
 static const char *locate(const reader *r, const cli_option *option, const char *path) {
     const char *slash = strrchr(r->path, '/'), *home = getenv("HOME");
     if (home && strncmp(path, "~/", 2) == 0) return cli_join(home, path + 2);
-    if (!slash || !*path || *path == '/' || cli_exists(path) || !strcmp(option->name, "out"))
+    if (!slash || !*path || *path == '/' || ane_path_exists(path) || !strcmp(option->name, "out"))
         return path;
     const char *beside = cli_format("%.*s/%s", (int)(slash - r->path), r->path, path);
-    return cli_exists(beside) ? beside : path;
+    return ane_path_exists(beside) ? beside : path;
 }
 
 static bool is_length(const cli_option *option) {
@@ -148,7 +118,8 @@ static bool is_length(const cli_option *option) {
            option->target == &cli_settings.config.steps;
 }
 
-// A value that loses to a flag is still checked.
+// Sets the option from the file, unless a flag has set it. In that case the value is only checked,
+// by parsing it into a scratch variable. Returns NULL, or what is wrong with the value.
 static const char *apply(const reader *r, const cli_option *option, const char *value) {
     if (option->type == CLI_PATH) value = locate(r, option, value);
     if (!(is_length(option) ? r->length_given : cli_given(option->target)))
@@ -157,13 +128,13 @@ static const char *apply(const reader *r, const cli_option *option, const char *
         const char *text;
         uint64_t number;
     } scratch;
-    cli_option loser = *option;
-    loser.target = &scratch;
+    cli_option overridden = *option;
+    overridden.target = &scratch;
     scratch.text = "";
-    const char *problem = cli_option_set(&loser, value);
+    const char *problem = cli_option_set(&overridden, value);
     if (problem || !r->note_changes || option->type == CLI_PATH || !cli_given(option->target))
         return problem;
-    const char *before = cli_option_text(&loser), *now = cli_option_text(option);
+    const char *before = cli_option_text(&overridden), *now = cli_option_text(option);
     if (strcmp(before, now) != 0)
         cli_note("--%s was %s, and is now %s", option->name, cli_safe(before), cli_safe(now));
     return NULL;
@@ -210,10 +181,10 @@ static cli_status read_member(reader *r) {
     place = r->at;
     CLI_TRY(read_value(r, option->type == CLI_LIST, &value));
     if (!value) return CLI_DONE;
-    bool lost = cli_given(option->target);
+    bool overridden = cli_given(option->target);
     const char *problem = apply(r, option, value);
     if (problem) return fail_at(r, place, cli_format("\"%s\" %s", cli_safe(key), problem));
-    if (negated && !lost) *(bool *)option->target = !*(bool *)option->target;
+    if (negated && !overridden) *(bool *)option->target = !*(bool *)option->target;
     return CLI_DONE;
 }
 
@@ -227,10 +198,10 @@ static cli_status read_object(reader *r) {
 }
 
 cli_status cli_config_read(const char *path, bool note_changes) {
-    cli_text file;
-    cli_status status = cli_read_file(path, LARGEST_CONFIG, &file);
+    ane_text file = {0};
+    cli_status status = cli_check(ane_file_read_text(path, LARGEST_CONFIG, &file));
     if (!status) {
-        const char *text = decode(&file);
+        const char *text = cli_string(&file);
         const ane_config *config = &cli_settings.config;
         reader r = {.path = path,
                     .text = text,

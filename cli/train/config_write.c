@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
-#include "cli/support/files.h"
+#include "cli/support/paths.h"
 #include "cli/train/config_file.h"
 
 const char *cli_config_key(const cli_option *option) {
@@ -13,7 +13,7 @@ const char *cli_config_key(const cli_option *option) {
 
 static bool is_saved(const cli_option *option) {
     static const char *const left_out[] = {"config", "out", "resume", "overwrite"};
-    for (size_t i = 0; i < CLI_COUNT(left_out); i++)
+    for (size_t i = 0; i < ANE_LENGTH(left_out); i++)
         if (strcmp(option->name, left_out[i]) == 0) return false;
     const ane_config *config = &cli_settings.config;
     if (option->target == &config->epochs) return !config->steps;
@@ -21,13 +21,14 @@ static bool is_saved(const cli_option *option) {
     return !option->hidden && cli_option_text(option);
 }
 
-// A word such as "sample" means the built-in data even beside a file of that name.
+// Says whether a value is the path of a file. A keyword such as "sample" never is, even if a file
+// has that name. A label is a path only if it names an array of targets.
 static bool names_file(const cli_option *option, const char *value) {
     const char *word;
     for (int i = 0; (word = cli_word(option->value, i)); i++)
         if (cli_is_keyword(word) && strcmp(word, value) == 0) return false;
     bool names_array = strstr(option->name, "label") && strpbrk(value, "./-");
-    return (option->type == CLI_PATH || names_array) && cli_exists(value);
+    return (option->type == CLI_PATH || names_array) && ane_path_exists(value);
 }
 
 static cJSON *value_of(const cli_option *option) {
@@ -38,9 +39,15 @@ static cJSON *value_of(const cli_option *option) {
         case CLI_INT64:
         case CLI_FLOAT:
             return strcmp(text, "auto") == 0 ? cJSON_CreateString(text) : cJSON_CreateRaw(text);
-        default:  // A seed too: most readers of JSON would round a large one.
-            return cJSON_CreateString(names_file(option, text) ? cli_absolute(text) : text);
+        case CLI_SEED:  // A seed is a string, because most readers of JSON would round a large one.
+        case CLI_CHOICE:
+        case CLI_LIST: return cJSON_CreateString(text);
+        case CLI_TEXT:
+        case CLI_PATH:
+            if (names_file(option, text)) text = cli_keep_string(ane_path_absolute(text));
+            return cJSON_CreateString(text);
     }
+    return NULL;
 }
 
 cJSON *cli_config_json(void) {
@@ -55,10 +62,8 @@ cJSON *cli_config_json(void) {
 cli_status cli_config_write(const char *path) {
     cJSON *json = cli_config_json();
     char *printed = cli_json_print(json, true);
-    cli_text text = {0};
-    cli_add(&text, "%s\n", printed);
-    cli_status status = cli_replace_file(path, &text);
-    free(text.data);
+    const char *text = cli_format("%s\n", printed);
+    cli_status status = cli_check(ane_file_replace(path, text, strlen(text)));
     free(printed);
     cJSON_Delete(json);
     return status;

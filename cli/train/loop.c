@@ -1,7 +1,8 @@
-// What happens between steps. A step may take 50 us, so most of them only add a line to a buffer.
+// The work between steps: logging, showing progress and saving checkpoints. A step may take only
+// 50 us, so after most steps this just adds a line to a buffer.
 #include <math.h>
 
-#include "cli/support/files.h"
+#include "cli/support/paths.h"
 #include "cli/support/signals.h"
 #include "cli/train/run_folder.h"
 #include "cli/train/train.h"
@@ -9,7 +10,7 @@
 static const double checkpoint_interval = 30, flush_interval = 0.5;
 
 cli_status cli_train_checkpoint(cli_train *train) {
-    CLI_TRY(cli_metrics_flush(&train->metrics, true));
+    CLI_TRY(cli_metrics_file_flush(&train->metrics, true));
     cli_mark mark = cli_kept_mark();
     ane_trainer *trainer = train->training.trainer;
     ane_status status = ane_trainer_save(trainer, cli_join(train->folder, CLI_CHECKPOINT_FILE));
@@ -32,31 +33,31 @@ static bool checkpoint_is_due(const cli_train *train, const ane_step *step, doub
 static bool after_step(void *context, const ane_progress *progress) {
     cli_train *train = context;
     double now = cli_now();
-    cli_metrics_add(&train->metrics, progress, train->task);
+    cli_metrics_file_add(&train->metrics, progress, train->task);
     if (train->first_loss == 0 && !progress->step->skipped)
         train->first_loss = progress->step->loss;
     cli_progress_show(&train->display, progress, now);
     if (now - train->flushed_at >= flush_interval) {
-        train->failure = cli_metrics_flush(&train->metrics, false);
+        train->failure = cli_metrics_file_flush(&train->metrics, false);
         train->flushed_at = now;
     }
     return !train->failure && !cli_stop_requested() &&
            !checkpoint_is_due(train, progress->step, now);
 }
 
-cli_status cli_train_fit(cli_train *train, ane_status *library) {
+cli_status cli_train_fit(cli_train *train, ane_status *fit_status) {
     ane_trainer *trainer = train->training.trainer;
     cli_progress_start(&train->display, ane_trainer_progress(trainer), train->task);
     train->saved_at = train->flushed_at = cli_now();
     for (;;) {
-        *library = ane_trainer_fit(trainer, train->training.validation, after_step, train);
+        *fit_status = ane_trainer_fit(trainer, train->training.validation, after_step, train);
         const ane_progress *progress = ane_trainer_progress(trainer);
-        // A step may be done though the validation after it failed.
-        cli_metrics_add(&train->metrics, progress, train->task);
+        // If a validation failed, the step before it was completed but has not been logged.
+        cli_metrics_file_add(&train->metrics, progress, train->task);
         if (train->failure) return train->failure;
-        if (*library || progress->finished || cli_stop_requested()) break;
+        if (*fit_status || progress->finished || cli_stop_requested()) break;
         CLI_TRY(cli_train_checkpoint(train));
     }
     cli_bar_erase();
-    return cli_metrics_flush(&train->metrics, false);
+    return cli_metrics_file_flush(&train->metrics, false);
 }

@@ -9,28 +9,21 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/support/files.h"
+#include "cli/support/paths.h"
 
-double cli_metrics_value(const char *line, const char *key) {
-    size_t length = strlen(key);
-    for (const char *at = line; (at = strstr(at, key)); at++) {
-        if (at == line || at[-1] != '"' || at[length] != '"' || at[length + 1] != ':') continue;
-        char *end;
-        double value = strtod(at + length + 2, &end);
-        return end == at + length + 2 ? NAN : value;
-    }
-    return NAN;
-}
-
-static void measure_up_to(cli_metrics *metrics, int64_t step) {
+// Sets metrics->size to the length of the lines up to `step`.
+static void measure_up_to(cli_metrics_file *metrics, int64_t step) {
     FILE *file = fopen(metrics->path, "r");
     if (!file) return;
     char *line = NULL;
     size_t capacity = 0;
     for (ssize_t length; (length = getline(&line, &capacity, file)) > 0; metrics->size += length) {
-        double logged = cli_metrics_value(line, "step");
+        cJSON *entry = cJSON_Parse(line);
+        double logged = cli_json_number(entry, "step");
+        bool validated = cJSON_HasObjectItem(entry, "validation_loss");
+        cJSON_Delete(entry);
         if (line[length - 1] != '\n' || !(logged <= (double)step)) break;
-        metrics->awaits_validation = logged == (double)step && !strstr(line, "validation");
+        metrics->awaits_validation = logged == (double)step && !validated;
     }
     free(line);
     fclose(file);
@@ -41,39 +34,41 @@ static cli_status fail_writing(const char *path) {
     return cli_fail("cannot write %s: %s", cli_safe(path), cause);
 }
 
-cli_status cli_metrics_open(cli_metrics *metrics, const char *path, const ane_progress *progress) {
+cli_status cli_metrics_file_open(cli_metrics_file *metrics, const char *path,
+                                 const ane_progress *progress) {
     int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
     if (file < 0) return fail_writing(path);
-    *metrics =
-        (cli_metrics){path, file, .step = progress->step->step, .seconds = progress->train_seconds};
+    *metrics = (cli_metrics_file){path, file, .step = progress->step->step,
+                                  .seconds = progress->train_seconds};
     measure_up_to(metrics, metrics->step);
     return ftruncate(file, metrics->size) == 0 ? CLI_DONE : fail_writing(path);
 }
 
-static void add_number(cli_text *line, const char *key, double value) {
+static void add_number(ane_text *line, const char *key, double value) {
     if (isfinite(value))
-        cli_add(line, ",\"%s\":%.7g", key, value);
+        ane_text_printf(line, ",\"%s\":%.7g", key, value);
     else
-        cli_add(line, ",\"%s\":null", key);
+        ane_text_printf(line, ",\"%s\":null", key);
 }
 
-static void add_step(cli_metrics *metrics, const ane_progress *progress, bool numbers) {
+static void add_step(cli_metrics_file *metrics, const ane_progress *progress, bool numbers) {
     const ane_step *step = progress->step;
-    cli_text *line = &metrics->pending;
-    cli_add(line, "{\"step\":%" PRId64 ",\"epoch\":%d", step->step, step->epoch);
+    ane_text *line = &metrics->pending;
+    ane_text_printf(line, "{\"step\":%" PRId64 ",\"epoch\":%d", step->step, step->epoch);
     add_number(line, "loss", step->loss);
     if (!numbers) add_number(line, "accuracy", step->accuracy);
     add_number(line, "lr", step->lr);
-    cli_add(line, ",\"us\":%lld", llround((progress->train_seconds - metrics->seconds) * 1e6));
+    ane_text_printf(line, ",\"us\":%lld",
+                    llround((progress->train_seconds - metrics->seconds) * 1e6));
     if (strcmp(step->backend, "cpu") != 0) add_number(line, "loss_scale", step->loss_scale);
-    if (step->skipped) cli_add(line, ",\"skipped\":true");
+    if (step->skipped) ane_text_printf(line, ",\"skipped\":true");
     if (step->ends_epoch) add_number(line, "epoch_loss", progress->epoch_loss);
     if (step->ends_epoch && !numbers) add_number(line, "epoch_accuracy", progress->epoch_accuracy);
     metrics->step = step->step;
     metrics->seconds = progress->train_seconds;
 }
 
-void cli_metrics_add(cli_metrics *metrics, const ane_progress *progress, ane_task task) {
+void cli_metrics_file_add(cli_metrics_file *metrics, const ane_progress *progress, ane_task task) {
     static const char ending[] = "}\n";
     if (!metrics->path) return;
     const ane_score *validation = progress->step->ends_epoch ? progress->validation : NULL;
@@ -81,7 +76,7 @@ void cli_metrics_add(cli_metrics *metrics, const ane_progress *progress, ane_tas
     if (progress->step->step > metrics->step)
         add_step(metrics, progress, numbers);
     else if (validation && metrics->awaits_validation)
-        metrics->size -= (int64_t)strlen(ending);  // Reopens the file's last line.
+        metrics->size -= (int64_t)strlen(ending);  // The validation goes in the last line.
     else
         return;
     metrics->awaits_validation = false;
@@ -90,13 +85,13 @@ void cli_metrics_add(cli_metrics *metrics, const ane_progress *progress, ane_tas
         add_number(&metrics->pending, numbers ? "validation_rmse" : "validation_accuracy",
                    numbers ? validation->rmse : validation->accuracy);
     }
-    cli_append(&metrics->pending, ending, strlen(ending));
+    ane_text_append(&metrics->pending, ending, strlen(ending));
 }
 
-cli_status cli_metrics_flush(cli_metrics *metrics, bool durable) {
+cli_status cli_metrics_file_flush(cli_metrics_file *metrics, bool durable) {
     if (!metrics->path) return CLI_DONE;
     if (lseek(metrics->file, metrics->size, SEEK_SET) >= 0 &&
-        cli_write_all(metrics->file, metrics->pending.data, metrics->pending.length) &&
+        ane_file_write_all(metrics->file, cli_string(&metrics->pending), metrics->pending.length) &&
         (!durable || fsync(metrics->file) == 0)) {
         metrics->size += (int64_t)metrics->pending.length;
         metrics->pending.length = 0;
@@ -105,12 +100,12 @@ cli_status cli_metrics_flush(cli_metrics *metrics, bool durable) {
     cli_status status = fail_writing(metrics->path);
     if (ftruncate(metrics->file, metrics->size) != 0)
         cli_warn("its last line may be cut short, until the run is resumed");
-    cli_metrics_close(metrics);
+    cli_metrics_file_close(metrics);
     return status;
 }
 
-void cli_metrics_close(cli_metrics *metrics) {
+void cli_metrics_file_close(cli_metrics_file *metrics) {
     if (metrics->path) close(metrics->file);
     free(metrics->pending.data);
-    *metrics = (cli_metrics){0};
+    *metrics = (cli_metrics_file){0};
 }

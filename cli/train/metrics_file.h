@@ -1,25 +1,24 @@
-// A run's metrics.jsonl: one line for each step.
+// A run's metrics.jsonl, which has one line for each step.
 #pragma once
 
 #include "cli/support/output.h"
 
 typedef struct {
-    const char *path;  // NULL while closed.
+    const char *path;  // This is NULL while the file is closed.
     int file;
-    cli_text pending;
-    int64_t size;            // Of the whole lines that are in the file.
-    int64_t step;            // Of the latest line.
-    double seconds;          // Of training, up to that line.
-    bool awaits_validation;  // The run stopped after that step, and perhaps before its validation.
-} cli_metrics;
+    ane_text pending;        // These lines have not been written yet.
+    int64_t size;            // This many bytes of the file hold whole lines.
+    int64_t step;            // The latest line is of this step.
+    double seconds;          // Training had taken this long at that step.
+    bool awaits_validation;  // The file's last line has no validation, which may yet come.
+} cli_metrics_file;
 
-// Cuts the file back to the trainer's step, since a killed run may have logged further.
-cli_status cli_metrics_open(cli_metrics *metrics, const char *path, const ane_progress *progress);
-// Adds a line, unless the step has one.
-void cli_metrics_add(cli_metrics *metrics, const ane_progress *progress, ane_task task);
-// With `durable`, the lines reach the disk, so that no checkpoint is ahead of them.
-cli_status cli_metrics_flush(cli_metrics *metrics, bool durable);
-void cli_metrics_close(cli_metrics *metrics);
-
-// The number under `key` in one line, or NaN. Far quicker than parsing a long run's lines.
-double cli_metrics_value(const char *line, const char *key);
+// Opens the file and cuts it back to the trainer's step, since a killed run may have logged more.
+cli_status cli_metrics_file_open(cli_metrics_file *metrics, const char *path,
+                                 const ane_progress *progress);
+// Adds a line for the latest step, unless it has one.
+void cli_metrics_file_add(cli_metrics_file *metrics, const ane_progress *progress, ane_task task);
+// Writes the pending lines. With `durable` they reach the disk, so that a checkpoint that is saved
+// next cannot be ahead of them.
+cli_status cli_metrics_file_flush(cli_metrics_file *metrics, bool durable);
+void cli_metrics_file_close(cli_metrics_file *metrics);

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/support/files.h"
+#include "cli/support/paths.h"
 #include "cli/support/signals.h"
 #include "cli/train/config_file.h"
 #include "cli/train/run_folder.h"
@@ -39,25 +39,30 @@ cli_totals cli_train_totals(const cli_train *train) {
     return totals;
 }
 
+// Gives the JSON that the next process gets as --carry-on: the lock's descriptor and the totals.
 static const char *describe_handover(const cli_train *train) {
     cli_totals totals = cli_train_totals(train);
     totals.restarts++;
-    cli_text text = {0};
-    cli_add(&text, "{\"lock\":%d,\"temporary\":%d", train->lock, train->temporary);
-    for (size_t i = 0; i < CLI_COUNT(totals_fields); i++)
-        cli_add(&text, ",\"%s\":%.17g", totals_fields[i].key, *total_at(&totals, i));
-    cli_add(&text, "}");
-    return cli_keep(&text);
+    cJSON *state = cJSON_CreateObject();
+    cJSON_AddNumberToObject(state, "lock", train->lock);
+    cJSON_AddNumberToObject(state, "temporary", train->temporary);
+    for (size_t i = 0; i < ANE_LENGTH(totals_fields); i++)
+        cJSON_AddNumberToObject(state, totals_fields[i].key, *total_at(&totals, i));
+    const char *text = cli_keep_string(cli_json_print(state, false));
+    cJSON_Delete(state);
+    return text;
 }
 
 cli_status cli_train_carry_on(cli_train *train, const char *handover) {
-    double lock = cli_metrics_value(handover, "lock");
+    cJSON *state = cJSON_Parse(handover);
+    double lock = cli_json_number(state, "lock");
+    train->temporary = cli_json_number(state, "temporary") == 1;
+    for (size_t i = 0; i < ANE_LENGTH(totals_fields); i++)
+        *total_at(&train->earlier, i) = cli_json_number(state, totals_fields[i].key);
+    cJSON_Delete(state);
     if (!(lock >= 0 && lock < 1e6) || fcntl((int)lock, F_SETFD, FD_CLOEXEC) != 0)
         return cli_usage("--carry-on is for ane-train's own use");
     train->lock = (int)lock;
-    train->temporary = cli_metrics_value(handover, "temporary") == 1;
-    for (size_t i = 0; i < CLI_COUNT(totals_fields); i++)
-        *total_at(&train->earlier, i) = cli_metrics_value(handover, totals_fields[i].key);
     return CLI_DONE;
 }
 
@@ -93,12 +98,12 @@ cli_status cli_train_restart(cli_train *train) {
                                cli_output.quiet ? "--quiet" : "--no-quiet",
                                cli_output.verbose ? "--verbose" : "--no-verbose",
                                NULL};
-    cli_training_close(&train->training);  // Unloads the programs and removes their folders.
+    cli_training_close(&train->training);  // This also removes the programs' folders.
     cli_signals_hold();
     if (cli_stop_requested()) return cli_fail("interrupted at step %s", cli_count(step));
     cli_bar_erase();
     fflush(NULL);
-    fcntl(train->lock, F_SETFD, 0);  // The folder stays locked throughout.
+    fcntl(train->lock, F_SETFD, 0);  // The next process inherits the lock.
     execvp(arguments[0], (char *const *)arguments);
     return cli_fail("cannot start %s again: %s", arguments[0], strerror(errno));
 }

@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "cli/support/files.h"
+#include "cli/support/paths.h"
 
-// In the order of removal: whatever a kill leaves of a run can still be resumed.
+// These are removed in this order, so that whatever a kill leaves of a run can still be resumed.
 static const char *const run_files[] = {CLI_MODEL_FILE, CLI_REPORT_FILE, CLI_METRICS_FILE,
                                         CLI_CHECKPOINT_FILE, CLI_CONFIG_FILE};
 
@@ -28,14 +28,14 @@ cli_status cli_run_lock(const char *folder, int *lock) {
 }
 
 const char *cli_run_first_file(const char *folder) {
-    for (size_t i = 0; i < CLI_COUNT(run_files); i++)
-        if (cli_exists(cli_join(folder, run_files[i]))) return run_files[i];
+    for (size_t i = 0; i < ANE_LENGTH(run_files); i++)
+        if (ane_path_exists(cli_join(folder, run_files[i]))) return run_files[i];
     return NULL;
 }
 
-// Such as "checkpoint.safetensors.4711-0.tmp".
+// Recognises the temporary file of a save, such as "checkpoint.safetensors.4711-0.tmp".
 static bool is_leftover(const char *name) {
-    for (size_t i = 0; i < CLI_COUNT(run_files); i++) {
+    for (size_t i = 0; i < ANE_LENGTH(run_files); i++) {
         size_t length = strlen(run_files[i]);
         if (strncmp(name, run_files[i], length) != 0 || name[length] != '.') continue;
         size_t digits = strspn(name + length + 1, "0123456789-");
@@ -53,7 +53,7 @@ void cli_run_tidy(const char *folder) {
 }
 
 cli_status cli_run_clear(const char *folder) {
-    for (size_t i = 0; i < CLI_COUNT(run_files); i++) {
+    for (size_t i = 0; i < ANE_LENGTH(run_files); i++) {
         const char *path = cli_join(folder, run_files[i]);
         if (unlink(path) != 0 && errno != ENOENT)
             return cli_fail("cannot remove %s: %s", path, strerror(errno));
@@ -63,14 +63,14 @@ cli_status cli_run_clear(const char *folder) {
 
 cli_status cli_run_weights(const char *run, const char **out) {
     *out = run;
-    if (!cli_exists(run))
+    if (!ane_path_exists(run))
         return cli_fail("%s: no such run or file; `ane-train train --out RUN` saves a run",
                         cli_safe(run));
-    if (!cli_is_folder(run)) return CLI_DONE;
+    if (!ane_is_folder(run)) return CLI_DONE;
     *out = cli_join(run, CLI_MODEL_FILE);
-    if (cli_exists(*out)) return CLI_DONE;
+    if (ane_path_exists(*out)) return CLI_DONE;
     *out = cli_join(run, CLI_CHECKPOINT_FILE);
-    if (!cli_exists(*out))
+    if (!ane_path_exists(*out))
         return cli_fail("%s is not a run: it has no " CLI_MODEL_FILE, cli_safe(run));
     cli_warn("%s has not finished: using its latest checkpoint", cli_safe(run));
     return CLI_DONE;

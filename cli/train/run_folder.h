@@ -1,4 +1,4 @@
-// A run's folder.
+// The files in a run's folder, and the weights that a RUN operand stands for.
 #pragma once
 
 #include "cli/support/output.h"
@@ -11,16 +11,16 @@
 
 // Keeps other runs out of the folder until the descriptor in `*lock` is closed, as any exit does.
 cli_status cli_run_lock(const char *folder, int *lock);
-// The first of a run's files that is in the folder, or NULL.
+// Returns the name of the first of a run's files that is in the folder, or NULL.
 const char *cli_run_first_file(const char *folder);
-// Removes what killed saves left behind. Hold the lock.
+// Removes the temporary files that killed saves left behind. The caller must hold the lock.
 void cli_run_tidy(const char *folder);
 // Removes a run's files, and no others.
 cli_status cli_run_clear(const char *folder);
 
-// The file of weights that `run` stands for: itself, or a folder's model or else its checkpoint.
+// Finds the weights that `run` stands for: a file itself, or a folder's model or its checkpoint.
 cli_status cli_run_weights(const char *run, const char **out);
-// For a command that only runs a model: its weights never change, so they are baked in.
+// Makes baked weights the default, for a command in which the weights never change.
 void cli_run_inference_defaults(void);
 // Opens those weights on the backend that the flags name.
 cli_status cli_run_open_model(const char *run, ane_model **out);

@@ -1,4 +1,5 @@
-// From train's flags to data sets and a trainer.
+#include "cli/train/setup.h"
+
 #include <stdlib.h>
 #include <string.h>
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "cli/report/report.h"
-#include "cli/support/files.h"
+#include "cli/support/paths.h"
 #include "cli/train/run_folder.h"
 #include "cli/train/train.h"
 
@@ -20,7 +20,8 @@ static const char *describe_data(const ane_data_info *info) {
 }
 
 static void estimate_baked_time(int64_t updates) {
-    const double quick_compile = 0.01, slow_compile = 0.5;  // As reported on hardware.
+    // These are the seconds that others report a compile to take on hardware.
+    const double quick_compile = 0.01, slow_compile = 0.5;
     if ((double)updates * slow_compile < 60) return;
     cli_warn(
         "Baked weights are compiled again on each of %s. On a Neural Engine that is an "
@@ -68,6 +69,8 @@ static void summarise_device(const cli_train *train, const ane_session_info *inf
     cJSON_AddNumberToObject(result, "evaluations", totals.evaluations);
     cJSON_AddNumberToObject(result, "restarts", totals.restarts);
     cJSON_AddNumberToObject(result, "device_share", info->device_share);
+    cJSON_AddNumberToObject(result, "programs_per_step", (double)info->programs_per_step);
+    cJSON_AddNumberToObject(result, "host_bytes_per_step", (double)info->host_bytes_per_step);
     cJSON_AddNumberToObject(result, "loss_scale", device ? info->loss_scale : NAN);
     cJSON_AddNumberToObject(result, "host_us_per_step",
                             device ? microseconds_each(totals.host_seconds, totals.steps) : NAN);
@@ -122,10 +125,12 @@ static void print_speed(const cli_train *train) {
               strcmp(info->backend, "sim") == 0 ? ": the simulator's time, not an ANE's" : "");
     cli_totals totals = cli_train_totals(train);
     if (info->half_precision && totals.steps > 0)
-        cli_print("%s, %s, %s; %.0f%% of the multiply-adds ran as MIL.\n",
+        cli_print("%s, %s, %s. A step runs %s, and moves %s to and from the host.\n",
                   cli_plural((int64_t)totals.compiles, "compile"),
                   cli_plural((int64_t)totals.cache_hits, "cache hit"),
-                  cli_plural((int64_t)totals.evaluations, "evaluation"), 100 * info->device_share);
+                  cli_plural((int64_t)totals.evaluations, "evaluation"),
+                  cli_plural(info->programs_per_step, "program"),
+                  cli_amount((double)info->host_bytes_per_step, "B"));
     if (step->skipped_steps)
         cli_print("Skipped %s that overflowed.\n", cli_plural(step->skipped_steps, "step"));
 }
@@ -162,6 +167,7 @@ static cli_status write_report(const cli_train *train, const cli_report *start,
     cli_report report = *start;
     report.folder = train->folder;
     report.model = ane_trainer_model(train->training.trainer);
+    report.task = train->task;
     report.summary = result;
     CLI_TRY(cli_report_write(&report));
     const char *folder = cli_quoted(train->folder);
@@ -173,7 +179,8 @@ static cli_status write_report(const cli_train *train, const cli_report *start,
     return CLI_DONE;
 }
 
-static cli_status check_but_for_limit(ane_status status, ane_status *library) {
+// Keeps a status in `*library`, and reports any failure but the compile limit.
+static cli_status check_unless_limit(ane_status status, ane_status *library) {
     *library = status;
     return status == ANE_E_COMPILE_LIMIT ? CLI_FAILED : cli_check(status);
 }
@@ -184,23 +191,23 @@ cli_status cli_train_conclude(const cli_train *train, cJSON *result, ane_status 
     held_out sets[] = {{"validation", "Validation", training->validation, {0}},
                        {"test", "Test", training->test, {0}}};
     cli_report report = {.data = training->data, .data_name = "training"};
-    for (size_t i = 0; i < CLI_COUNT(sets); i++) {
+    for (size_t i = 0; i < ANE_LENGTH(sets); i++) {
         if (!sets[i].data) continue;
         const ane_score *score;
-        CLI_TRY(check_but_for_limit(ane_model_evaluate(model, sets[i].data, &score), library));
+        CLI_TRY(check_unless_limit(ane_model_evaluate(model, sets[i].data, &score), library));
         sets[i].score = *score;
         report = (cli_report){.data = sets[i].data, .data_name = sets[i].name};
     }
     bool reported = train->folder && !train->temporary;
-    cli_breakdown breakdown = {0};
-    if (reported)
-        CLI_TRY(check_but_for_limit(cli_breakdown_make(model, report.data, &breakdown), library));
-    report.breakdown = &breakdown;
+    ane_metrics *metrics = NULL;
+    if (reported && train->task != ANE_TASK_TEXT)
+        CLI_TRY(check_unless_limit(ane_metrics_create(model, report.data, &metrics), library));
+    report.metrics = metrics;
     cli_train_summarise(train, result);
     print_speed(train);
-    for (size_t i = 0; i < CLI_COUNT(sets); i++) show_score(&sets[i], train->task, result);
+    for (size_t i = 0; i < ANE_LENGTH(sets); i++) show_score(&sets[i], train->task, result);
     advise(train, reported);
     cli_status status = reported ? write_report(train, &report, result) : CLI_DONE;
-    cli_breakdown_free(&breakdown);
+    ane_metrics_free(metrics);
     return status;
 }

@@ -3,7 +3,7 @@
 
 #include <unistd.h>
 
-#include "cli/support/files.h"
+#include "cli/support/paths.h"
 #include "cli/support/signals.h"
 #include "cli/train/config_file.h"
 #include "cli/train/run_folder.h"
@@ -30,7 +30,7 @@ static const cli_group run_options = {
     },
 };
 
-// What has to be undone if the run cannot start.
+// This records what has to be undone if the run cannot start.
 typedef struct {
     bool made_folder, wrote_config;
 } claim;
@@ -41,18 +41,19 @@ static const char *in_run(const cli_train *train, const char *name) {
 
 static cli_status read_saved_settings(const cli_train *train) {
     const char *folder = cli_safe(train->folder), *saved = in_run(train, CLI_CONFIG_FILE);
-    bool has_checkpoint = cli_exists(in_run(train, CLI_CHECKPOINT_FILE));
-    if (!has_checkpoint && !cli_exists(saved)) return cli_fail("%s holds no run to resume", folder);
+    bool has_checkpoint = ane_path_exists(in_run(train, CLI_CHECKPOINT_FILE));
+    if (!has_checkpoint && !ane_path_exists(saved))
+        return cli_fail("%s holds no run to resume", folder);
     // The first checkpoint comes before any step, so only a run that never began may lack one.
-    if (!has_checkpoint &&
-        (cli_exists(in_run(train, CLI_METRICS_FILE)) || cli_exists(in_run(train, CLI_MODEL_FILE))))
+    if (!has_checkpoint && (ane_path_exists(in_run(train, CLI_METRICS_FILE)) ||
+                            ane_path_exists(in_run(train, CLI_MODEL_FILE))))
         return cli_fail("%s has no " CLI_CHECKPOINT_FILE " to resume from", folder);
-    if (!cli_exists(saved)) return CLI_DONE;
+    if (!ane_path_exists(saved)) return CLI_DONE;
     ane_config *config = &cli_settings.config;
     ane_config asked = *config;
     bool backend_given = cli_given(&config->backend);
     CLI_TRY(cli_config_read(saved, true));
-    // These belong to the backend that the run had.
+    // The saved quirks and rung belong to the run's old backend, and do not move to another.
     if (backend_given && config->backend != ANE_BACKEND_SIM) config->quirks = asked.quirks;
     if (backend_given && config->backend == ANE_BACKEND_CPU) config->rung = asked.rung;
     return CLI_DONE;
@@ -60,10 +61,10 @@ static cli_status read_saved_settings(const cli_train *train) {
 
 static cli_status claim_folder(cli_train *train, claim *claimed) {
     const char *folder = train->folder;
-    if (flags.resume && !cli_is_folder(folder))
+    if (flags.resume && !ane_is_folder(folder))
         return cli_fail("there is no run to resume at %s", cli_safe(folder));
-    claimed->made_folder = !cli_exists(folder);
-    CLI_TRY(cli_make_folder(folder));
+    claimed->made_folder = !ane_path_exists(folder);
+    CLI_TRY(cli_check(ane_folder_create(folder)));
     if (!flags.handover) {
         cli_status locked = cli_run_lock(folder, &train->lock);
         if (locked) claimed->made_folder = false;
@@ -76,8 +77,9 @@ static cli_status claim_folder(cli_train *train, claim *claimed) {
             "%s already has a %s: add --resume to carry that run on, or --overwrite to "
             "replace it, or choose another --out",
             cli_safe(folder), existing);
-    if (existing) return CLI_DONE;  // It stays until the new run is known to be sound.
-    // At once, so that even a run that is killed while it reads its data can be resumed.
+    if (existing) return CLI_DONE;  // The old run stays until the new one can start.
+    // The settings are written at once, so that a run that is killed while it reads its data can
+    // be resumed.
     claimed->wrote_config = true;
     return cli_config_write(in_run(train, CLI_CONFIG_FILE));
 }
@@ -87,9 +89,9 @@ static cli_status open_training(cli_train *train) {
     if (cli_settings.config.patience && !cli_settings.validation)
         return cli_usage("--patience needs --validation, such as --validation 0.1");
     const char *checkpoint = flags.resume ? in_run(train, CLI_CHECKPOINT_FILE) : NULL;
-    if (checkpoint && !cli_exists(checkpoint)) checkpoint = NULL;
+    if (checkpoint && !ane_path_exists(checkpoint)) checkpoint = NULL;
     const char *init = cli_settings.init;
-    if (checkpoint) cli_settings.init = NULL;  // That file may be long gone.
+    if (checkpoint) cli_settings.init = NULL;  // The checkpoint replaces those weights.
     cli_status status = cli_training_open(training);
     cli_settings.init = init;
     CLI_TRY(status);
@@ -111,8 +113,8 @@ static cli_status open_files(cli_train *train) {
     if (flags.overwrite) CLI_TRY(cli_run_clear(train->folder));
     CLI_TRY(cli_config_write(in_run(train, CLI_CONFIG_FILE)));
     if (train->saved_step < 0) CLI_TRY(cli_train_checkpoint(train));
-    return cli_metrics_open(&train->metrics, in_run(train, CLI_METRICS_FILE),
-                            ane_trainer_progress(train->training.trainer));
+    return cli_metrics_file_open(&train->metrics, in_run(train, CLI_METRICS_FILE),
+                                 ane_trainer_progress(train->training.trainer));
 }
 
 static cli_status check_flags(void) {
@@ -176,7 +178,7 @@ static cli_status run(const cli_call *call) {
         if (library == ANE_E_COMPILE_LIMIT && !train.failure) status = cli_train_restart(&train);
         if (status) explain_failure(&train, library, call->result);
     }
-    cli_metrics_close(&train.metrics);
+    cli_metrics_file_close(&train.metrics);
     cli_training_close(&train.training);
     if (train.temporary && cli_run_clear(train.folder) == CLI_DONE) rmdir(train.folder);
     if (train.lock >= 0) close(train.lock);

@@ -8,13 +8,13 @@
 
 #define TEST_PRINTF(at) __attribute__((format(printf, at, (at) + 1)))
 
-// A shell command in which `ane_train` is the command under test.
+// Runs a shell command in which `ane_train` is the command under test.
 command_result shell(const char *format, ...) TEST_PRINTF(1);
-// The object that the command prints with --json, once it has given this exit status.
-// Like all that these return, it lives until the program ends.
+// Runs the command with --json, checks its exit status and returns the object that it printed.
+// Like everything that these functions return, it lives until the program ends.
 const cJSON *json_of(int status, const char *arguments, ...) TEST_PRINTF(2);
 const cJSON *parse(const char *json);
-// The command gives this status, and a message with `part` both as text and as JSON.
+// Checks that the command gives this status, and a message with `part` both as text and as JSON.
 void assert_refused(int status, const char *part, const char *arguments, ...) TEST_PRINTF(3);
 
 // These fail the test if the key is missing or of another type.
@@ -25,17 +25,17 @@ const char *text(const cJSON *object, const char *key);
 const char *contents(const char *name);
 bool exists(const char *name);
 void assert_same_file(const char *a, const char *b);
-// RUN/metrics.jsonl has each step from 1 to `steps` once, with a loss. Returns its lines.
+// Checks that RUN/metrics.jsonl has each step from 1 to `steps` once, and returns its lines.
 const cJSON *assert_metrics(const char *run, int steps);
 
 // Starts the command, with its output in started.out and started.err.
 pid_t start(const char *arguments, ...) TEST_PRINTF(1);
-// Its exit status, or 128 plus the signal.
+// Waits for the process, and returns its exit status, or 128 plus the signal.
 int finish(pid_t process);
 void wait_for_file(const char *name);
 
-// A table of 90 rows whose column "kind" has three separable classes with these names.
+// Writes a table of 90 rows whose column "kind" has three separable classes with these names.
 void write_classes(const char *name, const char *const classes[3]);
 void write_flowers(const char *name);
-// A table of 90 rows in which price = 1000 + 50 * rooms - 20 * age.
+// Writes a table of 90 rows in which price = 1000 + 50 * rooms - 20 * age.
 void write_prices(const char *name);

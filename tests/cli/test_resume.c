@@ -4,7 +4,8 @@
 
 #include "tests/cli/command.h"
 
-// With everything that has a state: shuffling, dropout, moments, a schedule and the loss scale.
+// This run has everything that keeps a state: shuffling, dropout, moments, a schedule and the loss
+// scale.
 #define RUN                                                                                        \
     "train --data flowers.csv --model linear:16,relu,dropout:0.2,linear:3 --batch 16 --threads 1 " \
     "--schedule step --decay-every 30 --decay-factor 0.9 --loss-scale 1048576 --validation 0.1 "
@@ -50,7 +51,7 @@ static void killed_runs_end_with_the_same_bits(void **state) {
     fill_uniform(moments, 10, 7, 1);
     for (size_t i = 0; i < 2; i++) {
         shell("rm -rf killed");
-        // It is endless, so that every kill finds it at work.
+        // The run never ends, so that every kill finds it at work.
         pid_t process = start(
             RUN "--backend %s --steps 1000000000 --checkpoint-every 7 --out killed", backends[i]);
         wait_for_file("killed/metrics.jsonl");

@@ -20,7 +20,9 @@ static void the_built_in_digits_are_learnt(void **state) {
     assert_int_equal(steps, 2 * (int)ceil(number(result, "samples") / 128));
     assert_near(number(result, "us_per_step"), 1e6 * number(result, "train_seconds") / steps, 0.01);
     assert_int_equal(number(result, "skipped_steps") + number(result, "compiles") +
-                         number(result, "cache_hits") + number(result, "evaluations"),
+                         number(result, "cache_hits") + number(result, "evaluations") +
+                         number(result, "programs_per_step") +
+                         number(result, "host_bytes_per_step"),
                      0);
     const cJSON *lines = assert_metrics("digits", steps);
     assert_near(number(lines->child, "loss"), log(10), 0.1);
@@ -48,8 +50,10 @@ static void the_backend_that_ran_is_the_one_named(void **state) {
     assert_string_equal(text(simulated, "backend"), "sim");
     assert_int_equal(number(simulated, "compiles"), 1);
     assert_int_equal(number(simulated, "evaluations"), 9);
-    assert_true(number(simulated, "host_us_per_step") > 0 &&
-                number(simulated, "device_share") > 0.9);
+    assert_true(number(simulated, "host_us_per_step") > 0);
+    assert_int_equal(number(simulated, "programs_per_step"), 1);
+    assert_contains(result.err, "A step runs 1 program, and moves ");
+    assert_contains(contents("simulated/report.html"), "programs_per_step</th><td>1<");
     assert_true(cJSON_IsNull(member(simulated, "device_us_per_step")));
     assert_contains(result.err, "not an ANE's");
     assert_contains(contents("simulated/report.html"), "not an ANE's");
@@ -156,7 +160,8 @@ static void a_compile_limit_is_outlived(void **state) {
     assert_contains(result.err, "--accumulate 8");
 }
 
-// Epochs of several lengths, so that some limit falls between a step and its validation.
+// This tries epochs of several lengths, so that in one of them the compile limit falls between a
+// step and its validation.
 static void a_validation_that_meets_the_limit_is_still_logged(void **state) {
     (void)state;
     for (int steps = 1; steps <= 4; steps++) {

@@ -1,6 +1,21 @@
-#include "cli/train/settings.h"
+#include "cli/train/shared_options.h"
+
+#include <stdio.h>
+#include <string.h>
 
 cli_shared_settings cli_settings = {.data = "sample"};
+
+// This is the value of --optimizer, "sgd|adam|...", which is filled from the library's table.
+static char optimizer_names[256];
+
+static void list_optimizers(void) {
+    const char *name;
+    for (int kind = 0; (name = ane_optimizer_name((ane_optimizer_kind)kind)); kind++) {
+        size_t used = strlen(optimizer_names);
+        snprintf(optimizer_names + used, sizeof optimizer_names - used, "%s%s", kind ? "|" : "",
+                 name);
+    }
+}
 
 static void show_event(void *context, ane_event event, const char *message) {
     (void)context;
@@ -8,6 +23,7 @@ static void show_event(void *context, ane_event event, const char *message) {
 }
 
 void cli_settings_start(void) {
+    list_optimizers();
     cli_settings.config = ane_config_default();
     cli_settings.config.on_event = show_event;
     cli_settings.reading = ane_data_options_default();
@@ -94,7 +110,7 @@ const cli_group cli_loop_options = {
 const cli_group cli_optimizer_options = {
     "Optimizer",
     (const cli_option[]){
-        {"optimizer", CLI_CHOICE, CONFIG(optimizer), "sgd|adam|adamw|rmsprop",
+        {"optimizer", CLI_CHOICE, CONFIG(optimizer), optimizer_names,
          .help = "The update rule, with PyTorch's formulas"},
         {"lr", CLI_FLOAT, CONFIG(lr), "X", .help = "The learning rate"},
         {"momentum", CLI_FLOAT, CONFIG(momentum), "X|auto",
@@ -140,7 +156,7 @@ const cli_group cli_backend_options = {
         {"route", CLI_CHOICE, CONFIG(route), "auto|client|memory",
          .help = "Reach the Neural Engine through _ANEClient or _ANEInMemoryModel"},
         {"rung", CLI_TEXT, CONFIG(rung), "NAME",
-         .help = "Start at this rung of the ladder of fallbacks"},
+         .help = "Start with this rung: a set of restrictions on how programs are written"},
         {"quirk", CLI_LIST, CONFIG(quirks), "NAME",
          .help = "Have the simulator act as some Macs are reported to; may be repeated"},
         {"threads", CLI_INT, CONFIG(threads), "N",

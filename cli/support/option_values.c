@@ -1,4 +1,4 @@
-// An option's value, from text and back.
+// Parses an option's value from text, and prints it as text.
 #include <errno.h>
 #include <float.h>
 #include <inttypes.h>
@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/support/files.h"
 #include "cli/support/options.h"
+#include "cli/support/paths.h"
 
 static const void **given;
 static size_t given_count;
@@ -57,15 +57,19 @@ static const char *set_choice(const cli_option *option, const char *text) {
         return NULL;
     }
     cli_guess guess = {.typed = text};
-    cli_text message = {0};
-    cli_add(&message, "must be ");
+    ane_text message = {0};
+    ane_text_printf(&message, "must be ");
     const char *word;
     for (int i = 0; (word = cli_word(option->value, i)); i++) {
-        cli_add(&message, "%s%s", !i ? "" : cli_word(option->value, i + 1) ? ", " : " or ", word);
+        ane_text_printf(&message, "%s%s",
+                        !i                               ? ""
+                        : cli_word(option->value, i + 1) ? ", "
+                                                         : " or ",
+                        word);
         cli_guess_offer(&guess, word);
     }
-    cli_add(&message, ", not \"%s\"", cli_safe(text));
-    if (guess.best) cli_add(&message, "; did you mean %s?", guess.best);
+    ane_text_printf(&message, ", not \"%s\"", cli_safe(text));
+    if (guess.best) ane_text_printf(&message, "; did you mean %s?", guess.best);
     return cli_keep(&message);
 }
 
@@ -111,8 +115,9 @@ static const char *set_text(const cli_option *option, const char *text) {
     const char **target = option->target;
     if (option->type == CLI_PATH && !*text) return "must not be empty";
     int word = option->type == CLI_PATH ? word_position(option->value, text) : -1;
-    if (word >= 0 && cli_is_keyword(cli_word(option->value, word)) && !cli_exists(text))
-        text = cli_word(option->value, word);  // "MNIST"
+    // A keyword may be typed in any letter case, as "MNIST", unless a file has that name.
+    if (word >= 0 && cli_is_keyword(cli_word(option->value, word)) && !ane_path_exists(text))
+        text = cli_word(option->value, word);
     bool extends = option->type == CLI_LIST && cli_given(target) && **target;
     *target = extends ? cli_format("%s,%s", *target, text) : cli_format("%s", text);
     return NULL;
@@ -126,8 +131,11 @@ static const char *set(const cli_option *option, const char *text) {
         case CLI_INT:
         case CLI_INT64:
         case CLI_FLOAT: return set_number(option, text);
-        default: return set_text(option, text);
+        case CLI_TEXT:
+        case CLI_PATH:
+        case CLI_LIST: return set_text(option, text);
     }
+    return "has an unknown type";
 }
 
 const char *cli_option_set(const cli_option *option, const char *text) {
@@ -149,6 +157,9 @@ const char *cli_option_text(const cli_option *option) {
         case CLI_FLOAT:
             if (takes_auto(option) && *(const float *)target == ANE_AUTO) return "auto";
             return cli_format("%.9g", cli_short(*(const float *)target));
-        default: return *(const char *const *)target;
+        case CLI_TEXT:
+        case CLI_PATH:
+        case CLI_LIST: return *(const char *const *)target;
     }
+    return NULL;
 }

@@ -1,0 +1,11 @@
+// Samples and a model's outputs, as the command shows them to people.
+#pragma once
+
+#include <ane_train.h>
+
+// Says where a sample came from, or else gives its number. Both of these return kept strings.
+const char *cli_sample_name(const ane_data *data, size_t index);
+// Gives the name of a class or a target, or else its number.
+const char *cli_output_name(const ane_model_info *model, int index);
+// Turns the first number that ane_data_read() gave as a target back into the file's units.
+double cli_first_target(const ane_data_info *data, const float *target);

@@ -1,0 +1,30 @@
+// Turns the shared options into the library's data sets and trainer.
+#pragma once
+
+#include "cli/support/output.h"
+
+typedef struct {
+    ane_data *data;
+    ane_data *test, *validation;  // Either is NULL if there is none.
+    ane_trainer *trainer;
+} cli_training;
+
+// Opens --data, takes --validation out of it, guards the device, makes a trainer from
+// cli_settings.config and loads --init. Call cli_training_close() even after a failure.
+cli_status cli_training_open(cli_training *training);
+void cli_training_close(cli_training *training);
+// Makes another trainer on the same data, which the caller frees.
+cli_status cli_training_add_trainer(const cli_training *training, const ane_config *config,
+                                    ane_trainer **out);
+// Opens a source's test split, or all of it if it has none, with the columns, scaling and classes
+// of `schema`. `label` may be NULL, since the schema names a table's label column.
+cli_status cli_open_held_out(const char *source, const char *schema, const char *label,
+                             ane_data **out);
+// Shows each line of a data set's notes after `prefix`.
+void cli_note_lines(const char *prefix, const char *lines);
+
+ane_session *cli_session(ane_trainer *trainer);
+// Gives a phrase such as "cpu (avx2, 8 threads)".
+const char *cli_describe_backend(const ane_session_info *info);
+// Adds the keys "backend", "route", "rung" and "fallback".
+void cli_json_backend(cJSON *object, const ane_session_info *info);

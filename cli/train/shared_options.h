@@ -1,0 +1,28 @@
+// The options that several commands share, and the settings that they fill.
+#pragma once
+
+#include <ane_train.h>
+
+#include "cli/support/options.h"
+
+typedef struct {
+    ane_config config;  // Its `on_event` shows fallbacks, and under --verbose everything.
+    ane_data_options reading;
+    const char *config_file;
+    const char *data, *test, *test_label;
+    const char *validation;  // This is a path, or a share of the training data.
+    const char *init;
+    const char *fallback;  // cli_guard_device() says here why it changed the backend.
+} cli_shared_settings;
+
+extern cli_shared_settings cli_settings;
+void cli_settings_start(void);
+
+extern const cli_group cli_backend_options;  // --backend, --weights, --route, --threads, ...
+extern const cli_group cli_reading_options;  // --label, --task, --transpose, --width, --height
+extern const cli_group cli_source_options, cli_model_options, cli_optimizer_options,
+    cli_loop_options;
+// Put this in a command's `groups` to give it train's options, except those for the run's folder.
+#define CLI_TRAINING_OPTIONS                                                          \
+    &cli_source_options, &cli_reading_options, &cli_model_options, &cli_loop_options, \
+        &cli_optimizer_options, &cli_backend_options
