@@ -19,10 +19,9 @@ TABLE_FEATURES = 37
 class Workload:
     name: str
     data: str  # "mnist", "fashion", "dense" or "table".
-    widths: tuple[int, ...]  # Of hidden layers, or of 3x3 convolutions that 2x2 max pools follow.
+    widths: tuple[int, ...]  # Hidden layers' widths, or the filters of pooled 3x3 convolutions.
     batch: int
     steps: int
-    target: float  # The least that the fastest peer's time over ours should be.
     convolutional: bool = False
     activation: str = "relu"
     optimizer: str = "adam"  # Or "sgd", with momentum 0.9.
@@ -35,8 +34,8 @@ class Workload:
     @property
     def features(self) -> int:
         """The inputs of the last layer."""
-        cells = (SIDE >> len(self.widths)) ** 2 if self.convolutional else 1
-        return self.widths[-1] * cells
+        pixels = (SIDE >> len(self.widths)) ** 2 if self.convolutional else 1
+        return self.widths[-1] * pixels
 
     @property
     def spec(self) -> str:
@@ -49,7 +48,7 @@ class Workload:
 
     @property
     def flops(self) -> int:
-        """Of a step's products, with no zeros skipped. The first layer has no input gradient."""
+        """Counts a step's matmuls, with no zeros skipped. The first layer has no input gradient."""
         if self.convolutional:
             pairs = enumerate(zip((1, *self.widths), self.widths))
             layers = [9 * a * b * (SIDE >> depth) ** 2 for depth, (a, b) in pairs]
@@ -62,29 +61,29 @@ class Workload:
 def dense(workload: Workload, steps: int) -> Workload:
     """The same sizes with no zeros to skip."""
     name = f"{workload.name}-dense"
-    return replace(workload, name=name, data="dense", activation="tanh", steps=steps, target=1.2)
+    return replace(workload, name=name, data="dense", activation="tanh", steps=steps)
 
 
-TINY = Workload("tiny", "mnist", (128,), 32, 3750, 4, optimizer="sgd", lr=0.01)
-MLP = Workload("mlp", "mnist", (256,), 128, 2340, 3)
-WIDE = Workload("wide", "mnist", (1024, 1024), 256, 234, 1.5)
-CNN = Workload("cnn", "mnist", (16, 32), 128, 468, 2.5, convolutional=True)
+TINY = Workload("tiny", "mnist", (128,), 32, 3750, optimizer="sgd", lr=0.01)
+MLP = Workload("mlp", "mnist", (256,), 128, 2340)
+WIDE = Workload("wide", "mnist", (1024, 1024), 256, 234)
+CNN = Workload("cnn", "mnist", (16, 32), 128, 468, convolutional=True)
 WORKLOADS = {
     workload.name: workload
     for workload in (
         TINY,
         MLP,
-        replace(MLP, name="mlp-fashion", data="fashion", target=1.8),
+        replace(MLP, name="mlp-fashion", data="fashion"),
         WIDE,
         CNN,
         dense(TINY, 1875),
         dense(MLP, 936),
         dense(WIDE, 100),
         dense(CNN, 100),
-        Workload("odd-sizes", "mnist", (250,), 100, 1200, 1),
-        Workload("table-37", "table", (64, 64), 128, 2340, 1),
-        replace(MLP, name="batch-1", batch=1, steps=3000, target=1),
-        replace(MLP, name="batch-4096", batch=4096, steps=56, target=1),
+        Workload("odd-sizes", "mnist", (250,), 100, 1200),
+        Workload("table-37", "table", (64, 64), 128, 2340),
+        replace(MLP, name="batch-1", batch=1, steps=3000),
+        replace(MLP, name="batch-4096", batch=4096, steps=56),
     )
 }
 

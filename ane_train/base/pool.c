@@ -13,9 +13,11 @@
 
 enum { MOST_THREADS = 1024, SPINS_BETWEEN_YIELDS = 512 };
 
-// Long enough to span the gap between two training steps, as waking a thread is slow.
+// A waiting thread spins for this long before it sleeps. Waking a thread is slow, so the time
+// should span the gap between two training steps.
 static const double SPIN_SECONDS = 300e-6;
 
+// The states of a mailbox. Each is a bit, so that a thread can wait for any of several.
 enum { EMPTY = 1, POSTED = 2, TAKEN = 4, CLOSED = 8 };
 
 typedef struct {
@@ -51,7 +53,7 @@ static bool has_workers(const ane_pool *pool) {
     return pool->forks == forks;
 }
 
-// The mode of tasks: round to nearest, no traps, denormals flushed.
+// Tasks run in a floating-point mode that rounds to nearest, never traps and flushes denormals.
 #if defined(__x86_64__)
 #include <immintrin.h>
 enum { TASK_FLOAT_MODE = 0x9FC0 };
@@ -176,7 +178,7 @@ static int start_worker(mailbox *box, int number) {
     int error = pthread_attr_init(&attributes);
     if (error) return error;
 #ifdef __APPLE__
-    // A lower class would be sent to the efficiency cores.
+    // macOS would run a thread of a lower class on the efficiency cores.
     pthread_attr_set_qos_class_np(&attributes, QOS_CLASS_USER_INITIATED, 0);
 #endif
     atomic_init(&box->state, EMPTY);
@@ -184,7 +186,7 @@ static int start_worker(mailbox *box, int number) {
     box->number = number;
     box->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     box->changed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
-    // Signals are for the host program's own threads.
+    // The worker blocks all signals, so that they reach the host program's own threads.
     sigset_t all, previous;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);

@@ -2,59 +2,60 @@
 
 #include <math.h>
 
-// A portion of average size, in the units that portions are cut in.
+// The size of an average portion, in the units that portions are cut in.
 enum { AVERAGE = 256 };
 
 static const double SECONDS_BETWEEN_TIMINGS = 5e-4;
-// A weight moves no faster than this, so that an interrupted run counts for little.
+// A portion changes no faster than this, so that an interrupted run counts for little.
 static const double MOVE_A_SECOND = 20, LARGEST_MOVE = 0.06;
 static const double LIGHTEST = 0.4;
-// Moving a boundary moves weights between caches, and an uneven cut shares a panel between two.
+// Smaller changes than these are not made. Moving a boundary moves weights between caches, and an
+// uneven cut makes two threads share a panel.
 static const double LEAST_CHANGE = 0.03, LEAST_UNEVENNESS = 0.06;
 
-static double weight_in_use(const ane_worker *worker) {
+static double weight_in_use(const ane_cpu_worker *worker) {
     return (double)(worker->portion.end - worker->portion.begin) / AVERAGE;
 }
 
-static void cut_portions(ane_balance *balance, bool evenly) {
+static void cut_portions(ane_cpu_balance *balance, bool evenly) {
     size_t whole = 0;
     for (size_t i = 0; i < balance->count; i++) {
-        ane_worker *worker = &balance->workers[i];
+        ane_cpu_worker *worker = &balance->workers[i];
         worker->portion.begin = whole;
         worker->portion.end = whole += evenly ? AVERAGE : (size_t)lround(worker->wanted * AVERAGE);
     }
     for (size_t i = 0; i < balance->count; i++) balance->workers[i].portion.whole = whole;
 }
 
-ane_status ane_balance_create(size_t threads, ane_balance *out) {
-    *out = (ane_balance){.workers = ane_alloc_aligned(threads, sizeof *out->workers),
-                         .count = threads};
+ane_status ane_cpu_balance_create(size_t threads, ane_cpu_balance *out) {
+    *out = (ane_cpu_balance){.workers = ane_alloc_aligned(threads, sizeof *out->workers),
+                             .count = threads};
     if (!out->workers) return ANE_E_MEMORY;
     for (size_t i = 0; i < threads; i++) out->workers[i].wanted = 1;
     cut_portions(out, true);
     return ANE_OK;
 }
 
-static void follow_speeds(ane_balance *balance) {
+static void follow_speeds(ane_cpu_balance *balance) {
     double mean_speed = 0, shortest = INFINITY;
     for (size_t i = 0; i < balance->count; i++) {
-        const ane_worker *worker = &balance->workers[i];
+        const ane_cpu_worker *worker = &balance->workers[i];
         if (worker->seconds <= 0) return;
         mean_speed += weight_in_use(worker) / worker->seconds / (double)balance->count;
         shortest = ANE_MIN(shortest, worker->seconds);
     }
     double most = ANE_MIN(MOVE_A_SECOND * ANE_MAX(shortest, SECONDS_BETWEEN_TIMINGS), LARGEST_MOVE);
     for (size_t i = 0; i < balance->count; i++) {
-        ane_worker *worker = &balance->workers[i];
+        ane_cpu_worker *worker = &balance->workers[i];
         double fair = ANE_MAX(weight_in_use(worker) / worker->seconds / mean_speed, LIGHTEST);
         worker->wanted += ANE_MAX(ANE_MIN(fair - worker->wanted, most), -most);
     }
 }
 
-static void adjust_portions(ane_balance *balance) {
+static void adjust_portions(ane_cpu_balance *balance) {
     bool even = true, is_even = true, moved = false;
     for (size_t i = 0; i < balance->count; i++) {
-        ane_worker *worker = &balance->workers[i];
+        ane_cpu_worker *worker = &balance->workers[i];
         worker->seconds = 0;
         even &= fabs(worker->wanted - 1) < LEAST_UNEVENNESS;
         is_even &= worker->portion.end - worker->portion.begin == AVERAGE;
@@ -63,7 +64,7 @@ static void adjust_portions(ane_balance *balance) {
     if (even ? !is_even : moved) cut_portions(balance, even);
 }
 
-void ane_balance_record(ane_balance *balance, double seconds) {
+void ane_cpu_balance_record(ane_cpu_balance *balance, double seconds) {
     balance->untimed_seconds += seconds;
     if (balance->timing) {
         follow_speeds(balance);

@@ -15,60 +15,65 @@ enum { LEAST_SIDE = 32 };
 #ifdef USES_OPENBLAS
 static struct {
     pthread_mutex_t lock;
-    int users, host_threads;
+    int callers, host_threads;
 } openblas = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+// Our threads have divided the work already, so OpenBLAS must not divide it again among its own.
+static void limit_openblas_threads(void) {
+    pthread_mutex_lock(&openblas.lock);
+    if (openblas.callers++ == 0) openblas.host_threads = openblas_get_num_threads();
+    openblas_set_num_threads(1);
+    pthread_mutex_unlock(&openblas.lock);
+}
+
+// Restores the host program's setting. OpenBLAS's OpenMP build keeps one for each calling thread,
+// so every caller restores its own. Its pthreads build has one for all, which the last caller
+// restores.
+static void restore_openblas_threads(void) {
+    pthread_mutex_lock(&openblas.lock);
+    if (--openblas.callers == 0 || openblas_get_parallel() == OPENBLAS_OPENMP)
+        openblas_set_num_threads(openblas.host_threads);
+    pthread_mutex_unlock(&openblas.lock);
+}
 #endif
 
-// Several of our threads call OpenBLAS at once, which is safe only in its pthreads build.
+// Several of our threads call OpenBLAS at once, and its sequential build may have no locks.
 static bool blas_is_usable(void) {
 #if defined(ANE_WITHOUT_BLAS)
     return false;
 #elif defined(USES_OPENBLAS)
-    return openblas_get_parallel() == OPENBLAS_THREAD;
+    return openblas_get_parallel() != OPENBLAS_SEQUENTIAL;
 #else
     return true;
 #endif
 }
 
-bool ane_blas_takes(const ane_value *node, double least) {
-    size_t m = ane_dim(node, -2), n = ane_dim(node, -1);
-    size_t k = ane_dim(node->operands[0], node->attributes.transpose_a ? -2 : -1);
+bool ane_cpu_blas_takes(const ane_value *node, double least) {
+    size_t m = ane_cpu_dim(node, -2), n = ane_cpu_dim(node, -1);
+    size_t k = ane_cpu_dim(node->operands[0], node->attributes.transpose_a ? -2 : -1);
     if (least == 0 || (double)m * (double)n * (double)k < least) return false;
     return m >= LEAST_SIDE && n >= LEAST_SIDE && k >= LEAST_SIDE && blas_is_usable();
 }
 
-void ane_blas_enter(void) {
-#ifdef USES_OPENBLAS
-    pthread_mutex_lock(&openblas.lock);
-    if (openblas.users++ == 0) {
-        openblas.host_threads = openblas_get_num_threads();
-        openblas_set_num_threads(1);
-    }
-    pthread_mutex_unlock(&openblas.lock);
-#endif
-}
-
-void ane_blas_leave(void) {
-#ifdef USES_OPENBLAS
-    pthread_mutex_lock(&openblas.lock);
-    if (--openblas.users == 0) openblas_set_num_threads(openblas.host_threads);
-    pthread_mutex_unlock(&openblas.lock);
-#endif
-}
-
 // Computes this part's rows of C [m, n] = A [m, k] B [k, n], for each matrix of the stack.
-void ane_blas_kernel(const ane_cpu_step *step, const ane_cpu_part *part) {
+void ane_cpu_blas_kernel(const ane_cpu_step *step, const ane_cpu_part *part) {
 #ifdef ANE_WITHOUT_BLAS
-    (void)step, (void)part;  // No plan has such a step, as ane_blas_takes() is always false.
+    (void)step, (void)part;  // No plan has such a step, as ane_cpu_blas_takes() is always false.
 #else
-    const ane_product *p = &step->product;
-    ane_cpu_range rows = ane_cpu_share(part, p->m, ANE_LINE);
+    const ane_cpu_matmul *p = &step->matmul;
+    ane_cpu_range rows = ane_cpu_share(part, p->m, ANE_CPU_LINE);
     size_t skipped = p->a.transposed ? rows.begin : rows.begin * p->k;
+#ifdef USES_OPENBLAS
+    limit_openblas_threads();
+#endif
     for (size_t i = 0; i < p->matrices && rows.begin < rows.end; i++)
         cblas_sgemm(CblasRowMajor, p->a.transposed ? CblasTrans : CblasNoTrans,
                     p->b.transposed ? CblasTrans : CblasNoTrans, (int)(rows.end - rows.begin),
                     (int)p->n, (int)p->k, 1, step->in[0] + i * p->m * p->k + skipped,
                     (int)p->a.row_stride, step->in[1] + i * p->k * p->n, (int)p->b.row_stride, 0,
                     step->out + (i * p->m + rows.begin) * p->n, (int)p->n);
+#ifdef USES_OPENBLAS
+    restore_openblas_threads();
+#endif
 #endif
 }

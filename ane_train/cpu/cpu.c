@@ -1,4 +1,4 @@
-// Running plans.
+// The CPU executor, which runs a plan's steps on the thread pool.
 #include <math.h>
 #include <string.h>
 
@@ -12,15 +12,15 @@ typedef struct {
     ane_cpu_options options;
 } cpu_executor;
 
-// What a plan assumed of a parameter.
+// Where a parameter lay when a plan was built. If it moves, the plan is built again.
 typedef struct {
     const float *values;
     ane_store_layout layout;
-} placement;
+} parameter_location;
 
 typedef struct {
     ane_cpu_plan plan;
-    placement placements[];
+    parameter_location locations[];
 } cpu_plan;
 
 static ane_status build(const cpu_executor *cpu, const ane_pass *pass, cpu_plan *into) {
@@ -28,13 +28,14 @@ static ane_status build(const cpu_executor *cpu, const ane_pass *pass, cpu_plan 
                          .store = cpu->store,
                          .options = cpu->options,
                          .threads = (size_t)ane_pool_threads(cpu->pool)};
-    ane_status status = ane_plan_build(&plan);
-    ane_plan_release(status ? &plan : &into->plan);
+    ane_status status = ane_cpu_plan_build(&plan);
+    ane_cpu_plan_release(status ? &plan : &into->plan);
     ANE_TRY(status);
     into->plan = plan;
     for (size_t i = 0; i < cpu->store->count; i++) {
         const ane_store_entry *parameter = &cpu->store->parameters[i];
-        into->placements[i] = (placement){parameter->arrays[ANE_STORE_VALUE], parameter->layout};
+        into->locations[i] =
+            (parameter_location){parameter->arrays[ANE_STORE_VALUE], parameter->layout};
     }
     return ANE_OK;
 }
@@ -42,8 +43,8 @@ static ane_status build(const cpu_executor *cpu, const ane_pass *pass, cpu_plan 
 static bool store_has_moved(const ane_store *store, const cpu_plan *plan) {
     for (size_t i = 0; i < store->count; i++) {
         const ane_store_entry *parameter = &store->parameters[i];
-        if (plan->placements[i].values != parameter->arrays[ANE_STORE_VALUE] ||
-            memcmp(&plan->placements[i].layout, &parameter->layout, sizeof(ane_store_layout)) != 0)
+        if (plan->locations[i].values != parameter->arrays[ANE_STORE_VALUE] ||
+            memcmp(&plan->locations[i].layout, &parameter->layout, sizeof(ane_store_layout)) != 0)
             return true;
     }
     return false;
@@ -52,7 +53,7 @@ static bool store_has_moved(const ane_store *store, const cpu_plan *plan) {
 static ane_status make_plan(ane_executor *executor, const ane_pass *pass, void **out) {
     const cpu_executor *cpu = (cpu_executor *)executor;
     *out = NULL;
-    cpu_plan *plan = ane_alloc(1, sizeof *plan + cpu->store->count * sizeof(placement));
+    cpu_plan *plan = ane_alloc(1, sizeof *plan + cpu->store->count * sizeof(parameter_location));
     if (!plan) return ANE_E_MEMORY;
     ane_status status = build(cpu, pass, plan);
     if (status)
@@ -64,11 +65,11 @@ static ane_status make_plan(ane_executor *executor, const ane_pass *pass, void *
 
 static void free_plan(ane_executor *executor, void *plan) {
     (void)executor;
-    if (plan) ane_plan_release(&((cpu_plan *)plan)->plan);
+    if (plan) ane_cpu_plan_release(&((cpu_plan *)plan)->plan);
     free(plan);
 }
 
-// Steps that run without a barrier between them.
+// A stage is a range of steps that the threads run without waiting for each other.
 typedef struct {
     const ane_cpu_plan *plan;
     const ane_cpu_step *first, *end;
@@ -77,8 +78,8 @@ typedef struct {
 
 // Whether the result's last bits depend on how the step is divided.
 static bool depends_on_parts(const ane_cpu_step *step) {
-    return step->kind == ANE_KERNEL_CONV_GRAD_WEIGHT || step->kind == ANE_KERNEL_BATCH_SUMS ||
-           step->kind == ANE_KERNEL_BLAS;
+    return step->kind == ANE_CPU_KERNEL_CONV_GRAD_WEIGHT ||
+           step->kind == ANE_CPU_KERNEL_BATCH_SUMS || step->kind == ANE_CPU_KERNEL_BLAS;
 }
 
 static bool is_balanced(const ane_cpu_plan *plan, const ane_cpu_step *step, int threads) {
@@ -89,16 +90,17 @@ static bool is_balanced(const ane_cpu_plan *plan, const ane_cpu_step *step, int 
 static void run_stage(void *context, int thread, int threads) {
     const stage *s = context;
     const ane_cpu_plan *plan = s->plan;
-    const ane_kernel_table *kernels = ANE_ISA_PICK(ane_kernels, plan->options.isa);
+    const ane_cpu_kernel_table *kernels = ANE_ISA_PICK(ane_cpu_kernels, plan->options.isa);
     float *scratch = plan->scratch + (size_t)thread * plan->scratch_size;
-    ane_worker *worker = &plan->balance.workers[thread];
+    ane_cpu_worker *worker = &plan->balance.workers[thread];
     for (const ane_cpu_step *step = s->first; step < s->end; step++) {
-        ane_kernel *kernel = kernels->of_kind[step->kind];
+        ane_cpu_kernel *kernel = kernels->of_kind[step->kind];
         size_t parts = threads > 1 || depends_on_parts(step) ? (size_t)step->parts : 1;
         bool balanced = is_balanced(plan, step, threads), timed = balanced && plan->balance.timing;
         double start = timed ? ane_seconds() : 0;
         for (size_t part = (size_t)thread; part < parts; part += (size_t)threads) {
-            ane_portion portion = balanced ? worker->portion : ane_equal_portion(part, parts);
+            ane_cpu_portion portion =
+                balanced ? worker->portion : ane_cpu_equal_portion(part, parts);
             kernel(step, &(ane_cpu_part){part, portion, scratch, s->run});
         }
         if (timed) worker->seconds += ane_seconds() - start;
@@ -110,25 +112,23 @@ static int threads_for(const ane_cpu_plan *plan, const ane_cpu_step *step) {
 }
 
 static bool needs_no_barrier(const ane_cpu_plan *plan, const ane_cpu_step *step) {
-    return threads_for(plan, step) == 1 && step->kind != ANE_KERNEL_BLAS;
+    return threads_for(plan, step) == 1;
 }
 
 static void compute(ane_pool *pool, const ane_cpu_plan *plan, const ane_executor_run *run) {
-    const ane_cpu_step *step = plan->steps, *end = step + plan->first_delivery;
+    const ane_cpu_step *step = plan->steps, *end = step + plan->first_gradient_step;
     while (step < end) {
         stage s = {plan, step, step + 1, run};
         while (needs_no_barrier(plan, step) && s.end < end && needs_no_barrier(plan, s.end))
             s.end++;
-        if (step->kind == ANE_KERNEL_BLAS) ane_blas_enter();
         ane_pool_run_on(pool, threads_for(plan, step), run_stage, &s);
-        if (step->kind == ANE_KERNEL_BLAS) ane_blas_leave();
         step = s.end;
     }
 }
 
-// No delivery depends on another, so they are all one stage.
-static void deliver(ane_pool *pool, const ane_cpu_plan *plan, const ane_executor_run *run) {
-    stage s = {plan, plan->steps + plan->first_delivery, plan->steps + plan->step_count, run};
+// Each of these steps writes its own parameter and reads no other, so they form one stage.
+static void apply_gradients(ane_pool *pool, const ane_cpu_plan *plan, const ane_executor_run *run) {
+    stage s = {plan, plan->steps + plan->first_gradient_step, plan->steps + plan->step_count, run};
     int threads = 1;
     for (const ane_cpu_step *step = s.first; step < s.end; step++) {
         threads = ANE_MAX(threads, threads_for(plan, step));
@@ -140,7 +140,7 @@ static void deliver(ane_pool *pool, const ane_cpu_plan *plan, const ane_executor
 static const float *result(ane_executor *executor, void *opaque, size_t index) {
     (void)executor;
     const ane_cpu_plan *plan = &((const cpu_plan *)opaque)->plan;
-    return ane_plan_data(plan, plan->results[index]);
+    return ane_cpu_plan_data(plan, plan->results[index]);
 }
 
 static ane_status run_plan(ane_executor *executor, void *opaque, const ane_executor_run *run,
@@ -152,10 +152,10 @@ static ane_status run_plan(ane_executor *executor, void *opaque, const ane_execu
     double start = ane_seconds();
     compute(cpu->pool, plan, run);
     *overflowed = pass->loss >= 0 && !isfinite(*result(executor, opaque, (size_t)pass->loss));
-    if (!*overflowed || run->use != ANE_GRADIENTS_UPDATE) deliver(cpu->pool, plan, run);
+    if (!*overflowed || run->use != ANE_GRADIENTS_UPDATE) apply_gradients(cpu->pool, plan, run);
     double seconds = ane_seconds() - start;
-    ane_balance_record(&plan->balance, seconds);
-    ane_sharing_record(&plan->sharing, seconds);
+    ane_cpu_balance_record(&plan->balance, seconds);
+    ane_cpu_sharing_record(&plan->sharing, seconds);
     return ANE_OK;
 }
 
@@ -165,7 +165,8 @@ static void free_executor(ane_executor *executor) {
 
 ane_cpu_options ane_cpu_default_options(void) {
     ane_cpu_options options = {.isa = ane_isa_best(), .fuse = true, .cycles_per_part = 3000};
-    // Accelerate has the matrix unit. OpenBLAS beats only the portable kernels.
+    // Accelerate can use Apple's matrix unit, which our kernels cannot. OpenBLAS is faster only
+    // than the portable kernels.
 #ifdef __APPLE__
     options.blas_from = 1 << 22;
 #else

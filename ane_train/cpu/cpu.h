@@ -1,13 +1,14 @@
-// The CPU backend: any pass, in fp32.
+// The CPU backend, which runs any pass in fp32. plan.h explains how.
 #pragma once
 
 #include "ane_train/base/isa.h"
 #include "ane_train/graph/executor.h"
 
-// Puts the store in the layouts that the kernels like best for this graph. Before any plan.
+// Puts the store's parameters in the layouts that the kernels read fastest for this graph. Call it
+// before making plans, which are otherwise rebuilt.
 ane_status ane_cpu_choose_layouts(const ane_graph *graph, ane_store *store);
-// Its plans take the store in whatever layouts they find, so the engine can use one for its host
-// parts and its self-check. Uses the context's store and pool only.
+// Creates the executor. Its plans accept the store in any layouts, so the runtime can use one for
+// its host partitions and its self-check. Of the context, it uses only the store and the pool.
 ane_status ane_cpu_create(const ane_executor_context *context, ane_executor **out);
 
 // The choices that ane_cpu_create() makes, which tests vary.
@@ -15,7 +16,8 @@ typedef struct {
     ane_isa isa;
     bool fuse;
     double cycles_per_part;  // The least work that a thread is woken for.
-    double blas_from;        // BLAS takes products of this many multiply-adds or more. 0: none.
+    // BLAS takes matmuls of at least this many multiply-adds, or none if 0.
+    double blas_from;
 } ane_cpu_options;
 
 ane_cpu_options ane_cpu_default_options(void);

@@ -5,34 +5,35 @@
 
 // Moving axis 1 to the end changes the order of the elements only if it passes a longer axis.
 static bool formats_differ(const ane_value *node) {
-    return node->shape.rank > 2 && ane_dim(node, 1) > 1 && ane_dims_from(node, 2) > 1;
+    return node->shape.rank > 2 && ane_cpu_dim(node, 1) > 1 && ane_cpu_dims_from(node, 2) > 1;
 }
 
-static ane_format_kind other_format(ane_format_kind format) {
-    return format == ANE_PLAIN ? ANE_CHANNELS_LAST : ANE_PLAIN;
+static ane_cpu_format other_format(ane_cpu_format format) {
+    return format == ANE_CPU_ROW_MAJOR ? ANE_CPU_CHANNELS_LAST : ANE_CPU_ROW_MAJOR;
 }
 
-static void set_tensor(ane_lowering *lowering, const ane_value *node, ane_format_kind format,
+static void set_tensor(ane_cpu_lowering *lowering, const ane_value *node, ane_cpu_format format,
                        size_t tensor) {
-    ane_lowered *lowered = &lowering->nodes[node->id];
-    lowered->channels_last = format == ANE_CHANNELS_LAST;
+    ane_cpu_lowered *lowered = &lowering->nodes[node->id];
+    lowered->channels_last = format == ANE_CPU_CHANNELS_LAST;
     lowered->tensors[format] = tensor;
     if (!formats_differ(node)) lowered->tensors[other_format(format)] = tensor;
 }
 
-size_t ane_lowered_tensor(ane_lowering *lowering, const ane_value *node, ane_format_kind format) {
+size_t ane_cpu_lowered_tensor(ane_cpu_lowering *lowering, const ane_value *node,
+                              ane_cpu_format format) {
     size_t *tensors = lowering->nodes[node->id].tensors;
     if (tensors[format] || lowering->plan->status) return tensors[format];
-    size_t channels = ane_dim(node, 1), cells = ane_dims_from(node, 2);
-    ane_cpu_step step = {.kind = ANE_KERNEL_TRANSPOSE,
-                         .count = ane_dims_from(node, 0),
+    size_t channels = ane_cpu_dim(node, 1), pixels = ane_cpu_dims_from(node, 2);
+    ane_cpu_step step = {.kind = ANE_CPU_KERNEL_TRANSPOSE,
+                         .count = ane_cpu_dims_from(node, 0),
                          .node = node,
-                         .product = {.matrices = ane_dim(node, 0),
-                                     .m = format == ANE_PLAIN ? cells : channels,
-                                     .n = format == ANE_PLAIN ? channels : cells},
+                         .matmul = {.matrices = ane_cpu_dim(node, 0),
+                                    .m = format == ANE_CPU_ROW_MAJOR ? pixels : channels,
+                                    .n = format == ANE_CPU_ROW_MAJOR ? channels : pixels},
                          .reads = {tensors[other_format(format)]}};
-    step.parts = ane_plan_parts(lowering->plan, (double)step.count);
-    return tensors[format] = ane_plan_add_step(lowering->plan, step);
+    step.parts = ane_cpu_plan_parts(lowering->plan, (double)step.count);
+    return tensors[format] = ane_cpu_plan_add_step(lowering->plan, step);
 }
 
 typedef enum {
@@ -46,82 +47,85 @@ typedef struct {
     ane_cpu_lower_fn *lower;
     format_rule format;
     bool one_step;  // The op is one call of `kernel` on its operands.
-    ane_kernel_kind kernel;
+    ane_cpu_kernel_kind kernel;
     double
         cycles;  // An estimate for each element of the larger of the result and the first operand.
 } op_row;
 
 // Channels last is kept if an operand has it, and all operands but single numbers have the node's
 // rank.
-static ane_format_kind format_of_operands(const ane_lowering *lowering, const ane_value *node) {
+static ane_cpu_format format_of_operands(const ane_cpu_lowering *lowering, const ane_value *node) {
     bool channels_last = false;
     for (int i = 0; i < node->operand_count; i++) {
         const ane_value *operand = node->operands[i];
-        if (ane_dims_from(operand, 0) == 1) continue;
-        if (operand->shape.rank != node->shape.rank) return ANE_PLAIN;
+        if (ane_cpu_dims_from(operand, 0) == 1) continue;
+        if (operand->shape.rank != node->shape.rank) return ANE_CPU_ROW_MAJOR;
         channels_last |= lowering->nodes[operand->id].channels_last;
     }
-    return channels_last ? ANE_CHANNELS_LAST : ANE_PLAIN;
+    return channels_last ? ANE_CPU_CHANNELS_LAST : ANE_CPU_ROW_MAJOR;
 }
 
-static ane_format_kind format_for(const ane_lowering *lowering, const ane_value *node,
-                                  format_rule rule) {
+static ane_cpu_format format_for(const ane_cpu_lowering *lowering, const ane_value *node,
+                                 format_rule rule) {
     switch (rule) {
         case ROW_MAJOR: break;
         case EITHER_FORMAT: return format_of_operands(lowering, node);
-        case CHANNELS_LAST: return node->shape.rank > 2 ? ANE_CHANNELS_LAST : ANE_PLAIN;
+        case CHANNELS_LAST: return node->shape.rank > 2 ? ANE_CPU_CHANNELS_LAST : ANE_CPU_ROW_MAJOR;
     }
-    return ANE_PLAIN;
+    return ANE_CPU_ROW_MAJOR;
 }
 
 // Adds `step`, making it read its node's operands in `format`.
-static size_t add_with_operands(ane_lowering *lowering, ane_cpu_step step, ane_format_kind format) {
+static size_t add_with_operands(ane_cpu_lowering *lowering, ane_cpu_step step,
+                                ane_cpu_format format) {
     for (int i = 0; i < step.node->operand_count; i++)
-        step.reads[i] = ane_lowered_tensor(lowering, step.node->operands[i], format);
-    return ane_plan_add_step(lowering->plan, step);
+        step.reads[i] = ane_cpu_lowered_tensor(lowering, step.node->operands[i], format);
+    return ane_cpu_plan_add_step(lowering->plan, step);
 }
 
-static size_t lower_to_one_step(ane_lowering *lowering, const ane_value *node, const op_row *row,
-                                ane_format_kind format) {
+static size_t lower_to_one_step(ane_cpu_lowering *lowering, const ane_value *node,
+                                const op_row *row, ane_cpu_format format) {
     ane_cpu_step step = {.kind = row->kernel,
-                         .count = ane_dims_from(node, 0),
+                         .count = ane_cpu_dims_from(node, 0),
                          .node = node,
                          .function = node->attributes.function};
-    size_t read = node->operand_count ? ane_dims_from(node->operands[0], 0) : 0;
-    step.parts = ane_plan_parts(lowering->plan, row->cycles * (double)ANE_MAX(step.count, read));
-    if (step.kind == ANE_KERNEL_BINARY || step.kind == ANE_KERNEL_GATHER ||
-        step.kind == ANE_KERNEL_SUM_TO)
-        step.walk = ane_walk_of(node, format);
+    size_t read = node->operand_count ? ane_cpu_dims_from(node->operands[0], 0) : 0;
+    step.parts =
+        ane_cpu_plan_parts(lowering->plan, row->cycles * (double)ANE_MAX(step.count, read));
+    if (step.kind == ANE_CPU_KERNEL_BINARY || step.kind == ANE_CPU_KERNEL_GATHER ||
+        step.kind == ANE_CPU_KERNEL_SUM_TO)
+        step.loops = ane_cpu_loop_nest_of(node, format);
     return add_with_operands(lowering, step, format);
 }
 
 // A row-major parameter is read where it lies in the store. Any other is copied out by a step.
-static size_t lower_parameter(ane_lowering *lowering, const ane_value *node) {
+static size_t lower_parameter(ane_cpu_lowering *lowering, const ane_value *node) {
     ane_cpu_plan *plan = lowering->plan;
     ane_store_entry *parameter = &plan->store->parameters[node->attributes.index];
-    size_t count = ane_dims_from(node, 0);
+    size_t count = ane_cpu_dims_from(node, 0);
     if (!ane_store_is_row_major(&parameter->layout, node->shape))
-        return ane_plan_add_step(plan, (ane_cpu_step){.kind = ANE_KERNEL_PARAMETER,
-                                                      .parts = 1,
-                                                      .count = count,
-                                                      .node = node,
-                                                      .parameter = parameter});
-    size_t tensor = ane_plan_add_tensor(plan, count);
+        return ane_cpu_plan_add_step(plan, (ane_cpu_step){.kind = ANE_CPU_KERNEL_PARAMETER,
+                                                          .parts = 1,
+                                                          .count = count,
+                                                          .node = node,
+                                                          .parameter = parameter});
+    size_t tensor = ane_cpu_plan_add_tensor(plan, count);
     if (tensor) plan->tensors[tensor].parameter = parameter;
     return tensor;
 }
 
 // The result is the operand's own row-major tensor, so no step is needed.
-static size_t lower_alias(ane_lowering *lowering, const ane_value *node) {
-    return ane_lowered_tensor(lowering, node->operands[0], ANE_PLAIN);
+static size_t lower_alias(ane_cpu_lowering *lowering, const ane_value *node) {
+    return ane_cpu_lowered_tensor(lowering, node->operands[0], ANE_CPU_ROW_MAJOR);
 }
 
-static size_t lower_matmul(ane_lowering *lowering, const ane_value *node) {
-    return add_with_operands(lowering, ane_product_step(lowering->plan, node), ANE_PLAIN);
+static size_t lower_matmul(ane_cpu_lowering *lowering, const ane_value *node) {
+    return add_with_operands(lowering, ane_cpu_matmul_step(lowering->plan, node),
+                             ANE_CPU_ROW_MAJOR);
 }
 
 #define ONE_STEP(name, cycles_each, rule) \
-    { .one_step = true, .kernel = ANE_KERNEL_##name, .cycles = (cycles_each), .format = (rule) }
+    { .one_step = true, .kernel = ANE_CPU_KERNEL_##name, .cycles = (cycles_each), .format = (rule) }
 #define BINARY_ROW(op, cycles, formula) [op] = ONE_STEP(BINARY, cycles, EITHER_FORMAT),
 
 static const op_row OPS[ANE_OPS] = {
@@ -166,7 +170,7 @@ static const op_row OPS[ANE_OPS] = {
     ANE_CPU_BINARY_OPS(BINARY_ROW)  // These rows are in binary_ops.h.
 };
 
-static void lower_node(ane_lowering *lowering, const ane_value *node) {
+static void lower_node(ane_cpu_lowering *lowering, const ane_value *node) {
     const op_row *row = &OPS[node->op];
     if (!row->lower && !row->one_step) {
         lowering->plan->status =
@@ -174,49 +178,50 @@ static void lower_node(ane_lowering *lowering, const ane_value *node) {
                      ane_op_name(node->op));
         return;
     }
-    ane_format_kind format = format_for(lowering, node, row->format);
+    ane_cpu_format format = format_for(lowering, node, row->format);
     size_t tensor =
         row->lower ? row->lower(lowering, node) : lower_to_one_step(lowering, node, row, format);
     set_tensor(lowering, node, format, tensor);
 }
 
-// A result that is a weight is copied, as an update would change it.
-static size_t result_tensor(ane_lowering *lowering, const ane_value *node) {
+// Returns the tensor of one of the pass's results. A result that is a parameter is copied, since an
+// update would change it before it is read.
+static size_t result_tensor(ane_cpu_lowering *lowering, const ane_value *node) {
     ane_cpu_plan *plan = lowering->plan;
-    size_t tensor = ane_lowered_tensor(lowering, node, ANE_PLAIN);
+    size_t tensor = ane_cpu_lowered_tensor(lowering, node, ANE_CPU_ROW_MAJOR);
     if (plan->status || !plan->tensors[tensor].parameter) return tensor;
-    return ane_plan_add_step(plan, (ane_cpu_step){.kind = ANE_KERNEL_COPY,
-                                                  .parts = 1,
-                                                  .count = plan->tensors[tensor].size,
-                                                  .node = node,
-                                                  .reads = {tensor}});
+    return ane_cpu_plan_add_step(plan, (ane_cpu_step){.kind = ANE_CPU_KERNEL_COPY,
+                                                      .parts = 1,
+                                                      .count = plan->tensors[tensor].size,
+                                                      .node = node,
+                                                      .reads = {tensor}});
 }
 
-static void add_delivery(ane_cpu_plan *plan, size_t index) {
+static void add_gradient_step(ane_cpu_plan *plan, size_t index) {
     const ane_result *result = &plan->pass->results[index];
     ane_store_entry *parameter = &plan->store->parameters[result->parameter];
-    bool plain = ane_store_is_row_major(&parameter->layout, parameter->info.shape);
-    ane_plan_add_step(
-        plan,
-        (ane_cpu_step){.kind = ANE_KERNEL_APPLY_GRADIENT,
-                       .parts = plain ? ane_plan_parts(plan, (double)parameter->info.count) : 1,
-                       .node = result->value,
-                       .parameter = parameter,
-                       .reads = {plan->results[index]},
-                       .scratch = plain ? 0 : parameter->layout.size});
+    bool row_major = ane_store_is_row_major(&parameter->layout, parameter->info.shape);
+    ane_cpu_plan_add_step(
+        plan, (ane_cpu_step){
+                  .kind = ANE_CPU_KERNEL_APPLY_GRADIENT,
+                  .parts = row_major ? ane_cpu_plan_parts(plan, (double)parameter->info.count) : 1,
+                  .node = result->value,
+                  .parameter = parameter,
+                  .reads = {plan->results[index]},
+                  .scratch = row_major ? 0 : parameter->layout.size});
     plan->results[index] = 0;
 }
 
-void ane_plan_lower(ane_cpu_plan *plan) {
+void ane_cpu_plan_lower(ane_cpu_plan *plan) {
     const ane_pass *pass = plan->pass;
-    ane_lowering lowering = {plan, ane_alloc(pass->graph->node_count, sizeof(ane_lowered))};
+    ane_cpu_lowering lowering = {plan, ane_alloc(pass->graph->node_count, sizeof(ane_cpu_lowered))};
     if (!lowering.nodes) plan->status = ANE_E_MEMORY;
     for (size_t id = 0; !plan->status && id < pass->graph->node_count; id++)
         lower_node(&lowering, pass->graph->nodes[id]);
     for (size_t i = 0; !plan->status && i < pass->result_count; i++)
         plan->results[i] = result_tensor(&lowering, pass->results[i].value);
-    // The last layers first: their operands were used most recently.
+    // The last layers' gradients are applied first, as their operands are likeliest to be cached.
     for (size_t i = pass->result_count; !plan->status && i-- > 0;)
-        if (pass->results[i].kind == ANE_RESULT_PARAMETER_GRADIENT) add_delivery(plan, i);
+        if (pass->results[i].kind == ANE_RESULT_PARAMETER_GRADIENT) add_gradient_step(plan, i);
     free(lowering.nodes);
 }

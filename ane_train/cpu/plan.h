@@ -1,5 +1,24 @@
-// The planner. A pass is lowered to a step for each node, steps are fused, and then the tensors
-// that are left get places in one arena.
+// The planner, which turns a pass into a list of kernel calls once, so that a run allocates
+// nothing. It works in four stages:
+//
+//   1. lower.c makes steps for each node. They refer to tensors by number.
+//   2. fuse.c rewrites steps to do the work of earlier ones, which are then pruned.
+//   3. plan_matmul.c divides each matmul among the threads.
+//   4. plan.c gives each tensor an offset in one arena, and sets the steps' pointers.
+//
+// Take h = relu(x W1^T + b1) and y = h W2^T, with x [128, 784], W1 [256, 784] and W2 [10, 256], and
+// both weights stored in panels. Lowering gives seven steps, and fusion leaves two:
+//
+//     t1 = input x
+//     t2 = parameter W1
+//     t3 = matmul(t1, t2)
+//     t4 = binary(t3, b1)
+//     t5 = unary(t4)         t5 [128, 256] = matmul(fed rows, W1), with bias b1 and relu
+//     t6 = parameter W2
+//     t7 = matmul(t5, t6)    t7 [128, 10]  = matmul(t5, W2)
+//
+// Only t5 and t7 need room in the arena: t5 at offset 0, and t7 at 32,768. A tensor that is written
+// after the last read of t5 could have offset 0 again.
 #pragma once
 
 #include "ane_train/cpu/balance.h"
@@ -8,10 +27,11 @@
 #include "ane_train/cpu/sharing.h"
 
 typedef struct {
-    size_t size;                       // In floats.
-    const ane_store_entry *parameter;  // Not NULL: the tensor is this one's values, in the store.
-    size_t producer;                   // The step that writes it, unless it is in the store.
-    size_t readers;                    // Steps and results.
+    size_t size;  // The number of floats.
+    // If set, the tensor is this parameter's values in the store.
+    const ane_store_entry *parameter;
+    size_t producer;  // The step that writes it, unless it is in the store.
+    size_t readers;   // How many steps and results of the pass read it.
     size_t last_read, offset;
 } ane_cpu_tensor;
 
@@ -20,77 +40,83 @@ typedef struct {
     ane_store *store;
     ane_cpu_options options;
     size_t threads;
-    ane_status status;  // The first failure. Later additions then do nothing.
+    ane_status status;  // After a failure, adding a step or a tensor does nothing.
 
-    // Steps that deliver gradients come last, so that no other step sees a changed weight.
+    // The steps that apply gradients come last, from `first_gradient_step`, so that no other step
+    // reads a weight that has been updated.
     ane_cpu_step *steps;
-    size_t step_count, step_capacity, first_delivery;
+    size_t step_count, step_capacity, first_gradient_step;
     ane_cpu_tensor *tensors;  // Number 0 stands for none.
     size_t tensor_count, tensor_capacity;
     size_t *results;  // The tensor of each result that can be read.
 
     float *arena, *scratch;
-    size_t scratch_size;  // Of each thread.
-    ane_sharing sharing;
-    ane_balance balance;
+    size_t scratch_size;  // The floats of scratch memory that each thread has.
+    ane_cpu_sharing sharing;
+    ane_cpu_balance balance;
 } ane_cpu_plan;
 
 // plan.c
 
-// Sets *plan's steps and arena from its first four fields. Release it even after a failure.
-ane_status ane_plan_build(ane_cpu_plan *plan);
-void ane_plan_release(ane_cpu_plan *plan);
-float *ane_plan_data(const ane_cpu_plan *plan, size_t number);
+// Builds the plan from its `pass`, `store`, `options` and `threads`, which the caller has set.
+// Release it even after a failure.
+ane_status ane_cpu_plan_build(ane_cpu_plan *plan);
+void ane_cpu_plan_release(ane_cpu_plan *plan);
+float *ane_cpu_plan_data(const ane_cpu_plan *plan, size_t number);
 
-// These two return a new tensor: an empty one, or the step's result.
-size_t ane_plan_add_tensor(ane_cpu_plan *plan, size_t size);
-size_t ane_plan_add_step(ane_cpu_plan *plan, ane_cpu_step step);
+// These two return the number of a new tensor, or 0 after a failure. The second gives the step's
+// result, which is also 0 for a step that applies a gradient.
+size_t ane_cpu_plan_add_tensor(ane_cpu_plan *plan, size_t size);
+size_t ane_cpu_plan_add_step(ane_cpu_plan *plan, ane_cpu_step step);
 // Drops the steps whose results nothing reads, and counts the readers of each tensor.
-void ane_plan_prune(ane_cpu_plan *plan);
-// The threads that work of about this many cycles is worth.
-int ane_plan_parts(const ane_cpu_plan *plan, double cycles);
+void ane_cpu_plan_prune(ane_cpu_plan *plan);
+// Returns how many threads it is worth using for work of about this many cycles.
+int ane_cpu_plan_parts(const ane_cpu_plan *plan, double cycles);
 
-static inline bool ane_step_delivers(const ane_cpu_step *step) {
-    return step->parameter && step->kind != ANE_KERNEL_PARAMETER;
+static inline bool ane_cpu_step_applies_gradient(const ane_cpu_step *step) {
+    return step->parameter && step->kind != ANE_CPU_KERNEL_PARAMETER;
 }
 
-// lower.c, lower_images.c and walk.c
+// lower.c, lower_images.c and loop_nest.c
 
-// A node's tensors. Channels last moves axis 1 to the end.
-typedef enum { ANE_PLAIN, ANE_CHANNELS_LAST, ANE_FORMATS } ane_format_kind;
+// The orders in which a tensor's elements can lie. Channels last moves axis 1 to the end, so that
+// [batch, channels, height, width] lies as [batch, height, width, channels].
+typedef enum { ANE_CPU_ROW_MAJOR, ANE_CPU_CHANNELS_LAST, ANE_CPU_FORMATS } ane_cpu_format;
 
 typedef struct {
-    size_t tensors[ANE_FORMATS];
-    bool channels_last;  // That is the format that it was computed in.
-} ane_lowered;
+    // The node's tensor in each format, or 0 if no step has needed that format yet.
+    size_t tensors[ANE_CPU_FORMATS];
+    bool channels_last;  // Whether the node was computed channels last.
+} ane_cpu_lowered;
 
 typedef struct {
     ane_cpu_plan *plan;
-    ane_lowered *nodes;
-} ane_lowering;
+    ane_cpu_lowered *nodes;
+} ane_cpu_lowering;
 
-void ane_plan_lower(ane_cpu_plan *plan);
-// Adds a conversion if the node is not yet in this format.
-size_t ane_lowered_tensor(ane_lowering *lowering, const ane_value *node, ane_format_kind format);
+void ane_cpu_plan_lower(ane_cpu_plan *plan);
+// Returns the node's tensor in this format, and adds a step to convert it if necessary.
+size_t ane_cpu_lowered_tensor(ane_cpu_lowering *lowering, const ane_value *node,
+                              ane_cpu_format format);
 // Adds the steps that compute a node, and returns the tensor that holds its value.
-typedef size_t ane_cpu_lower_fn(ane_lowering *lowering, const ane_value *node);
+typedef size_t ane_cpu_lower_fn(ane_cpu_lowering *lowering, const ane_value *node);
 ane_cpu_lower_fn ane_cpu_lower_conv, ane_cpu_lower_conv_grad_input, ane_cpu_lower_conv_grad_weight,
     ane_cpu_lower_max_pool, ane_cpu_lower_max_pool_grad, ane_cpu_lower_avg_pool,
     ane_cpu_lower_avg_pool_grad, ane_cpu_lower_batch_stats, ane_cpu_lower_batch_norm,
     ane_cpu_lower_batch_norm_grad;
-// For an op that broadcasts, permutes or sums, with all of its tensors in `format`.
-ane_walk ane_walk_of(const ane_value *node, ane_format_kind format);
-// For summing the rows of a matrix.
-ane_walk ane_walk_over_rows(size_t rows, size_t columns);
+// Returns the loops of an op that broadcasts, permutes or sums, with all its tensors in `format`.
+ane_cpu_loop_nest ane_cpu_loop_nest_of(const ane_value *node, ane_cpu_format format);
+// Returns the loops that sum a matrix [rows, columns] to [columns].
+ane_cpu_loop_nest ane_cpu_loop_nest_over_rows(size_t rows, size_t columns);
 
 // fuse.c
 
-void ane_plan_fuse(ane_cpu_plan *plan);
+void ane_cpu_plan_fuse(ane_cpu_plan *plan);
 
-// products.c
+// plan_matmul.c
 
-ane_cpu_step ane_product_step(const ane_cpu_plan *plan, const ane_value *node);
-// Sets the parts, their grid and the scratch, once the product has its final form.
-void ane_product_divide(const ane_cpu_plan *plan, ane_cpu_step *step);
-// The view of a parameter that ane_cpu_choose_layouts() laid out. False for any other layout.
-bool ane_arranged_view(const ane_store_entry *parameter, ane_cpu_view *out);
+ane_cpu_step ane_cpu_matmul_step(const ane_cpu_plan *plan, const ane_value *node);
+// Sets a matmul's parts, their grid and its scratch size. Call it after fusion.
+void ane_cpu_matmul_divide(const ane_cpu_plan *plan, ane_cpu_step *step);
+// Writes the view of a parameter that is stored in panels. Returns false for any other layout.
+bool ane_cpu_panel_view(const ane_store_entry *parameter, ane_cpu_view *out);

@@ -1,5 +1,6 @@
-// What the planner hands to the kernels. A plan is a list of steps, and a step is one kernel call
-// for each of its parts. Parts write apart from each other, so they may run in any order.
+// What the planner hands to the kernels. A plan is a list of steps. A step is divided into parts,
+// at most one for each thread, and its kernel is called once for each part. The parts of a step
+// write different elements, so they may run in any order.
 #pragma once
 
 #include "ane_train/base/isa.h"
@@ -24,7 +25,7 @@
 //   unpool          takes (g, argmax) for a max pool's gradient, or (g) for an average pool's.
 //
 // batch_norm_grad has a fifth operand, [2, channels], which holds mean(g) and mean(g n).
-#define ANE_KERNEL_LIST(X)                        \
+#define ANE_CPU_KERNEL_LIST(X)                    \
     X(INPUT, input)                               \
     X(PARAMETER, parameter)                       \
     X(CONSTANT, constant)                         \
@@ -65,143 +66,159 @@
     X(AVG_POOL, avg_pool)                         \
     X(UNPOOL, unpool)
 
-#define ANE_KERNEL_ENUMERATOR(upper, lower) ANE_KERNEL_##upper,
+#define ANE_CPU_KERNEL_ENUMERATOR(upper, lower) ANE_CPU_KERNEL_##upper,
 typedef enum {
-    ANE_KERNEL_BLAS,  // A matmul by the system's BLAS, which serves every instruction set.
-    ANE_KERNEL_LIST(ANE_KERNEL_ENUMERATOR) ANE_KERNEL_KINDS
-} ane_kernel_kind;
+    ANE_CPU_KERNEL_BLAS,  // A matmul by the system's BLAS, which serves every instruction set.
+    ANE_CPU_KERNEL_LIST(ANE_CPU_KERNEL_ENUMERATOR) ANE_CPU_KERNEL_KINDS
+} ane_cpu_kernel_kind;
 
 enum {
-    ANE_LINE = 16,          // Floats in a cache line. Every vector's length divides it.
-    ANE_PANEL = 64,         // The most columns of a product that are computed together.
-    ANE_DEPTH = 128,        // The terms of a product that are added in one go.
-    ANE_ROW_BLOCK = 264,    // The rows of A that are packed together.
-    ANE_PANEL_GROUP = 8,    // The panels whose unfinished sums are kept together.
-    ANE_BAND_FLOATS = 4096  // A convolution's results are finished in bands of about this size.
+    ANE_CPU_LINE = 16,        // The floats in a cache line. Every vector's length divides it.
+    ANE_CPU_PANEL = 64,       // The most columns of a matmul that are computed together.
+    ANE_CPU_DEPTH = 128,      // The most terms of a matmul's sums that are added in one pass.
+    ANE_CPU_ROW_BLOCK = 264,  // The rows of A that are packed together.
+    ANE_CPU_PANEL_GROUP = 8,  // The panels whose partial sums are kept at one time.
+    ANE_CPU_BAND_FLOATS =
+        4096  // A convolution applies its epilogue to about this many sums at a time.
 };
 
-// A loop over a shape, with the strides of the result and two operands.
+// A nest of four loops, with the strides of the result (0) and of two operands (1 and 2). A stride
+// of 0 repeats an element. For [8, 3] + [3], `dims` is {1, 1, 8, 3}, the result and the first
+// operand have the strides {0, 0, 3, 1}, and the second has {0, 0, 0, 1}.
 typedef struct {
     size_t dims[ANE_MAX_RANK];
     size_t strides[3][ANE_MAX_RANK];
-} ane_walk;
+} ane_cpu_loop_nest;
 
-// How a matrix lies in memory. Stored element (r, c) is at r row_stride + c, or, if `block` is not
-// 0, at r row_stride + (c / block) block_stride + c % block.
+// How a matrix lies in memory. The stored element (r, c) is at r * row_stride + c or, if `block` is
+// not 0, at r * row_stride + (c / block) * block_stride + c % block.
 typedef struct {
     size_t row_stride, block, block_stride;
     bool transposed;         // The operand is the transpose of what is stored.
-    const ane_value *input;  // Not NULL: the stored rows are this input's, wherever they were fed.
+    const ane_value *input;  // If set, the rows are read from this input's feed, not from a tensor.
 } ane_cpu_view;
 
-// C [m, n] = A [m, k] B [k, n], for a stack of matrices.
+// The matmul C [m, n] = A [m, k] B [k, n], for each of a stack of matrices. A panel is a group of
+// neighbouring columns of B and C.
 typedef struct {
     size_t matrices, m, n, k;
     ane_cpu_view a, b, c;
-    size_t width;      // Of a panel: a multiple of ANE_LINE.
-    size_t row_parts;  // The parts form a grid with this many rows. 0: they divide the stack.
-    bool streams;      // The weights are too large to stay in a core's cache.
-} ane_product;
+    size_t width;  // The width of a panel, which is a multiple of ANE_CPU_LINE.
+    // The parts cut C into a grid with this many rows. If it is 0, each part takes whole matrices
+    // of the stack.
+    size_t row_parts;
+    bool streams;  // The weights are too large to stay in a core's cache.
+} ane_cpu_matmul;
 
-// A convolution or a pool.
+// The sizes of a convolution or a pool.
 typedef struct {
     size_t images, height, width, channels;
     size_t out_height, out_width, out_channels;
     size_t kernel_height, kernel_width, stride, padding;
 } ane_cpu_window;
 
-// What a product or a convolution does to its sums, after adding the bias if it has one.
+// The epilogue is what a matmul or a convolution does to each sum s while it is still in the cache,
+// after adding the bias if there is one. `other` is the operand ANE_CPU_IN_OTHER.
 typedef enum {
-    ANE_FINISH_NONE,
-    ANE_FINISH_UNARY,
-    ANE_FINISH_UNARY_GRAD,  // At the operand ANE_IN_OTHER.
-    ANE_FINISH_ADD,         // The operand ANE_IN_OTHER.
-} ane_finish;
+    ANE_CPU_EPILOGUE_NONE,
+    ANE_CPU_EPILOGUE_UNARY,
+    ANE_CPU_EPILOGUE_UNARY_GRAD,  // It stores s * f'(other).
+    ANE_CPU_EPILOGUE_ADD,         // It stores s + other.
+} ane_cpu_epilogue;
 
-// The operands that fusion adds to a product or a convolution.
-enum { ANE_IN_BIAS = 2, ANE_IN_OTHER, ANE_IN_CHOICES, ANE_STEP_INPUTS };
+// The positions of the operands that fusion adds to a matmul or a convolution.
+enum { ANE_CPU_IN_BIAS = 2, ANE_CPU_IN_OTHER, ANE_CPU_IN_ARGMAX, ANE_CPU_STEP_INPUTS };
 
 typedef struct {
-    ane_kernel_kind kind;
+    ane_cpu_kernel_kind kind;
     int parts;
-    const float *in[ANE_STEP_INPUTS];
-    float *out, *choices;
-    size_t count;                // Of the result's elements.
-    const ane_value *node;       // That the step was first made for.
-    ane_store_entry *parameter;  // That it copies, or that it delivers its result to.
-    size_t partials;             // Of a step that joins the results of another's parts: how many.
-    ane_finish finish;
+    const float *in[ANE_CPU_STEP_INPUTS];
+    float *out, *argmax;
+    size_t count;           // The number of elements in the result.
+    const ane_value *node;  // The node that the step was made for, before any fusion.
+    // The parameter that the step copies, or whose gradient it applies.
+    ane_store_entry *parameter;
+    // For a step that adds up the results of an earlier step's parts, the number of those parts.
+    size_t partials;
+    ane_cpu_epilogue epilogue;
     ane_unary function;
     union {
-        ane_walk walk;
-        ane_product product;
-        // In a convolution, a pool with a stride follows it: its result or its gradient is pooled.
+        ane_cpu_loop_nest loops;
+        ane_cpu_matmul matmul;
+        // If a convolution's `pool` has a stride, a max pool is fused with it. The step then gives
+        // the pooled result, or takes the pooled gradient.
         struct {
             ane_cpu_window conv, pool;
         };
     };
-    // For the planner: tensors by number, where 0 is none, and the floats that a part needs.
-    size_t reads[ANE_STEP_INPUTS], result, result_choices;
+    // The planner refers to tensors by these numbers, where 0 is none. It sets `in`, `out` and
+    // `argmax` from them at the end.
+    size_t reads[ANE_CPU_STEP_INPUTS], result, result_argmax;
+    // The floats of scratch memory that each part needs.
     size_t scratch;
 } ane_cpu_step;
 
-// From begin / whole to end / whole of a step's work.
+// A portion of a step's work, from the fraction begin / whole to the fraction end / whole.
 typedef struct {
     size_t begin, end, whole;
-} ane_portion;
+} ane_cpu_portion;
 
 typedef struct {
     size_t index;  // Which part of the step this is.
-    ane_portion portion;
+    ane_cpu_portion portion;
     float *scratch;
     const ane_executor_run *run;
 } ane_cpu_part;
 
-typedef void ane_kernel(const ane_cpu_step *step, const ane_cpu_part *part);
+typedef void ane_cpu_kernel(const ane_cpu_step *step, const ane_cpu_part *part);
 
 typedef struct {
-    ane_kernel *of_kind[ANE_KERNEL_KINDS];
-} ane_kernel_table;
+    ane_cpu_kernel *of_kind[ANE_CPU_KERNEL_KINDS];
+} ane_cpu_kernel_table;
 
-ANE_ISA_DECLARE(ane_kernel_table, ane_kernels);
+ANE_ISA_DECLARE(ane_cpu_kernel_table, ane_cpu_kernels);
 
 typedef struct {
     size_t begin, end;
 } ane_cpu_range;
 
-static inline size_t ane_divide_up(size_t count, size_t size) {
+static inline size_t ane_cpu_divide_up(size_t count, size_t size) {
     return (count + size - 1) / size;
 }
 
-// A portion of `count` items, cut at multiples of `grain`.
-static inline ane_cpu_range ane_cut(ane_portion portion, size_t count, size_t grain) {
+// Returns the range of `count` items that a portion covers, cut at multiples of `grain`. The second
+// half of 100 items, with a grain of 16, is from 48 to 100.
+static inline ane_cpu_range ane_cpu_cut(ane_cpu_portion portion, size_t count, size_t grain) {
     if (portion.whole <= 1) return (ane_cpu_range){0, count};
-    size_t grains = ane_divide_up(count, grain);
+    size_t grains = ane_cpu_divide_up(count, grain);
     size_t begin = grains * portion.begin / portion.whole * grain;
     size_t end = grains * portion.end / portion.whole * grain;
     return (ane_cpu_range){ANE_MIN(begin, count), ANE_MIN(end, count)};
 }
 
-static inline ane_portion ane_equal_portion(size_t index, size_t count) {
-    return (ane_portion){index, index + 1, count};
+static inline ane_cpu_portion ane_cpu_equal_portion(size_t index, size_t count) {
+    return (ane_cpu_portion){index, index + 1, count};
 }
 
 static inline ane_cpu_range ane_cpu_share(const ane_cpu_part *part, size_t count, size_t grain) {
-    return ane_cut(part->portion, count, grain);
+    return ane_cpu_cut(part->portion, count, grain);
 }
 
-static inline size_t ane_dim(const ane_value *value, int axis) {
+// Returns the length of an axis. A negative axis counts from the end.
+static inline size_t ane_cpu_dim(const ane_value *value, int axis) {
     return (size_t)value->shape.dims[axis < 0 ? value->shape.rank + axis : axis];
 }
 
-// The product of the dimensions from `axis` on.
-static inline size_t ane_dims_from(const ane_value *value, int axis) {
+// Multiplies the dimensions from `axis` on. From axis 0, that is the number of elements.
+static inline size_t ane_cpu_dims_from(const ane_value *value, int axis) {
     size_t count = 1;
-    for (int i = axis; i < value->shape.rank; i++) count *= ane_dim(value, i);
+    for (int i = axis; i < value->shape.rank; i++) count *= ane_cpu_dim(value, i);
     return count;
 }
 
-// The width of the fewest equal panels that cover `columns`.
-static inline size_t ane_panel_width(size_t columns) {
-    return ane_round_up(ane_divide_up(columns, ane_divide_up(columns, ANE_PANEL)), ANE_LINE);
+// Returns the width of the fewest equal panels that cover `columns`. For example, 70 columns need
+// two panels of 35, which is rounded up to 48.
+static inline size_t ane_cpu_panel_width(size_t columns) {
+    return ane_round_up(ane_cpu_divide_up(columns, ane_cpu_divide_up(columns, ANE_CPU_PANEL)),
+                        ANE_CPU_LINE);
 }

@@ -2,8 +2,8 @@
 
 #include "ane_train/graph/ops.h"
 
-// A node needs a gradient if one can flow from it to a node that is wanted.
-static void spread_to_users(const ane_graph *graph, bool *wanted) {
+// Marks every node that depends on a wanted one, since the wanted node's gradient flows through it.
+static void mark_dependents(const ane_graph *graph, bool *wanted) {
     for (size_t id = 0; id < graph->node_count; id++) {
         const ane_value *node = graph->nodes[id];
         if (!ane_op_gradient(node->op)) continue;
@@ -24,10 +24,10 @@ static void pass_back(ane_value *node, const bool *wanted, ane_value **gradients
 
 ane_status ane_autodiff(ane_value *loss, bool *wanted, ane_value **gradients) {
     ane_graph *graph = loss->graph;
-    spread_to_users(graph, wanted);
-    ane_value *seed =
+    mark_dependents(graph, wanted);
+    ane_value *loss_scale =
         ane_graph_append(graph, ANE_OP_LOSS_SCALE, NULL, 0, (ane_shape){0}, ANE_NO_ATTRIBUTES);
-    gradients[loss->id] = ane_reshape(graph, seed, loss->shape);
+    gradients[loss->id] = ane_reshape(graph, loss_scale, loss->shape);
     for (int id = loss->id; id >= 0 && !graph->status; id--)
         if (gradients[id]) pass_back(graph->nodes[id], wanted, gradients);
     return ane_graph_status(graph);

@@ -3,7 +3,7 @@
 
 #include "ane_train/graph/graph.h"
 
-// Both arrays have an entry for each node that the graph has now. `wanted` marks the nodes whose
-// gradients are asked for, and is used as scratch. Each of those gets its gradient, times the SEED
-// node, in `gradients`, or NULL if the loss does not depend on it.
+// Both arrays have an entry for each node that the graph has on entry. `wanted` marks the nodes
+// whose gradients are asked for, and is overwritten. For each such node, `gradients` receives its
+// gradient multiplied by the loss scale, or NULL if the loss does not depend on it.
 ane_status ane_autodiff(ane_value *loss, bool *wanted, ane_value **gradients);

@@ -1,41 +1,44 @@
-// What a backend does for a session. There are two: the CPU, and the engine, which drives a device.
+// The interface through which a session runs passes. It has two implementations: the CPU backend,
+// and the runtime, which drives a device.
 #pragma once
 
 #include "ane_train/graph/pass.h"
 #include "ane_train/graph/store.h"
 
-// What a fed byte is multiplied by, unless it is an index. Every path must give the same bits.
+// A fed byte that is not an index stands for byte * ANE_BYTE_SCALE. Every conversion must use this
+// multiplication, as a division by 255 would give other bits.
 #define ANE_BYTE_SCALE (1.0f / 255)
 
-// Lent by the session for the executor's life.
+// The session owns all of these, and they stay valid for the executor's life.
 typedef struct {
-    const ane_graph *graph;  // The user's.
+    const ane_graph *graph;  // The graph that the user built.
     const ane_config *config;
     ane_store *store;
     ane_pool *pool;
-    ane_session_info *info;  // The engine keeps its names, counts and times here.
+    ane_session_info *info;  // The runtime writes its names, counts and times here.
 } ane_executor_context;
 
 // The inputs of one run.
 typedef struct {
-    // By the `index` of INPUT nodes. An input with a batch axis has a pointer for every row of the
-    // graph's batch: those past `rows` repeat the first, so that they stay finite. Any other input
-    // is one row. Indices are known to be in range.
+    // There is one feed for each `index` of the INPUT nodes. An input with a batch axis has a
+    // pointer for every row of the graph's batch, and those past `rows` repeat the first, so that
+    // their values are finite. Any other input is one row. The session has checked that indices are
+    // in range.
     const ane_rows *feeds;
     int rows;
-    uint64_t random_key;  // For dropout masks.
-    uint64_t serial;      // Equal serials mean that all of the above is equal. Never 0.
+    uint64_t random_key;  // The key from which dropout masks are drawn.
+    uint64_t serial;      // Two runs with the same serial have the same inputs. It is never 0.
 } ane_executor_inputs;
 
 typedef enum {
-    ANE_GRADIENTS_REPLACE,  // The store's gradients become these.
-    ANE_GRADIENTS_ADD,      // `weight` times these is added to the store's.
+    ANE_GRADIENTS_REPLACE,  // The run's gradients replace the store's.
+    ANE_GRADIENTS_ADD,      // `weight` times the run's gradients is added to the store's.
     ANE_GRADIENTS_UPDATE,   // `update` is applied. The store's gradients are then undefined.
 } ane_gradient_use;
 
 typedef struct {
     ane_executor_inputs inputs;
-    const ane_executor_inputs *next;  // Those that this plan is likely to get next, or NULL.
+    const ane_executor_inputs *next;  // The inputs that this plan will probably get next, or NULL.
     float loss_scale;                 // Parameter gradients are divided by it before use.
     ane_gradient_use use;
     float weight;
@@ -45,22 +48,22 @@ typedef struct {
 
 typedef struct ane_executor ane_executor;
 
-// A plan is the executor's own form of a pass, which it borrows.
+// A plan is a pass that an executor has prepared for running. The pass must outlive it.
 typedef struct {
     ane_status (*plan)(ane_executor *executor, const ane_pass *pass, void **out);
     void (*free_plan)(ane_executor *executor, void *plan);
-    // Allocates nothing once a plan has run, unless it must compile. A failure changes nothing in
-    // the store. If *overflowed, no update was applied; the CPU sets it for a loss that is not
-    // finite. The engine gives ANE_E_DEVICE when no rung of its ladder works.
+    // Runs a plan. After the plan's first run this allocates nothing, unless it must compile. A
+    // failure changes nothing in the store. If *overflowed is set, no update was applied; the CPU
+    // sets it when the loss is not finite. The runtime returns ANE_E_DEVICE when no rung works.
     ane_status (*run)(ane_executor *executor, void *plan, const ane_executor_run *run,
                       bool *overflowed);
-    // A result of the plan's latest run, row-major. Valid until it runs again.
+    // Returns a result of the plan's latest run, row-major. It is valid until the plan runs again.
     const float *(*result)(ane_executor *executor, void *plan, size_t index);
     // These two serve the public calls of the same names, and are NULL for the CPU.
     const ane_program_info *(*program)(ane_executor *executor, void *plan, size_t index);
     ane_status (*surface)(ane_executor *executor, void *plan, const char *name,
                           const ane_surface_info **out);
-    void (*free)(ane_executor *executor);  // After its plans.
+    void (*free)(ane_executor *executor);  // Call this after freeing its plans.
 } ane_executor_ops;
 
 struct ane_executor {

@@ -1,28 +1,29 @@
-// The typed SSA graph. Nodes are kept in the order made, so operands come before their users.
-// Tensors are dense, row-major and fp32; indices are held as whole floats.
+// The computation graph. A node is computed once and never changes. Nodes are kept in the order in
+// which they were made, so operands come before their users. Tensors are dense, row-major and fp32,
+// and indices are held as floats with whole values.
 #pragma once
 
 #include "ane_train/base/error.h"
 
 enum { ANE_MAX_RANK = 4, ANE_MAX_OPERANDS = 4 };
 
-// In the comments, g is the gradient of the forward op's result.
+// The comment on an op lists its operands in parentheses, and names in backquotes the fields of
+// ane_attributes that it uses. g is the gradient of the forward op's result.
 typedef enum {
-    ANE_OP_INPUT,         // Feed number `index`.
-    ANE_OP_PARAMETER,     // Parameter number `index` of the store.
+    ANE_OP_INPUT,         // The feed numbered `index`.
+    ANE_OP_PARAMETER,     // The store's parameter numbered `index`.
     ANE_OP_CONSTANT,      // `scalar` in every element.
     ANE_OP_ROW_MASK,      // [batch]: 1 for each row that was given, then 0.
     ANE_OP_LOSS_SCALE,    // A scalar: the loss scale. Every gradient is linear in it.
     ANE_OP_DROPOUT_MASK,  // Element i is 0 if ane_random_uniform(ane_random(run key, index), i) is
                           // under `scalar`, else 1 / (1 - scalar).
 
-    // These three are gone from a pass.
-    // (a, b, up to two parameters): a when training with none of those parameters frozen, else b.
+    // The next three ops are removed while a pass is built, so no backend sees them.
     ANE_OP_MODE_SELECT,
     ANE_OP_STOP_GRADIENT,
     ANE_OP_IDENTITY,
 
-    ANE_OP_ADD,  // (a, b), broadcast as NumPy does, as are the next three.
+    ANE_OP_ADD,  // (a, b): this op and the next three broadcast as NumPy does.
     ANE_OP_SUB,
     ANE_OP_MUL,
     ANE_OP_DIV,
@@ -34,7 +35,7 @@ typedef enum {
 
     ANE_OP_RESHAPE,    // (x)
     ANE_OP_PERMUTE,    // (x): axis i of the result is axis order[i] of x.
-    ANE_OP_SLICE,      // (x): from `start` on `axis`, as long as the result is.
+    ANE_OP_SLICE,      // (x): the range of `axis` from `start` that has the result's length.
     ANE_OP_UNSLICE,    // (x): zeros, with x put at `start` on `axis`.
     ANE_OP_CONCAT,     // (a, b) on `axis`.
     ANE_OP_BROADCAST,  // (x) to the result's shape.
@@ -58,16 +59,16 @@ typedef enum {
     ANE_OP_CONV_GRAD_INPUT,   // (g, weight)
     ANE_OP_CONV_GRAD_WEIGHT,  // (x, g)
     ANE_OP_MAX_POOL,          // (x). Pools have no padding and drop incomplete windows.
-    ANE_OP_MAX_POOL_GRAD,     // (x, g): to the first largest cell of each window.
+    ANE_OP_MAX_POOL_GRAD,     // (x, g): g goes to the first largest pixel of each window.
     ANE_OP_AVG_POOL,          // (x)
     ANE_OP_AVG_POOL_GRAD,     // (g)
 
     ANE_OP_LOOKUP,       // (table [classes, width], indices) -> indices' shape and then [width].
     ANE_OP_LOOKUP_GRAD,  // (indices, g) -> [classes, width]
 
-    // With t = one_hot(label) (1 - scalar) + scalar / classes.
-    ANE_OP_CROSS_ENTROPY,         // (logits [rows, classes], labels [rows]) -> [rows]: -sum(t log
-                                  // softmax).
+    // In the next two ops, the target is t = one_hot(label) (1 - scalar) + scalar / classes.
+    // (logits [rows, classes], labels [rows]) -> [rows]: -sum(t log(softmax(logits))).
+    ANE_OP_CROSS_ENTROPY,
     ANE_OP_CROSS_ENTROPY_GRAD,    // (logits, labels, g [rows]): (softmax - t) g.
     ANE_OP_BINARY_CROSS_ENTROPY,  // (z, t), elementwise: max(z, 0) - z t + log(1 + exp(-|z|)).
 
@@ -76,7 +77,7 @@ typedef enum {
 
 typedef enum {
     ANE_UNARY_RELU,
-    ANE_UNARY_GELU,  // The tanh form.
+    ANE_UNARY_GELU,  // This is the approximation that uses tanh.
     ANE_UNARY_TANH,
     ANE_UNARY_SIGMOID,
     ANE_UNARY_SILU,
@@ -114,7 +115,7 @@ const char *ane_unary_name(ane_unary function);
 // Whether the first operand of UNARY_GRAD is the forward result y = f(x). Otherwise it is x.
 bool ane_unary_grad_reads_result(ane_unary function);
 
-// Each op uses the few that its comment names, and the rest are zero.
+// The settings of a node. An op uses those that its comment names, and the rest are zero.
 typedef struct {
     int index;
     float scalar;
@@ -127,27 +128,29 @@ typedef struct {
 
 struct ane_value {
     ane_graph *graph;
-    int id;  // Its place in graph->nodes.
+    int id;  // The node's position in graph->nodes.
     ane_op op;
     int operand_count;
     ane_value *operands[ANE_MAX_OPERANDS];
     ane_attributes attributes;
     ane_shape shape;
-    int classes;     // Not 0: the elements are indices below this.
-    int batch_axis;  // The axis that runs over the batch, outermost if it was merged, or -1.
-                     // Kept for forward nodes; of a pass's nodes, rely on it for inputs only.
+    int classes;  // If this is not 0, the elements are indices below it.
+    // The axis that runs over the batch, or -1. If a reshape merged the batch with other axes, the
+    // batch is the outermost of them. Only forward nodes keep it up to date, so in a pass it is
+    // reliable only for inputs.
+    int batch_axis;
 };
 
 typedef struct {
     char *name;
     ane_value *value;
     ane_tensor_kind kind;
-    bool output;  // Every pass keeps it.
-    // For parameters:
+    bool output;  // Every pass keeps this tensor for reading.
+    // The remaining fields apply only to parameters.
     ane_init init;
     float init_scale;
     bool frozen;
-    ane_value *next_state;  // For a running statistic: its value after a training step.
+    ane_value *next_state;  // A running statistic takes this value after a training step.
 } ane_graph_name;
 
 static inline bool ane_named_is_trainable(const ane_graph_name *entry) {
@@ -169,19 +172,21 @@ struct ane_graph {
     int input_count, parameter_count, dropout_count;
     ane_value *loss;
     size_t edits;         // Counts the calls that freeze or set the loss, which make passes stale.
-    size_t longest_mean;  // The most elements that any mean of all elements covers.
-    const char *mixes_rows;  // An op that a short batch's padding would leak through, or NULL.
-    ane_status status;       // The first failure, and its message.
+    size_t longest_mean;  // The most elements that any call of ane_mean() averages.
+    // The name of an op that would mix a short batch's padding into its real rows, or NULL.
+    const char *mixes_rows;
+    ane_status status;  // The first failure of a builder. `error` is its message.
     char error[ANE_ERROR_CAPACITY];
 };
 
-// Appends a node as described, checking only its size. Operands end at `count`. NULL on failure,
-// or if the graph has failed or an operand is NULL.
+// Appends a node with `count` operands. It checks the size of `shape`, but not that the operands
+// fit the op. Returns NULL on failure, which includes a graph that has failed and an operand that
+// is NULL.
 ane_value *ane_graph_append(ane_graph *graph, ane_op op, ane_value *const *operands, int count,
                             ane_shape shape, ane_attributes attributes);
-// Appends a node like `node`, which may be of another graph, on these operands.
+// Appends a copy of `node`, which may belong to another graph, with these operands.
 ane_value *ane_graph_copy_node(ane_graph *graph, const ane_value *node, ane_value *const *operands);
-// The entry for `name`, or NULL. It moves when a name is added.
+// Returns the entry for `name`, or NULL. The pointer is valid until a name is added.
 ane_graph_name *ane_graph_named(const ane_graph *graph, const char *name);
 // Records the graph's first failure. Returns NULL.
 ane_value *ane_graph_fail(ane_graph *graph, ane_status status, const char *format, ...)
@@ -196,5 +201,5 @@ typedef struct {
     char text[96];
 } ane_shape_text;
 
-// Such as "[128, 784]". Use as ane_shape_print(shape).text within one expression.
+// Formats a shape as "[128, 784]". Use it as ane_shape_print(shape).text within one expression.
 ane_shape_text ane_shape_print(ane_shape shape);

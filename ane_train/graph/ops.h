@@ -1,15 +1,16 @@
-// What the ops_*.c files share. Each holds a family of ops: for every op its builder, which is its
-// shape rule, and its gradient rule.
+// What the ops_*.c files share. Each file holds a family of ops. An op has a builder, which checks
+// the operands and computes the result's shape, and may have a gradient rule, which its row in
+// ops.c names.
 #pragma once
 
 #include "ane_train/base/memory.h"
 #include "ane_train/graph/graph.h"
 
-// The gradient for operand number `operand` of `node`, given g, the gradient of its result. NULL
-// where none flows, or on a failure, which the graph records.
+// Builds the gradient of the operand numbered `operand`, given g, the gradient of the node's
+// result. Returns NULL if that operand gets no gradient, or on a failure, which the graph records.
 typedef ane_value *ane_gradient_rule(ane_value *node, int operand, ane_value *g);
 
-// NULL for an op that passes no gradient on.
+// Returns NULL for an op that passes no gradient to its operands.
 ane_gradient_rule *ane_op_gradient(ane_op op);
 
 ane_gradient_rule ane_identity_gradient, ane_add_gradient, ane_sub_gradient, ane_mul_gradient,
@@ -19,7 +20,8 @@ ane_gradient_rule ane_identity_gradient, ane_add_gradient, ane_sub_gradient, ane
     ane_conv_gradient, ane_max_pool_gradient, ane_avg_pool_gradient, ane_lookup_gradient,
     ane_cross_entropy_gradient, ane_binary_cross_entropy_gradient;
 
-// These say whether a builder can go on, and else record why not. The first refuses indices.
+// These return whether a builder can go on, and otherwise record the reason in the graph.
+// ane_graph_accepts() refuses a tensor of indices, which ane_graph_accepts_any() allows.
 bool ane_graph_accepts(ane_graph *graph, const char *op, const ane_value *x);
 bool ane_graph_accepts_any(ane_graph *graph, const char *op, const ane_value *x);
 bool ane_graph_accepts_shape(ane_graph *graph, const char *what, ane_shape shape);
@@ -27,7 +29,8 @@ ane_value *ane_graph_fail_memory(ane_graph *graph);
 // Records "OP: REASON: [a] and [b]".
 ane_value *ane_graph_fail_shapes(ane_graph *graph, const char *op, const char *reason, ane_shape a,
                                  ane_shape b);
-// Resolves a negative axis. -1, with the failure recorded, if `x` has no such axis.
+// Returns `axis`, with a negative one counted from the end. If x has no such axis, it records the
+// failure and returns -1.
 int ane_graph_axis(ane_graph *graph, const char *op, const ane_value *x, int axis);
 // Registers `entry` under a copy of `name`, and returns its value.
 ane_value *ane_graph_add_name(ane_graph *graph, const char *name, ane_graph_name entry);
@@ -36,6 +39,7 @@ ane_value *ane_graph_add_name(ane_graph *graph, const char *name, ane_graph_name
 #define ANE_OPERANDS(...) \
     (ane_value *const[]){__VA_ARGS__}, (int)ANE_LENGTH(((ane_value *const[]){__VA_ARGS__}))
 
+// Sets the batch axis of `node`, unless it is NULL, and returns it.
 static inline ane_value *ane_batched(ane_value *node, int batch_axis) {
     if (node) node->batch_axis = batch_axis;
     return node;
@@ -45,7 +49,7 @@ static inline int ane_last_dim(const ane_value *x) {
     return x->shape.rank ? x->shape.dims[x->shape.rank - 1] : 1;
 }
 
-// Whether the two broadcast, and if so to what.
+// Returns whether the two shapes broadcast, and if so writes the result's shape.
 bool ane_shape_broadcast(ane_shape a, ane_shape b, ane_shape *out);
 
 // Builders that only the library uses. Like the public ones, they accept NULL.
@@ -61,10 +65,10 @@ ane_value *ane_mode_select_statistics(ane_graph *graph, ane_value *training, ane
 ane_value *ane_broadcast(ane_graph *graph, ane_value *x, ane_shape shape);
 // Unlike the public sums, this counts a short batch's padding too.
 ane_value *ane_sum_to(ane_graph *graph, ane_value *x, ane_shape shape);
-// x [..., K] times `weight` [K, N], or [N, K] if `transposed`.
+// Multiplies x [..., K] by `weight` [K, N], which is [N, K] if `transposed`.
 ane_value *ane_project(ane_graph *graph, const char *op, ane_value *x, ane_value *weight,
                        bool transposed);
-// Labels [rows] as targets [rows, classes].
+// Turns labels [rows] into one-hot targets [rows, classes].
 ane_value *ane_one_hot(ane_graph *graph, ane_value *labels);
 ane_value *ane_softmax_rows(ane_graph *graph, ane_value *x, bool causal);
 ane_value *ane_normalize(ane_graph *graph, ane_value *x, bool centered, float epsilon);

@@ -3,7 +3,8 @@
 
 enum { MAX_PADDING = 1 << 12 };
 
-// The shape after sliding `window` over x, or false with the failure recorded.
+// Computes the shape that sliding `window` over x gives, in which each side is (side + 2 * padding
+// - kernel) / stride + 1. On failure it records the reason and returns false.
 static bool slide(ane_graph *graph, const char *op, const ane_value *x, ane_attributes window,
                   ane_shape *out) {
     int kernel[2] = {window.kernel_height, window.kernel_width};

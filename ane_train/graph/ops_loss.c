@@ -37,7 +37,8 @@ ane_value *ane_cross_entropy_gradient(ane_value *node, int operand, ane_value *g
                             node->attributes);
 }
 
-// Broadcasting a target is refused: [n, 1] against [n] would train, and on the wrong loss.
+// The target must have the prediction's shape. Broadcasting [n, 1] against [n] would give [n, n],
+// and the model would silently train on the wrong loss.
 static bool accepts_pair(ane_graph *graph, const char *op, ane_value *a, ane_value *target) {
     if (!ane_graph_accepts(graph, op, a) || !ane_graph_accepts(graph, op, target)) return false;
     if (!ane_shape_equal(a->shape, target->shape))
@@ -67,7 +68,8 @@ ane_value *ane_binary_cross_entropy_gradient(ane_value *node, int operand, ane_v
     return ane_mul(graph, slope, g);
 }
 
-// With equal logits and g = -1, cross-entropy's gradient is one_hot - 1 / classes.
+// The op CROSS_ENTROPY_GRAD computes (softmax - one_hot) g. With equal logits and g = -1 that is
+// one_hot - 1 / classes, so adding 1 / classes gives the one-hot rows without a new op.
 ane_value *ane_one_hot(ane_graph *graph, ane_value *labels) {
     if (!ane_graph_accepts_any(graph, "one_hot", labels)) return NULL;
     ane_shape shape = ANE_SHAPE(labels->shape.dims[0], labels->classes);

@@ -28,7 +28,8 @@ ane_value *ane_normalize(ane_graph *graph, ane_value *x, bool centered, float ep
     return over_last_axis(graph, ANE_OP_NORMALIZE, x, attributes);
 }
 
-// One op, because the chain rule through the square root cubes r, which overflows fp16.
+// The gradient is a single op, because the chain rule through r = (variance + epsilon)^-0.5 would
+// compute r^3, which overflows fp16.
 ane_value *ane_normalize_gradient(ane_value *node, int operand, ane_value *g) {
     return ane_graph_append(node->graph, ANE_OP_NORMALIZE_GRAD,
                             ANE_OPERANDS(node->operands[operand], g), node->shape,
@@ -49,7 +50,8 @@ ane_value *ane_normalize_batch(ane_graph *graph, ane_value *x, float epsilon, an
                        0);
 }
 
-// This includes what flows through the statistics, which therefore have no rule of their own.
+// The op BATCH_NORM_GRAD includes the gradient that flows through the mean and the variance, so
+// BATCH_STATS has no gradient rule.
 ane_value *ane_batch_norm_gradient(ane_value *node, int operand, ane_value *g) {
     if (operand != 0) return NULL;
     return ane_graph_append(node->graph, ANE_OP_BATCH_NORM_GRAD,

@@ -10,7 +10,8 @@ ane_value *ane_sum_to_gradient(ane_value *node, int operand, ane_value *g) {
     return ane_broadcast(node->graph, g, node->operands[operand]->shape);
 }
 
-// A weight for each row, shaped to broadcast along x's batch axis.
+// Shapes `weights` [batch] to broadcast along x's batch axis. If that axis has the length batch *
+// n, each weight is repeated n times.
 static ane_value *along_batch_axis(ane_graph *graph, ane_value *weights, const ane_value *x) {
     int length = x->shape.dims[x->batch_axis];
     weights = ane_reshape(graph, weights, ANE_SHAPE(graph->batch, 1));
@@ -19,6 +20,8 @@ static ane_value *along_batch_axis(ane_graph *graph, ane_value *weights, const a
     return ane_reshape(graph, weights, shape);
 }
 
+// Sums or averages x down to `shape`. Over the batch axis, each row is first multiplied by a weight
+// that is 0 for padding. For a mean, the other weights are 1 / (the count of real terms).
 static ane_value *reduce(ane_graph *graph, ane_value *x, ane_shape shape, bool over_batch,
                          bool mean) {
     float terms = (float)ane_shape_count(x->shape) / (float)ane_shape_count(shape);

@@ -1,3 +1,4 @@
+// Builds a pass from the user's graph: copies it, lists its results, differentiates and simplifies.
 #include "ane_train/graph/pass.h"
 
 #include "ane_train/graph/autodiff.h"
@@ -47,7 +48,7 @@ static bool has_frozen_statistics(const ane_graph *graph, const ane_value *selec
     return false;
 }
 
-// Node for node, so that the copies keep the ids of the originals.
+// Copies every node, even unused ones, so that the copies keep the ids of the originals.
 static ane_status copy_forward(const ane_graph *graph, const ane_pass_request *request,
                                ane_graph *copy) {
     for (size_t id = 0; id < graph->node_count && !copy->status; id++) {
@@ -60,7 +61,8 @@ static ane_status copy_forward(const ane_graph *graph, const ane_pass_request *r
                                .classes = node.classes,
                                .batch_axis = node.batch_axis == 0 ? 0 : -1};
         } else if (node.op == ANE_OP_MODE_SELECT) {
-            // Still a node of its own, since its gradient is only a part of its operand's.
+            // The choice becomes an IDENTITY node and not the operand itself, as the operand may
+            // have other users and then has a different gradient.
             node.op = ANE_OP_IDENTITY;
             bool training = request->training && !has_frozen_statistics(graph, &node);
             node.operands[0] = node.operands[training ? 0 : 1];

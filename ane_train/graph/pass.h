@@ -1,30 +1,33 @@
-// A pass: the graph that a backend runs. The mode is resolved, the backward pass is appended,
-// repeated work is merged and what no result needs is gone.
+// A pass is the graph that a backend runs. It is a copy of the user's graph in which training or
+// evaluation has been chosen, the backward pass is appended if asked for, equal nodes are merged,
+// and nodes that no result needs are dropped.
 #pragma once
 
 #include "ane_train/graph/graph.h"
 
 typedef enum {
     ANE_RESULT_VALUE,               // A forward value, read after the run.
-    ANE_RESULT_VALUE_GRADIENT,      // An input's or an activation's gradient, times the seed.
-    ANE_RESULT_PARAMETER_GRADIENT,  // Goes to the store or to the update. Not readable.
+    ANE_RESULT_VALUE_GRADIENT,      // An input's or activation's gradient, times the loss scale.
+    ANE_RESULT_PARAMETER_GRADIENT,  // It goes to the store or the update, and cannot be read.
     ANE_RESULT_STATE,               // A running statistic's next value. The session stores it.
 } ane_result_kind;
 
-// A node may be several results, may be a leaf, and may have users.
+// One result of a pass. Its node may serve several results, may be a source, and may be an operand
+// of other nodes.
 typedef struct {
     ane_result_kind kind;
     ane_value *value;
-    int parameter;     // Its number in the store, for the last two kinds.
-    const char *name;  // Of the tensor, lent by the user's graph. "loss" for the loss.
+    int parameter;     // The number in the store, for a parameter's gradient or a state.
+    const char *name;  // The tensor's name, which the user's graph owns, or "loss" for the loss.
 } ane_result;
 
 typedef struct {
-    ane_graph *graph;  // Has no names of its own.
+    ane_graph *graph;  // This graph has no names of its own.
     ane_result *results;
     size_t result_count, result_capacity;
-    int loss;       // The result that is the loss, or -1.
-    bool backward;  // Then every trainable parameter has one gradient, be it a constant 0.
+    int loss;  // The number of the result that is the loss, or -1.
+    // If set, every trainable parameter has one gradient, which may be a constant 0.
+    bool backward;
 } ane_pass;
 
 typedef struct {
@@ -35,9 +38,10 @@ typedef struct {
 } ane_pass_request;
 
 ane_status ane_pass_build(const ane_graph *graph, const ane_pass_request *request, ane_pass **out);
-// For making a pass by hand, such as a part of another.
+// These two build a pass by hand, such as one for a partition of another pass.
 ane_status ane_pass_create(int batch, ane_pass **out);
 ane_status ane_pass_add_result(ane_pass *pass, ane_result result);
-// Merges equal nodes and drops unused ones. Nodes are renumbered, and pointers to them die.
+// Merges equal nodes and drops unused ones. The graph is rebuilt, so earlier pointers to its nodes
+// become invalid.
 ane_status ane_pass_simplify(ane_pass *pass);
 void ane_pass_free(ane_pass *pass);

@@ -12,7 +12,7 @@ static bool same_node(const ane_value *a, const ane_value *b) {
     return memcmp(&a->attributes, &b->attributes, sizeof a->attributes) == 0;
 }
 
-// The graph's node that equals `node`, which is appended if there is none.
+// Returns the graph's node that equals `node`, and appends one if there is none.
 static ane_value *intern(ane_graph *graph, const ane_value *node) {
     size_t first = 0;
     for (int i = 0; i < node->operand_count; i++)
@@ -39,7 +39,8 @@ static ane_value *unbroadcast(ane_value *x) {
     return x->op == ANE_OP_BROADCAST ? x->operands[0] : x;
 }
 
-// Arithmetic broadcasts by itself, so do it on the small operands and grow the result if need be.
+// Rewrites op(broadcast(a), b) as broadcast(op(a, b)). A binary op broadcasts by itself, so the
+// outer broadcast disappears unless the result must still grow.
 static ane_value *emit_before_broadcast(ane_graph *graph, ane_value node) {
     ane_value small = node;
     small.operands[0] = unbroadcast(node.operands[0]);
@@ -49,6 +50,7 @@ static ane_value *emit_before_broadcast(ane_graph *graph, ane_value node) {
     return emit_as(graph, node, ANE_OP_BROADCAST, emit(graph, small), ANE_NO_ATTRIBUTES);
 }
 
+// Whether a and b are UNSLICE nodes on one axis, and b's range starts where a's ends.
 static bool is_followed_by(const ane_value *a, const ane_value *b) {
     int axis = a->attributes.axis;
     return a->op == ANE_OP_UNSLICE && b->op == ANE_OP_UNSLICE && axis == b->attributes.axis &&
@@ -56,7 +58,8 @@ static bool is_followed_by(const ane_value *a, const ane_value *b) {
            a->attributes.start + a->operands[0]->shape.dims[axis] == b->attributes.start;
 }
 
-// The gradients of neighbouring slices are joined rather than padded and added.
+// Rewrites unslice(a) + unslice(b) as unslice(concat(a, b)), for ranges that touch. This is the
+// gradient of a tensor that was cut into slices, as qkv is in attention.
 static ane_value *emit_joined(ane_graph *graph, ane_value sum, ane_value *first,
                               ane_value *second) {
     ane_value *joined =
@@ -78,7 +81,8 @@ static ane_value *emit_arithmetic(ane_graph *graph, ane_value node) {
     return intern(graph, &node);
 }
 
-// `node` has its operands in `graph` already.
+// Adds `node`, or something simpler with the same value, to `graph`, which already holds its
+// operands.
 static ane_value *emit(ane_graph *graph, ane_value node) {
     ane_value *x = node.operands[0];
     if (ane_op_class_of(node.op) == ANE_CLASS_BINARY) return emit_arithmetic(graph, node);
@@ -143,5 +147,5 @@ static ane_status rebuild(ane_pass *pass) {
 ane_status ane_pass_simplify(ane_pass *pass) {
     ANE_TRY(ane_graph_status(pass->graph));
     ANE_TRY(rebuild(pass));
-    return rebuild(pass);  // Drops the nodes that the first round's rewrites stranded.
+    return rebuild(pass);  // A second round drops the nodes that the rewrites left unused.
 }

@@ -19,11 +19,11 @@ ane_store_layout ane_store_row_major(ane_shape shape) {
 }
 
 bool ane_store_is_row_major(const ane_store_layout *layout, ane_shape shape) {
-    ane_store_layout plain = ane_store_row_major(shape);
-    if (layout->size != plain.size) return false;
+    ane_store_layout row_major = ane_store_row_major(shape);
+    if (layout->size != row_major.size) return false;
     for (int axis = 1; axis < shape.rank; axis++)
-        if (shape.dims[axis] > 1 && layout->strides[axis] != plain.strides[axis]) return false;
-    size_t rows = shape.rank ? (size_t)shape.dims[0] : 1, row = plain.strides[0];
+        if (shape.dims[axis] > 1 && layout->strides[axis] != row_major.strides[axis]) return false;
+    size_t rows = shape.rank ? (size_t)shape.dims[0] : 1, row = row_major.strides[0];
     bool within_blocks = layout->block == 1 || rows == 1 || layout->strides[0] == row;
     return within_blocks && (rows <= layout->block || layout->block_stride == layout->block * row);
 }
@@ -48,25 +48,27 @@ static void convert(ane_shape shape, const float *from, const ane_store_layout *
     }
 }
 
-void ane_store_read(const ane_store_entry *parameter, ane_store_array plane, float *plain) {
+void ane_store_read(const ane_store_entry *parameter, ane_store_array array, float *row_major) {
     ane_store_layout layout = ane_store_row_major(parameter->info.shape);
-    convert(parameter->info.shape, parameter->arrays[plane], &parameter->layout, plain, &layout);
+    convert(parameter->info.shape, parameter->arrays[array], &parameter->layout, row_major,
+            &layout);
 }
 
-void ane_store_write(ane_store_entry *parameter, ane_store_array plane, const float *plain) {
+void ane_store_write(ane_store_entry *parameter, ane_store_array array, const float *row_major) {
     ane_store_layout layout = ane_store_row_major(parameter->info.shape);
-    convert(parameter->info.shape, plain, &layout, parameter->arrays[plane], &parameter->layout);
-    if (plane == ANE_STORE_VALUE) parameter->version++;
+    convert(parameter->info.shape, row_major, &layout, parameter->arrays[array],
+            &parameter->layout);
+    if (array == ANE_STORE_VALUE) parameter->version++;
 }
 
-static void free_planes(ane_store_entry *parameter) {
-    for (int plane = 0; plane < ANE_STORE_ARRAYS; plane++) free(parameter->arrays[plane]);
+static void free_arrays(ane_store_entry *parameter) {
+    for (int array = 0; array < ANE_STORE_ARRAYS; array++) free(parameter->arrays[array]);
 }
 
-static ane_status allocate_planes(ane_store_entry *parameter) {
-    for (int plane = 0; plane < ANE_STORE_ARRAYS; plane++) {
-        parameter->arrays[plane] = ane_alloc_aligned(parameter->layout.size, sizeof(float));
-        if (!parameter->arrays[plane]) return ANE_E_MEMORY;
+static ane_status allocate_arrays(ane_store_entry *parameter) {
+    for (int array = 0; array < ANE_STORE_ARRAYS; array++) {
+        parameter->arrays[array] = ane_alloc_aligned(parameter->layout.size, sizeof(float));
+        if (!parameter->arrays[array]) return ANE_E_MEMORY;
     }
     return ANE_OK;
 }
@@ -74,11 +76,11 @@ static ane_status allocate_planes(ane_store_entry *parameter) {
 ane_status ane_store_set_layout(ane_store_entry *parameter, ane_store_layout layout) {
     ane_store_entry moved = {
         .info = parameter->info, .layout = layout, .version = parameter->version + 1};
-    ane_status status = allocate_planes(&moved);
-    for (int plane = 0; !status && plane < ANE_STORE_ARRAYS; plane++)
-        convert(moved.info.shape, parameter->arrays[plane], &parameter->layout, moved.arrays[plane],
+    ane_status status = allocate_arrays(&moved);
+    for (int array = 0; !status && array < ANE_STORE_ARRAYS; array++)
+        convert(moved.info.shape, parameter->arrays[array], &parameter->layout, moved.arrays[array],
                 &layout);
-    free_planes(status ? &moved : parameter);
+    free_arrays(status ? &moved : parameter);
     if (!status) *parameter = moved;
     return status;
 }
@@ -97,7 +99,7 @@ static ane_status add_parameter(ane_store *store, const ane_graph_name *entry, u
     parameter->info = ane_named_info(entry);
     parameter->layout = ane_store_row_major(parameter->info.shape);
     parameter->version = 1;
-    ANE_TRY(allocate_planes(parameter));
+    ANE_TRY(allocate_arrays(parameter));
     for (size_t i = 0; i < parameter->info.count; i++)
         parameter->arrays[ANE_STORE_VALUE][i] = initial_value(entry, key, i);
     return ANE_OK;
@@ -123,7 +125,7 @@ ane_status ane_store_create(const ane_graph *graph, uint64_t seed, ane_store **o
 void ane_store_free(ane_store *store) {
     if (!store) return;
     for (size_t i = 0; store->parameters && i < store->count; i++)
-        free_planes(&store->parameters[i]);
+        free_arrays(&store->parameters[i]);
     free(store->parameters);
     free(store);
 }

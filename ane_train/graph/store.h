@@ -1,12 +1,13 @@
-// The parameter store: fp32 weights, gradients and optimizer state, in the layout that the
-// backend chose. Everything else sees PyTorch's layout, through read and write.
+// The parameter store holds fp32 weights, gradients and optimizer state, in the layout that the
+// backend chose. Other code sees PyTorch's layout, through ane_store_read() and ane_store_write().
 #pragma once
 
 #include "ane_train/base/pool.h"
 #include "ane_train/graph/graph.h"
 
-// Element [i0, i1, ...] lies at (i0 / block) block_stride + (i0 % block) strides[0] +
-// i1 strides[1] + ... The other places below `size` are padding, and start as zero.
+// Element [i0, i1, ...] lies at the offset
+//     (i0 / block) * block_stride + (i0 % block) * strides[0] + i1 * strides[1] + ...
+// The other offsets below `size` are padding, and start as zero.
 typedef struct {
     size_t block, block_stride;
     size_t strides[ANE_MAX_RANK];
@@ -24,8 +25,9 @@ typedef enum {
 typedef struct {
     ane_tensor_info info;
     ane_store_layout layout;
-    float *arrays[ANE_STORE_ARRAYS];  // On cache lines. They move when the layout changes.
-    uint64_t version;  // Whoever changes the value raises this, so copies can go stale.
+    // Each array starts on a cache line, and moves when the layout changes.
+    float *arrays[ANE_STORE_ARRAYS];
+    uint64_t version;  // Code that changes the value raises this, so that holders of copies notice.
 } ane_store_entry;
 
 typedef struct {
@@ -33,20 +35,22 @@ typedef struct {
     size_t count;
 } ane_store;
 
-// Row-major without padding.
+// Returns the row-major layout, which has no padding.
 ane_store_layout ane_store_row_major(ane_shape shape);
 bool ane_store_is_row_major(const ane_store_layout *layout, ane_shape shape);
 
-// With plain layouts and freshly drawn values. Borrows the graph's names.
+// Creates a store with row-major layouts and initial values drawn from `seed`. It refers to the
+// graph's names, so the graph must outlive it.
 ane_status ane_store_create(const ane_graph *graph, uint64_t seed, ane_store **out);
 void ane_store_free(ane_store *store);
 
-// Moves every plane into `layout`. A failure changes nothing.
+// Moves all of the parameter's arrays into `layout`. A failure changes nothing.
 ane_status ane_store_set_layout(ane_store_entry *parameter, ane_store_layout layout);
-void ane_store_read(const ane_store_entry *parameter, ane_store_array plane, float *plain);
-void ane_store_write(ane_store_entry *parameter, ane_store_array plane, const float *plain);
+void ane_store_read(const ane_store_entry *parameter, ane_store_array array, float *row_major);
+void ane_store_write(ane_store_entry *parameter, ane_store_array array, const float *row_major);
 
-// The span of `count` places from `start`, with these gradients. The caller raises the version.
+// Describes `count` floats of a parameter from the offset `start`, for an update with this
+// gradient. The caller raises the parameter's version.
 static inline ane_span ane_store_span(const ane_store_entry *parameter, size_t start, size_t count,
                                       const float *gradient) {
     float *const *arrays = parameter->arrays;
@@ -59,5 +63,5 @@ static inline ane_span ane_store_span(const ane_store_entry *parameter, size_t s
     };
 }
 
-// Updates every trainable parameter from its gradient plane.
+// Updates every trainable parameter from its stored gradient.
 void ane_store_update(ane_store *store, ane_pool *pool, ane_update_fn update, const void *context);

@@ -38,15 +38,15 @@ static const char *next_name(builder *b) {
 static ane_value *activate(builder *b, ane_value *x) {
     static ane_value *(*const functions[])(ane_graph *, ane_value *) = {
         ane_relu, ane_relu, ane_relu, ane_tanh, ane_gelu, ane_sigmoid, ane_silu, ane_abs};
-    int choice = pick(b, (int)ANE_LENGTH(functions) + 1);
-    return choice ? functions[choice - 1](b->graph, x) : x;
+    int best_pixel = pick(b, (int)ANE_LENGTH(functions) + 1);
+    return best_pixel ? functions[best_pixel - 1](b->graph, x) : x;
 }
 
 static ane_value *linear(builder *b, ane_value *x, int outputs) {
     return ane_linear(b->graph, next_name(b), x, outputs, pick(b, 4));
 }
 
-static problem finish(builder *b, ane_value *loss) {
+static problem epilogue(builder *b, ane_value *loss) {
     static const float densities[] = {0.05f, 0.3f, 1};
     static const char *const watched[] = {NULL, NULL, "x", "inner"};
     ane_graph_set_loss(b->graph, loss);
@@ -64,10 +64,10 @@ static problem classify(builder *b, ane_value *features, int largest) {
     ane_value *logits = ane_output(g, "output", linear(b, features, outputs));
     if (kind >= 2) {
         ane_value *labels = ane_index_input(g, "y", ANE_SHAPE(ANE_BATCH), outputs);
-        return finish(b, ane_cross_entropy(g, logits, labels, kind == 2 ? 0.1f : 0));
+        return epilogue(b, ane_cross_entropy(g, logits, labels, kind == 2 ? 0.1f : 0));
     }
     ane_value *target = ane_input(g, "y", ANE_SHAPE(ANE_BATCH, outputs));
-    return finish(b, (kind ? ane_mse : ane_binary_cross_entropy)(g, logits, target));
+    return epilogue(b, (kind ? ane_mse : ane_binary_cross_entropy)(g, logits, target));
 }
 
 static ane_value *dense_layer(builder *b, ane_value *x, int largest) {
@@ -152,5 +152,5 @@ problem random_sequence_problem(uint64_t seed, int largest) {
     x = ane_add(g, x, linear(&b, activate(&b, linear(&b, normal, 2 * width)), width));
     x = ane_mul(g, ane_softmax(g, x), x);
     ane_value *logits = ane_matmul(g, x, ane_transpose(g, ane_graph_find(g, "table.weight"), 0, 1));
-    return finish(&b, ane_cross_entropy(g, logits, ane_index_input(g, "y", shape, tokens), 0));
+    return epilogue(&b, ane_cross_entropy(g, logits, ane_index_input(g, "y", shape, tokens), 0));
 }

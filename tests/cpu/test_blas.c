@@ -1,25 +1,27 @@
-// Products that go to the system's BLAS, and doing without it.
+// Matmuls that go to the system's BLAS.
 #include "tests/cpu/trial.h"
 
 #if !defined(__APPLE__) && !defined(ANE_WITHOUT_BLAS)
 #define USES_OPENBLAS
 #include <cblas.h>
+#include <sys/stat.h>
 #endif
 
-static way with_blas(int threads) {
-    return (way){ane_isa_best(), .fuse = true, .threads = threads, .blas_from = 1};
+static cpu_settings with_blas(int threads) {
+    return (cpu_settings){ane_isa_best(), .fuse = true, .threads = threads, .blas_from = 1};
 }
 
-// Of its three products, and their five gradients, those of the last layer are narrow.
+// This has three matmuls and five more for their gradients. The last layer's are too narrow for
+// BLAS.
 static problem two_hidden_layers(void) {
     ane_graph *graph =
         classifier("linear:70,tanh,linear:33,tanh,linear:10", 50, ANE_SHAPE(ANE_BATCH, 41), 10);
     return problem_create(graph, (problem_options){ANE_U8, .density = 1});
 }
 
-static size_t blas_steps(const problem *p, way how) {
+static size_t blas_steps(const problem *p, cpu_settings how) {
     trial t = trial_create(p, how);
-    size_t steps = trial_count_steps(&t, ANE_KERNEL_BLAS);
+    size_t steps = trial_count_steps(&t, ANE_CPU_KERNEL_BLAS);
     trial_free(&t);
     return steps;
 }
@@ -28,17 +30,17 @@ static void require_blas(void) {
 #if defined(ANE_WITHOUT_BLAS)
     skip();
 #elif defined(USES_OPENBLAS)
-    if (openblas_get_parallel() != OPENBLAS_THREAD) skip();
+    if (openblas_get_parallel() == OPENBLAS_SEQUENTIAL) skip();
 #endif
 }
 
-static void blas_takes_large_products_and_agrees_with_the_kernels(void **state) {
+static void blas_takes_large_matmuls_and_agrees_with_the_kernels(void **state) {
     (void)state;
     require_blas();
     problem p = two_hidden_layers();
-    way how = with_blas(3);
+    cpu_settings how = with_blas(3);
     assert_int_equal(blas_steps(&p, how), 5);
-    assert_ways_agree(&p, how, PLAIN_WAY, 1e-5, "BLAS");
+    assert_settings_agree(&p, how, REFERENCE_SETTINGS, 1e-5, "BLAS");
     how.blas_from = 50 * 70 * 41;
     assert_int_equal(blas_steps(&p, how), 2);
     how.blas_from = 0;
@@ -55,26 +57,28 @@ static void blas_multiplies_stacks_of_matrices(void **state) {
     ane_graph_set_loss(graph, ane_mse(graph, ane_attention(graph, "a", x, 2, true), x));
     problem p = problem_create(graph, (problem_options){ANE_F32, .density = 1});
     assert_int_equal(blas_steps(&p, with_blas(2)), 11);
-    assert_ways_agree(&p, with_blas(2), PLAIN_WAY, 1e-5, "BLAS");
+    assert_settings_agree(&p, with_blas(2), REFERENCE_SETTINGS, 1e-5, "BLAS");
     problem_free(&p);
 }
 
-static void the_hosts_thread_setting_is_left_as_found(void **state) {
+static void openblas_starts_no_threads_and_keeps_the_hosts_setting(void **state) {
     (void)state;
     require_blas();
 #ifdef USES_OPENBLAS
     openblas_set_num_threads(3);
-    problem p = two_hidden_layers();
-    trial t = trial_create(&p, with_blas(2));
-    assert_false(trial_run(&t, ANE_GRADIENTS_UPDATE, 1));
-    assert_int_equal(openblas_get_num_threads(), 3);
-
-    ane_blas_enter();  // As another session would, in the middle of a product.
-    assert_false(trial_run(&t, ANE_GRADIENTS_UPDATE, 1));
-    assert_int_equal(openblas_get_num_threads(), 1);
-    ane_blas_leave();
+    // Each thread's share is large enough that OpenBLAS would divide it if it were allowed to.
+    ane_graph *graph =
+        classifier("linear:200,tanh,linear:100,tanh,linear:10", 192, ANE_SHAPE(ANE_BATCH, 150), 10);
+    problem p = problem_create(graph, (problem_options){ANE_F32, .density = 1});
+    trial t = trial_create(&p, with_blas(3));
+    struct stat before, after;  // The folder has one link for each thread of the process.
+    assert_int_equal(stat("/proc/self/task", &before), 0);
+    for (int i = 0; i < 10; i++) assert_false(trial_run(&t, ANE_GRADIENTS_UPDATE, 1));
+    assert_int_equal(stat("/proc/self/task", &after), 0);
+    assert_true(after.st_nlink <= before.st_nlink);
     assert_int_equal(openblas_get_num_threads(), 3);
     trial_free(&t);
+    assert_settings_agree(&p, with_blas(3), REFERENCE_SETTINGS, 1e-5, "concurrent calls of BLAS");
     problem_free(&p);
 #else
     skip();
@@ -83,9 +87,9 @@ static void the_hosts_thread_setting_is_left_as_found(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(blas_takes_large_products_and_agrees_with_the_kernels),
+        cmocka_unit_test(blas_takes_large_matmuls_and_agrees_with_the_kernels),
         cmocka_unit_test(blas_multiplies_stacks_of_matrices),
-        cmocka_unit_test(the_hosts_thread_setting_is_left_as_found),
+        cmocka_unit_test(openblas_starts_no_threads_and_keeps_the_hosts_setting),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

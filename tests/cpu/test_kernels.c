@@ -1,5 +1,5 @@
-// Each instruction set's kernels against the portable ones, and those against the definitions.
-// Sizes are small, as this also runs under an emulator.
+// Compares each instruction set's kernels with the portable ones, and with the definitions. Sizes
+// are small, as this also runs under an emulator.
 #include <float.h>
 
 #include "tests/cpu/graphs.h"
@@ -8,12 +8,13 @@
     for (ane_isa isa = 0; (isa) < ANE_ISAS; (isa)++) \
         if (ane_isa_supported(isa))
 
-static way fused(ane_isa isa) {
-    return (way){.isa = isa, .fuse = true, .arrange = true, .threads = 2};
+static cpu_settings fused(ane_isa isa) {
+    return (cpu_settings){.isa = isa, .fuse = true, .use_panels = true, .threads = 2};
 }
 
 static void check_against_portable(problem p) {
-    FOR_EACH_ISA(isa) assert_ways_agree(&p, fused(isa), PLAIN_WAY, 1e-4, ane_isa_name(isa));
+    FOR_EACH_ISA(isa)
+    assert_settings_agree(&p, fused(isa), REFERENCE_SETTINGS, 1e-4, ane_isa_name(isa));
     problem_free(&p);
 }
 
@@ -35,7 +36,7 @@ static void sparse_panels_of_every_width_match_portable(void **state) {
     }
 }
 
-// The plain way turns fed bytes into floats before any product sees them.
+// The unfused plan turns fed bytes into floats before any matmul reads them.
 static void fed_bytes_of_every_density_match_their_floats(void **state) {
     (void)state;
     static const int sizes[][2] = {{16, 16}, {17, 33}, {131, 15}, {15, 131}, {150, 281}};
@@ -70,7 +71,7 @@ static problem sum_of(ane_graph *graph, ane_value *y, float density) {
     return problem_create(graph, (problem_options){ANE_F32, density, .watch = "x"});
 }
 
-static void check_product(int m, int n, int k, float density) {
+static void check_matmul(int m, int n, int k, float density) {
     ane_graph *graph;
     assert_ok(ane_graph_create(m, &graph));
     ane_value *input = ane_input(graph, "x", ANE_SHAPE(ANE_BATCH, k));
@@ -91,12 +92,12 @@ static void check_product(int m, int n, int k, float density) {
     problem_free(&p);
 }
 
-static void products_across_blocks_match_the_definition(void **state) {
+static void matmuls_across_blocks_match_the_definition(void **state) {
     (void)state;
-    check_product(1, 1, 1, 1);
-    check_product(531, 3, 131, 1);
-    check_product(3, 1100, 131, 0.1f);
-    check_product(29, 70, 257, 0.3f);
+    check_matmul(1, 1, 1, 1);
+    check_matmul(531, 3, 131, 1);
+    check_matmul(3, 1100, 131, 0.1f);
+    check_matmul(29, 70, 257, 0.3f);
 }
 
 static double gelu(double x) {
@@ -142,17 +143,17 @@ static void functions_are_accurate_over_their_range(void **state) {
 
 static void batch_norm_keeps_a_small_variance_beside_a_large_mean(void **state) {
     (void)state;
-    enum { ROWS = 40, CELLS = 9 };
+    enum { ROWS = 40, PIXELS = 9 };
     ane_graph *graph;
     assert_ok(ane_graph_create(ROWS, &graph));
     ane_value *input = ane_input(graph, "x", ANE_SHAPE(ANE_BATCH, 1, 3, 3));
     problem p = sum_of(graph, ane_batch_norm(graph, "norm", input), 1);
-    for (int i = 0; i < ROWS * CELLS; i++) ((float *)p.data[0])[i] = i % 2 ? 3001 : 2999;
+    for (int i = 0; i < ROWS * PIXELS; i++) ((float *)p.data[0])[i] = i % 2 ? 3001 : 2999;
     FOR_EACH_ISA(isa) {
         trial t = trial_create(&p, fused(isa));
         assert_false(trial_run(&t, ANE_GRADIENTS_REPLACE, 1));
         const float *y = result_named(&t, "y", ANE_RESULT_VALUE);
-        for (int i = 0; i < ROWS * CELLS; i++) assert_near(y[i], i % 2 ? 1 : -1, 2e-3);
+        for (int i = 0; i < ROWS * PIXELS; i++) assert_near(y[i], i % 2 ? 1 : -1, 2e-3);
         trial_free(&t);
     }
     problem_free(&p);
@@ -164,7 +165,7 @@ int main(void) {
         cmocka_unit_test(sparse_panels_of_every_width_match_portable),
         cmocka_unit_test(fed_bytes_of_every_density_match_their_floats),
         cmocka_unit_test(pooled_gradients_of_many_filters_match_portable),
-        cmocka_unit_test(products_across_blocks_match_the_definition),
+        cmocka_unit_test(matmuls_across_blocks_match_the_definition),
         cmocka_unit_test(functions_are_accurate_over_their_range),
         cmocka_unit_test(batch_norm_keeps_a_small_variance_beside_a_large_mean),
     };

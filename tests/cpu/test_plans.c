@@ -3,27 +3,29 @@
 
 // ThreadSanitizer is thirty times slower, and a race shows in few problems.
 #ifdef __SANITIZE_THREAD__
-enum { THINNING = 6 };
+enum { PROBLEM_DIVISOR = 6 };
 #else
-enum { THINNING = 1 };
+enum { PROBLEM_DIVISOR = 1 };
 #endif
 
 typedef problem problem_maker(uint64_t seed, int largest);
 
-static way fast_way(int threads) {
-    return (way){.isa = ane_isa_best(), .fuse = true, .arrange = true, .threads = threads};
+static cpu_settings fast_settings(int threads) {
+    return (cpu_settings){
+        .isa = ane_isa_best(), .fuse = true, .use_panels = true, .threads = threads};
 }
 
-// Both ways use one instruction set and add in nearly one order, so no ReLU or pool tips over.
+// Both runs use one instruction set and add in nearly the same order, so rounding does not change
+// the sign before a ReLU or the argmax of a pool.
 static void check_fusion(problem_maker *make, int largest, uint64_t problems) {
-    for (uint64_t seed = 0; seed < problems / THINNING; seed++) {
+    for (uint64_t seed = 0; seed < problems / PROBLEM_DIVISOR; seed++) {
         char what[32];
         snprintf(what, sizeof what, "seed %d", (int)seed);
         problem p = make(seed, largest);
-        way fast = fast_way(1 + (int)(seed % 4));
-        fast.arrange = seed % 5 != 0;
+        cpu_settings fast = fast_settings(1 + (int)(seed % 4));
+        fast.use_panels = seed % 5 != 0;
         fast.fuse = seed % 7 != 0;
-        assert_ways_agree(&p, fast, (way){.isa = fast.isa, .threads = 1}, 2e-4, what);
+        assert_settings_agree(&p, fast, (cpu_settings){.isa = fast.isa, .threads = 1}, 2e-4, what);
         problem_free(&p);
     }
 }
@@ -48,16 +50,16 @@ static problem spec_problem(const char *spec, int batch, ane_shape sample, const
     return problem_create(classifier(spec, batch, sample, 10), options);
 }
 
-static void an_mlp_is_its_products_and_its_loss(void **state) {
+static void an_mlp_is_fused_into_its_matmuls_and_its_loss(void **state) {
     (void)state;
     problem p = spec_problem("mlp:70,20", 9, ANE_SHAPE(ANE_BATCH, 50), NULL);
-    trial t = trial_create(&p, fast_way(2));
-    assert_int_equal(trial_count_steps(&t, ANE_KERNEL_MATMUL), 8);
-    assert_int_equal(trial_count_steps(&t, ANE_KERNEL_INPUT), 1);           // The labels.
-    assert_int_equal(trial_count_steps(&t, ANE_KERNEL_APPLY_GRADIENT), 3);  // The biases.
-    assert_int_equal(trial_count_steps(&t, ANE_KERNEL_PARAMETER), 0);
-    assert_int_equal(trial_count_steps(&t, ANE_KERNEL_UNARY), 0);
-    assert_int_equal(trial_count_steps(&t, ANE_KERNEL_UNARY_GRAD), 0);
+    trial t = trial_create(&p, fast_settings(2));
+    assert_int_equal(trial_count_steps(&t, ANE_CPU_KERNEL_MATMUL), 8);
+    assert_int_equal(trial_count_steps(&t, ANE_CPU_KERNEL_INPUT), 1);           // The labels.
+    assert_int_equal(trial_count_steps(&t, ANE_CPU_KERNEL_APPLY_GRADIENT), 3);  // The biases.
+    assert_int_equal(trial_count_steps(&t, ANE_CPU_KERNEL_PARAMETER), 0);
+    assert_int_equal(trial_count_steps(&t, ANE_CPU_KERNEL_UNARY), 0);
+    assert_int_equal(trial_count_steps(&t, ANE_CPU_KERNEL_UNARY_GRAD), 0);
     trial_free(&t);
     problem_free(&p);
 }
@@ -67,25 +69,25 @@ static void pools_are_fused_unless_watched(void **state) {
     const char *spec = "conv:16,relu,maxpool,conv:5,tanh,maxpool,flatten,linear:10";
     for (size_t watched = 0; watched < 2; watched++) {
         problem p = spec_problem(spec, 3, ANE_SHAPE(ANE_BATCH, 1, 12, 12), watched ? "1" : NULL);
-        trial t = trial_create(&p, fast_way(2));
-        assert_int_equal(trial_count_steps(&t, ANE_KERNEL_MAX_POOL), watched);
-        assert_int_equal(trial_count_steps(&t, ANE_KERNEL_UNPOOL), watched);
-        assert_int_equal(trial_count_steps(&t, ANE_KERNEL_TRANSPOSE), 2 + 2 * watched);
+        trial t = trial_create(&p, fast_settings(2));
+        assert_int_equal(trial_count_steps(&t, ANE_CPU_KERNEL_MAX_POOL), watched);
+        assert_int_equal(trial_count_steps(&t, ANE_CPU_KERNEL_UNPOOL), watched);
+        assert_int_equal(trial_count_steps(&t, ANE_CPU_KERNEL_TRANSPOSE), 2 + 2 * watched);
         trial_free(&t);
         problem_free(&p);
     }
 }
 
-// The most threads that any step takes, by the default rule, when there are eight.
+// Returns the most threads that any step uses with the default options, when eight are available.
 static int threads_used(const char *spec, int batch, int inputs) {
     problem p = spec_problem(spec, batch, ANE_SHAPE(ANE_BATCH, inputs), NULL);
     ane_cpu_plan plan = {.pass = p.pass, .options = ane_cpu_default_options(), .threads = 8};
     plan.options.blas_from = 0;
     assert_ok(ane_store_create(p.graph, 0, &plan.store));
-    assert_ok(ane_plan_build(&plan));
+    assert_ok(ane_cpu_plan_build(&plan));
     int most = 0;
     for (size_t i = 0; i < plan.step_count; i++) most = ANE_MAX(most, plan.steps[i].parts);
-    ane_plan_release(&plan);
+    ane_cpu_plan_release(&plan);
     ane_store_free(plan.store);
     problem_free(&p);
     return most;
@@ -101,23 +103,23 @@ static void the_bits_are_the_same_however_a_run_is_shared(void **state) {
     (void)state;
     static problem_maker *const makers[] = {random_dense_problem, random_image_problem,
                                             random_sequence_problem};
-    for (uint64_t seed = 0; seed < 90 / THINNING; seed++) {
+    for (uint64_t seed = 0; seed < 90 / PROBLEM_DIVISOR; seed++) {
         problem p = makers[seed % 3](seed, seed % 3 ? 49 : 200);
-        way shared = fast_way(2 + (int)(seed % 2)), alone = shared;
+        cpu_settings shared = fast_settings(2 + (int)(seed % 2)), alone = shared;
         alone.alone = true;
         shared.skewed = seed % 4 < 2;
-        assert_ways_agree(&p, alone, shared, 0, "a run on one thread");
+        assert_settings_agree(&p, alone, shared, 0, "a run on one thread");
         problem_free(&p);
     }
 }
 
 // The time that `runs` runs take, given that of one in each way.
-static double time_runs(ane_sharing *sharing, int runs, double shared, double alone) {
+static double time_runs(ane_cpu_sharing *sharing, int runs, double shared, double alone) {
     double total = 0;
     for (int i = 0; i < runs; i++) {
         double seconds = sharing->alone ? alone : shared;
         total += seconds;
-        ane_sharing_record(sharing, i % 7 ? seconds : 1);  // Some runs are interrupted.
+        ane_cpu_sharing_record(sharing, i % 7 ? seconds : 1);  // Some runs are interrupted.
     }
     return total;
 }
@@ -125,35 +127,35 @@ static double time_runs(ane_sharing *sharing, int runs, double shared, double al
 static void runs_are_shared_only_while_that_is_faster(void **state) {
     (void)state;
     enum { RUNS = 200000 };
-    ane_sharing sharing = {0};
+    ane_cpu_sharing sharing = {0};
     assert_near(time_runs(&sharing, RUNS, 5e-5, 1e-4) / RUNS / 5e-5, 1, 0.005);
     assert_near(time_runs(&sharing, RUNS, 2e-4, 1e-4) / RUNS / 1e-4, 1, 0.05);
     assert_near(time_runs(&sharing, RUNS, 5e-5, 1e-4) / RUNS / 5e-5, 1, 0.005);
-    assert_near(time_runs(&(ane_sharing){0}, 1000, 0.01, 1), 10, 1e-6);
+    assert_near(time_runs(&(ane_cpu_sharing){0}, 1000, 0.01, 1), 10, 1e-6);
 }
 
 // The first thread's portion, after `runs` runs on cores of these speeds.
-static double first_portion(ane_balance *balance, int runs, const double speeds[2]) {
+static double first_portion(ane_cpu_balance *balance, int runs, const double speeds[2]) {
     for (int run = 0; run < runs; run++) {
         double longest = 0;
         for (int i = 0; i < 2; i++) {
-            ane_portion p = balance->workers[i].portion;
+            ane_cpu_portion p = balance->workers[i].portion;
             double seconds = 1e-3 * (double)(p.end - p.begin) / (double)p.whole / speeds[i];
             if (i == 0 && run % 7 == 0) seconds *= 20;  // It was interrupted.
             if (balance->timing) balance->workers[i].seconds = seconds;
             longest = ANE_MAX(longest, seconds);
         }
-        ane_balance_record(balance, longest);
+        ane_cpu_balance_record(balance, longest);
     }
-    ane_portion first = balance->workers[0].portion, second = balance->workers[1].portion;
+    ane_cpu_portion first = balance->workers[0].portion, second = balance->workers[1].portion;
     assert_true(first.begin == 0 && first.end == second.begin && second.end == first.whole);
     return (double)first.end / (double)first.whole;
 }
 
 static void portions_follow_the_speeds_of_the_cores(void **state) {
     (void)state;
-    ane_balance balance;
-    assert_ok(ane_balance_create(2, &balance));
+    ane_cpu_balance balance;
+    assert_ok(ane_cpu_balance_create(2, &balance));
     assert_near(first_portion(&balance, 700, (double[]){3, 2}), 0.6, 0.02);
     assert_near(first_portion(&balance, 700, (double[]){1, 2}), 1 / 3.0, 0.02);
     assert_near(first_portion(&balance, 700, (double[]){1, 1000}), 0.17, 0.02);
@@ -164,17 +166,18 @@ static void portions_follow_the_speeds_of_the_cores(void **state) {
 static void a_plan_follows_the_store_into_a_new_layout(void **state) {
     (void)state;
     problem p = spec_problem("mlp:33", 5, ANE_SHAPE(ANE_BATCH, 20), NULL);
-    trial moved = trial_create(&p, fast_way(2)), plain = trial_create(&p, PLAIN_WAY);
+    trial moved = trial_create(&p, fast_settings(2)),
+          row_major = trial_create(&p, REFERENCE_SETTINGS);
     ane_store_layout padded_rows = {
         .block = 1, .block_stride = 32, .strides = {32, 1}, .size = 33 * 32};
     assert_ok(ane_store_set_layout(&moved.store->parameters[0], padded_rows));
     uint64_t version = moved.store->parameters[0].version;
     assert_false(trial_run(&moved, ANE_GRADIENTS_UPDATE, 1));
-    assert_false(trial_run(&plain, ANE_GRADIENTS_UPDATE, 1));
-    assert_trials_agree(&moved, &plain, false, 1e-5, "padded rows");
+    assert_false(trial_run(&row_major, ANE_GRADIENTS_UPDATE, 1));
+    assert_trials_agree(&moved, &row_major, false, 1e-5, "padded rows");
     assert_true(moved.store->parameters[0].version > version);
     trial_free(&moved);
-    trial_free(&plain);
+    trial_free(&row_major);
     problem_free(&p);
 }
 
@@ -187,7 +190,7 @@ static void a_loss_that_is_not_finite_updates_nothing(void **state) {
         problem p = problem_create(classifier(specs[i], 4, ANE_SHAPE(ANE_BATCH, 1, 8, 8), 10),
                                    (problem_options){.element = ANE_F32, .density = 0.1f});
         ((float *)p.data[0])[77] = NAN;
-        trial t = trial_create(&p, fast_way(2));
+        trial t = trial_create(&p, fast_settings(2));
         float *before = trial_read(&t, 0, ANE_STORE_VALUE);
         assert_true(trial_run(&t, ANE_GRADIENTS_UPDATE, 1));
         float *after = trial_read(&t, 0, ANE_STORE_VALUE);
@@ -204,7 +207,7 @@ int main(void) {
         cmocka_unit_test(dense_networks_match_unfused_plans),
         cmocka_unit_test(image_networks_match_unfused_plans),
         cmocka_unit_test(sequence_networks_match_unfused_plans),
-        cmocka_unit_test(an_mlp_is_its_products_and_its_loss),
+        cmocka_unit_test(an_mlp_is_fused_into_its_matmuls_and_its_loss),
         cmocka_unit_test(pools_are_fused_unless_watched),
         cmocka_unit_test(small_graphs_stay_on_one_thread),
         cmocka_unit_test(the_bits_are_the_same_however_a_run_is_shared),

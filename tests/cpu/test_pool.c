@@ -70,9 +70,9 @@ static void tasks_have_their_own_float_mode_and_the_callers_comes_back(void **st
     meeting m = {0};
     ane_pool_run(pool, meet, &m);
     volatile float least = FLT_MIN, one = 1;
-    volatile float product = least / 4, sum = one + 1e-10f;
+    volatile float matmul = least / 4, sum = one + 1e-10f;
     fesetround(FE_TONEAREST);
-    assert_true(product > 0 && sum > 1);
+    assert_true(matmul > 0 && sum > 1);
     assert_false(pthread_equal(m.threads[0], m.threads[1]));
 #if defined(__x86_64__) || defined(__aarch64__)
     for (int i = 0; i < 2; i++) assert_true(m.products[i] == 0 && m.sums[i] == 1);

@@ -60,11 +60,11 @@ void problem_free(problem *p) {
     ane_graph_free(p->graph);
 }
 
-trial trial_create(const problem *p, way how) {
+trial trial_create(const problem *p, cpu_settings how) {
     trial t = {.problem = p, .skewed = how.skewed};
     assert_ok(ane_store_create(p->graph, p->inputs.random_key, &t.store));
     assert_ok(ane_pool_create(how.threads, &t.pool));
-    if (how.arrange) assert_ok(ane_cpu_choose_layouts(p->graph, t.store));
+    if (how.use_panels) assert_ok(ane_cpu_choose_layouts(p->graph, t.store));
     ane_executor_context context = {.graph = p->graph, .store = t.store, .pool = t.pool};
     ane_cpu_options options = {how.isa, how.fuse, .cycles_per_part = 1e-3, how.blas_from};
     assert_ok(ane_cpu_create_with(&context, options, &t.executor));
@@ -88,17 +88,17 @@ static void momentum_update(const void *context, const ane_span *span) {
     }
 }
 
-static void skew(ane_balance *balance) {
+static void skew(ane_cpu_balance *balance) {
     size_t count = balance->count;
     for (size_t i = 0; i < count; i++)
         balance->workers[i].portion =
-            (ane_portion){i * i * i, (i + 1) * (i + 1) * (i + 1), count * count * count};
+            (ane_cpu_portion){i * i * i, (i + 1) * (i + 1) * (i + 1), count * count * count};
 }
 
-bool trial_run(trial *t, ane_gradient_use use, float seed) {
+bool trial_run(trial *t, ane_gradient_use use, float loss_scale) {
     if (t->skewed) skew(&((ane_cpu_plan *)t->plan)->balance);
-    ane_executor_run run = {t->problem->inputs, .loss_scale = seed, use,
-                            .weight = 0.5f,     momentum_update,    NULL};
+    ane_executor_run run = {t->problem->inputs, .loss_scale = loss_scale, use,
+                            .weight = 0.5f,     momentum_update,          NULL};
     run.inputs.feeds = t->problem->feeds;
     run.next = &run.inputs;
     bool overflowed = false;
@@ -106,15 +106,15 @@ bool trial_run(trial *t, ane_gradient_use use, float seed) {
     return overflowed;
 }
 
-float *trial_read(const trial *t, size_t parameter, ane_store_array plane) {
+float *trial_read(const trial *t, size_t parameter, ane_store_array array) {
     const ane_store_entry *stored = &t->store->parameters[parameter];
     float *values = calloc(stored->info.count, sizeof *values);
     assert_non_null(values);
-    ane_store_read(stored, plane, values);
+    ane_store_read(stored, array, values);
     return values;
 }
 
-size_t trial_count_steps(const trial *t, ane_kernel_kind kind) {
+size_t trial_count_steps(const trial *t, ane_cpu_kernel_kind kind) {
     const ane_cpu_plan *plan = t->plan;
     size_t count = 0;
     for (size_t i = 0; i < plan->step_count; i++) count += plan->steps[i].kind == kind;
@@ -133,12 +133,12 @@ static void compare(const float *actual, const float *expected, size_t count, do
         fail_msg("%s: %s is off by %g in a norm of %g", what, name, sqrt(difference), sqrt(norm));
 }
 
-static void assert_padding_is_zero(const ane_store_entry *stored, ane_store_array plane,
-                                   const float *plain) {
-    size_t in_store = 0, in_plain = 0;
-    for (size_t i = 0; i < stored->layout.size; i++) in_store += stored->arrays[plane][i] != 0;
-    for (size_t i = 0; i < stored->info.count; i++) in_plain += plain[i] != 0;
-    assert_int_equal(in_store, in_plain);
+static void assert_padding_is_zero(const ane_store_entry *stored, ane_store_array array,
+                                   const float *row_major) {
+    size_t in_store = 0, in_row_major = 0;
+    for (size_t i = 0; i < stored->layout.size; i++) in_store += stored->arrays[array][i] != 0;
+    for (size_t i = 0; i < stored->info.count; i++) in_row_major += row_major[i] != 0;
+    assert_int_equal(in_store, in_row_major);
 }
 
 void assert_trials_agree(const trial *actual, const trial *expected, bool gradients,
@@ -152,30 +152,30 @@ void assert_trials_agree(const trial *actual, const trial *expected, bool gradie
                     ane_shape_count(pass->results[i].value->shape), tolerance, what,
                     pass->results[i].name);
     for (size_t i = 0; i < actual->store->count; i++)
-        for (ane_store_array plane = 0; plane < ANE_STORE_STATE_1; plane++) {
-            if (plane == ANE_STORE_GRADIENT && !gradients) continue;
+        for (ane_store_array array = 0; array < ANE_STORE_STATE_1; array++) {
+            if (array == ANE_STORE_GRADIENT && !gradients) continue;
             const ane_store_entry *stored = &actual->store->parameters[i];
-            float *got = trial_read(actual, i, plane), *wanted = trial_read(expected, i, plane);
+            float *got = trial_read(actual, i, array), *wanted = trial_read(expected, i, array);
             compare(got, wanted, stored->info.count, tolerance, what, stored->info.name);
-            assert_padding_is_zero(stored, plane, got);
+            assert_padding_is_zero(stored, array, got);
             free(got);
             free(wanted);
         }
 }
 
-void assert_ways_agree(const problem *p, way actual, way expected, double tolerance,
-                       const char *what) {
+void assert_settings_agree(const problem *p, cpu_settings actual, cpu_settings expected,
+                           double tolerance, const char *what) {
     static const struct {
         ane_gradient_use use;
-        float seed;
+        float loss_scale;
     } runs[] = {{ANE_GRADIENTS_REPLACE, 1},
                 {ANE_GRADIENTS_ADD, 4},
                 {ANE_GRADIENTS_UPDATE, 1},
                 {ANE_GRADIENTS_UPDATE, 8}};
     trial a = trial_create(p, actual), b = trial_create(p, expected);
     for (size_t i = 0; i < ANE_LENGTH(runs); i++) {
-        assert_false(trial_run(&a, runs[i].use, runs[i].seed));
-        assert_false(trial_run(&b, runs[i].use, runs[i].seed));
+        assert_false(trial_run(&a, runs[i].use, runs[i].loss_scale));
+        assert_false(trial_run(&b, runs[i].use, runs[i].loss_scale));
         assert_trials_agree(&a, &b, runs[i].use != ANE_GRADIENTS_UPDATE, tolerance, what);
     }
     trial_free(&a);

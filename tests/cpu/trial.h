@@ -17,27 +17,28 @@ typedef struct {
 } problem;
 
 typedef struct {
-    ane_element element;  // Of the inputs that are not indices.
-    float density;        // Their share of nonzeros.
+    ane_element element;  // The type of the inputs that are not indices.
+    float density;        // The share of those inputs that is not zero.
     int missing_rows;
     const char *watch;  // A tensor whose value and gradient are results too, or NULL.
     uint64_t seed;
 } problem_options;
 
-// Takes over `graph`.
+// The problem owns `graph` from now on.
 problem problem_create(ane_graph *graph, problem_options options);
 void problem_free(problem *p);
 
 typedef struct {
+    // These are the settings of the backend that a test varies.
     ane_isa isa;
-    bool fuse, arrange;
+    bool fuse, use_panels;
     int threads;  // Every step is divided among them, however small.
     double blas_from;
     bool alone;   // The caller runs what was planned for all the threads.
     bool skewed;  // The threads take very unequal portions.
-} way;
+} cpu_settings;
 
-#define PLAIN_WAY ((way){.isa = ANE_ISA_PORTABLE, .threads = 1})
+#define REFERENCE_SETTINGS ((cpu_settings){.isa = ANE_ISA_PORTABLE, .threads = 1})
 
 typedef struct {
     const problem *problem;
@@ -48,21 +49,22 @@ typedef struct {
     bool skewed;
 } trial;
 
-trial trial_create(const problem *p, way how);
+trial trial_create(const problem *p, cpu_settings how);
 void trial_free(trial *t);
-// Returns whether it overflowed. An update is SGD with momentum.
-bool trial_run(trial *t, ane_gradient_use use, float seed);
-// A plane of a parameter in PyTorch's layout. The caller frees it.
-float *trial_read(const trial *t, size_t parameter, ane_store_array plane);
-// How many of the plan's steps are of this kind.
-size_t trial_count_steps(const trial *t, ane_kernel_kind kind);
+// Runs the plan, and returns whether the loss overflowed. An update is SGD with momentum.
+bool trial_run(trial *t, ane_gradient_use use, float loss_scale);
+// Returns one of a parameter's arrays in PyTorch's layout. The caller frees it.
+float *trial_read(const trial *t, size_t parameter, ane_store_array array);
+// Counts the plan's steps of this kind.
+size_t trial_count_steps(const trial *t, ane_cpu_kernel_kind kind);
 
-// The results, the weights and their momentum agree, and the gradients if `gradients`.
+// Asserts that the results, the weights and their momentum agree, and the gradients if `gradients`.
 void assert_trials_agree(const trial *actual, const trial *expected, bool gradients,
                          double tolerance, const char *what);
-// Replaces gradients, adds to them and updates, in both ways.
-void assert_ways_agree(const problem *p, way actual, way expected, double tolerance,
-                       const char *what);
+// Runs the problem with both settings, and asserts that they agree after replacing gradients, after
+// adding to them, and after each of two updates.
+void assert_settings_agree(const problem *p, cpu_settings actual, cpu_settings expected,
+                           double tolerance, const char *what);
 
-// A classifier of `sample`s, whose first dimension is ANE_BATCH, from a model spec.
+// Builds a classifier from a model spec. The first dimension of `sample` is ANE_BATCH.
 ane_graph *classifier(const char *spec, int batch, ane_shape sample, int classes);

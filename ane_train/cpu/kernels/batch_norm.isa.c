@@ -1,22 +1,22 @@
-// Batch normalisation of a tensor that lies as [rows, cells, channels]. Parts divide the rows.
+// Batch normalisation of a tensor that lies as [rows, pixels, channels]. The parts divide the rows.
 #include <math.h>
 
 #include "ane_train/cpu/kernels/kernels.h"
 
 typedef struct {
-    size_t rows, cells, channels;
+    size_t rows, pixels, channels;
 } extent;
 
 static extent extent_of(const ane_cpu_step *step) {
     const ane_value *x = step->node->operands[0];
-    return (extent){ane_dim(x, 0), ane_dims_from(x, 2), ane_dim(x, 1)};
+    return (extent){ane_cpu_dim(x, 0), ane_cpu_dims_from(x, 2), ane_cpu_dim(x, 1)};
 }
 
 // Adds one row's sums of a and of a b to those of a vector of channels. Without b, they are sums of
 // d and d d for d = a - shift: a shift near the mean keeps a small variance from cancelling away.
 INLINE void add_row(extent e, const float *a, const float *b, vec shift, size_t left, vec *sums) {
     vec first = {0}, second = {0};
-    for (size_t at = 0; at < e.cells * e.channels; at += e.channels) {
+    for (size_t at = 0; at < e.pixels * e.channels; at += e.channels) {
         vec value = load_some(a + at, left) - shift;
         first += value;
         second += value * (b ? load_some(b + at, left) : value);
@@ -38,11 +38,11 @@ void KERNEL(batch_sums)(const ane_cpu_step *step, const ane_cpu_part *part) {
         float kept = 0;
         for (size_t row = rows.begin; row < rows.end; row++) {
             if (mask[row] == 0) continue;
-            size_t at = row * e.cells * e.channels + c;
+            size_t at = row * e.pixels * e.channels + c;
             if (!b && kept == 0) mean = load_some(a + at, left);
             vec sums[2] = {0};
             add_row(e, a + at, b ? b + at : NULL, b ? splat(0) : mean, left, sums);
-            float share = 1 / ++kept, each = 1 / (float)e.cells;
+            float share = 1 / ++kept, each = 1 / (float)e.pixels;
             vec move = (b ? sums[0] * each - mean : sums[0] * each) * share;
             spread += (sums[1] * each - spread) * share;
             if (!b) spread -= move * move;
@@ -57,7 +57,7 @@ void KERNEL(batch_sums)(const ane_cpu_step *step, const ane_cpu_part *part) {
 void KERNEL(batch_means)(const ane_cpu_step *step, const ane_cpu_part *part) {
     size_t channels = step->count / 2, apart = 3 * channels, end = step->partials * apart;
     bool variances = step->node->op == ANE_OP_BATCH_STATS;
-    ane_cpu_range range = ane_cpu_share(part, channels, ANE_LINE);
+    ane_cpu_range range = ane_cpu_share(part, channels, ANE_CPU_LINE);
     for (size_t c = range.begin; c < range.end; c++) {
         const float *means = step->in[0] + c, *spreads = means + channels,
                     *kept = spreads + channels;
@@ -74,7 +74,7 @@ void KERNEL(batch_means)(const ane_cpu_step *step, const ane_cpu_part *part) {
     }
 }
 
-// Puts each channel's 1 / deviation in the scratch.
+// Writes each channel's scale, 1 / sqrt(variance + epsilon), to the scratch, and returns it.
 static const float *channel_scales(const ane_cpu_step *step, const ane_cpu_part *part,
                                    size_t channels) {
     const float *variances = step->in[1] + channels;
@@ -88,10 +88,10 @@ void KERNEL(batch_norm)(const ane_cpu_step *step, const ane_cpu_part *part) {
     const float *x = step->in[0], *means = step->in[1];
     const float *scales = channel_scales(step, part, e.channels);
     float *out = step->out;
-    ane_cpu_range cells = ane_cpu_share(part, e.rows * e.cells, 1);
-    for (size_t cell = cells.begin; cell < cells.end; cell++)
+    ane_cpu_range pixels = ane_cpu_share(part, e.rows * e.pixels, 1);
+    for (size_t pixel = pixels.begin; pixel < pixels.end; pixel++)
         for (size_t c = 0; c < e.channels; c += LANES) {
-            size_t at = cell * e.channels + c, left = e.channels - c;
+            size_t at = pixel * e.channels + c, left = e.channels - c;
             vec centered = load_some(x + at, left) - load_some(means + c, left);
             store_some(out + at, centered * load_some(scales + c, left), left);
         }
@@ -105,9 +105,9 @@ void KERNEL(batch_norm_grad)(const ane_cpu_step *step, const ane_cpu_part *part)
     ane_cpu_range rows = ane_cpu_share(part, e.rows, 1);
     for (size_t row = rows.begin; row < rows.end; row++) {
         float kept = step->in[2][row];
-        for (size_t cell = row * e.cells; cell < (row + 1) * e.cells; cell++)
+        for (size_t pixel = row * e.pixels; pixel < (row + 1) * e.pixels; pixel++)
             for (size_t c = 0; c < e.channels; c += LANES) {
-                size_t at = cell * e.channels + c, left = e.channels - c;
+                size_t at = pixel * e.channels + c, left = e.channels - c;
                 vec rest = load_some(g + at, left) - load_some(means + c, left) -
                            load_some(n + at, left) * load_some(slopes + c, left);
                 store_some(out + at, rest * load_some(scales + c, left) * kept, left);

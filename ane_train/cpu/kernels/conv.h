@@ -7,25 +7,25 @@
 typedef struct {
     const ane_cpu_step *step;
     ane_cpu_window w;
-    ane_conv_scratch size;
+    ane_cpu_conv_scratch size;
     float *padded, *sums, *gradient;
-    size_t *pixel_places, *other_places;
+    size_t *pixel_offsets, *other_offsets;
 } conv_job;
 
 static inline conv_job begin_conv(const ane_cpu_step *step, const ane_cpu_part *part) {
-    ane_conv_scratch size = ane_conv_scratch_of(step);
+    ane_cpu_conv_scratch size = ane_cpu_conv_scratch_of(step);
     conv_job j = {.step = step,
                   .w = step->conv,
                   .size = size,
                   .padded = part->scratch + size.padded,
                   .sums = part->scratch + size.sums,
                   .gradient = part->scratch + size.gradient,
-                  .pixel_places = (size_t *)(void *)(part->scratch + size.pixel_places),
-                  .other_places = (size_t *)(void *)(part->scratch + size.other_places)};
+                  .pixel_offsets = (size_t *)(void *)(part->scratch + size.pixel_offsets),
+                  .other_offsets = (size_t *)(void *)(part->scratch + size.other_offsets)};
     fill_floats(j.padded, 0, size.image);
     for (size_t y = 0; y < j.w.out_height; y++)
         for (size_t x = 0; x < j.w.out_width; x++)
-            j.pixel_places[y * j.w.out_width + x] = (y * size.row + x * j.w.channels) * j.w.stride;
+            j.pixel_offsets[y * j.w.out_width + x] = (y * size.row + x * j.w.channels) * j.w.stride;
     return j;
 }
 

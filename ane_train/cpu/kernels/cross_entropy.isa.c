@@ -86,7 +86,7 @@ static void gradient_of_many(const ane_cpu_step *step, size_t row, size_t classe
 }
 
 void KERNEL(cross_entropy)(const ane_cpu_step *step, const ane_cpu_part *part) {
-    size_t classes = ane_dim(step->node->operands[0], -1);
+    size_t classes = ane_cpu_dim(step->node->operands[0], -1);
     ane_cpu_range rows = ane_cpu_share(part, step->count, 1);
     if (classes <= FEW_CLASSES)
         for (size_t row = rows.begin; row < rows.end; row += LANES)
@@ -97,7 +97,7 @@ void KERNEL(cross_entropy)(const ane_cpu_step *step, const ane_cpu_part *part) {
 }
 
 void KERNEL(cross_entropy_grad)(const ane_cpu_step *step, const ane_cpu_part *part) {
-    size_t classes = ane_dim(step->node, -1);
+    size_t classes = ane_cpu_dim(step->node, -1);
     ane_cpu_range rows = ane_cpu_share(part, step->count / classes, 1);
     if (classes <= FEW_CLASSES)
         for (size_t row = rows.begin; row < rows.end; row += LANES)

@@ -7,29 +7,29 @@
 
 enum { INNER = ANE_MAX_RANK - 1 };
 
-// Goes through a range of a walk in runs along its innermost axis.
+// A cursor visits a range of a loop nest's elements in runs along the innermost axis.
 typedef struct {
-    const ane_walk *walk;
+    const ane_cpu_loop_nest *loops;
     size_t index[ANE_MAX_RANK];
     size_t at[3];  // Where the run starts in each tensor.
     size_t length, left;
 } cursor;
 
 INLINE void locate(cursor *c) {
-    c->length = ANE_MIN(c->walk->dims[INNER] - c->index[INNER], c->left);
+    c->length = ANE_MIN(c->loops->dims[INNER] - c->index[INNER], c->left);
     for (int tensor = 0; tensor < 3; tensor++) {
         c->at[tensor] = 0;
         for (int axis = 0; axis < ANE_MAX_RANK; axis++)
-            c->at[tensor] += c->index[axis] * c->walk->strides[tensor][axis];
+            c->at[tensor] += c->index[axis] * c->loops->strides[tensor][axis];
     }
 }
 
-INLINE cursor first_run(const ane_walk *walk, ane_cpu_range range) {
-    cursor c = {.walk = walk, .left = range.end - range.begin};
+INLINE cursor first_run(const ane_cpu_loop_nest *loops, ane_cpu_range range) {
+    cursor c = {.loops = loops, .left = range.end - range.begin};
     size_t rest = range.begin;
     for (int axis = INNER; axis >= 0 && rest; axis--) {
-        c.index[axis] = rest % walk->dims[axis];
-        rest /= walk->dims[axis];
+        c.index[axis] = rest % loops->dims[axis];
+        rest /= loops->dims[axis];
     }
     locate(&c);
     return c;
@@ -40,7 +40,7 @@ INLINE void next_run(cursor *c) {
     c->index[INNER] = 0;
     UNROLL
     for (int axis = INNER - 1; axis >= 0; axis--) {
-        if (++c->index[axis] < c->walk->dims[axis]) break;
+        if (++c->index[axis] < c->loops->dims[axis]) break;
         c->index[axis] = 0;
     }
     locate(c);
@@ -55,8 +55,8 @@ INLINE vec combine(ane_op op, vec a, vec b) {
 }
 
 INLINE void binary(const ane_cpu_step *step, ane_cpu_range range, ane_op op) {
-    bool a_moves = step->walk.strides[1][INNER], b_moves = step->walk.strides[2][INNER];
-    for (cursor c = first_run(&step->walk, range); c.left; next_run(&c)) {
+    bool a_moves = step->loops.strides[1][INNER], b_moves = step->loops.strides[2][INNER];
+    for (cursor c = first_run(&step->loops, range); c.left; next_run(&c)) {
         const float *a = step->in[0] + c.at[1], *b = step->in[1] + c.at[2];
         float *out = step->out + c.at[0];
         for (size_t i = 0; i < c.length; i += LANES) {
@@ -69,14 +69,14 @@ INLINE void binary(const ane_cpu_step *step, ane_cpu_range range, ane_op op) {
 }
 
 void KERNEL(binary)(const ane_cpu_step *step, const ane_cpu_part *part) {
-    ane_cpu_range range = ane_cpu_share(part, step->count, ANE_LINE);
+    ane_cpu_range range = ane_cpu_share(part, step->count, ANE_CPU_LINE);
 #define RUN_LOOP(row_op, cycles, formula) \
     if (step->node->op == (row_op)) binary(step, range, row_op);
     ANE_CPU_BINARY_OPS(RUN_LOOP)
 }
 
 void KERNEL(binary_cross_entropy)(const ane_cpu_step *step, const ane_cpu_part *part) {
-    ane_cpu_range range = ane_cpu_share(part, step->count, ANE_LINE);
+    ane_cpu_range range = ane_cpu_share(part, step->count, ANE_CPU_LINE);
     for (size_t i = range.begin; i < range.end; i++) {
         float z = step->in[0][i];
         step->out[i] = ANE_MAX(z, 0) - z * step->in[1][i] + log1pf(expf(-fabsf(z)));
@@ -84,14 +84,14 @@ void KERNEL(binary_cross_entropy)(const ane_cpu_step *step, const ane_cpu_part *
 }
 
 void KERNEL(copy)(const ane_cpu_step *step, const ane_cpu_part *part) {
-    ane_cpu_range range = ane_cpu_share(part, step->count, ANE_LINE);
+    ane_cpu_range range = ane_cpu_share(part, step->count, ANE_CPU_LINE);
     copy_floats(step->out + range.begin, step->in[0] + range.begin, range.end - range.begin);
 }
 
 void KERNEL(gather)(const ane_cpu_step *step, const ane_cpu_part *part) {
-    size_t stride = step->walk.strides[1][INNER];
-    ane_cpu_range range = ane_cpu_share(part, step->count, ANE_LINE);
-    for (cursor c = first_run(&step->walk, range); c.left; next_run(&c)) {
+    size_t stride = step->loops.strides[1][INNER];
+    ane_cpu_range range = ane_cpu_share(part, step->count, ANE_CPU_LINE);
+    for (cursor c = first_run(&step->loops, range); c.left; next_run(&c)) {
         const float *from = step->in[0] + c.at[1];
         float *to = step->out + c.at[0];
         if (stride == 0)
@@ -115,11 +115,11 @@ typedef struct {
 static axis_rows rows_from_axis(const ane_cpu_step *step, const ane_cpu_part *part) {
     const ane_value *node = step->node;
     int axis = node->attributes.axis;
-    size_t length = ane_dims_from(node, axis);
+    size_t length = ane_cpu_dims_from(node, axis);
     return (axis_rows){.rows = ane_cpu_share(part, step->count / length, 1),
-                       .given = ane_dims_from(node->operands[0], axis),
+                       .given = ane_cpu_dims_from(node->operands[0], axis),
                        .length = length,
-                       .start = (size_t)node->attributes.start * ane_dims_from(node, axis + 1)};
+                       .start = (size_t)node->attributes.start * ane_cpu_dims_from(node, axis + 1)};
 }
 
 void KERNEL(slice)(const ane_cpu_step *step, const ane_cpu_part *part) {
@@ -176,28 +176,29 @@ static void sum_rows(const float *x, size_t rows, size_t stride, size_t columns,
     for (; i < columns; i += LANES) sum_columns(x + i, rows, stride, columns - i, 1, out + i);
 }
 
-// The walk is over the operand. Parts divide the outermost axis that is kept.
+// The loops run over the operand, and the result's stride is 0 on each axis that is summed. The
+// parts divide the outermost axis that is not summed.
 void KERNEL(sum_to)(const ane_cpu_step *step, const ane_cpu_part *part) {
-    ane_walk walk = step->walk;
+    ane_cpu_loop_nest loops = step->loops;
     int axis = 0;
-    while (axis < INNER && !walk.strides[0][axis]) axis++;
-    size_t stride = walk.strides[0][axis];
+    while (axis < INNER && !loops.strides[0][axis]) axis++;
+    size_t stride = loops.strides[0][axis];
     ane_cpu_range kept =
-        ane_cpu_share(part, stride ? walk.dims[axis] : 1, axis == INNER ? ANE_LINE : 1);
+        ane_cpu_share(part, stride ? loops.dims[axis] : 1, axis == INNER ? ANE_CPU_LINE : 1);
     if (kept.begin == kept.end) return;
-    if (stride) walk.dims[axis] = kept.end - kept.begin;
-    const float *x = step->in[0] + kept.begin * walk.strides[1][axis];
+    if (stride) loops.dims[axis] = kept.end - kept.begin;
+    const float *x = step->in[0] + kept.begin * loops.strides[1][axis];
     float *out = step->out + kept.begin * stride;
-    if (stride && axis == INNER && walk.dims[0] * walk.dims[1] == 1) {
-        sum_rows(x, walk.dims[2], walk.strides[1][2], walk.dims[INNER], out);
+    if (stride && axis == INNER && loops.dims[0] * loops.dims[1] == 1) {
+        sum_rows(x, loops.dims[2], loops.strides[1][2], loops.dims[INNER], out);
         return;
     }
-    fill_floats(out, 0, stride ? walk.dims[axis] * stride : 1);
-    ane_cpu_range all = {0, walk.dims[0] * walk.dims[1] * walk.dims[2] * walk.dims[3]};
-    for (cursor c = first_run(&walk, all); c.left; next_run(&c)) {
+    fill_floats(out, 0, stride ? loops.dims[axis] * stride : 1);
+    ane_cpu_range all = {0, loops.dims[0] * loops.dims[1] * loops.dims[2] * loops.dims[3]};
+    for (cursor c = first_run(&loops, all); c.left; next_run(&c)) {
         const float *from = x + c.at[1];
         float *to = out + c.at[0];
-        if (!walk.strides[0][INNER]) {
+        if (!loops.strides[0][INNER]) {
             *to += sum_floats(from, c.length);
             continue;
         }
@@ -209,14 +210,15 @@ void KERNEL(sum_to)(const ane_cpu_step *step, const ane_cpu_part *part) {
 }
 
 void KERNEL(lookup)(const ane_cpu_step *step, const ane_cpu_part *part) {
-    size_t width = ane_dim(step->node, -1);
+    size_t width = ane_cpu_dim(step->node, -1);
     ane_cpu_range rows = ane_cpu_share(part, step->count / width, 1);
     for (size_t row = rows.begin; row < rows.end; row++)
         copy_floats(step->out + row * width, step->in[0] + (size_t)step->in[1][row] * width, width);
 }
 
 void KERNEL(lookup_grad)(const ane_cpu_step *step, const ane_cpu_part *part) {
-    size_t width = ane_dim(step->node, -1), rows = ane_dims_from(step->node->operands[0], 0);
+    size_t width = ane_cpu_dim(step->node, -1),
+           rows = ane_cpu_dims_from(step->node->operands[0], 0);
     ane_cpu_range classes = ane_cpu_share(part, step->count / width, 1);
     fill_floats(step->out + classes.begin * width, 0, (classes.end - classes.begin) * width);
     for (size_t row = 0; row < rows; row++) {

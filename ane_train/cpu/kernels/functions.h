@@ -6,7 +6,7 @@
 #include "ane_train/cpu/kernels/vector.h"
 #include "ane_train/graph/graph.h"
 
-// Splits x into n ln 2 + r, and gives exp(r) - 1.
+// Splits x into n ln 2 + r with a whole n, and returns exp(r) - 1 from its Taylor series.
 INLINE vec reduced_expm1(vec x, vec *n) {
     const float round_to_whole = 0x1.8p23f;
     *n = (x * 1.44269504f + round_to_whole) - round_to_whole;
@@ -19,7 +19,7 @@ INLINE vec reduced_expm1(vec x, vec *n) {
     return series * (r * r) + r;
 }
 
-// For whole n from -126 to 127.
+// Returns 2^n, for a whole n from -126 to 127, by writing n into a float's exponent.
 INLINE vec power_of_two(vec n) {
     return (vec)((uvec)(n + (0x1p23f + 127)) << 23);
 }
@@ -74,7 +74,8 @@ INLINE vec apply_unary(ane_unary function, vec x) {
     return splat(NAN);
 }
 
-// `at` is the forward result or operand, as for ANE_OP_UNARY_GRAD.
+// Returns g times the function's derivative. `at` is the forward result y if
+// ane_unary_grad_reads_result(function), and otherwise the forward operand x.
 INLINE vec apply_unary_grad(ane_unary function, vec at, vec g) {
     switch (function) {
         case ANE_UNARY_RELU: return keep(at > 0, g);

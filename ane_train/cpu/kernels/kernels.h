@@ -4,91 +4,104 @@
 #include "ane_train/cpu/kernels/vector.h"
 #include "ane_train/cpu/step.h"
 
-#define KERNEL(name) ANE_ISA_NAME(ane_kernel_##name)
-#define DECLARE_KERNEL(upper, lower) ane_kernel KERNEL(lower);
-ANE_KERNEL_LIST(DECLARE_KERNEL)
+#define KERNEL(name) ANE_ISA_NAME(ane_cpu_kernel_##name)
+#define DECLARE_KERNEL(upper, lower) ane_cpu_kernel KERNEL(lower);
+ANE_CPU_KERNEL_LIST(DECLARE_KERNEL)
 
-#define ane_pack KERNEL(pack)
-#define ane_transpose_bytes KERNEL(transpose_bytes)
-#define ane_multiply_dense KERNEL(multiply_dense)
-#define ane_multiply_sparse KERNEL(multiply_sparse)
-#define ane_finish_sums KERNEL(finish_sums)
-#define ane_deliver_span KERNEL(deliver_span)
-#define ane_pool_rows KERNEL(pool_rows)
-#define ane_unpool_image KERNEL(unpool_image)
+// Each instruction set has its own copy of these routines, so each needs a name of its own.
+#define ane_cpu_pack KERNEL(pack)
+#define ane_cpu_transpose_bytes KERNEL(transpose_bytes)
+#define ane_cpu_multiply_dense KERNEL(multiply_dense)
+#define ane_cpu_multiply_sparse KERNEL(multiply_sparse)
+#define ane_cpu_apply_epilogue KERNEL(apply_epilogue)
+#define ane_cpu_apply_gradient_span KERNEL(apply_gradient_span)
+#define ane_cpu_max_pool_rows KERNEL(max_pool_rows)
+#define ane_cpu_unpool_image KERNEL(unpool_image)
 
 // A rectangle of a matrix.
 typedef struct {
     size_t row, rows, column, columns;
-} ane_block;
+} ane_cpu_block;
 
-// A view with its memory: `feed` if the view has an input, else `data`.
+// A matrix to read. Its memory is `feed` if the view has an input, and otherwise `data`.
 typedef struct {
     ane_cpu_view view;
     const float *data;
     const ane_rows *feed;
 } ane_cpu_operand;
 
-// Copies a block to rows `stride` apart, as floats. Rows are filled with zeros to a whole line, and
-// more rows may be written, up to a multiple of ANE_LINE.
-void ane_pack(const ane_cpu_operand *from, ane_block block, float *to, size_t stride);
+// Copies a block of a matrix as floats, to rows that are `stride` apart. Each row is padded with
+// zeros to a multiple of ANE_CPU_LINE. Rows after the block's may be written too, up to a multiple
+// of ANE_CPU_LINE.
+void ane_cpu_pack(const ane_cpu_operand *from, ane_cpu_block block, float *to, size_t stride);
 
-// Copies a block of the transpose of fed bytes to rows ANE_DEPTH apart. fed[0] is its first column.
-void ane_transpose_bytes(const void *const *fed, ane_block block, uint8_t *to);
+// Transposes fed bytes: to[r * ANE_CPU_DEPTH + c] = fed[c][block.row + r], for each row r and
+// column c of the block.
+void ane_cpu_transpose_bytes(const void *const *fed, ane_cpu_block block, uint8_t *to);
 
-// Memory to bring into the cache, a little with each row of sums, so that nothing waits for it.
+// Memory that later work will need. The inner loops prefetch a little of it with each row of sums.
 typedef struct {
-    const float *streams[4];  // Row i fetches `lines[s]` lines from streams[s] + i lines[s] lines.
+    // Row i prefetches lines[s] cache lines, from line i * lines[s] of streams[s].
+    const float *streams[4];
     size_t lines[4], count;
-    const void *const *fed;  // Row i also fetches this range of the bytes at fed[i], if not NULL.
+    // If this is set, row i also prefetches the range `fed_bytes` of fed[i].
+    const void *const *fed;
     ane_cpu_range fed_bytes;
-} ane_lookahead;
+} ane_cpu_prefetch;
 
-// sums [rows, columns] = A B, or += if `add`. The columns are a multiple of ANE_LINE.
+// The arguments of the inner loops, which compute sums [rows, columns] = A B, or add A B to the
+// sums if `add` is set. `columns` is a multiple of ANE_CPU_LINE.
 typedef struct {
     size_t rows, columns;
-    // Row i of A is `runs` runs, of `run_length` values that are `step` apart, from a + places[i].
+    // Row i of A is made of `runs` runs of `run_length` values. Value v of run r is a[offsets[i] +
+    // r * run_stride + v * step]. A matmul has one run. A convolution has one for each row of its
+    // kernel, and so reads patches straight from the image.
     const float *a;
-    const size_t *places;
+    const size_t *offsets;
     size_t runs, run_stride, run_length, step;
     const float *b;
     float *sums;
     size_t b_stride, sums_stride;
     bool add;
-    ane_lookahead ahead;
-} ane_multiplication;
+    ane_cpu_prefetch prefetch;
+} ane_cpu_multiply_args;
 
-// Loads bound the sparse loop. Where registers allow, two rows share each load of B, and a term is
-// skipped if it is zero in both.
+// The sparse loop is limited by its loads of B. Where there are enough registers, two rows of A
+// share each load, and a term is skipped only if it is zero in both.
 enum { SPARSE_ROWS = LANES == 16 ? 2 : 1 };
 
 typedef struct {
-    uint64_t words[ANE_DEPTH / 64];
-} ane_nonzeros;
+    // Bit t is set if term t of a row of A is not zero.
+    uint64_t words[ANE_CPU_DEPTH / 64];
+} ane_cpu_nonzeros;
 
-INLINE uint64_t ane_marked_terms(const ane_nonzeros *first, size_t rows, size_t word) {
+// Returns one word of the terms that are not zero in any of `rows` rows, which is 1 or 2.
+INLINE uint64_t ane_cpu_nonzero_terms(const ane_cpu_nonzeros *first, size_t rows, size_t word) {
     return first->words[word] | first[rows - 1].words[word];
 }
 
-void ane_multiply_dense(const ane_multiplication *job);
-// The same bits, from the terms that `nonzeros` marks in each row. A has one run, with a step of 1,
-// and if `bytes` is not NULL it stands for `a`. B is at most a panel, whose rows lie together.
-void ane_multiply_sparse(const ane_multiplication *job, const uint8_t *bytes,
-                         const ane_nonzeros *nonzeros);
+void ane_cpu_multiply_dense(const ane_cpu_multiply_args *job);
+// Gives the same bits as the dense loop, using only the terms that `nonzeros` marks in each row. A
+// must have one run with a step of 1. If `bytes` is not NULL, A is read from there and not from
+// `a`. B must be one panel, with contiguous rows.
+void ane_cpu_multiply_sparse(const ane_cpu_multiply_args *job, const uint8_t *bytes,
+                             const ane_cpu_nonzeros *nonzeros);
 
-// Applies the step's bias and finish to sums that are `block` of a result with `columns` columns.
-// The block's first element goes to `to`.
-void ane_finish_sums(const ane_cpu_step *step, ane_block block, size_t columns, const float *sums,
-                     size_t sums_stride, float *to, size_t to_stride);
+// Applies the step's bias and epilogue to `sums`, which are `block` of a result that has `columns`
+// columns. The block's first element is written to `to`.
+void ane_cpu_apply_epilogue(const ane_cpu_step *step, ane_cpu_block block, size_t columns,
+                            const float *sums, size_t sums_stride, float *to, size_t to_stride);
 
-// Uses the gradient of `count` places from `start` as the run asks.
-void ane_deliver_span(const ane_executor_run *run, const ane_store_entry *parameter, size_t start,
-                      size_t count, const float *gradient);
+// Applies the gradient of `count` floats of a parameter, from the offset `start`. As the run asks,
+// it is stored, added to the stored gradient, or passed to the update.
+void ane_cpu_apply_gradient_span(const ane_executor_run *run, const ane_store_entry *parameter,
+                                 size_t start, size_t count, const float *gradient);
 
-// Max-pools these rows of one image's result. `from` is the first row that they cover, with pixels
-// `stride` apart. `choices` may be NULL.
-void ane_pool_rows(const ane_cpu_window *pool, ane_cpu_range rows, const float *from, size_t stride,
-                   float *image, float *choices);
-// Writes one image's gradient with pixels `stride` apart. Without choices, it is an average's.
-void ane_unpool_image(const ane_cpu_window *pool, const float *g, const float *choices, float *to,
-                      size_t stride);
+// Computes these rows of one image's max pool. `from` is the first input row that their windows
+// cover, and its pixels are `stride` apart. `argmax` may be NULL.
+void ane_cpu_max_pool_rows(const ane_cpu_window *pool, ane_cpu_range rows, const float *from,
+                           size_t stride, float *image, float *argmax);
+// Writes the gradient of one image's pool, with pixels `stride` apart. If `argmax` is NULL, the
+// pool is an average.
+void ane_cpu_unpool_image(const ane_cpu_window *pool, const float *g, const float *argmax,
+                          float *to, size_t stride);

@@ -1,8 +1,9 @@
-// Pooling, across all channels at once. Choices are 32-bit integers kept in a tensor's floats.
+// Pooling, on vectors of channels. A max pool's argmax gives, for each window and channel, the
+// pixel y * width + x that is largest. It is a 32-bit integer stored in the bits of a float.
 #include "ane_train/cpu/kernels/kernels.h"
 
 INLINE void max_pool_rows(ane_cpu_window w, ane_cpu_range rows, const float *from, size_t stride,
-                          float *image, float *choices) {
+                          float *image, float *argmax) {
     size_t first = rows.begin * w.stride * w.width;
     for (size_t y = rows.begin; y < rows.end; y++)
         for (size_t c = 0; c < w.channels; c += LANES)
@@ -10,29 +11,29 @@ INLINE void max_pool_rows(ane_cpu_window w, ane_cpu_range rows, const float *fro
                 size_t corner = (y * w.width + x) * w.stride, left = w.channels - c;
                 const float *window = from + (corner - first) * stride + c;
                 vec best = load_some(window, left);
-                ivec choice = {0};
+                ivec best_pixel = {0};
                 for (size_t ky = 0; ky < w.kernel_height; ky++)
                     for (size_t kx = ky == 0; kx < w.kernel_width; kx++) {
-                        size_t cell = ky * w.width + kx;
-                        vec value = load_some(window + cell * stride, left);
+                        size_t pixel = ky * w.width + kx;
+                        vec value = load_some(window + pixel * stride, left);
                         ivec better = (value > best) | is_nan(value);
                         best = choose(better, value, best);
-                        choice = (better & (int32_t)cell) | (~better & choice);
+                        best_pixel = (better & (int32_t)pixel) | (~better & best_pixel);
                     }
                 size_t at = (y * w.out_width + x) * w.channels + c;
                 store_some(image + at, best, left);
-                if (choices) store_some(choices + at, (vec)(choice + (int32_t)corner), left);
+                if (argmax) store_some(argmax + at, (vec)(best_pixel + (int32_t)corner), left);
             }
 }
 
-void ane_pool_rows(const ane_cpu_window *pool, ane_cpu_range rows, const float *from, size_t stride,
-                   float *image, float *choices) {
+void ane_cpu_max_pool_rows(const ane_cpu_window *pool, ane_cpu_range rows, const float *from,
+                           size_t stride, float *image, float *argmax) {
     ane_cpu_window w = *pool;
     if (w.kernel_height == 2 && w.kernel_width == 2) {  // The usual size is worth unrolling.
         w.kernel_height = w.kernel_width = 2;
-        max_pool_rows(w, rows, from, stride, image, choices);
+        max_pool_rows(w, rows, from, stride, image, argmax);
     } else {
-        max_pool_rows(w, rows, from, stride, image, choices);
+        max_pool_rows(w, rows, from, stride, image, argmax);
     }
 }
 
@@ -55,8 +56,9 @@ void KERNEL(max_pool)(const ane_cpu_step *step, const ane_cpu_part *part) {
     size_t large = w->height * w->width * w->channels, small = step->count / w->images;
     ane_cpu_range images = ane_cpu_share(part, w->images, 1);
     for (size_t i = images.begin; i < images.end; i++)
-        ane_pool_rows(w, (ane_cpu_range){0, w->out_height}, step->in[0] + i * large, w->channels,
-                      step->out + i * small, step->choices ? step->choices + i * small : NULL);
+        ane_cpu_max_pool_rows(w, (ane_cpu_range){0, w->out_height}, step->in[0] + i * large,
+                              w->channels, step->out + i * small,
+                              step->argmax ? step->argmax + i * small : NULL);
 }
 
 void KERNEL(avg_pool)(const ane_cpu_step *step, const ane_cpu_part *part) {
@@ -68,7 +70,7 @@ void KERNEL(avg_pool)(const ane_cpu_step *step, const ane_cpu_part *part) {
 }
 
 // If `add`, the windows may overlap and the image has been cleared.
-INLINE void unpool(ane_cpu_window w, const float *g, const float *choices, float *to, size_t stride,
+INLINE void unpool(ane_cpu_window w, const float *g, const float *argmax, float *to, size_t stride,
                    bool add) {
     float share = 1 / (float)(w.kernel_height * w.kernel_width);
     for (size_t y = 0; y < w.out_height; y++)
@@ -76,28 +78,29 @@ INLINE void unpool(ane_cpu_window w, const float *g, const float *choices, float
             for (size_t x = 0; x < w.out_width; x++) {
                 size_t at = (y * w.out_width + x) * w.channels + c, left = w.channels - c;
                 vec value = load_some(g + at, left);
-                ivec choice = choices ? (ivec)load_some(choices + at, left) : (ivec){0};
+                ivec best_pixel = argmax ? (ivec)load_some(argmax + at, left) : (ivec){0};
                 for (size_t ky = 0; ky < w.kernel_height; ky++)
                     for (size_t kx = 0; kx < w.kernel_width; kx++) {
                         size_t pixel = (y * w.width + x) * w.stride + ky * w.width + kx;
-                        float *cell = to + pixel * stride + c;
-                        vec term = choices ? keep(choice == (int32_t)pixel, value) : value * share;
-                        store_some(cell, add ? load_some(cell, left) + term : term, left);
+                        float *gradient = to + pixel * stride + c;
+                        vec term =
+                            argmax ? keep(best_pixel == (int32_t)pixel, value) : value * share;
+                        store_some(gradient, add ? load_some(gradient, left) + term : term, left);
                     }
             }
 }
 
-void ane_unpool_image(const ane_cpu_window *pool, const float *g, const float *choices, float *to,
-                      size_t stride) {
+void ane_cpu_unpool_image(const ane_cpu_window *pool, const float *g, const float *argmax,
+                          float *to, size_t stride) {
     ane_cpu_window w = *pool;
     bool tiles = w.kernel_height == 2 && w.kernel_width == 2 && w.stride == 2;
     if (!tiles || w.height % 2 || w.width % 2 || stride != w.channels)
         fill_floats(to, 0, w.height * w.width * stride);
     if (tiles) {
         w.kernel_height = w.kernel_width = 2;
-        unpool(w, g, choices, to, stride, false);
+        unpool(w, g, argmax, to, stride, false);
     } else {
-        unpool(w, g, choices, to, stride, true);
+        unpool(w, g, argmax, to, stride, true);
     }
 }
 
@@ -106,6 +109,7 @@ void KERNEL(unpool)(const ane_cpu_step *step, const ane_cpu_part *part) {
     size_t large = step->count / w->images, small = w->out_height * w->out_width * w->channels;
     ane_cpu_range images = ane_cpu_share(part, w->images, 1);
     for (size_t i = images.begin; i < images.end; i++)
-        ane_unpool_image(w, step->in[0] + i * small, step->in[1] ? step->in[1] + i * small : NULL,
-                         step->out + i * large, w->channels);
+        ane_cpu_unpool_image(w, step->in[0] + i * small,
+                             step->in[1] ? step->in[1] + i * small : NULL, step->out + i * large,
+                             w->channels);
 }

@@ -17,7 +17,7 @@ INLINE float row_sum(const float *x, size_t width) {
     return lane_sum(sum);
 }
 
-// The sum of (a - a_mean) (b - b_mean).
+// Returns the sum of (a - a_mean) * (b - b_mean).
 INLINE float row_dot(const float *a, float a_mean, const float *b, float b_mean, size_t width) {
     vec sum = {0};
     for (size_t i = 0; i < width; i += LANES) {
@@ -40,7 +40,7 @@ INLINE float row_exp(const float *x, float shift, float *out, size_t width) {
     return lane_sum(sum);
 }
 
-// out = (x - shift) factor
+// Computes out = (x - shift) * factor.
 INLINE void row_scale(const float *x, float shift, float factor, float *out, size_t width) {
     for (size_t i = 0; i < width; i += LANES)
         store_some(out + i, (load_some(x + i, width - i) - shift) * factor, width - i);

@@ -4,7 +4,7 @@
 #include "ane_train/cpu/kernels/kernels.h"
 
 void KERNEL(softmax)(const ane_cpu_step *step, const ane_cpu_part *part) {
-    size_t width = ane_dim(step->node, -1);
+    size_t width = ane_cpu_dim(step->node, -1);
     ane_cpu_range rows = ane_cpu_share(part, step->count / width, 1);
     for (size_t row = rows.begin; row < rows.end; row++) {
         const float *x = step->in[0] + row * width;
@@ -17,7 +17,7 @@ void KERNEL(softmax)(const ane_cpu_step *step, const ane_cpu_part *part) {
 }
 
 void KERNEL(softmax_grad)(const ane_cpu_step *step, const ane_cpu_part *part) {
-    size_t width = ane_dim(step->node, -1);
+    size_t width = ane_cpu_dim(step->node, -1);
     ane_cpu_range rows = ane_cpu_share(part, step->count / width, 1);
     for (size_t row = rows.begin; row < rows.end; row++) {
         const float *y = step->in[0] + row * width, *g = step->in[1] + row * width;
@@ -42,7 +42,7 @@ INLINE row_statistics measure_row(const ane_attributes *attributes, const float 
 }
 
 void KERNEL(normalize)(const ane_cpu_step *step, const ane_cpu_part *part) {
-    size_t width = ane_dim(step->node, -1);
+    size_t width = ane_cpu_dim(step->node, -1);
     ane_cpu_range rows = ane_cpu_share(part, step->count / width, 1);
     for (size_t row = rows.begin; row < rows.end; row++) {
         const float *x = step->in[0] + row * width;
@@ -53,7 +53,7 @@ void KERNEL(normalize)(const ane_cpu_step *step, const ane_cpu_part *part) {
 
 void KERNEL(normalize_grad)(const ane_cpu_step *step, const ane_cpu_part *part) {
     const ane_attributes *attributes = &step->node->attributes;
-    size_t width = ane_dim(step->node, -1);
+    size_t width = ane_cpu_dim(step->node, -1);
     float share = 1 / (float)width;
     ane_cpu_range rows = ane_cpu_share(part, step->count / width, 1);
     for (size_t row = rows.begin; row < rows.end; row++) {

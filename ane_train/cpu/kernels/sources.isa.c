@@ -1,4 +1,4 @@
-// Kernels at the edges of a pass: what comes from the run and the store, and what goes back.
+// Kernels that bring inputs, parameters and constants into a pass, and that apply its gradients.
 #include "ane_train/base/random.h"
 #include "ane_train/cpu/kernels/kernels.h"
 
@@ -28,12 +28,12 @@ void KERNEL(parameter)(const ane_cpu_step *step, const ane_cpu_part *part) {
 }
 
 void KERNEL(constant)(const ane_cpu_step *step, const ane_cpu_part *part) {
-    ane_cpu_range range = ane_cpu_share(part, step->count, ANE_LINE);
+    ane_cpu_range range = ane_cpu_share(part, step->count, ANE_CPU_LINE);
     fill_floats(step->out + range.begin, step->node->attributes.scalar, range.end - range.begin);
 }
 
 void KERNEL(row_mask)(const ane_cpu_step *step, const ane_cpu_part *part) {
-    ane_cpu_range range = ane_cpu_share(part, step->count, ANE_LINE);
+    ane_cpu_range range = ane_cpu_share(part, step->count, ANE_CPU_LINE);
     size_t rows = (size_t)part->run->inputs.rows;
     for (size_t i = range.begin; i < range.end; i++) step->out[i] = i < rows ? 1.0f : 0.0f;
 }
@@ -46,31 +46,31 @@ void KERNEL(dropout_mask)(const ane_cpu_step *step, const ane_cpu_part *part) {
     const ane_attributes *attributes = &step->node->attributes;
     uint64_t key = ane_random(part->run->inputs.random_key, (uint64_t)attributes->index);
     float rate = attributes->scalar, kept = 1 / (1 - rate), *out = step->out;
-    ane_cpu_range range = ane_cpu_share(part, step->count, ANE_LINE);
+    ane_cpu_range range = ane_cpu_share(part, step->count, ANE_CPU_LINE);
     for (size_t i = range.begin; i < range.end; i++)
         out[i] = ane_random_uniform(key, i) < rate ? 0 : kept;
 }
 
-void ane_deliver_span(const ane_executor_run *run, const ane_store_entry *parameter, size_t start,
-                      size_t count, const float *gradient) {
+void ane_cpu_apply_gradient_span(const ane_executor_run *run, const ane_store_entry *parameter,
+                                 size_t start, size_t count, const float *gradient) {
     bool add = run->use == ANE_GRADIENTS_ADD;
     float factor = (add ? run->weight : 1) / run->loss_scale;
     if (run->use != ANE_GRADIENTS_UPDATE || factor != 1) {
-        float *plane = parameter->arrays[ANE_STORE_GRADIENT] + start;
+        float *array = parameter->arrays[ANE_STORE_GRADIENT] + start;
         for (size_t i = 0; i < count; i += LANES) {
             vec scaled = load_some(gradient + i, count - i) * factor;
-            store_some(plane + i, add ? load_some(plane + i, count - i) + scaled : scaled,
+            store_some(array + i, add ? load_some(array + i, count - i) + scaled : scaled,
                        count - i);
         }
-        gradient = plane;
+        gradient = array;
     }
     if (run->use != ANE_GRADIENTS_UPDATE) return;
     ane_span span = ane_store_span(parameter, start, count, gradient);
     run->update(run->update_context, &span);
 }
 
-// Puts a plain tensor into the parameter's layout.
-static void arrange(const ane_store_entry *parameter, const float *from, float *to) {
+// Copies a row-major tensor into the parameter's layout, with zeros for padding.
+static void copy_to_layout(const ane_store_entry *parameter, const float *from, float *to) {
     const ane_store_layout *layout = &parameter->layout;
     const size_t *strides = layout->strides;
     size_t dims[ANE_MAX_RANK] = {1, 1, 1, 1};
@@ -86,15 +86,16 @@ static void arrange(const ane_store_entry *parameter, const float *from, float *
     }
 }
 
-// A step for a layout that is not plain has one part, and scratch to arrange the gradient in.
+// If the parameter is not row-major, the step has one part, and scratch in which the gradient is
+// first put into the parameter's layout.
 void KERNEL(apply_gradient)(const ane_cpu_step *step, const ane_cpu_part *part) {
     const float *gradient = step->in[0];
     if (step->scratch) {
-        arrange(step->parameter, gradient, part->scratch);
+        copy_to_layout(step->parameter, gradient, part->scratch);
         gradient = part->scratch;
     }
-    ane_cpu_range range = ane_cpu_share(part, step->parameter->layout.size, ANE_LINE);
+    ane_cpu_range range = ane_cpu_share(part, step->parameter->layout.size, ANE_CPU_LINE);
     if (range.begin == range.end) return;
-    ane_deliver_span(part->run, step->parameter, range.begin, range.end - range.begin,
-                     gradient + range.begin);
+    ane_cpu_apply_gradient_span(part->run, step->parameter, range.begin, range.end - range.begin,
+                                gradient + range.begin);
 }

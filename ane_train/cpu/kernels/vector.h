@@ -1,4 +1,5 @@
-// The widest vector of the instruction set being built, and what C's operators do not give.
+// The widest vector type of the instruction set being built, and the operations on it that C's
+// operators do not give.
 #pragma once
 
 #include <string.h>
@@ -22,8 +23,9 @@
 #define UNROLL _Pragma("GCC unroll 32")
 #define UNROLL_TWICE _Pragma("GCC unroll 2")
 
-// Makes the compiler compute the address once: x86 splits an instruction that indexes it in two.
-#define SETTLE(pointer) __asm__("" : "+r"(pointer))
+// Makes the compiler hold the address in a register. Otherwise it may use indexed addressing, for
+// which x86 splits an instruction in two.
+#define KEEP_IN_REGISTER(pointer) __asm__("" : "+r"(pointer))
 
 typedef float vec __attribute__((vector_size(LANES * 4)));
 typedef int32_t ivec __attribute__((vector_size(LANES * 4)));  // Comparisons give -1 or 0.
@@ -53,7 +55,8 @@ INLINE ivec first_lanes(size_t count) {
     return lane_numbers() < (int32_t)ANE_MIN(count, LANES);
 }
 
-// These two touch `count` floats, or a whole vector if that is less. Other lanes load as zero.
+// load_some() and store_some() touch `count` floats, or one vector if that is fewer. The other
+// lanes load as zero.
 INLINE vec load_some(const float *from, size_t count) {
     if (count >= LANES) return load(from);
 #if defined(ANE_BUILD_AVX512)
@@ -99,7 +102,7 @@ INLINE vec keep(ivec condition, vec value) {
     return (vec)(condition & (ivec)value);
 }
 
-// In these two a NaN in `b` comes through, so that a diverged run is noticed.
+// larger() and smaller() return b if it is a NaN, so that a diverged run is noticed.
 INLINE vec larger(vec a, vec b) {
 #if defined(ANE_BUILD_AVX512)
     return _mm512_max_ps(a, b);
@@ -164,7 +167,7 @@ INLINE void fill_floats(float *to, float value, size_t count) {
     for (size_t i = 0; i < count; i += LANES) store_some(to + i, splat(value), count - i);
 }
 
-// `count` bytes as floats. Other lanes are zero.
+// Loads `count` bytes as floats. The other lanes are zero.
 INLINE vec load_bytes(const uint8_t *from, size_t count) {
 #if defined(ANE_BUILD_AVX512)
     __m128i bytes = count >= LANES ? _mm_loadu_si128((const void *)from)
@@ -208,7 +211,8 @@ INLINE uint32_t nonzero_bits(vec value) {
 #endif
 }
 
-// The same for 32 floats. Leaving a vector register is slow, so comparisons are joined first.
+// Returns a bit for each of 32 floats, which is set unless the float is zero. Moving bits out of a
+// vector register is slow, so the comparisons are joined first.
 INLINE uint32_t nonzero_bits_of_32(const float *from) {
 #if defined(ANE_BUILD_AVX512)
     return nonzero_bits(load(from)) | nonzero_bits(load(from + LANES)) << LANES;
@@ -268,7 +272,7 @@ INLINE void transpose(vec rows[LANES]) {
     }
 }
 #else
-// Alternate lanes of a and b, from their first (0) or second (1) halves.
+// Returns alternate lanes of a and b, from their first (0) or second (1) halves.
 INLINE vec interleave(vec a, vec b, int half) {
 #if defined(ANE_BUILD_AVX512)
     ivec order = (ivec){0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23} + 8 * half;

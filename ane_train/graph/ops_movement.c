@@ -1,7 +1,9 @@
 // Ops that only move elements.
 #include "ane_train/graph/ops.h"
 
-// The axis of `shape` that starts where x's batch axis does, if the batch divides it.
+// Finds the batch axis of x once it is reshaped to `shape`, or -1. That axis has as many elements
+// outside it as x's batch axis has, and a length that is a multiple of the batch. For example,
+// [batch, 8, 4] reshaped to [batch * 8, 4] has batch axis 0.
 static int reshaped_batch_axis(const ane_value *x, ane_shape shape) {
     size_t outside = 1, passed = 1;
     for (int i = 0; i < x->batch_axis; i++) outside *= (size_t)x->shape.dims[i];

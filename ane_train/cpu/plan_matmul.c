@@ -1,22 +1,24 @@
-// Planning matrix products: the layout of their weights, and their division among threads.
+// Plans matmuls: the layout of their weights, and their division among threads.
 #include "ane_train/cpu/plan.h"
 #include "ane_train/cpu/scratch.h"
 
-// Weights of a thread that, with their moments, outgrow its second cache.
+// With more weights than this, a thread's weights and optimizer state outgrow its L2 cache.
 enum { STREAMED_WEIGHTS = 1 << 16 };
 
-// A linear layer's [outputs, inputs] weight lies transposed, in panels of outputs. The forward
-// product then reads it in place, and a strip of its gradient is one span.
+// Returns the layout in which a linear layer's weight [outputs, inputs] is stored: transposed, and
+// cut into panels of outputs. The forward matmul then reads it without packing, and a strip of its
+// gradient is contiguous. For example, [70, 784] is stored as [2, 784, 48], with element [o, i] at
+// [o / 48, i, o % 48], and the last 26 columns of the second panel are zero.
 static ane_store_layout panel_layout(ane_shape shape) {
     size_t outputs = (size_t)shape.dims[0], inputs = (size_t)shape.dims[1];
-    size_t width = ane_panel_width(outputs);
+    size_t width = ane_cpu_panel_width(outputs);
     return (ane_store_layout){.block = width,
                               .block_stride = inputs * width,
                               .strides = {1, width},
-                              .size = ane_divide_up(outputs, width) * inputs * width};
+                              .size = ane_cpu_divide_up(outputs, width) * inputs * width};
 }
 
-bool ane_arranged_view(const ane_store_entry *parameter, ane_cpu_view *out) {
+bool ane_cpu_panel_view(const ane_store_entry *parameter, ane_cpu_view *out) {
     if (parameter->info.shape.rank != 2) return false;
     ane_store_layout wanted = panel_layout(parameter->info.shape);
     const ane_store_layout *layout = &parameter->layout;
@@ -26,7 +28,7 @@ bool ane_arranged_view(const ane_store_entry *parameter, ane_cpu_view *out) {
            layout->size == wanted.size;
 }
 
-// The node's only user, or NULL.
+// Returns the only node that uses `node`, or NULL if it is not used exactly once.
 static const ane_value *only_user(const ane_graph *graph, const ane_value *node) {
     const ane_value *user = NULL;
     for (size_t id = (size_t)node->id + 1; id < graph->node_count; id++)
@@ -46,7 +48,7 @@ ane_status ane_cpu_choose_layouts(const ane_graph *graph, ane_store *store) {
         ane_store_entry *parameter = &store->parameters[node->attributes.index];
         const ane_value *user = node->shape.rank == 2 ? only_user(graph, node) : NULL;
         if (user && user->op == ANE_OP_MATMUL && user->operands[1] == node &&
-            user->attributes.transpose_b && !ane_blas_takes(user, blas_from))
+            user->attributes.transpose_b && !ane_cpu_blas_takes(user, blas_from))
             ANE_TRY(ane_store_set_layout(parameter, panel_layout(node->shape)));
         else if (!ane_store_is_row_major(&parameter->layout, node->shape))
             ANE_TRY(ane_store_set_layout(parameter, ane_store_row_major(node->shape)));
@@ -54,33 +56,34 @@ ane_status ane_cpu_choose_layouts(const ane_graph *graph, ane_store *store) {
     return ANE_OK;
 }
 
-ane_cpu_step ane_product_step(const ane_cpu_plan *plan, const ane_value *node) {
+ane_cpu_step ane_cpu_matmul_step(const ane_cpu_plan *plan, const ane_value *node) {
     const ane_value *a = node->operands[0], *b = node->operands[1];
-    ane_product product = {
-        .m = ane_dim(node, -2),
-        .n = ane_dim(node, -1),
-        .k = ane_dim(a, node->attributes.transpose_a ? -2 : -1),
-        .a = {.row_stride = ane_dim(a, -1), .transposed = node->attributes.transpose_a},
-        .b = {.row_stride = ane_dim(b, -1), .transposed = node->attributes.transpose_b},
-        .c = {.row_stride = ane_dim(node, -1)},
+    ane_cpu_matmul matmul = {
+        .m = ane_cpu_dim(node, -2),
+        .n = ane_cpu_dim(node, -1),
+        .k = ane_cpu_dim(a, node->attributes.transpose_a ? -2 : -1),
+        .a = {.row_stride = ane_cpu_dim(a, -1), .transposed = node->attributes.transpose_a},
+        .b = {.row_stride = ane_cpu_dim(b, -1), .transposed = node->attributes.transpose_b},
+        .c = {.row_stride = ane_cpu_dim(node, -1)},
     };
-    size_t count = ane_dims_from(node, 0);
-    product.matrices = count / (product.m * product.n);
-    bool blas = ane_blas_takes(node, plan->options.blas_from);
-    return (ane_cpu_step){.kind = blas ? ANE_KERNEL_BLAS : ANE_KERNEL_MATMUL,
+    size_t count = ane_cpu_dims_from(node, 0);
+    matmul.matrices = count / (matmul.m * matmul.n);
+    bool blas = ane_cpu_blas_takes(node, plan->options.blas_from);
+    return (ane_cpu_step){.kind = blas ? ANE_CPU_KERNEL_BLAS : ANE_CPU_KERNEL_MATMUL,
                           .count = count,
                           .node = node,
-                          .product = product};
+                          .matmul = matmul};
 }
 
-// The rows of the grid whose largest part costs least: its sums, and reading its rows and columns.
+// Chooses how many rows the grid of parts over C [m, n] has, so that its largest part costs least.
+// A part costs rows * columns for its sums, and more for reading its rows and columns.
 static size_t best_row_parts(size_t m, size_t n, size_t width, size_t parts) {
     size_t best = 1, least = SIZE_MAX;
     for (size_t down = 1; down <= parts; down++) {
         if (parts % down) continue;
-        size_t rows = ane_divide_up(m, down);
-        size_t columns = ane_divide_up(ane_divide_up(n, width), parts / down) * width;
-        size_t cost = rows * columns + ANE_LINE * (rows + columns);
+        size_t rows = ane_cpu_divide_up(m, down);
+        size_t columns = ane_cpu_divide_up(ane_cpu_divide_up(n, width), parts / down) * width;
+        size_t cost = rows * columns + ANE_CPU_LINE * (rows + columns);
         if (cost >= least) continue;
         least = cost;
         best = down;
@@ -88,24 +91,26 @@ static size_t best_row_parts(size_t m, size_t n, size_t width, size_t parts) {
     return best;
 }
 
-void ane_product_divide(const ane_cpu_plan *plan, ane_cpu_step *step) {
-    ane_product *p = &step->product;
-    p->width = ane_panel_width(p->n);
-    // Each element of B is fetched, and each of a gradient is applied, however few the rows.
-    double columns = (double)p->matrices * (double)ane_round_up(p->n, ANE_LINE);
+void ane_cpu_matmul_divide(const ane_cpu_plan *plan, ane_cpu_step *step) {
+    ane_cpu_matmul *p = &step->matmul;
+    p->width = ane_cpu_panel_width(p->n);
+    // The terms beside `rows * terms` are for loading B, however few rows use it, and for storing
+    // or applying each result.
+    double columns = (double)p->matrices * (double)ane_round_up(p->n, ANE_CPU_LINE);
     double rows = (double)p->m, terms = (double)p->k;
     double cycles = columns * ((rows + 4) * terms / 32 + rows * (step->parameter ? 0.5 : 0.125));
-    step->parts = ane_plan_parts(plan, cycles);
-    if (step->kind == ANE_KERNEL_BLAS) {
+    step->parts = ane_cpu_plan_parts(plan, cycles);
+    if (step->kind == ANE_CPU_KERNEL_BLAS) {
         if (ANE_CPU_BLAS_DIVIDES_WORK) step->parts = 1;
         return;
     }
     size_t parts = (size_t)step->parts;
-    // A weight's gradient is divided as its forward product was, so that it stays in one cache.
+    // A weight's gradient is divided by panels as its forward matmul was, so that each panel stays
+    // in one core's cache.
     bool by_owner = p->c.block && best_row_parts(p->k, p->n, p->width, parts) == 1 &&
-                    ane_divide_up(p->n, p->width) % parts == 0;
+                    ane_cpu_divide_up(p->n, p->width) % parts == 0;
     p->row_parts = by_owner ? 1 : best_row_parts(p->m, p->n, p->width, parts);
     if (p->matrices % parts == 0 || p->matrices > 4 * parts) p->row_parts = 0;
     p->streams = (step->parameter ? p->m : p->k) * p->n / parts > STREAMED_WEIGHTS;
-    step->scratch = ane_product_scratch_of(p).total;
+    step->scratch = ane_cpu_matmul_scratch_of(p).total;
 }

@@ -1,0 +1,27 @@
+// A block of a matmul's left operand A, prepared for the dense or the sparse loop.
+#pragma once
+
+#include "ane_train/cpu/kernels/kernels.h"
+
+#define ane_cpu_prepare_left_block KERNEL(prepare_left_block)
+
+typedef struct {
+    // The caller sets these fields once for each matrix.
+    ane_cpu_operand from;
+    float *packed;
+    uint8_t *transposed_bytes;  // Scratch for fed bytes that must be transposed.
+    size_t width;               // The width of the matmul's panels.
+    bool seeks_zeros;           // Zeros are looked for until a block has hardly any.
+
+    // These fields describe the prepared block. Row i starts at bytes + offsets[i] if `bytes` is
+    // not NULL, and otherwise at floats + offsets[i].
+    bool sparse;
+    const float *floats;
+    const uint8_t *bytes;
+    size_t offsets[ANE_CPU_ROW_BLOCK];
+    size_t step;  // The distance from one term of a row to the next.
+    ane_cpu_nonzeros nonzeros[ANE_CPU_ROW_BLOCK];
+} ane_cpu_left_block;
+
+// Prepares a block of at most ANE_CPU_ROW_BLOCK rows and ANE_CPU_DEPTH terms.
+void ane_cpu_prepare_left_block(ane_cpu_left_block *terms, ane_cpu_block block);
