@@ -142,9 +142,9 @@ static ane_status pin(ane_runtime_workspace *workspace, ane_runtime_program *pro
                                  .route = ane_runtime_route(runtime, workspace->graph->rung)};
     ane_cache_result result;
     double start = ane_seconds();
-    ane_status status =
-        ane_cache_pin_program(runtime->cache, &program->lease, &source,
-                              workspace->graph->rung & ANE_RUNG_OLD_DIALECT, NULL, &result);
+    ane_status status = ane_cache_pin_program(runtime->cache, &program->lease, &source,
+                                              workspace->graph->rung & ANE_RUNG_OLD_DIALECT,
+                                              runtime->context.config, &result);
     if (result == ANE_CACHE_REFUSED) runtime->fault = ANE_RUNTIME_FAULT_COMPILE;
     if (!status && result != ANE_CACHE_STILL_HELD) {
         status = ane_runtime_surfaces_prepare(workspace, program);

@@ -7,7 +7,7 @@
 
 // The surfaces of one port.
 typedef struct {
-    ane_surface *surfaces[ANE_LANES];
+    ane_surface *surfaces[ANE_DEVICE_BUFFER_SETS];
     bool double_buffered;  // Each buffer set has its own surface. Otherwise they share the first.
     size_t bytes;
     size_t plane_stride, row_stride;  // These count elements, as the loaded program reports them.
@@ -19,12 +19,12 @@ enum { ANE_RUNTIME_SAMPLES = 32 };
 
 // What is known about one port tensor.
 typedef struct {
-    uint64_t versions[ANE_LANES];        // Each surface holds this version of it. 0 matches
-                                         // no version.
-    bool overflowed[ANE_LANES];          // The value was too large for fp16.
-    bool stale;                          // The staging that is under way must write it.
-    float samples[ANE_RUNTIME_SAMPLES];  // An output had these elements in the latest full
-                                         // self-check.
+    // Each surface holds this version of the tensor. 0 matches no version.
+    uint64_t versions[ANE_DEVICE_BUFFER_SETS];
+    bool overflowed[ANE_DEVICE_BUFFER_SETS];  // The value was too large for fp16.
+    bool stale;                               // The staging that is under way must write it.
+    // An output had these elements in the latest comparison with the CPU.
+    float samples[ANE_RUNTIME_SAMPLES];
 } ane_runtime_tensor_state;
 
 // These two numbers determine a set of test inputs for the self-check.

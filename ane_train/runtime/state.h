@@ -29,10 +29,10 @@ typedef struct {
     char fallback[ANE_ERROR_CAPACITY];
     ane_runtime_fault fault;  // This caused the latest ANE_E_DEVICE.
     bool has_run;
-    bool mixed_sizes;              // Some program has had surfaces of several sizes.
-    bool self_check_inconclusive;  // An error was over the self-check's tolerance, but within
-                                   // fp16's noise.
-    bool probe_passed;             // The probe program, which has little noise, has passed.
+    bool mixed_sizes;  // Some program has had surfaces of several sizes.
+    // An error was over the self-check's tolerance, but within fp16's noise.
+    bool self_check_inconclusive;
+    bool probe_passed;  // The probe program, which has little noise, has passed.
 
     double compile_seconds, device_seconds, check_seconds;  // These time the current run.
 } ane_runtime_state;

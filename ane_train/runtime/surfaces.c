@@ -61,8 +61,8 @@ static ane_status create_surfaces(const ane_runtime_workspace *workspace,
     workspace->runtime->mixed_sizes |= mixed;
     for (int i = 0; i < port_count(program); i++) {
         ane_runtime_buffer *buffer = &program->buffers[i];
-        for (int buffer_set = 0; buffer_set < (buffer->double_buffered ? ANE_LANES : 1);
-             buffer_set++)
+        for (int buffer_set = 0;
+             buffer_set < (buffer->double_buffered ? ANE_DEVICE_BUFFER_SETS : 1); buffer_set++)
             if (!buffer->surfaces[buffer_set])
                 ANE_TRY(ane_cache_create_surface(workspace->runtime->cache,
                                                  mixed ? buffer->bytes : largest,
@@ -87,7 +87,7 @@ ane_status ane_runtime_surfaces_prepare(const ane_runtime_workspace *workspace,
 void ane_runtime_surfaces_free(const ane_runtime_workspace *workspace,
                                ane_runtime_program *program) {
     for (int i = 0; program->buffers && i < port_count(program); i++)
-        for (int buffer_set = 0; buffer_set < ANE_LANES; buffer_set++)
+        for (int buffer_set = 0; buffer_set < ANE_DEVICE_BUFFER_SETS; buffer_set++)
             ane_cache_free_surface(workspace->runtime->cache,
                                    program->buffers[i].surfaces[buffer_set]);
 }

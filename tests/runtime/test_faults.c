@@ -208,9 +208,26 @@ static void honest_loss_is_no_fault(void **state) {
     }
 }
 
+static void the_wait_after_a_refused_compile_is_announced(void **state) {
+    (void)state;
+    spy *device = spy_start(NULL);
+    device->refuses = " = softmax(";
+    event_log log = {0};
+    ane_data *samples = workload_data(MLP);
+    ane_config config = workload_config(MLP, ANE_WEIGHTS_INPUTS, &log);
+    ane_trainer *trainer = new_trainer(samples, &config);
+    take_steps(trainer, 1);
+    assert_int_equal(device->refusals, 1);
+    assert_int_equal(log.waits, 1);
+    ane_trainer_free(trainer);
+    ane_data_free(samples);
+    spy_stop();
+}
+
 int main(void) {
     // Those that refuse programs come before those that compile many, or it would look like a cap.
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_wait_after_a_refused_compile_is_announced),
         cmocka_unit_test(honest_loss_is_no_fault),
         cmocka_unit_test(an_unknown_rung_is_named),
         cmocka_unit_test(an_explicit_route_is_never_left),
