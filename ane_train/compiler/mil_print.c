@@ -54,23 +54,24 @@ static ane_mil_name print_op(printer *p, const ane_compiler_instruction *instruc
     return name;
 }
 
+static ane_mil_name print_weight(printer *p, const ane_compiler_instruction *instruction) {
+    ane_mil_name name = next_name(p, 'w');
+    ane_mil_write_weight(&p->writer, name.text, instruction->shape, ANE_BLOB_PATH,
+                         instruction->index);
+    return name;
+}
+
 // Returns the name of the instruction's result.
 static ane_mil_name print_instruction(printer *p, const ane_compiler_instruction *instruction) {
-    ane_mil_name name = {""};
     switch (instruction->kind) {
-        case ANE_INSTRUCTION_COMPUTE:
-        case ANE_INSTRUCTION_MOVE: name = print_op(p, instruction); break;
-        case ANE_INSTRUCTION_INPUT: name = port_name(p, (int)instruction->index); break;
+        case ANE_INSTRUCTION_INPUT: return port_name(p, (int)instruction->index);
+        case ANE_INSTRUCTION_WEIGHT: return print_weight(p, instruction);
         case ANE_INSTRUCTION_SCALAR:
-            name = ane_mil_write_constant(&p->writer, ane_mil_fp16("", instruction->scalar));
-            break;
-        case ANE_INSTRUCTION_WEIGHT:
-            name = next_name(p, 'w');
-            ane_mil_write_weight(&p->writer, name.text, instruction->shape, ANE_BLOB_PATH,
-                                 instruction->index);
-            break;
+            return ane_mil_write_constant(&p->writer, ane_mil_fp16("", instruction->scalar));
+        case ANE_INSTRUCTION_COMPUTE:
+        case ANE_INSTRUCTION_MOVE: break;
     }
-    return name;
+    return print_op(p, instruction);
 }
 
 static void mark_needed(const ane_compiler_mil_builder *mil, variable *variables) {
