@@ -4,11 +4,12 @@
 #include <string.h>
 
 #include "ane_train/base/file.h"
+#include "models/export/protobuf.h"
 
-// The oldest versions that have all the ops used, so that the most converters take the file.
+// These are the oldest versions that have all the ops used, so most converters take the file.
 enum { IR_VERSION = 7, OPSET_VERSION = 13 };
 
-// Field numbers and enums of onnx.proto.
+// These are the field numbers and enums of onnx.proto.
 enum {
     MODEL_IR_VERSION = 1,
     MODEL_PRODUCER = 2,
@@ -28,37 +29,6 @@ enum { ELEMENT_FLOAT = 1, ELEMENT_INT32 = 6, ELEMENT_INT64 = 7 };
 enum { PORT_NAME = 1, PORT_TYPE = 2, TYPE_TENSOR = 1, TYPE_ELEMENT = 1, TYPE_SHAPE = 2 };
 enum { SHAPE_DIM = 1, DIM_LENGTH = 1, DIM_NAME = 2 };
 
-enum { WIRE_VARINT = 0, WIRE_BYTES = 2 };
-
-static void put_varint(ane_text *message, uint64_t value) {
-    do {
-        uint8_t byte = (uint8_t)((value & 0x7f) | (value > 0x7f ? 0x80 : 0));
-        ane_text_append(message, &byte, 1);
-    } while (value >>= 7);
-}
-
-static void put_number(ane_text *message, unsigned field, int64_t value) {
-    put_varint(message, field << 3 | WIRE_VARINT);
-    put_varint(message, (uint64_t)value);
-}
-
-static void put_bytes(ane_text *message, unsigned field, const void *bytes, size_t size) {
-    put_varint(message, field << 3 | WIRE_BYTES);
-    put_varint(message, size);
-    ane_text_append(message, bytes, size);
-}
-
-static void put_string(ane_text *message, unsigned field, const char *text) {
-    put_bytes(message, field, text, strlen(text));
-}
-
-// Frees `inner`.
-static void put_message(ane_text *message, unsigned field, ane_text *inner) {
-    put_bytes(message, field, inner->data, inner->length);
-    message->failed |= inner->failed;
-    ane_text_free(inner);
-}
-
 static ane_onnx_value named(const char *name) {
     ane_onnx_value value;
     snprintf(value.name, sizeof value.name, "%s", name);
@@ -77,48 +47,50 @@ static void put_port(ane_onnx *onnx, unsigned field, const char *name, ane_shape
     for (int axis = 0; axis < shape.rank; axis++) {
         ane_text dim = {0};
         if (shape.dims[axis] == ANE_BATCH)
-            put_string(&dim, DIM_NAME, "batch");
+            ane_protobuf_string(&dim, DIM_NAME, "batch");
         else
-            put_number(&dim, DIM_LENGTH, shape.dims[axis]);
-        put_message(&dims, SHAPE_DIM, &dim);
+            ane_protobuf_integer(&dim, DIM_LENGTH, shape.dims[axis]);
+        ane_protobuf_message(&dims, SHAPE_DIM, &dim);
     }
-    put_number(&tensor, TYPE_ELEMENT, element);
-    put_message(&tensor, TYPE_SHAPE, &dims);
-    put_message(&type, TYPE_TENSOR, &tensor);
-    put_string(&port, PORT_NAME, name);
-    put_message(&port, PORT_TYPE, &type);
-    put_message(&onnx->graph, field, &port);
+    ane_protobuf_integer(&tensor, TYPE_ELEMENT, element);
+    ane_protobuf_message(&tensor, TYPE_SHAPE, &dims);
+    ane_protobuf_message(&type, TYPE_TENSOR, &tensor);
+    ane_protobuf_string(&port, PORT_NAME, name);
+    ane_protobuf_message(&port, PORT_TYPE, &type);
+    ane_protobuf_message(&onnx->graph, field, &port);
 }
 
 static void put_attribute(ane_text *node, const ane_onnx_attribute *attribute) {
     ane_text message = {0};
-    put_string(&message, ATTRIBUTE_NAME, attribute->name);
-    if (!attribute->count) put_number(&message, ATTRIBUTE_INT, *attribute->values);
+    ane_protobuf_string(&message, ATTRIBUTE_NAME, attribute->name);
+    if (!attribute->count) ane_protobuf_integer(&message, ATTRIBUTE_INT, *attribute->values);
     for (int i = 0; i < attribute->count; i++)
-        put_number(&message, ATTRIBUTE_INTS, attribute->values[i]);
-    put_number(&message, ATTRIBUTE_KIND, attribute->count ? KIND_INTS : KIND_INT);
-    put_message(node, NODE_ATTRIBUTE, &message);
+        ane_protobuf_integer(&message, ATTRIBUTE_INTS, attribute->values[i]);
+    ane_protobuf_integer(&message, ATTRIBUTE_KIND, attribute->count ? KIND_INTS : KIND_INT);
+    ane_protobuf_message(node, NODE_ATTRIBUTE, &message);
 }
 
 static void put_node(ane_onnx *onnx, const char *op, const ane_onnx_value *inputs, int count,
                      const ane_onnx_attribute *attributes, const char *result) {
     ane_text node = {0};
-    for (int i = 0; i < count; i++) put_string(&node, NODE_INPUT, inputs[i].name);
-    put_string(&node, NODE_OUTPUT, result);
-    put_string(&node, NODE_NAME, result);
-    put_string(&node, NODE_OP, op);
+    for (int i = 0; i < count; i++) ane_protobuf_string(&node, NODE_INPUT, inputs[i].name);
+    ane_protobuf_string(&node, NODE_OUTPUT, result);
+    ane_protobuf_string(&node, NODE_NAME, result);
+    ane_protobuf_string(&node, NODE_OP, op);
     for (; attributes && attributes->name; attributes++) put_attribute(&node, attributes);
-    put_message(&onnx->graph, GRAPH_NODE, &node);
+    ane_protobuf_message(&onnx->graph, GRAPH_NODE, &node);
 }
 
+// ONNX stores the bytes little-endian, which is how every supported CPU holds them.
 static void put_tensor(ane_onnx *onnx, const char *name, ane_shape shape, int element,
                        const void *bytes, size_t size) {
     ane_text tensor = {0};
-    for (int axis = 0; axis < shape.rank; axis++) put_number(&tensor, TENSOR_DIM, shape.dims[axis]);
-    put_number(&tensor, TENSOR_ELEMENT, element);
-    put_string(&tensor, TENSOR_NAME, name);
-    put_bytes(&tensor, TENSOR_BYTES, bytes, size);  // Little-endian, as every supported CPU is.
-    put_message(&onnx->graph, GRAPH_INITIALIZER, &tensor);
+    for (int axis = 0; axis < shape.rank; axis++)
+        ane_protobuf_integer(&tensor, TENSOR_DIM, shape.dims[axis]);
+    ane_protobuf_integer(&tensor, TENSOR_ELEMENT, element);
+    ane_protobuf_string(&tensor, TENSOR_NAME, name);
+    ane_protobuf_bytes(&tensor, TENSOR_BYTES, bytes, size);
+    ane_protobuf_message(&onnx->graph, GRAPH_INITIALIZER, &tensor);
 }
 
 ane_onnx_value ane_onnx_input(ane_onnx *onnx, const char *name, ane_shape shape, bool indices) {
@@ -184,24 +156,23 @@ ane_onnx_value ane_onnx_mean(ane_onnx *onnx, ane_onnx_value x, int axis) {
 
 void ane_onnx_metadata(ane_onnx *onnx, const char *key, const char *value) {
     ane_text entry = {0};
-    put_string(&entry, ENTRY_KEY, key);
-    put_string(&entry, ENTRY_VALUE, value);
-    put_message(&onnx->metadata, MODEL_METADATA, &entry);
+    ane_protobuf_string(&entry, ENTRY_KEY, key);
+    ane_protobuf_string(&entry, ENTRY_VALUE, value);
+    ane_protobuf_message(&onnx->metadata, MODEL_METADATA, &entry);
 }
 
 static void put_model(const ane_onnx *onnx, ane_text *model) {
     ane_text name = {0}, opset = {0};
-    put_number(model, MODEL_IR_VERSION, IR_VERSION);
-    put_string(model, MODEL_PRODUCER, "ane-train");
-    put_string(model, MODEL_PRODUCER_VERSION, ane_version());
-    put_string(&opset, OPSET_DOMAIN, "");
-    put_number(&opset, OPSET_NUMBER, OPSET_VERSION);
-    put_message(model, MODEL_OPSET, &opset);
+    ane_protobuf_integer(model, MODEL_IR_VERSION, IR_VERSION);
+    ane_protobuf_string(model, MODEL_PRODUCER, "ane-train");
+    ane_protobuf_string(model, MODEL_PRODUCER_VERSION, ane_version());
+    ane_protobuf_string(&opset, OPSET_DOMAIN, "");
+    ane_protobuf_integer(&opset, OPSET_NUMBER, OPSET_VERSION);
+    ane_protobuf_message(model, MODEL_OPSET, &opset);
     ane_text_append(model, onnx->metadata.data, onnx->metadata.length);
 
-    put_string(&name, GRAPH_NAME, "model");
-    put_varint(model, MODEL_GRAPH << 3 | WIRE_BYTES);
-    put_varint(model, name.length + onnx->graph.length);
+    ane_protobuf_string(&name, GRAPH_NAME, "model");
+    ane_protobuf_begin_bytes(model, MODEL_GRAPH, name.length + onnx->graph.length);
     ane_text_append(model, name.data, name.length);
     ane_text_append(model, onnx->graph.data, onnx->graph.length);
     model->failed |= name.failed || onnx->graph.failed || onnx->metadata.failed;

@@ -1,34 +1,35 @@
-// Writing an ONNX file: operator set 13, as protocol buffers.
+// Writes an ONNX file of operator set 13.
 #pragma once
 
 #include "ane_train/base/text.h"
 
-// A tensor of the ONNX graph.
+// A value names a tensor of the ONNX graph.
 typedef struct {
     char name[96];
 } ane_onnx_value;
 
 typedef struct {
-    const char *name;  // NULL ends a list.
+    const char *name;  // A NULL name ends a list of attributes.
     const int *values;
-    int count;  // 0 for a single number rather than a list of them.
+    int count;  // A count of 0 means one number rather than a list.
 } ane_onnx_attribute;
 
-// Starts as {0}. A failed allocation sticks, and is reported by ane_onnx_save().
+// A file starts as {0}. It remembers a failed allocation, which ane_onnx_save() reports.
 typedef struct {
     ane_text graph, metadata;
-    int values;  // How many were named so far.
+    int values;  // This counts the generated names.
 } ane_onnx;
 
 // In `shape`, ANE_BATCH stands for a dimension of any size.
 ane_onnx_value ane_onnx_input(ane_onnx *onnx, const char *name, ane_shape shape, bool indices);
 void ane_onnx_output(ane_onnx *onnx, const char *name, ane_onnx_value value, ane_shape shape);
 
-// Constants. A name is kept if it has a dot, as a layer's parameters do and no made-up name does.
+// These add constants. A name is kept only if it has a dot, as a layer's parameters do, so that it
+// cannot collide with a generated name.
 ane_onnx_value ane_onnx_floats(ane_onnx *onnx, const char *name, const float *values,
                                ane_shape shape);
 ane_onnx_value ane_onnx_scalar(ane_onnx *onnx, float value);
-// A list of up to 8.
+// Adds a list of up to 8 integers.
 ane_onnx_value ane_onnx_integers(ane_onnx *onnx, const int *values, int count);
 
 // `attributes` may be NULL.
@@ -36,7 +37,7 @@ ane_onnx_value ane_onnx_node(ane_onnx *onnx, const char *op, const ane_onnx_valu
                              int count, const ane_onnx_attribute *attributes);
 ane_onnx_value ane_onnx_unary(ane_onnx *onnx, const char *op, ane_onnx_value x);
 ane_onnx_value ane_onnx_binary(ane_onnx *onnx, const char *op, ane_onnx_value a, ane_onnx_value b);
-// `op` with the attribute "axis".
+// Adds `op` with the attribute "axis".
 ane_onnx_value ane_onnx_on_axis(ane_onnx *onnx, const char *op, const ane_onnx_value *inputs,
                                 int count, int axis);
 // Both keep the axes that they reduce, with length 1.

@@ -1,4 +1,4 @@
-// Exported models against ONNX Runtime, in the Python that $ANE_TRAIN_ONNX_PYTHON names.
+// Checks exported models against ONNX Runtime, in the Python that $ANE_TRAIN_ONNX_PYTHON names.
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -30,7 +30,7 @@ static ane_config small_config(const char *spec, int batch) {
     return config;
 }
 
-// Raw outputs for rows of `width` values, one at a time.
+// Computes the raw outputs for rows of `width` values, one at a time.
 static void run_rows(ane_model *model, const float *x, size_t width, float *outputs,
                      size_t per_row) {
     ane_session *session = ane_model_session(model);
@@ -93,7 +93,7 @@ static void add_case(const char *name, const ane_data *data, ane_config config) 
     ane_trainer_free(trainer);
 }
 
-// What run_onnx.py says of the cases added since the last call.
+// Runs run_onnx.py on the cases added since the last call, and gives what it prints.
 static const char *run_cases(void) {
     const char *python = getenv("ANE_TRAIN_ONNX_PYTHON");
     if (!python || !*python) skip();
