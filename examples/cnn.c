@@ -1,4 +1,4 @@
-// A CNN built in code, and trained with shifted digits.   Usage: cnn [FOLDER]
+// Builds a CNN in code, and trains it on shifted digits.   Usage: cnn [FOLDER]
 #include <ane_train.h>
 #include <stdio.h>
 

@@ -1,4 +1,4 @@
-// A loss and an optimizer of your own: a line is fitted through outliers with the pseudo-Huber
+// Defines its own loss and optimizer. It fits a line through outliers with the pseudo-Huber
 // loss, by Lion (Chen et al., 2023), which steps by the sign of its momentum.
 #include <ane_train.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-// Data-parallel training. Each rank takes its share of every batch, and the gradients are summed
+// Trains in parallel. Each rank takes its share of every batch, and the gradients are summed
 // between backward and update, so all ranks keep the weights that one process would have.
 //
 //     mpirun -n 2 data_parallel_mpi [DATA [auto|ane|sim|cpu [MODEL_FILE]]]

@@ -1,4 +1,4 @@
-// One gradient step by hand, and the MIL that computed it.
+// Takes one gradient step by hand, and shows the MIL that computed it.
 // Usage: gradient_step [ane]   (default: the simulator)
 #include <ane_train.h>
 #include <stdio.h>

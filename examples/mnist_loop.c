@@ -1,4 +1,5 @@
-// The MLP of mnist_mlp.c, with the graph and the loop written out.   Usage: mnist_loop [FOLDER]
+// Trains the MLP of mnist_mlp.c, with the graph and the loop written out.
+// Usage: mnist_loop [FOLDER]
 #include <ane_train.h>
 #include <stdio.h>
 

@@ -1,4 +1,4 @@
-// An MLP on MNIST.   Usage: mnist_mlp [FOLDER]   (default: the built-in digits)
+// Trains an MLP on MNIST.   Usage: mnist_mlp [FOLDER]   (default: the built-in digits)
 #include <ane_train.h>
 #include <stdio.h>
 

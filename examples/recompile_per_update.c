@@ -1,5 +1,5 @@
-// Each stage of an update with baked weights: the blob is regenerated, the program that holds the
-// weights is compiled again, and the one that does not is reused.
+// Shows each stage of an update with baked weights: the blob is regenerated, the program that holds
+// the weights is compiled again, and the one that does not is reused.
 // Usage: recompile_per_update [ane]   (default: the simulator)
 #include <ane_train.h>
 #include <stdio.h>

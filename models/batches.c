@@ -1,4 +1,4 @@
-// Batches in and outputs out, for training and evaluating alike.
+// Feeds batches to a model and reads its outputs, for training and evaluation alike.
 #include "models/model.h"
 
 ane_status ane_model_feed(ane_model *model, const ane_batch *batch, bool next) {
@@ -17,7 +17,7 @@ ane_status ane_model_read_outputs(ane_model *model, int rows) {
     return ane_session_read(model->session, "output", model->outputs, count);
 }
 
-size_t ane_likeliest(const float *logits, size_t count) {
+size_t ane_model_argmax(const float *logits, size_t count) {
     size_t best = 0;
     float largest = logits[0];
     for (size_t i = 1; i < count; i++) {
@@ -29,16 +29,16 @@ size_t ane_likeliest(const float *logits, size_t count) {
 
 static size_t predicted_class(const ane_model *model, const float *logits) {
     if (model->width < (size_t)model->schema.outputs) return logits[0] > 0;
-    return ane_likeliest(logits, model->width);
+    return ane_model_argmax(logits, model->width);
 }
 
-double ane_model_count_right(const ane_model *model, ane_rows labels) {
+double ane_model_count_correct(const ane_model *model, ane_rows labels) {
     if (model->schema.task == ANE_TASK_NUMBERS) return 0;
     const float *logits = model->outputs;
-    size_t right = 0;
+    size_t correct = 0;
     for (int row = 0; row < labels.count; row++)
         for (size_t i = 0; i < model->per_row; i++, logits += model->width)
-            right += predicted_class(model, logits) ==
-                     (size_t)ane_raw_element(labels.element, labels.rows[row], i);
-    return (double)right / (double)model->per_row;
+            correct += predicted_class(model, logits) ==
+                       (size_t)ane_feed_element(labels.element, labels.rows[row], i);
+    return (double)correct / (double)model->per_row;
 }

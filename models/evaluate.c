@@ -1,10 +1,10 @@
-// Running a model over a whole data set: its score, or its predictions.
+// Runs a model over a whole data set, for its score or its predictions.
 #include <math.h>
 #include <string.h>
 
 #include "models/model.h"
 
-// Gets each batch in turn, with its outputs in model->outputs.
+// A visitor is called for each batch in turn, with its outputs in model->outputs.
 typedef ane_status visit_fn(ane_model *model, const ane_batch *batch, float loss, void *context);
 
 static ane_status fetch(ane_loader *loader, int64_t index, bool with_targets, ane_batch *out) {
@@ -62,7 +62,7 @@ static float sigmoid(float x) {
     return 1 / (1 + expf(-x));
 }
 
-// In the units of the training file.
+// Sums each row's mean squared error, in the units of the training file.
 static double squared_error(const ane_model *model, const ane_batch *batch) {
     const ane_scaling *scalings = model->schema.target_scalings;
     double sum = 0;
@@ -70,7 +70,7 @@ static double squared_error(const ane_model *model, const ane_batch *batch) {
         for (size_t i = 0; i < model->width; i++) {
             float output = model->outputs[(size_t)row * model->width + i];
             if (model->config.loss == ANE_LOSS_BCE) output = sigmoid(output);
-            double error = output - ane_raw_element(batch->y.element, batch->y.rows[row], i);
+            double error = output - ane_feed_element(batch->y.element, batch->y.rows[row], i);
             if (scalings) error *= scalings[i].scale;
             sum += error * error;
         }
@@ -78,13 +78,13 @@ static double squared_error(const ane_model *model, const ane_batch *batch) {
     return sum / (double)model->width;
 }
 
-// Leaves sums in the score.
+// Adds the batch to a score whose fields hold sums, which the caller then divides by the rows.
 static ane_status add_to_score(ane_model *model, const ane_batch *batch, float loss,
                                void *context) {
     ane_score *sums = context;
     sums->samples += (size_t)batch->x.count;
     sums->loss += (double)loss * batch->x.count;
-    sums->accuracy += ane_model_count_right(model, batch->y);
+    sums->accuracy += ane_model_count_correct(model, batch->y);
     if (model->schema.task == ANE_TASK_NUMBERS) sums->rmse += squared_error(model, batch);
     return ANE_OK;
 }
@@ -111,13 +111,14 @@ static void normalise(float *weights, size_t count) {
     for (size_t i = 0; i < count; i++) weights[i] = sum > 0 ? weights[i] / sum : 1 / (float)count;
 }
 
-void ane_to_probabilities(float *logits, size_t count, float temperature) {
-    float largest = logits[ane_likeliest(logits, count)];
+void ane_model_softmax(float *logits, size_t count, float temperature) {
+    float largest = logits[ane_model_argmax(logits, count)];
     for (size_t i = 0; i < count; i++) logits[i] = expf((logits[i] - largest) / temperature);
     normalise(logits, count);
 }
 
-static void interpret(const ane_model *model, const float *outputs, float *prediction) {
+// Turns one row of raw outputs into probabilities, or into numbers in the units of the file.
+static void to_prediction(const ane_model *model, const float *outputs, float *prediction) {
     size_t count = (size_t)model->schema.outputs;
     ane_loss loss = model->config.loss;
     for (size_t i = 0; i < model->width; i++)
@@ -128,7 +129,7 @@ static void interpret(const ane_model *model, const float *outputs, float *predi
         prediction[1] = prediction[0];
         prediction[0] = 1 - prediction[1];
     } else if (loss == ANE_LOSS_CROSS_ENTROPY) {
-        ane_to_probabilities(prediction, count, 1);
+        ane_model_softmax(prediction, count, 1);
     } else {
         for (size_t i = 0; i < count; i++) prediction[i] = fmaxf(prediction[i], 0);
         normalise(prediction, count);
@@ -148,8 +149,8 @@ static ane_status visit_predictions(ane_model *model, const ane_batch *batch, fl
     prediction_visitor *visitor = context;
     size_t rows = (size_t)batch->x.count, first = visitor->samples_done;
     for (size_t row = 0; row < rows; row++)
-        interpret(model, model->outputs + row * model->width,
-                  visitor->predictions + row * (size_t)model->schema.outputs);
+        to_prediction(model, model->outputs + row * model->width,
+                      visitor->predictions + row * (size_t)model->schema.outputs);
     visitor->samples_done += rows;
     return visitor->visit(visitor->context, first, rows, visitor->predictions);
 }

@@ -1,4 +1,4 @@
-// Building a model: the graph that a spec and a schema call for, and its session.
+// Builds a model's graph from its spec and its data's schema, and creates its session.
 #include "models/model.h"
 
 #include <string.h>
@@ -10,7 +10,7 @@
 
 enum { DEFAULT_WINDOW = 64 };
 
-static ane_status settle_loss(ane_config *config, const ane_schema *schema) {
+static ane_status resolve_loss(ane_config *config, const ane_schema *schema) {
     bool numbers = schema->task == ANE_TASK_NUMBERS;
     if ((unsigned)config->loss > ANE_LOSS_BCE)
         return ane_fail(ANE_E_ARGUMENT, "loss is not a value of its enum");
@@ -31,7 +31,7 @@ static ane_status settle_loss(ane_config *config, const ane_schema *schema) {
     return ANE_OK;
 }
 
-static void settle_window(ane_config *config, const ane_schema *schema) {
+static void resolve_window(ane_config *config, const ane_schema *schema) {
     if (schema->task != ANE_TASK_TEXT) {
         config->window = 0;
         return;
@@ -58,7 +58,7 @@ static ane_value *add_target(const ane_model *model) {
     return ane_index_input(graph, "y", ANE_SHAPE(ANE_BATCH, model->config.window), outputs);
 }
 
-// Labels as what MSE and binary cross-entropy take: the label itself for one logit, else one-hot.
+// Turns labels into targets for MSE or binary cross-entropy: one-hot, or 0 or 1 for a single logit.
 static ane_value *labels_as_numbers(const ane_model *model, ane_value *labels) {
     ane_value *one_hot = ane_one_hot(model->graph, labels);
     return model->width == 1 ? ane_slice(model->graph, one_hot, 1, labels->classes - 1, 1)
@@ -74,7 +74,8 @@ static ane_value *add_loss(const ane_model *model, ane_value *output, ane_value 
                                                                                y);
 }
 
-static ane_status fit_output(ane_model *model, ane_value **output) {
+// Checks that the network gives as many numbers as the data needs, reshapes them and names them.
+static ane_status add_output(ane_model *model, ane_value **output) {
     const ane_schema *schema = &model->schema;
     int batch = model->graph->batch, window = model->config.window;
     if (!*output) return ane_fail(ANE_E_ARGUMENT, "the build function returned NULL");
@@ -118,7 +119,7 @@ static ane_status build_graph(ane_model *model) {
     ane_value *output = config->build ? config->build(config->context, graph, x)
                                       : ane_layers(graph, config->model, x, model->schema.outputs);
     ANE_TRY(ane_graph_status(graph));
-    ANE_TRY(fit_output(model, &output));
+    ANE_TRY(add_output(model, &output));
     if (config->class_weights) output = ane_model_weigh_gradient(graph, output, y);
     ane_graph_set_loss(graph, add_loss(model, output, y));
     return freeze_listed(graph, config->freeze);
@@ -144,8 +145,8 @@ static ane_status set_up(ane_model *model, const char *schema, const ane_config 
     ane_config *config = &model->config;
     ANE_TRY(ane_config_read(given, config));
     ANE_TRY(ane_schema_parse(schema, &model->schema));
-    ANE_TRY(settle_loss(config, &model->schema));
-    settle_window(config, &model->schema);
+    ANE_TRY(resolve_loss(config, &model->schema));
+    resolve_window(config, &model->schema);
     ANE_TRY(build_graph(model));
     ANE_TRY(ane_session_create(model->graph, config, &model->session));
 

@@ -1,7 +1,8 @@
-// Model files: the weights, with all that is needed to rebuild the model in the metadata.
+// Saves and loads model files. Their metadata has all that is needed to rebuild the model.
 #include <string.h>
 
 #include "ane_train/base/config.h"
+#include "models/import/load.h"
 #include "models/model.h"
 
 enum { TEXT_BATCH = 16 };  // A row of text is a whole window, so a default batch would be huge.
@@ -9,27 +10,25 @@ enum { TEXT_BATCH = 16 };  // A row of text is a whole window, so a default batc
 static const char *const loss_names[] = {
     [ANE_LOSS_CROSS_ENTROPY] = "cross-entropy", [ANE_LOSS_MSE] = "mse", [ANE_LOSS_BCE] = "bce"};
 
-ane_status ane_model_write(const ane_model *model, ane_tensor_writer *writer) {
+ane_status ane_model_write(const ane_model *model, ane_session_writer *writer) {
+    ane_tensor_writer *file = &writer->file;
     int64_t window = model->config.window;
     double smoothing = model->config.label_smoothing;
     ane_metadata_field fields[] = {{"window", .count = &window},
                                    {"label_smoothing", .real = &smoothing}};
-    ane_metadata_write_version(writer);
-    if (model->spec) ane_metadata_write_text(writer, "model", model->spec);
-    ane_metadata_write_text(writer, "schema", model->schema_text);
-    ane_metadata_write_text(writer, "loss", loss_names[model->config.loss]);
-    ane_metadata_write(writer, fields, ANE_LENGTH(fields));
+    ane_metadata_write_version(file);
+    if (model->spec) ane_metadata_write_text(file, "model", model->spec);
+    ane_metadata_write_text(file, "schema", model->schema_text);
+    ane_metadata_write_text(file, "loss", loss_names[model->config.loss]);
+    ane_metadata_write(file, fields, ANE_LENGTH(fields));
     return ane_session_add_arrays(model->session, ANE_STORE_VALUE, "", writer);
 }
 
 ane_status ane_model_save(ane_model *model, const char *path) {
     ANE_REQUIRE(model);
     ANE_REQUIRE(path);
-    ane_tensor_writer writer = {0};
-    ane_status status = ane_model_write(model, &writer);
-    if (!status) status = ane_tensor_writer_save(&writer, path);
-    ane_tensor_writer_free(&writer);
-    return status;
+    ane_session_writer writer = {0};
+    return ane_session_finish_file(&writer, ane_model_write(model, &writer), path);
 }
 
 ane_status ane_model_read_settings(const ane_tensor_file *file, ane_config *config) {
@@ -63,7 +62,7 @@ static ane_status load(const ane_tensor_file *file, ane_config *config, ane_mode
     ane_status status = ane_model_from_schema(ane_metadata_text(file, "schema"), config, out);
     if (status) return ane_fail(status, "%s: %s", file->path, ane_last_error());
     ane_session_set_training((*out)->session, false);
-    return ane_session_load_file((*out)->session, file);
+    return ane_import_load((*out)->session, file);
 }
 
 ane_status ane_model_load(const char *path, const ane_config *config, ane_model **out) {
@@ -73,7 +72,7 @@ ane_status ane_model_load(const char *path, const ane_config *config, ane_model 
     ane_config settings;
     ane_tensor_file file;
     ANE_TRY(ane_config_read(config, &settings));
-    ANE_TRY(ane_metadata_open(path, &file));
+    ANE_TRY(ane_session_open_own_file(path, &file));
     ane_status status = load(&file, &settings, out);
     ane_tensor_file_close(&file);
     if (status) {

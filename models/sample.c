@@ -1,12 +1,15 @@
-// Writing text with a trained model, a character at a time.
+// Writes text with a trained model, a character at a time.
 #include <math.h>
 #include <string.h>
 
 #include "ane_train/base/random.h"
+#include "ane_train/base/unicode.h"
 #include "models/model.h"
 
 typedef struct {
-    int32_t *tokens;  // The latest ones, from the start of the window. Later places are not seen.
+    // The latest `count` tokens start the window. Causal attention ignores the positions after
+    // them.
+    int32_t *tokens;
     size_t count, window;
 } history;
 
@@ -19,23 +22,26 @@ static void remember(history *seen, int32_t token) {
 }
 
 static ane_status read_prompt(const ane_names *characters, const char *prompt, history *seen) {
-    for (size_t length; *prompt; prompt += length) {
-        for (length = 1; (prompt[length] & 0xC0) == 0x80;) length++;
+    const char *end = prompt + strlen(prompt);
+    for (size_t length; prompt < end; prompt += length) {
+        uint32_t code;
+        length = ane_utf8_decode(prompt, (size_t)(end - prompt), &code);
+        if (!length) return ane_fail(ANE_E_ARGUMENT, "the prompt is not valid UTF-8");
         int32_t token = ane_names_find(characters, prompt, length);
         if (token < 0)
-            return ane_fail(ANE_E_ARGUMENT, "the prompt has %s, which the training text had not",
+            return ane_fail(ANE_E_ARGUMENT, "the prompt has %s, which is not in the training text",
                             ane_quote(prompt, length).text);
         remember(seen, token);
     }
-    // Without a prompt, start as a line does.
+    // Without a prompt, the text starts as if after a line break.
     if (!seen->count) remember(seen, ANE_MAX(ane_names_find(characters, "\n", 1), 0));
     return ANE_OK;
 }
 
 static size_t draw(float *logits, size_t count, float temperature, float uniform) {
-    size_t likeliest = ane_likeliest(logits, count);
+    size_t likeliest = ane_model_argmax(logits, count);
     if (temperature == 0) return likeliest;
-    ane_to_probabilities(logits, count, temperature);
+    ane_model_softmax(logits, count, temperature);
     for (size_t i = 0; i < count; i++)
         if ((uniform -= logits[i]) < 0) return i;
     return likeliest;  // Rounding left the sum just under 1.
@@ -59,7 +65,7 @@ static ane_status write_text(ane_model *model, history *seen, int length, float 
     return ane_text_status(text);
 }
 
-// A pass computes every row of its batch, and sampling needs one.
+// Copies the model with a batch of 1, since a pass computes every row and sampling needs only one.
 static ane_status copy_for_one_row(const ane_model *model, ane_model **out) {
     ane_config config = model->config;
     config.batch = 1;
@@ -83,16 +89,16 @@ ane_status ane_model_sample(ane_model *model, const char *prompt, int length, fl
     if (length < 0 || !(temperature >= 0 && isfinite(temperature)))
         return ane_fail(ANE_E_ARGUMENT, "the length and the temperature must be 0 or more");
     history seen = {ane_alloc(model->per_row, sizeof(int32_t)), 0, model->per_row};
-    ane_model *narrow = NULL;
+    ane_model *one_row = NULL;
     ane_text text = {0};
     ane_text_append(&text, "", 0);
     ane_status status = seen.tokens ? ANE_OK : ANE_E_MEMORY;
     if (!status) status = read_prompt(&model->schema.names, prompt ? prompt : "", &seen);
-    if (!status) status = copy_for_one_row(model, &narrow);
+    if (!status) status = copy_for_one_row(model, &one_row);
     if (!status)
-        status = write_text(narrow, &seen, length, temperature, ane_random(seed, ANE_STREAM_SAMPLE),
-                            &text);
-    ane_model_free(narrow);
+        status = write_text(one_row, &seen, length, temperature,
+                            ane_random(seed, ANE_STREAM_SAMPLE), &text);
+    ane_model_free(one_row);
     free(seen.tokens);
     ane_text_free(status ? &text : &model->sampled);
     if (status) return status;

@@ -3,14 +3,17 @@
 #include <math.h>
 #include <string.h>
 
-#include "optim/settings.h"
-
+// A checkpoint has the weights, and then as many state arrays as the optimizer's row says.
 static const struct {
-    ane_store_array plane;
+    ane_store_array array;
     const char *prefix;
 } arrays[] = {{ANE_STORE_VALUE, ""},
               {ANE_STORE_STATE_0, ANE_STORED_PREFIX "momentum."},
               {ANE_STORE_STATE_1, ANE_STORED_PREFIX "square."}};
+
+static size_t count_arrays(const ane_optimizer *optimizer) {
+    return ANE_MIN(1 + (size_t)optimizer->row->state_count, ANE_LENGTH(arrays));
+}
 
 typedef struct {
     int64_t step, skipped_steps, backward_passes;
@@ -31,31 +34,31 @@ static counter_fields fields_of(counters *state) {
         {"step_lr", .real = &state->lr},
         {"loss_scale", .real = &state->loss_scale},
         {"clean_steps", .count = &state->stability.clean_steps},
-        {"hopeless_skips", .count = &state->stability.hopeless_skips},
+        {"hopeless_skips", .count = &state->stability.skips_at_lowest_scale},
         {"exploded_steps", .count = &state->stability.exploded_steps},
         {"first_loss", .real = &state->stability.first_loss},
     }};
 }
 
-ane_status ane_optimizer_write_state(const ane_optimizer *optimizer, ane_tensor_writer *writer) {
+ane_status ane_optimizer_write_state(const ane_optimizer *optimizer, ane_session_writer *writer) {
     const ane_session *session = optimizer->session;
     const ane_step *step = &optimizer->step;
     counters state = {step->step, step->skipped_steps,      session->backward_passes, step->loss,
                       step->lr,   session->info.loss_scale, optimizer->stability};
     counter_fields fields = fields_of(&state);
-    ane_metadata_write_text(writer, "optimizer", ane_optimizer_name(optimizer->config.optimizer));
-    ane_metadata_write(writer, fields.items, ANE_LENGTH(fields.items));
-    for (size_t i = 1; i < ANE_LENGTH(arrays); i++)
-        ANE_TRY(ane_session_add_arrays(session, arrays[i].plane, arrays[i].prefix, writer));
+    ane_metadata_write_text(&writer->file, "optimizer", optimizer->row->name);
+    ane_metadata_write(&writer->file, fields.items, ANE_LENGTH(fields.items));
+    for (size_t i = 1; i < count_arrays(optimizer); i++)
+        ANE_TRY(ane_session_add_arrays(session, arrays[i].array, arrays[i].prefix, writer));
     return ANE_OK;
 }
 
 static ane_status read_counters(const ane_optimizer *optimizer, const ane_tensor_file *file,
                                 counters *state) {
     const char *stored = ane_metadata_text(file, "optimizer");
-    const char *ours = ane_optimizer_name(optimizer->config.optimizer);
+    const char *ours = optimizer->row->name;
     if (!stored)
-        return ane_fail(ANE_E_FORMAT, "%s: holds a model but no optimizer state: not a checkpoint",
+        return ane_fail(ANE_E_FORMAT, "%s: is not a checkpoint, since it has no optimizer state",
                         file->path);
     if (strcmp(stored, ours) != 0)
         return ane_fail(ANE_E_ARGUMENT, "%s: was trained with the optimizer %s, not %s", file->path,
@@ -69,14 +72,15 @@ static ane_status read_counters(const ane_optimizer *optimizer, const ane_tensor
     return ANE_OK;
 }
 
-static ane_status restore_planes(ane_session *session, const ane_tensor_file *file) {
-    size_t size = ane_session_parameter_count(session);
-    float *values = ane_alloc(size, ANE_LENGTH(arrays) * sizeof *values);
+static ane_status restore_arrays(const ane_optimizer *optimizer, const ane_tensor_file *file) {
+    ane_session *session = optimizer->session;
+    size_t size = ane_session_parameter_count(session), count = count_arrays(optimizer);
+    float *values = ane_alloc(size, count * sizeof *values);
     ane_status status = values ? ANE_OK : ANE_E_MEMORY;
-    for (size_t i = 0; !status && i < ANE_LENGTH(arrays); i++)
+    for (size_t i = 0; !status && i < count; i++)
         status = ane_session_read_arrays(session, file, arrays[i].prefix, values + i * size);
-    for (size_t i = 0; !status && i < ANE_LENGTH(arrays); i++)
-        ane_session_set_arrays(session, arrays[i].plane, values + i * size);
+    for (size_t i = 0; !status && i < count; i++)
+        ane_session_set_arrays(session, arrays[i].array, values + i * size);
     free(values);
     return status;
 }
@@ -85,7 +89,7 @@ ane_status ane_optimizer_read_state(ane_optimizer *optimizer, const ane_tensor_f
     ane_session *session = optimizer->session;
     counters state = {0};
     ANE_TRY(read_counters(optimizer, file, &state));
-    ANE_TRY(restore_planes(session, file));
+    ANE_TRY(restore_arrays(optimizer, file));
     optimizer->step =
         (ane_step){.step = state.step,
                    .skipped_steps = state.skipped_steps,
@@ -94,8 +98,7 @@ ane_status ane_optimizer_read_state(ane_optimizer *optimizer, const ane_tensor_f
                    .loss_scale = session->info.half_precision ? (float)state.loss_scale : 1,
                    .backend = session->info.backend};
     optimizer->stability = state.stability;
-    bool pinned = optimizer->config.fixed_loss_scale;
-    if (!pinned) session->info.loss_scale = (float)state.loss_scale;
+    if (!optimizer->config.fixed_loss_scale) session->info.loss_scale = (float)state.loss_scale;
     session->backward_passes = state.backward_passes;
     session->serial = ++session->last_serial;  // The dropout masks have changed.
     session->has_gradients = false;
@@ -105,13 +108,11 @@ ane_status ane_optimizer_read_state(ane_optimizer *optimizer, const ane_tensor_f
 ane_status ane_optimizer_save(ane_optimizer *optimizer, const char *path) {
     ANE_REQUIRE(optimizer);
     ANE_REQUIRE(path);
-    ane_tensor_writer writer = {0};
-    ane_metadata_write_version(&writer);
+    ane_session_writer writer = {0};
+    ane_metadata_write_version(&writer.file);
     ane_status status = ane_session_add_arrays(optimizer->session, ANE_STORE_VALUE, "", &writer);
     if (!status) status = ane_optimizer_write_state(optimizer, &writer);
-    if (!status) status = ane_tensor_writer_save(&writer, path);
-    ane_tensor_writer_free(&writer);
-    return status;
+    return ane_session_finish_file(&writer, status, path);
 }
 
 ane_status ane_optimizer_restore(ane_optimizer *optimizer, const char *path, const ane_step **out) {
@@ -119,7 +120,7 @@ ane_status ane_optimizer_restore(ane_optimizer *optimizer, const char *path, con
     ANE_REQUIRE(optimizer);
     ANE_REQUIRE(path);
     ane_tensor_file file;
-    ANE_TRY(ane_metadata_open(path, &file));
+    ANE_TRY(ane_session_open_own_file(path, &file));
     ane_status status = ane_optimizer_read_state(optimizer, &file);
     ane_tensor_file_close(&file);
     if (!status && out) *out = &optimizer->step;

@@ -1,9 +1,9 @@
-// The part of a checkpoint that is the optimizer's. A trainer's checkpoint adds to it.
+// Writes and reads the optimizer's share of a checkpoint. A trainer's checkpoint adds to it.
 #pragma once
 
 #include "optim/optimizer.h"
 
-// All but the weights and the format's version.
-ane_status ane_optimizer_write_state(const ane_optimizer *optimizer, ane_tensor_writer *writer);
-// The weights too. A failure changes nothing.
+// Writes the moments and the counters, but not the weights or the format's version.
+ane_status ane_optimizer_write_state(const ane_optimizer *optimizer, ane_session_writer *writer);
+// Reads the weights, the moments and the counters. A failure changes nothing.
 ane_status ane_optimizer_read_state(ane_optimizer *optimizer, const ane_tensor_file *file);

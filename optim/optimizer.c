@@ -1,4 +1,4 @@
-// One step: backward, the overflow scan, the user's hook, clipping, and the update.
+// A step runs the backward pass, the overflow scan, the user's hook, clipping, and the update.
 #include "optim/optimizer.h"
 
 #include <math.h>
@@ -13,7 +13,7 @@ ane_status ane_optimizer_create(ane_session *session, const ane_config *config,
     ANE_REQUIRE(session);
     ane_config resolved;
     ANE_TRY(ane_config_read(config, &resolved));
-    ANE_TRY(ane_optimizer_settle(&resolved));
+    ANE_TRY(ane_optim_resolve_settings(&resolved));
     if (resolved.loss_scale != ANE_AUTO)
         ANE_TRY(ane_session_set_loss_scale(session, resolved.loss_scale));
     *out = ane_alloc(1, sizeof **out);
@@ -31,7 +31,7 @@ ane_status ane_optimizer_set_lr(ane_optimizer *optimizer, float lr) {
     ANE_REQUIRE(optimizer);
     ane_config changed = optimizer->config;
     changed.lr = lr;
-    ANE_TRY(ane_optimizer_settle(&changed));
+    ANE_TRY(ane_optim_resolve_settings(&changed));
     optimizer->config = changed;
     return ANE_OK;
 }
@@ -40,7 +40,7 @@ static ane_optim_step_settings next_settings(const ane_optimizer *optimizer) {
     const ane_config *config = &optimizer->config;
     double updates = (double)(optimizer->step.step - optimizer->step.skipped_steps + 1);
     return (ane_optim_step_settings){
-        .lr = ane_scheduled_lr(config, optimizer->step.step),
+        .lr = ane_optim_scheduled_lr(config, optimizer->step.step),
         .momentum = config->momentum,
         .beta2 = config->beta2,
         .epsilon = config->epsilon,

@@ -1,4 +1,4 @@
-// The inside of an optimizer, for checkpoints.
+// The inside of an optimizer, which checkpoints and the trainer also use.
 #pragma once
 
 #include "ane_train/session/session.h"
@@ -7,8 +7,9 @@
 
 struct ane_optimizer {
     ane_session *session;
-    ane_config config;  // Settled. Its strings are not valid.
+    ane_config
+        config;  // It has no ANE_AUTO left but the loss scale, and its strings are not valid.
     const ane_optim_row *row;
-    ane_step step;  // The latest, which also keeps the counts.
+    ane_step step;  // This is the latest step, which also keeps the counts.
     ane_stability stability;
 };

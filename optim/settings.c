@@ -23,14 +23,14 @@ static ane_status check_ranges(const ane_config *config) {
         if (!(fields[i].value >= 0 && fields[i].value < fields[i].below))
             return ane_fail(ANE_E_ARGUMENT, "%s must be 0 or more and %s, not %g", fields[i].name,
                             isinf(fields[i].below) ? "finite" : "under 1", fields[i].value);
-    // Updates flush denormals, so a smaller one would let a zero gradient give 0 / 0.
+    // Updates flush denormals, so a smaller epsilon would let a zero gradient give 0 / 0.
     if (!(config->epsilon >= 1e-30f && isfinite(config->epsilon)))
         return ane_fail(ANE_E_ARGUMENT, "epsilon must be 1e-30 or more, not %g",
                         (double)config->epsilon);
     return ANE_OK;
 }
 
-ane_status ane_optimizer_settle(ane_config *config) {
+ane_status ane_optim_resolve_settings(ane_config *config) {
     ane_optimizer_kind kind = config->optimizer;
     const ane_optim_row *row = ane_optim_find(kind);
     if (!row) return ane_fail(ANE_E_ARGUMENT, "there is no optimizer number %d", (int)kind);
@@ -46,11 +46,11 @@ ane_status ane_optimizer_settle(ane_config *config) {
         return ane_fail(ANE_E_ARGUMENT, "decay_every must be at least 1, not %d",
                         config->decay_every);
     if (config->schedule == ANE_SCHEDULE_COSINE && config->steps < 1)
-        return ane_fail(ANE_E_ARGUMENT, "a cosine schedule needs `steps`, where it ends");
+        return ane_fail(ANE_E_ARGUMENT, "a cosine schedule needs `steps`, to know where it ends");
     return ANE_OK;
 }
 
-float ane_scheduled_lr(const ane_config *config, int64_t step) {
+float ane_optim_scheduled_lr(const ane_config *config, int64_t step) {
     double lr = config->lr;
     int64_t warmup = config->warmup_steps;
     if (step < warmup) return (float)(lr * (double)(step + 1) / (double)(warmup + 1));

@@ -1,9 +1,9 @@
-// An optimizer's settings: their defaults, their ranges, and the rate that they give each step.
+// Fills in and checks an optimizer's settings, and computes each step's learning rate from them.
 #pragma once
 
 #include "ane_train/base/error.h"
 
 // Replaces each ANE_AUTO by its usual value, and checks the optimizer's fields.
-ane_status ane_optimizer_settle(ane_config *config);
-// The learning rate of step number `step`, from 0.
-float ane_scheduled_lr(const ane_config *config, int64_t step);
+ane_status ane_optim_resolve_settings(ane_config *config);
+// Gives the learning rate of step number `step`, counted from 0.
+float ane_optim_scheduled_lr(const ane_config *config, int64_t step);

@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-enum { STEPS_BEFORE_GROWTH = 1000, MOST_HOPELESS_SKIPS = 10, MOST_EXPLODED_STEPS = 50 };
+enum { STEPS_BEFORE_GROWTH = 1000, MOST_SKIPS_AT_LOWEST_SCALE = 10, MOST_EXPLODED_STEPS = 50 };
 static const float LEAST_SCALE = 0x1p-10f, MOST_GROWN_SCALE = 0x1p30f;
-// As multiples of the first loss: what counts as blowing up, and as having come back.
+// A loss has blown up above EXPLOSION times the first, and has come back below RECOVERY times it.
 static const double EXPLOSION = 1000, RECOVERY = 20;
 static const char ADVICE[] = "lower the learning rate, or scale the inputs";
 
@@ -24,7 +24,7 @@ static ane_status observe_skip(ane_stability *stability, const ane_step *step, b
         *scale /= 2;
         return ANE_OK;
     }
-    if (++stability->hopeless_skips < MOST_HOPELESS_SKIPS) return ANE_OK;
+    if (++stability->skips_at_lowest_scale < MOST_SKIPS_AT_LOWEST_SCALE) return ANE_OK;
     if (!isfinite(step->loss)) return fail_exploded(step);
     return ane_fail(
         ANE_E_DIVERGED,
@@ -35,7 +35,7 @@ static ane_status observe_skip(ane_stability *stability, const ane_step *step, b
 ane_status ane_stability_observe(ane_stability *stability, const ane_step *step, bool dynamic,
                                  float *scale) {
     if (step->skipped) return observe_skip(stability, step, dynamic, scale);
-    stability->hopeless_skips = 0;
+    stability->skips_at_lowest_scale = 0;
     if (dynamic && ++stability->clean_steps >= STEPS_BEFORE_GROWTH && *scale < MOST_GROWN_SCALE) {
         stability->clean_steps = 0;
         *scale *= 2;

@@ -5,7 +5,6 @@
 #include <math.h>
 
 #include "ane_train/cpu/kernels/vector.h"
-#include "optim/update.h"
 
 // Takes the square root of a mean square. On x86 the divider would be the bottleneck, so the root
 // comes from an estimate and a Newton step, which is within 3 units in the last place.
@@ -98,16 +97,19 @@ static void sgd(const void *context, const ane_span *span) {
         update_span(MOMENTUM, f, *span);
 }
 
-// Folds the bias corrections into the rate and epsilon, so that each element needs none.
-INLINE factors with_bias_corrections(factors f, const ane_optim_step_settings *settings) {
+// Adam and AdamW share this one copy of the loop. A copy in which f.keep was a constant 1 would
+// fuse its multiply-adds otherwise, and seeded runs would end in other bits than they always have.
+__attribute__((noinline)) static void update_adam(const ane_optim_step_settings *settings,
+                                                  factors f, const ane_span *span) {
+    // The bias corrections are folded into the rate and epsilon, so that each element needs none.
     float root = sqrtf(settings->second_correction);
     f.rate *= root / settings->first_correction;
     f.epsilon *= root;
-    return f;
+    update_span(ADAM, f, *span);
 }
 
 static void adam(const void *context, const ane_span *span) {
-    update_span(ADAM, with_bias_corrections(factors_for(context, span), context), *span);
+    update_adam(context, factors_for(context, span), span);
 }
 
 // AdamW shrinks the weight directly, where the others add the decay to the gradient.
@@ -115,7 +117,7 @@ static void adamw(const void *context, const ane_span *span) {
     factors f = factors_for(context, span);
     f.keep = 1 - f.rate * f.decay;
     f.decay = 0;
-    update_span(ADAM, with_bias_corrections(f, context), *span);
+    update_adam(context, f, span);
 }
 
 static void rmsprop(const void *context, const ane_span *span) {
@@ -130,4 +132,3 @@ static const ane_optim_row rows[] = {
 };
 
 const ane_optim_table ANE_ISA_NAME(ane_optimizers) = {rows, sizeof rows / sizeof rows[0]};
-const ane_update_kernels ANE_ISA_NAME(ane_updates) = {sgd, adam, rmsprop};

@@ -1,4 +1,4 @@
-// A session's inputs: checking them, and padding a short batch.
+// Checks a session's inputs, and pads a short batch.
 #include <math.h>
 #include <string.h>
 
@@ -59,12 +59,12 @@ static ane_status ensure_pointers(ane_feed *feed) {
     return ANE_OK;
 }
 
-// `length` is a row's.
+// If the input holds indices, checks that the row's `length` elements are all in range.
 static inline ane_status check_indices(const ane_feed *feed, ane_element element, const void *row,
                                        size_t length, int row_number) {
     int classes = feed->value->classes;
     for (size_t i = 0; classes && i < length; i++) {
-        double index = ane_raw_element(element, row, i);
+        double index = ane_feed_element(element, row, i);
         if (!(index >= 0 && index < classes) || (element == ANE_F32 && index != floor(index)))
             return ane_fail(ANE_E_ARGUMENT,
                             "%s: row %d holds %g, which is not an index from 0 to %d", feed->name,
@@ -85,7 +85,8 @@ static ane_status check_rows(const ane_feed *feed, ane_rows rows) {
         return ane_fail(ANE_E_ARGUMENT, "%s is %s, and cannot take %d rows of %zu", feed->name,
                         ane_shape_print(feed->value->shape).text, rows.count, rows.row_length);
     if ((unsigned)rows.element > ANE_U8)
-        return ane_fail(ANE_E_ARGUMENT, "%s: %d is no ane_element", feed->name, (int)rows.element);
+        return ane_fail(ANE_E_ARGUMENT, "%s: %d is not an ane_element", feed->name,
+                        (int)rows.element);
     for (int row = 0; row < rows.count; row++) {
         if (!rows.rows || !rows.rows[row])
             return ane_fail(ANE_E_ARGUMENT, "%s: row %d is NULL", feed->name, row);
@@ -139,7 +140,7 @@ ane_status ane_feed_write(ane_session *session, ane_feed *feed, ane_element elem
         memcpy(feed->copy, values, count * sizeof(float));
     else
         for (size_t i = 0; i < count; i++)
-            feed->copy[i] = (float)ane_raw_element(element, values, i);
+            feed->copy[i] = (float)ane_feed_element(element, values, i);
     for (int row = 0; row < full_rows(feed); row++)
         feed->pointers[0][row] = feed->copy + (row < rows ? (size_t)row * length : 0);
     feed->now = (ane_rows){ANE_F32, rows, feed->pointers[0], length};
@@ -153,11 +154,11 @@ void ane_feed_read(const ane_feed *feed, float *values, size_t count) {
     float divisor = rows->element == ANE_U8 && !feed->value->classes ? 255 : 1;
     for (size_t i = 0; i < count; i++) {
         const void *row = rows->rows[i / rows->row_length];
-        values[i] = (float)ane_raw_element(rows->element, row, i % rows->row_length) / divisor;
+        values[i] = (float)ane_feed_element(rows->element, row, i % rows->row_length) / divisor;
     }
 }
 
-static ane_status gather(ane_session *session, const ane_planned *planned, bool next,
+static ane_status gather(ane_session *session, const ane_session_plan *planned, bool next,
                          ane_executor_inputs *out) {
     const ane_graph *graph = session->graph;
     const char *counted = NULL;
@@ -187,12 +188,12 @@ static ane_status gather(ane_session *session, const ane_planned *planned, bool 
     return ANE_OK;
 }
 
-ane_status ane_feeds_gather(ane_session *session, const ane_planned *planned,
+ane_status ane_feeds_gather(ane_session *session, const ane_session_plan *planned,
                             ane_executor_inputs *out) {
     return gather(session, planned, false, out);
 }
 
-bool ane_feeds_gather_next(ane_session *session, const ane_planned *planned,
+bool ane_feeds_gather_next(ane_session *session, const ane_session_plan *planned,
                            ane_executor_inputs *out) {
     bool any = false;
     for (size_t i = 0; i < session->feed_count; i++) any = any || session->feeds[i].next.count;

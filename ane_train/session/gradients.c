@@ -1,4 +1,4 @@
-// The gradients that a session holds, taken as a whole.
+// Clears, scales, measures and applies all of a session's gradients at once.
 #include <math.h>
 #include <string.h>
 
@@ -30,7 +30,7 @@ void ane_session_scale_gradients(ane_session *session, float factor) {
     }
 }
 
-// Several sums at once, which a compiler may keep in vector registers.
+// Keeps several partial sums, so that the compiler can hold them in vector registers.
 static double sum_of_squares(const float *values, size_t count) {
     enum { LANES = 8 };
     double lanes[LANES] = {0}, sum = 0;

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-// Far above any real count, and low enough that arithmetic on counts cannot overflow.
+// This is far above any real count, and low enough that arithmetic on counts cannot overflow.
 static const uint64_t MAX_COUNT = (uint64_t)1 << 53;
 
 typedef struct {
@@ -70,10 +70,10 @@ ane_status ane_metadata_read(const ane_tensor_file *file, const ane_metadata_fie
     return ANE_OK;
 }
 
-static ane_status check_version(const ane_tensor_file *file) {
+ane_status ane_metadata_check_version(const ane_tensor_file *file) {
     if (!ane_metadata_text(file, "version"))
         return ane_fail(ANE_E_FORMAT,
-                        "%s: holds weights, but is no model or checkpoint of ane-train",
+                        "%s: holds weights, but is not an ane-train model or checkpoint",
                         file->path);
     int64_t version = 0;
     ANE_TRY(ane_metadata_read(file, &(ane_metadata_field){"version", .count = &version}, 1));
@@ -82,11 +82,4 @@ static ane_status check_version(const ane_tensor_file *file) {
                         "%s: is in format %lld, which needs an ane-train newer than %s", file->path,
                         (long long)version, ane_version());
     return ANE_OK;
-}
-
-ane_status ane_metadata_open(const char *path, ane_tensor_file *out) {
-    ANE_TRY(ane_tensor_file_open(path, out));
-    ane_status status = check_version(out);
-    if (status) ane_tensor_file_close(out);
-    return status;
 }

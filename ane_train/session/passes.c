@@ -1,10 +1,11 @@
-// Running passes.
+// Builds and runs forward and backward passes.
 #include <math.h>
 
 #include "ane_train/session/session.h"
 
-static ane_status build_pass(ane_session *session, ane_pass_kind kind, ane_planned **out) {
-    ane_planned *planned = *out = &session->planned[session->training][kind];
+static ane_status build_pass(ane_session *session, ane_session_pass_kind kind,
+                             ane_session_plan **out) {
+    ane_session_plan *planned = *out = &session->planned[session->training][kind];
     if (planned->pass) return ANE_OK;
     if (!planned->needs_feed) planned->needs_feed = ane_alloc(session->feed_count, sizeof(bool));
     if (!planned->needs_feed) return ANE_E_MEMORY;
@@ -21,8 +22,9 @@ static ane_status build_pass(ane_session *session, ane_pass_kind kind, ane_plann
     return ANE_OK;
 }
 
-static ane_status run_on_backend(ane_session *session, ane_pass_kind kind, ane_executor_run run) {
-    ane_planned *planned;
+static ane_status run_on_backend(ane_session *session, ane_session_pass_kind kind,
+                                 ane_executor_run run) {
+    ane_session_plan *planned;
     ane_executor_inputs next;
     ANE_TRY(ane_session_ensure_executor(session));
     ANE_TRY(build_pass(session, kind, &planned));
@@ -57,7 +59,7 @@ static void store_running_statistics(ane_session *session) {
                             executor->ops->result(executor, session->latest->plan, i));
 }
 
-static ane_status run_pass(ane_session *session, ane_pass_kind kind, ane_executor_run run,
+static ane_status run_pass(ane_session *session, ane_session_pass_kind kind, ane_executor_run run,
                            const ane_pass_info **out) {
     ane_status status = run_on_backend(session, kind, run);
     if (status == ANE_E_DEVICE && session->on_device &&
@@ -80,7 +82,7 @@ static ane_status begin(const ane_session *session, const ane_pass_info **out) {
 
 ane_status ane_session_forward(ane_session *session, const ane_pass_info **out) {
     ANE_TRY(begin(session, out));
-    ane_planned *with_loss;
+    ane_session_plan *with_loss;
     ANE_TRY(build_pass(session, ANE_PASS_LOSS, &with_loss));
     bool all_set = true;
     for (size_t i = 0; i < session->feed_count; i++)

@@ -1,7 +1,8 @@
-// A session's life, and the choice of its backend.
+// Creates and frees a session, and chooses its backend.
 #include "ane_train/session/session.h"
 
 #include <math.h>
+#include <stdarg.h>
 #include <stdio.h>
 
 #include "ane_train/base/config.h"
@@ -10,23 +11,28 @@
 #include "ane_train/runtime/runtime.h"
 
 enum { MAX_THREADS = 256 };
-// What each term of a mean loss is multiplied by at first: small products survive the device's
-// accumulator, and a batch of large ones still fits.
+// The first loss scale is about this times the number of terms in the loss's mean. Then small
+// products survive in the device's accumulator, and a batch of large ones still fits.
 static const float FIRST_SCALE_PER_TERM = 8;
 
-void ane_session_notify(const ane_session *session, const char *message) {
+void ane_session_notify(const ane_session *session, const char *format, ...) {
     const ane_config *config = &session->config;
+    char message[ANE_ERROR_CAPACITY];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
     if (config->on_event) config->on_event(config->context, ANE_EVENT_FALLBACK, message);
 }
 
 void ane_session_drop_plans(ane_session *session) {
     for (int mode = 0; mode < 2; mode++) {
         for (int kind = 0; kind < ANE_PASS_KINDS; kind++) {
-            ane_planned *planned = &session->planned[mode][kind];
+            ane_session_plan *planned = &session->planned[mode][kind];
             if (planned->plan) session->executor->ops->free_plan(session->executor, planned->plan);
             ane_pass_free(planned->pass);
             free(planned->needs_feed);
-            *planned = (ane_planned){0};
+            *planned = (ane_session_plan){0};
         }
     }
     session->latest = NULL;
@@ -53,7 +59,7 @@ void ane_session_fall_back(ane_session *session) {
     drop_executor(session);
     choose_cpu(session);
     session->info.fallback = session->fallback;
-    ane_session_notify(session, session->fallback);
+    ane_session_notify(session, "%s", session->fallback);
 }
 
 ane_status ane_session_ensure_executor(ane_session *session) {

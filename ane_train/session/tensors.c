@@ -1,4 +1,4 @@
-// Reading and writing a session's tensors by name.
+// Reads and writes a session's tensors, by name or all parameters at once.
 #include "ane_train/session/session.h"
 
 const ane_tensor_info *ane_session_tensor(const ane_session *session, size_t index) {
@@ -76,7 +76,7 @@ ane_status ane_session_watch(ane_session *session, const char *name) {
 
 static ane_status read_result(ane_session *session, const ane_graph_name *entry,
                               ane_result_kind kind, float *values, size_t count) {
-    const ane_planned *latest = session->latest;
+    const ane_session_plan *latest = session->latest;
     bool gradient = kind == ANE_RESULT_VALUE_GRADIENT;
     for (size_t i = 0; latest && i < latest->pass->result_count; i++) {
         const ane_result *result = &latest->pass->results[i];
@@ -132,4 +132,25 @@ ane_status ane_session_write_gradient(ane_session *session, const char *name, co
     ane_session_define_gradients(session);
     ane_store_write(stored(session, entry), ANE_STORE_GRADIENT, values);
     return ANE_OK;
+}
+
+size_t ane_session_parameter_count(const ane_session *session) {
+    size_t size = 0;
+    for (size_t i = 0; i < session->store->count; i++)
+        size += session->store->parameters[i].info.count;
+    return size;
+}
+
+void ane_session_get_arrays(const ane_session *session, ane_store_array array, float *values) {
+    for (size_t i = 0; i < session->store->count; i++) {
+        ane_store_read(&session->store->parameters[i], array, values);
+        values += session->store->parameters[i].info.count;
+    }
+}
+
+void ane_session_set_arrays(ane_session *session, ane_store_array array, const float *values) {
+    for (size_t i = 0; i < session->store->count; i++) {
+        ane_store_write(&session->store->parameters[i], array, values);
+        values += session->store->parameters[i].info.count;
+    }
 }

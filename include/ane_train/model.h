@@ -19,6 +19,9 @@ ANE_API ane_status ane_model_create(const ane_data *data, const ane_config *conf
                                     ane_model **out);
 // Opens a model file or a checkpoint. One that was built in code needs the same `config->build`.
 ANE_API ane_status ane_model_load(const char *path, const ane_config *config, ane_model **out);
+// Starts the model from a file's weights, as ane_session_load() does. If the file has another
+// number of outputs, the last layer keeps its own weights, and an event says so.
+ANE_API ane_status ane_model_load_weights(ane_model *model, const char *path);
 // Writes fp32 weights as safetensors, with the spec and the schema in the metadata.
 ANE_API ane_status ane_model_save(ane_model *model, const char *path);
 ANE_API void ane_model_free(ane_model *model);

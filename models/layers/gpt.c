@@ -1,4 +1,4 @@
-// GPT-2's architecture: learned positions, and pre-norm blocks of attention and a GELU MLP.
+// Builds GPT-2's architecture: learned positions, and pre-norm blocks of attention and a GELU MLP.
 #include "models/layers/gpt.h"
 
 #include <math.h>
@@ -20,9 +20,9 @@ typedef struct {
     char text[48];
 } block_name;
 
-static block_name name_in_block(int block, const char *part) {
+static block_name name_in_block(int block, const char *suffix) {
     block_name name;
-    snprintf(name.text, sizeof name.text, "blocks.%d%s", block, part);
+    snprintf(name.text, sizeof name.text, "blocks.%d%s", block, suffix);
     return name;
 }
 
@@ -77,7 +77,7 @@ static settings read_settings(ane_spec_layer *spec, int time) {
     return gpt;
 }
 
-ane_value *ane_gpt(ane_spec_layer *spec, ane_value *tokens) {
+ane_value *ane_layers_gpt(ane_spec_layer *spec, ane_value *tokens) {
     ane_graph *graph = spec->graph;
     if (!tokens->classes || tokens->shape.rank != 2)
         return ane_graph_fail(graph, ANE_E_ARGUMENT,

@@ -2,5 +2,6 @@
 
 #include "models/layers/spec.h"
 
-// The transformer that "gpt:..." names: tokens [batch, time] to logits [batch, time, classes].
-ane_value *ane_gpt(ane_spec_layer *spec, ane_value *tokens);
+// Builds the transformer that "gpt:..." names. It turns tokens [batch, time] into logits
+// [batch, time, classes].
+ane_value *ane_layers_gpt(ane_spec_layer *spec, ane_value *tokens);

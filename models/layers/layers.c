@@ -1,4 +1,4 @@
-// Layers: ops together with the parameters that they need.
+// A layer is some ops together with the parameters that they need.
 #include <float.h>
 #include <math.h>
 
@@ -7,12 +7,12 @@
 
 static const float NORM_EPSILON = 1e-5f, BATCH_NORM_MOMENTUM = 0.1f;
 
-// The parameter LAYER.PART, made unless it exists.
-static ane_value *layer_parameter(ane_graph *graph, const char *layer, const char *part,
+// Gives the parameter LAYER.ROLE, and makes it first unless it exists.
+static ane_value *layer_parameter(ane_graph *graph, const char *layer, const char *role,
                                   ane_shape shape, ane_init init, float scale) {
     if (graph->status) return NULL;
     if (!layer || !*layer) return ane_graph_fail(graph, ANE_E_ARGUMENT, "a layer's name is empty");
-    char *name = ane_format("%s.%s", layer, part);
+    char *name = ane_format("%s.%s", layer, role);
     if (!name) return ane_graph_fail_memory(graph);
     const ane_graph_name *shared = ane_graph_named(graph, name);
     ane_value *value = shared ? shared->value : ane_parameter(graph, name, shape, init, scale);
@@ -24,9 +24,9 @@ static ane_value *layer_parameter(ane_graph *graph, const char *layer, const cha
 }
 
 // Weights and biases alike are uniform within 1 / sqrt(inputs to one output).
-static ane_value *fan_in_parameter(ane_graph *graph, const char *layer, const char *part,
+static ane_value *fan_in_parameter(ane_graph *graph, const char *layer, const char *role,
                                    ane_shape shape, double fan_in) {
-    return layer_parameter(graph, layer, part, shape, ANE_INIT_UNIFORM, (float)(1 / sqrt(fan_in)));
+    return layer_parameter(graph, layer, role, shape, ANE_INIT_UNIFORM, (float)(1 / sqrt(fan_in)));
 }
 
 static bool accepts_size(ane_graph *graph, const char *op, const char *what, int size) {
@@ -35,7 +35,7 @@ static bool accepts_size(ane_graph *graph, const char *op, const char *what, int
     return size >= 1;
 }
 
-// A vector of one value for each channel, shaped to broadcast over axis 1 of x.
+// Reshapes a vector of one value for each channel, so that it broadcasts over axis 1 of x.
 static ane_value *per_channel(ane_graph *graph, ane_value *vector, const ane_value *x) {
     if (x->shape.rank == 2) return vector;
     ane_shape shape = {.rank = x->shape.rank, .dims = {1, ane_value_shape(vector).dims[0], 1, 1}};
@@ -48,7 +48,7 @@ ane_value *ane_linear(ane_graph *graph, const char *name, ane_value *x, int outp
     ane_shape shape = x->shape;
     int inputs = ane_last_dim(x), rows = (int)ane_shape_count(shape) / inputs;
     shape.dims[shape.rank - 1] = outputs;
-    // The bias is added to the matrix, where a backend can fuse it into the product.
+    // The bias is added to the matrix, where a backend can fuse it into the matmul.
     bool reshaped = shape.rank != 2;
     if (reshaped) x = ane_reshape(graph, x, ANE_SHAPE(rows, inputs));
     ane_value *weight = fan_in_parameter(graph, name, "weight", ANE_SHAPE(outputs, inputs), inputs);
@@ -72,12 +72,12 @@ ane_value *ane_conv(ane_graph *graph, const char *name, ane_value *x, int channe
     return ane_add(graph, y, per_channel(graph, offsets, x));
 }
 
-static ane_value *filled_vector(ane_graph *graph, const char *layer, const char *part, int length,
+static ane_value *filled_vector(ane_graph *graph, const char *layer, const char *role, int length,
                                 float value) {
-    return layer_parameter(graph, layer, part, ANE_SHAPE(length), ANE_INIT_CONSTANT, value);
+    return layer_parameter(graph, layer, role, ANE_SHAPE(length), ANE_INIT_CONSTANT, value);
 }
 
-// Moves `running` towards `observed` on each training step, once for each use of the layer.
+// Has each training step do running += 0.1 (observed - running), once for each use of the layer.
 static void track(ane_graph *graph, ane_value *running, ane_value *observed) {
     for (size_t i = 0; !graph->status && i < graph->name_count; i++) {
         ane_graph_name *entry = &graph->names[i];
@@ -88,7 +88,8 @@ static void track(ane_graph *graph, ane_value *running, ane_value *observed) {
     }
 }
 
-// n / (n - 1) for the n values in a channel, or 1 where there is only one.
+// Gives n / (n - 1) for the n values in a channel, or 1 where there is only one. The divisor is
+// written as relu(n - 2) + 1.
 static ane_value *bessel_factor(ane_graph *graph, const ane_value *x) {
     int per_row = (int)ane_shape_count(x->shape) / x->shape.dims[0] / x->shape.dims[1];
     ane_value *n = ane_scale(graph, ane_sum(graph, ane_row_mask(graph)), (float)per_row);
@@ -143,9 +144,9 @@ ane_value *ane_embedding(ane_graph *graph, const char *name, ane_value *indices,
                       indices);
 }
 
-static ane_value *sublayer(ane_graph *graph, const char *layer, const char *part, ane_value *x,
+static ane_value *sublayer(ane_graph *graph, const char *layer, const char *role, ane_value *x,
                            int outputs, bool bias) {
-    char *name = ane_format("%s.%s", layer ? layer : "", part);
+    char *name = ane_format("%s.%s", layer ? layer : "", role);
     ane_value *y = name ? ane_linear(graph, name, x, outputs, bias) : ane_graph_fail_memory(graph);
     free(name);
     return y;

@@ -10,9 +10,9 @@ enum { MAX_LAYERS = 1000, MAX_NESTING = 8, NAME_CAPACITY = 64 };
 
 typedef struct {
     ane_graph *graph;
-    const char *text;  // What is left to read.
+    const char *text;  // This is the rest of the spec, which is still to be read.
     int outputs;
-    bool tokens;  // The input is a sequence of indices, so linear layers apply to each place.
+    bool tokens;  // The input is a sequence of indices, so linear layers apply at each position.
     int layers, depth;
     char failed_at[NAME_CAPACITY];
 } builder;
@@ -93,7 +93,8 @@ static ane_value *residual(builder *model, ane_spec_layer *spec, const char *nam
 static const struct {
     const char *name;
     layer_fn *build;
-    ane_value *(*apply)(ane_graph *graph, ane_value *x);  // For a layer that is a plain op.
+    ane_value *(*apply)(ane_graph *graph,
+                        ane_value *x);  // A layer that is one op has this instead.
 } kinds[] = {
     {"linear", linear, NULL},        {"conv", conv, NULL},
     {"maxpool", pool, NULL},         {"avgpool", pool, NULL},
@@ -109,9 +110,10 @@ static const struct {
 static ane_value *fail_unknown(const ane_spec_layer *spec) {
     ane_text known = {0};
     for (size_t i = 0; i < ANE_LENGTH(kinds); i++) ane_text_printf(&known, "%s, ", kinds[i].name);
-    ane_graph_fail(spec->graph, ANE_E_ARGUMENT,
-                   "\"%s\" is no layer; there are %sand, each as a whole model, mlp, cnn and gpt",
-                   spec->name, known.failed ? "" : known.data);
+    ane_graph_fail(
+        spec->graph, ANE_E_ARGUMENT,
+        "\"%s\" is not a layer; the layers are %sand the whole models are mlp, cnn and gpt",
+        spec->name, known.failed ? "" : known.data);
     ane_text_free(&known);
     return NULL;
 }
@@ -166,7 +168,7 @@ static ane_value *whole_model(builder *model, ane_value *x) {
     const char *start = model->text;
     ane_spec_layer first;
     if (!ane_spec_read_layer(model->graph, &model->text, &first)) return NULL;
-    if (strcmp(first.name, "gpt") == 0) return expect_end(model, ane_gpt(&first, x));
+    if (strcmp(first.name, "gpt") == 0) return expect_end(model, ane_layers_gpt(&first, x));
     bool mlp = strcmp(first.name, "mlp") == 0;
     if (!mlp && strcmp(first.name, "cnn") != 0) {
         model->text = start;
@@ -191,7 +193,7 @@ ane_value *ane_layers(ane_graph *graph, const char *spec, ane_value *x, int outp
     builder model = {graph, spec ? spec : "", outputs, x->classes != 0, 0, 0, ""};
     ane_value *output = whole_model(&model, x);
     if (!graph->status) return output;
-    // Puts the place before the cause.
+    // The message is recorded again, with the spec and the layer before the cause.
     ane_status status = ane_graph_status(graph);
     graph->status = ANE_OK;
     return ane_graph_fail(graph, status, "model \"%.200s\"%s%s: %s", spec ? spec : "",

@@ -21,7 +21,8 @@ static bool is_letter(char c) {
     return (c | ' ') >= 'a' && (c | ' ') <= 'z';
 }
 
-// In lower case and without underscores, so that "Max_Pool" is "maxpool". A long word is cut.
+// Reads a word in lower case and without underscores, so that "Max_Pool" is "maxpool". A word that
+// is too long is cut.
 static bool read_word(const char **text, char word[ANE_SPEC_WORD]) {
     size_t length = 0;
     skip_spaces(text);
@@ -64,7 +65,7 @@ static bool read_argument(ane_spec_layer *layer, const char **text) {
     return read_value(text, &argument->value) || expected(layer->graph, "a number", start);
 }
 
-// After a comma, a number or KEY= cannot start a layer, so it goes on with this one.
+// After a comma, a number or KEY= cannot start a layer, so it is an argument of the current one.
 static bool skip_to_argument(const char **text) {
     if (ane_spec_skip(text, ':')) return true;
     const char *after_comma = *text;
@@ -113,7 +114,7 @@ int ane_spec_integer(ane_spec_layer *layer, const char *key, int fallback, int l
 }
 
 bool ane_spec_flag(ane_spec_layer *layer, const char *key, bool fallback) {
-    // Never by position: "linear:256,10" is a slip, not a layer with a bias.
+    // A flag is never given by position, since "linear:256,10" is a mistake and not a bias.
     if (first_unused(layer, key) < 0) return fallback;
     double value = ane_spec_number(layer, key, 0);
     if (value != 0 && value != 1)

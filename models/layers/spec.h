@@ -1,5 +1,6 @@
-// The text of a model spec: "NAME[:ARGUMENT...]" separated by commas, where an argument is a number
-// or KEY=NUMBER. A shorthand stands alone, and its arguments may be separated by commas too.
+// Parses a model spec, which lists "NAME[:ARGUMENT...]" with commas between. An argument is a
+// number or KEY=NUMBER. A whole model such as "gpt" stands alone, and its arguments may be
+// separated by commas too.
 #pragma once
 
 #include "ane_train/base/error.h"
@@ -7,12 +8,12 @@
 enum { ANE_SPEC_WORD = 24, ANE_SPEC_ARGUMENTS = 64 };
 
 typedef struct {
-    char key[ANE_SPEC_WORD];  // Empty for an argument given by position.
+    char key[ANE_SPEC_WORD];  // The key is empty for an argument given by position.
     double value;
     bool used;
 } ane_spec_argument;
 
-// One layer. The first failure sticks in the graph, as a builder's does.
+// This is one parsed layer. The graph records the first failure, as it does a builder's.
 typedef struct {
     ane_graph *graph;
     char name[ANE_SPEC_WORD];
@@ -20,7 +21,8 @@ typedef struct {
     int count;
 } ane_spec_layer;
 
-// Reads one layer from *text and moves past it. False, with the failure recorded, if there is none.
+// Reads one layer from *text and moves past it. If there is none, it records the failure and
+// returns false.
 bool ane_spec_read_layer(ane_graph *graph, const char **text, ane_spec_layer *out);
 // Moves past `mark`, if that comes next.
 bool ane_spec_skip(const char **text, char mark);
@@ -33,5 +35,5 @@ bool ane_spec_has_positional(const ane_spec_layer *layer);
 // Records a failure if an argument was not taken.
 void ane_spec_finish(const ane_spec_layer *layer);
 
-// The context length that a GPT's spec asks for, or 0.
+// Gives the context length that a GPT's spec asks for, or 0.
 int ane_spec_context(const char *spec);

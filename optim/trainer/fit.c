@@ -1,4 +1,4 @@
-// A whole run: steps, validation after each epoch, and early stopping.
+// Runs a trainer to its end, with validation after each epoch and early stopping.
 #include "optim/optimizer.h"
 #include "optim/trainer/trainer.h"
 

@@ -1,4 +1,4 @@
-// The training loop. It drives a model, a loader and an optimizer as a user's own loop would.
+// A trainer drives a model, a loader and an optimizer as a user's own loop would.
 #include "optim/trainer/trainer.h"
 
 #include <math.h>
@@ -108,7 +108,7 @@ void ane_trainer_refresh(ane_trainer *trainer, const ane_step *latest) {
     double samples = (double)ANE_MAX(state->epoch_samples, 1);
     trainer->progress = (ane_progress){.step = step,
                                        .epoch_loss = state->epoch_loss_sum / samples,
-                                       .epoch_accuracy = state->epoch_right / samples,
+                                       .epoch_accuracy = state->epoch_correct / samples,
                                        .train_seconds = state->seconds,
                                        .finished = stalled || step->step >= step->total_steps,
                                        .best_epoch = patience ? (int)state->best_epoch : 0};
@@ -118,10 +118,10 @@ void ane_trainer_refresh(ane_trainer *trainer, const ane_step *latest) {
 static ane_status feed(ane_trainer *trainer, int64_t index, ane_batch *out) {
     const ane_session_info *info = ane_session_describe(ane_model_session(trainer->model));
     const ane_batch *batch = &trainer->ahead;
-    bool in_place =
+    bool already_fed =
         trainer->ahead_index == index && trainer->ahead_input_changes == info->input_changes;
     trainer->ahead_index = -1;
-    if (!in_place) {
+    if (!already_fed) {
         ANE_TRY(ane_loader_batch(trainer->loader, index, &batch));
         ANE_TRY(ane_model_feed(trainer->model, batch, false));
     }
@@ -133,18 +133,19 @@ static ane_status feed(ane_trainer *trainer, int64_t index, ane_batch *out) {
     return ANE_OK;
 }
 
-// After the pass on batch `index`.
-static ane_status count_right(ane_trainer *trainer, int64_t index, const ane_batch *batch,
-                              double *right) {
+// Once the pass on batch `index` has run, adds its correct predictions to *correct.
+static ane_status count_correct(ane_trainer *trainer, int64_t index, const ane_batch *batch,
+                                double *correct) {
     trainer->ahead_index = index + 1;
     if (ane_model_describe(trainer->model)->task == ANE_TASK_NUMBERS) return ANE_OK;
     ANE_TRY(ane_model_read_outputs(trainer->model, batch->y.count));
-    *right += ane_model_count_right(trainer->model, batch->y);
+    *correct += ane_model_count_correct(trainer->model, batch->y);
     return ANE_OK;
 }
 
-// Each batch weighs as its rows do, so that the step is that of one large batch.
-static ane_status accumulate(ane_trainer *trainer, int64_t first, int64_t count, double *right) {
+// Sums the gradients of `count` batches. Each is weighted by its share of the rows, so that the
+// step equals that of one large batch.
+static ane_status accumulate(ane_trainer *trainer, int64_t first, int64_t count, double *correct) {
     ane_session *session = ane_model_session(trainer->model);
     bool ends_epoch = (first + count) % trainer->batches_per_epoch == 0;
     int64_t full = trainer->config.batch;
@@ -154,48 +155,48 @@ static ane_status accumulate(ane_trainer *trainer, int64_t first, int64_t count,
         ane_batch batch;
         ANE_TRY(feed(trainer, index, &batch));
         ANE_TRY(ane_session_accumulate(session, (float)batch.x.count / (float)rows, NULL));
-        ANE_TRY(count_right(trainer, index, &batch, right));
+        ANE_TRY(count_correct(trainer, index, &batch, correct));
     }
     return ANE_OK;
 }
 
-static ane_status take_step(ane_trainer *trainer, const ane_step **step, double *right) {
+static ane_status take_step(ane_trainer *trainer, const ane_step **step, double *correct) {
     int64_t done = trainer->step.step, group = trainer->config.accumulate;
     int64_t within = done % trainer->steps_per_epoch * group;
     int64_t first = done / trainer->steps_per_epoch * trainer->batches_per_epoch + within;
     ane_trainer_use_best(trainer, false);
     ane_session_set_training(ane_model_session(trainer->model), true);
     if (group > 1) {
-        ANE_TRY(
-            accumulate(trainer, first, ANE_MIN(group, trainer->batches_per_epoch - within), right));
+        ANE_TRY(accumulate(trainer, first, ANE_MIN(group, trainer->batches_per_epoch - within),
+                           correct));
         return ane_optimizer_update(trainer->optimizer, step);
     }
     ane_batch batch;
     ANE_TRY(feed(trainer, first, &batch));
     ANE_TRY(ane_optimizer_step(trainer->optimizer, step));
-    return count_right(trainer, first, &batch, right);
+    return count_correct(trainer, first, &batch, correct);
 }
 
 ane_status ane_trainer_step(ane_trainer *trainer, const ane_step **out) {
     if (out) *out = NULL;
     ANE_REQUIRE(trainer);
-    double start = ane_seconds(), right = 0;
+    double start = ane_seconds(), correct = 0;
     const ane_step *step;
-    ANE_TRY(take_step(trainer, &step, &right));
+    ANE_TRY(take_step(trainer, &step, &correct));
 
     ane_trainer_state *state = &trainer->state;
     if (trainer->step.ends_epoch) {
         state->epoch_samples = 0;
-        state->epoch_loss_sum = state->epoch_right = 0;
+        state->epoch_loss_sum = state->epoch_correct = 0;
     }
     if (isfinite(step->loss)) {
         state->epoch_samples += step->samples;
         state->epoch_loss_sum += (double)step->loss * step->samples;
-        state->epoch_right += right;
+        state->epoch_correct += correct;
     }
     state->seconds += ane_seconds() - start;
     ane_trainer_refresh(trainer, step);
-    trainer->step.accuracy = (float)(right / step->samples);
+    trainer->step.accuracy = (float)(correct / step->samples);
     if (out) *out = &trainer->step;
     return ANE_OK;
 }

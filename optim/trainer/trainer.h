@@ -1,35 +1,35 @@
-// The inside of a trainer, for its checkpoints.
+// The inside of a trainer, which the files of this folder share.
 #pragma once
 
 #include "models/model.h"
 
-// What a checkpoint keeps besides the optimizer's state. The place in the data follows from the
-// step.
+// A checkpoint keeps this besides the optimizer's state. The position in the data follows from the
+// number of the step.
 typedef struct {
     int64_t epoch_samples;
-    double epoch_loss_sum, epoch_right;
+    double epoch_loss_sum, epoch_correct;
     double seconds;
-    int64_t validated_step;  // The latest after which validation ran.
+    int64_t validated_step;  // Validation last ran after this step.
     int64_t best_epoch;
     double best_loss;
 } ane_trainer_state;
 
 struct ane_trainer {
     const ane_data *data;
-    ane_config config;  // With `steps` settled. Its strings are not valid.
+    ane_config config;  // Its `steps` is always set, and its strings are not valid.
     ane_model *model;
     ane_loader *loader;
     ane_optimizer *optimizer;
     int64_t batches_per_epoch, steps_per_epoch;
-    int last_batch_rows;  // Of an epoch. Known only when accumulating.
+    int last_batch_rows;  // The size of an epoch's last batch is known only when accumulating.
 
-    // The batch that was fed early, which is still there if the session's inputs have not changed.
+    // This batch was fed early. It is still there if the session's inputs have not changed since.
     ane_batch ahead;
     int64_t ahead_index, ahead_input_changes;
 
     ane_trainer_state state;
-    // With patience. A finished run's model has the best weights, but further steps and checkpoints
-    // go on from the last, which are kept aside meanwhile.
+    // These exist only with patience. A finished run's model has the best weights, but further
+    // steps and checkpoints go on from the last, which are kept aside meanwhile.
     float *best_weights, *last_weights;
     bool has_best_weights;
     ane_step step;

@@ -7,7 +7,7 @@ static const char *run(const char *name, const char *arguments) {
     return result.out;
 }
 
-// The number after the last `label`.
+// Reads the number after the last `label`.
 static double figure(const char *text, const char *label) {
     const char *last = NULL;
     for (; (text = strstr(text, label)); text++) last = text;

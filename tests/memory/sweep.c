@@ -35,7 +35,7 @@ int __wrap_posix_memalign(void **out, size_t alignment, size_t size) {
     return fails_now() ? ENOMEM : __real_posix_memalign(out, alignment, size);
 }
 
-// What a job makes. All of it is freed after each try.
+// This holds whatever a job makes. All of it is freed after each try.
 typedef struct {
     ane_config config;
     const char *source, *saved;

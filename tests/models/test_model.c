@@ -1,4 +1,4 @@
-// From data to a saved model, and from that to predictions and text.
+// Trains and saves models, and checks the predictions and the text that they give.
 #include "tests/support/sessions.h"
 
 // Trains, saves, and loads the result.

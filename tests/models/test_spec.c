@@ -78,7 +78,8 @@ static void assert_refused(const char *spec, bool text, const char *message) {
 
 static void an_impossible_model_is_explained(void **state) {
     (void)state;
-    assert_refused("linear:5,rellu", false, "layer 1: \"rellu\" is no layer; there are linear,");
+    assert_refused("linear:5,rellu", false,
+                   "layer 1: \"rellu\" is not a layer; the layers are linear,");
     assert_refused("", false, "expected a layer's name at its end");
     assert_refused("linear:5,,relu", false, "at \",relu\"");
     assert_refused("linear:5;relu", false, "expected its end at \";relu\"");

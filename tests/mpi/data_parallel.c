@@ -1,7 +1,7 @@
-// examples/data_parallel_mpi.c on several ranks, against one process.
+// Runs examples/data_parallel_mpi.c on several ranks, and compares it with one process.
 #include "tests/support/support.h"
 
-// Open MPI's settings: shared memory and loopback only, as any user, on however few cores.
+// These have Open MPI use only shared memory and loopback, and run as any user on few cores.
 #define MPI_SETTINGS                                                              \
     "OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_pml=ob1 " \
     "OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=127.0.0.0/8 "            \
@@ -11,7 +11,7 @@
 // Each epoch ends with a batch of one row, which leaves a rank without a share.
 enum { SAMPLES = 4 * 128 + 1, WIDTH = 20, CLASSES = 4, HIDDEN = 256 };
 
-// With one sample times `outlier`.
+// Writes the data, with one sample multiplied by `outlier`.
 static const char *write_samples(float outlier) {
     static float x[SAMPLES * WIDTH];
     float labels[SAMPLES];
@@ -50,7 +50,7 @@ static void run_ranks(int ranks, const char *data, const char *backend, run *out
     assert_int_equal(remove(file), 0);
 }
 
-// A bit for each step that the rank skipped.
+// Gives a bit for each step that the rank skipped.
 static uint64_t skipped_by(const run *result, int rank) {
     char start[32];
     int length = snprintf(start, sizeof start, "rank %d skipped step ", rank);

@@ -5,7 +5,8 @@
 
 static const char *program;
 
-// Has everything that a checkpoint must carry: order, dropout, statistics, schedule and scale.
+// This run has everything that a checkpoint must carry: order, dropout, statistics, schedule and
+// scale.
 static ane_config busy_config(ane_backend backend) {
     ane_config config = config_on(backend);
     config.model = "linear:12,batchnorm,gelu,dropout:0.3,linear";
@@ -39,7 +40,7 @@ static void a_run_resumed_in_a_new_process_has_the_same_bits(void **state) {
     ane_config config = busy_config(config_for(state).backend);
     ane_trainer *unbroken = new_trainer(data, &config), *resumed = new_trainer(data, &config);
     const char *path = temp_path("run.safetensors");
-    take_steps(unbroken, 37);  // Not a whole epoch, so the place in the order matters.
+    take_steps(unbroken, 37);  // This is mid-epoch, so the position in the order matters.
     assert_ok(ane_trainer_save(unbroken, path));
     const ane_step *last = take_steps(unbroken, 63);
     assert_int_equal(last->skipped_steps > 0, config.backend == ANE_BACKEND_SIM);
@@ -108,12 +109,12 @@ static void early_stopping_resumes(void **state) {
     config.patience = 6;
     ane_trainer *unbroken = new_trainer(data, &config), *resumed = new_trainer(data, &config);
     assert_ok(ane_trainer_fit(unbroken, test, stop_at_step_seven, NULL));
-    take_steps(unbroken, 1);  // Ends an epoch, which is saved before its validation.
+    take_steps(unbroken, 1);  // This ends an epoch, which is saved before its validation.
     assert_ok(ane_trainer_save(unbroken, temp_path("patient.safetensors")));
     assert_ok(ane_trainer_restore(resumed, temp_path("patient.safetensors")));
     assert_ok(ane_trainer_fit(unbroken, test, NULL, NULL));
     assert_ok(ane_trainer_fit(resumed, test, NULL, NULL));
-    assert_between(ane_trainer_progress(resumed)->best_epoch, 1, 3);  // From before the save.
+    assert_between(ane_trainer_progress(resumed)->best_epoch, 1, 3);  // It was before the save.
     assert_int_equal(ane_trainer_progress(resumed)->step->step,
                      ane_trainer_progress(unbroken)->step->step);
     assert_same_weights(session_of(unbroken), session_of(resumed));
@@ -157,7 +158,9 @@ static void a_wrong_checkpoint_changes_nothing(void **state) {
     size_t size;
     char *bytes = read_file(temp_path("right"), &size);
     write_file(temp_path("cut"), bytes, size - 1);
-    memset(bytes + size - 4, 0xFF, 4);  // The last of the optimizer's values.
+    memset(bytes + size - 4, 0xFF, 4);  // This is the last of the optimizer's values.
+    write_file(temp_path("damaged"), bytes, size);
+    *strstr(bytes + 8, "checksum") = 'x';  // Without a checksum, the values themselves are checked.
     write_file(temp_path("nan"), bytes, size);
     const char *version = "ane_train.version\":\"";
     strstr(bytes + 8, version)[strlen(version)] = '9';
@@ -166,6 +169,7 @@ static void a_wrong_checkpoint_changes_nothing(void **state) {
 
     assert_not_restored(data, &config, "mistyped", ANE_E_IO, "mistyped");
     assert_not_restored(data, &config, "cut", ANE_E_FORMAT, "is the file cut?");
+    assert_not_restored(data, &config, "damaged", ANE_E_FORMAT, "is damaged");
     assert_not_restored(data, &config, "nan", ANE_E_FORMAT, "NaN");
     assert_not_restored(data, &config, "newer", ANE_E_FORMAT, "format 9");
     assert_not_restored(data, &config, "model", ANE_E_FORMAT, "not a checkpoint");

@@ -1,9 +1,9 @@
-// Loss scaling, and runs that go wrong.
+// Checks loss scaling, and that a run that goes wrong fails.
 #include "tests/support/sessions.h"
 
 static void too_large_a_scale_skips_steps_and_comes_down(void **state) {
     (void)state;
-    ane_data *data = toy_data(16, 6, 3);  // One batch, so that a skipped step misses no sample.
+    ane_data *data = toy_data(16, 6, 3);  // In one batch, a skipped step misses no sample.
     ane_config config = config_on(ANE_BACKEND_SIM);
     config.model = "mlp:16";
     config.batch = 16;

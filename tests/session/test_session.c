@@ -1,4 +1,4 @@
-// Passes and named tensors, on graphs small enough to work out by hand.
+// Checks passes and named tensors, on graphs small enough to work out by hand.
 #include "tests/support/sessions.h"
 
 #define FLOATS(...) \
@@ -24,7 +24,7 @@ static void start(rig *r, void **state) {
     r->session = new_session(r->graph, config_for(state).backend);
 }
 
-static void stop(rig *r) {
+static void free_rig(rig *r) {
     ane_session_free(r->session);
     ane_graph_free(r->graph);
 }
@@ -60,7 +60,7 @@ static void values_and_gradients_are_read_by_name(void **state) {
     assert_gradient(r.session, "h", 3, 3);
     assert_gradient(r.session, "x", 3, 6, 3, 6);
     assert_gradient(r.session, "w", 12, 18);
-    stop(&r);
+    free_rig(&r);
 }
 
 static void a_written_activation_stands_until_released(void **state) {
@@ -72,7 +72,7 @@ static void a_written_activation_stands_until_released(void **state) {
     assert_ok(ane_session_write(r.session, "h", NULL, 0));
     assert_ok(ane_session_forward(r.session, NULL));
     assert_value(r.session, "out", 15, 33);
-    stop(&r);
+    free_rig(&r);
 }
 
 static void descend(const void *rate, const ane_span *span) {
@@ -98,7 +98,7 @@ static void gradients_accumulate_and_feed_an_own_update(void **state) {
     assert_ok(ane_session_step(r.session, descend, &rate, NULL));
     assert_value(r.session, "w", -1.75f, 4.75f);
     assert_fails(ane_session_update(r.session, descend, &rate), ANE_E_ARGUMENT, "keeps none");
-    stop(&r);
+    free_rig(&r);
 }
 
 static void rows_fed_early_serve_the_next_pass(void **state) {
@@ -115,7 +115,7 @@ static void rows_fed_early_serve_the_next_pass(void **state) {
     assert_int_equal(pass->rows, 1);
     assert_near(pass->loss, 6, 0.01);
     assert_value(r.session, "x", 1, 0.2f);
-    stop(&r);
+    free_rig(&r);
 }
 
 static void gradients_stop_freeze_and_share(void **state) {
@@ -139,7 +139,7 @@ static void gradients_stop_freeze_and_share(void **state) {
     assert_value(r.session, "shared.weight", -3);
     assert_value(r.session, "frozen.weight", 0.5f);
     assert_false(tensor_named(r.session, "frozen.weight")->trainable);
-    stop(&r);
+    free_rig(&r);
 }
 
 static void batch_norm_tracks_only_the_rows_given(void **state) {
@@ -164,7 +164,7 @@ static void batch_norm_tracks_only_the_rows_given(void **state) {
     assert_ok(ane_session_write(r.session, "x", FLOATS(1)));  // One row has no variance to unbias.
     assert_ok(ane_session_backward(r.session, NULL));
     assert_value(r.session, "n.running_var", 0.9f * 2.2f);
-    stop(&r);
+    free_rig(&r);
 }
 
 static void dropout_changes_each_step_and_rests_in_evaluation(void **state) {
@@ -187,7 +187,7 @@ static void dropout_changes_each_step_and_rests_in_evaluation(void **state) {
     assert_ok(ane_session_forward(r.session, NULL));
     assert_ok(ane_session_read(r.session, "out", first, COUNT));
     for (int i = 0; i < COUNT; i++) assert_true(first[i] == 1);
-    stop(&r);
+    free_rig(&r);
 }
 
 static void large_logits_give_a_finite_loss_and_gradient(void **state) {
@@ -208,7 +208,7 @@ static void large_logits_give_a_finite_loss_and_gradient(void **state) {
     assert_ok(ane_session_read_gradient(r.session, "l.weight", gradient[0], 64));
     const float expected[64] = {0.5f, 0.5f, -0.5f, -0.5f};
     assert_close(gradient[0], expected, 64, 2e-3);
-    stop(&r);
+    free_rig(&r);
 }
 
 static void wrong_inputs_are_refused(void **state) {
@@ -236,7 +236,7 @@ static void wrong_inputs_are_refused(void **state) {
     assert_fails(ane_session_backward(s, NULL), ANE_E_ARGUMENT, "x has 3 rows, but y has 2");
     ane_name(g, "late", x);
     assert_fails(ane_session_forward(s, NULL), ANE_E_ARGUMENT, "has grown");
-    stop(&r);
+    free_rig(&r);
 }
 
 int main(void) {

@@ -1,4 +1,5 @@
-// A trainer's checkpoint: a model file, with the optimizer's state and the trainer's added.
+// Saves and restores a trainer's checkpoint, which is a model file with the optimizer's state and
+// the trainer's own added.
 #include <string.h>
 
 #include "optim/checkpoint.h"
@@ -14,7 +15,7 @@ static state_fields fields_of(ane_trainer_state *state) {
     return (state_fields){{
         {"epoch_samples", .count = &state->epoch_samples},
         {"epoch_loss_sum", .real = &state->epoch_loss_sum},
-        {"epoch_right", .real = &state->epoch_right},
+        {"epoch_right", .real = &state->epoch_correct},
         {"train_seconds", .real = &state->seconds},
         {"validated_step", .count = &state->validated_step},
         {"best_epoch", .count = &state->best_epoch},
@@ -22,7 +23,7 @@ static state_fields fields_of(ane_trainer_state *state) {
     }};
 }
 
-// The settings that decide which samples each step gets.
+// These settings decide which samples each step gets.
 typedef struct {
     struct {
         const char *key;
@@ -42,41 +43,30 @@ static order_settings order_of(const ane_trainer *trainer) {
     }};
 }
 
-static void write_best_weights(const ane_trainer *trainer, ane_tensor_writer *writer) {
-    const ane_store *store = trainer->model->session->store;
-    const float *best = trainer->best_weights;
-    for (size_t i = 0; i < store->count; i++) {
-        const ane_tensor_info *info = &store->parameters[i].info;
-        float *values = ane_tensor_writer_add(writer, BEST_PREFIX, info->name, info->shape);
-        if (values) memcpy(values, best, info->count * sizeof *values);
-        best += info->count;
-    }
-}
-
-static ane_status write_all(ane_trainer *trainer, ane_tensor_writer *writer) {
+static ane_status write_all(ane_trainer *trainer, ane_session_writer *writer) {
     ANE_TRY(ane_model_write(trainer->model, writer));
     ANE_TRY(ane_optimizer_write_state(trainer->optimizer, writer));
     state_fields fields = fields_of(&trainer->state);
-    ane_metadata_write(writer, fields.items, ANE_LENGTH(fields.items));
+    ane_metadata_write(&writer->file, fields.items, ANE_LENGTH(fields.items));
     order_settings order = order_of(trainer);
     for (size_t i = 0; i < ANE_LENGTH(order.items); i++)
-        ane_metadata_write(
-            writer, &(ane_metadata_field){order.items[i].key, .bits = &order.items[i].value}, 1);
-    if (trainer->state.best_epoch) write_best_weights(trainer, writer);
-    return ANE_OK;
+        ane_metadata_write(&writer->file,
+                           &(ane_metadata_field){order.items[i].key, .bits = &order.items[i].value},
+                           1);
+    if (!trainer->state.best_epoch) return ANE_OK;
+    return ane_session_add_values(trainer->model->session, trainer->best_weights, BEST_PREFIX,
+                                  writer);
 }
 
 ane_status ane_trainer_save(ane_trainer *trainer, const char *path) {
     ANE_REQUIRE(trainer);
     ANE_REQUIRE(path);
-    ane_tensor_writer writer = {0};
+    ane_session_writer writer = {0};
     bool had_best_weights = trainer->has_best_weights;
     ane_trainer_use_best(trainer, false);
     ane_status status = write_all(trainer, &writer);
     ane_trainer_use_best(trainer, had_best_weights);
-    if (!status) status = ane_tensor_writer_save(&writer, path);
-    ane_tensor_writer_free(&writer);
-    return status;
+    return ane_session_finish_file(&writer, status, path);
 }
 
 static ane_status check_same_model(const ane_trainer *trainer, const ane_tensor_file *file) {
@@ -140,7 +130,7 @@ ane_status ane_trainer_restore(ane_trainer *trainer, const char *path) {
     ANE_REQUIRE(trainer);
     ANE_REQUIRE(path);
     ane_tensor_file file;
-    ANE_TRY(ane_metadata_open(path, &file));
+    ANE_TRY(ane_session_open_own_file(path, &file));
     ane_status status = restore(trainer, &file);
     ane_tensor_file_close(&file);
     return status;

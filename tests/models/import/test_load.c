@@ -1,4 +1,4 @@
-// Loading weights that other frameworks named and laid out.
+// Loads weights that other frameworks named and laid out.
 #include "ane_train/base/safetensors.h"
 #include "ane_train/graph/graph.h"
 #include "tests/support/sessions.h"
