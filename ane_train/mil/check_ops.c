@@ -28,10 +28,12 @@ void ane_mil_check_variable(mil_findings *findings, const mil_variable *variable
         // Any axis of a weight may be its channels.
         int limit =
             is_constant || axis == shape->rank - 3 ? ANE_MIL_MAX_CHANNELS : ANE_MIL_MAX_AXIS;
-        if (shape->dims[axis] > limit)
-            ane_mil_flag(findings, MIL_RULE_AXIS_SIZE, variable->place,
-                         "axis %d of %s has %" PRId64 " elements, above %d", axis, name,
-                         shape->dims[axis], limit);
+        if (shape->dims[axis] <= limit) continue;
+        bool is_disputed =
+            axis == shape->rank - 2 && shape->dims[axis] <= ANE_MIL_MAX_DISPUTED_HEIGHT;
+        ane_mil_flag(findings, is_disputed ? MIL_RULE_LONG_AXIS : MIL_RULE_AXIS_SIZE,
+                     variable->place, "axis %d of %s has %" PRId64 " elements, above %d", axis,
+                     name, shape->dims[axis], limit);
     }
 }
 
@@ -69,19 +71,32 @@ static const mil_variable *main_operand(const mil_statement *statement, const mi
 }
 
 static bool is_castable(const mil_type *type) {
-    return mil_is(type, MIL_BOOL) || (mil_is(type, MIL_FLOAT) && type->element.bits <= 32);
+    return mil_is(type, MIL_BOOL) || mil_is_fp16(type) || mil_is_fp32(type) || mil_is_int8(type);
+}
+
+static void check_cast(mil_findings *findings, const mil_statement *statement,
+                       const mil_variable *operand) {
+    const mil_type *from = operand->type, *to = statement->results->type;
+    const mil_call *source = operand->producer ? operand->producer->call : NULL;
+    if (!is_castable(from) || !is_castable(to))
+        FLAG(COMPUTE_TYPE, "the ANE does not cast from %s to %s",
+             ane_mil_element_name(from->element).text, ane_mil_element_name(to->element).text);
+    else if (mil_is_int8(from) || mil_is_int8(to))
+        FLAG(INT8_CAST, "only one project reports that a cast to or from int8 runs");
+    else if (mil_is_fp32(from) && mil_is_fp16(to) && source && source->code == MIL_CAST &&
+             mil_is_fp16(mil_input(source, 0)->type))
+        FLAG(FP32_ROUND_TRIP, "a cast from fp16 to fp32 and back is reported to fail on an M2 Max");
 }
 
 static void check_element(mil_findings *findings, const mil_statement *statement, mil_opcode code,
                           const mil_op *op) {
     const mil_variable *operand = main_operand(statement, op);
     if (!operand || !statement->results || operand->type->kind != MIL_TENSOR) return;
-    const mil_type *from = operand->type, *to = statement->results->type;
+    const mil_type *from = operand->type;
     bool only_moves = op->group == MIL_RENAMING || op->group == MIL_MOVEMENT;
-    if (code == MIL_CAST && !(is_castable(from) && is_castable(to)))
-        FLAG(COMPUTE_TYPE, "a cast from %s to %s", ane_mil_element_name(from->element).text,
-             ane_mil_element_name(to->element).text);
-    if (code != MIL_CAST && !mil_is_fp16(from) && !(only_moves && mil_is(from, MIL_BOOL)))
+    if (code == MIL_CAST)
+        check_cast(findings, statement, operand);
+    else if (!mil_is_fp16(from) && !(only_moves && mil_is(from, MIL_BOOL)))
         FLAG(COMPUTE_TYPE, "%s works on %s", op->name, ane_mil_element_name(from->element).text);
 }
 
@@ -128,11 +143,14 @@ static void check_matmul(mil_findings *findings, const mil_statement *statement)
 
 static void check_softmax(mil_findings *findings, const mil_statement *statement) {
     const mil_call *call = statement->call;
-    if (call->axes != 1u << 1 || call->shape.rank == 2) return;
-    int64_t size = call->shape.dims[1];
-    if (size & (size - 1))
-        FLAG(SOFTMAX_SIZE, "one report wants a power of two for softmax on axis 1, not %" PRId64,
-             size);
+    int axis = __builtin_ctz(call->axes);
+    int64_t size = call->shape.dims[axis];
+    if ((size & (size - 1)) == 0) return;
+    // The channel axis has a rule of its own, which the simulator can be told to enforce.
+    bool on_channels = axis == 1 && call->shape.rank > 2;
+    ane_mil_flag(
+        findings, on_channels ? MIL_RULE_SOFTMAX_SIZE : MIL_RULE_SOFTMAX_WIDTH, statement->place,
+        "one report wants a power of two for softmax on axis %d, not %" PRId64, axis, size);
 }
 
 static void check_last_axis(mil_findings *findings, const mil_statement *statement) {

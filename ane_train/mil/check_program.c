@@ -17,6 +17,9 @@ static void check_header(mil_findings *findings, const mil_tree *tree, const mil
         ane_mil_flag(findings, MIL_RULE_DIALECT, entry->body.place,
                      "version %s with %s is not one of the two headers known to work",
                      tree->version, entry->opset);
+    if (tree->first_comment.line)
+        ane_mil_flag(findings, MIL_RULE_COMMENT, tree->first_comment,
+                     "Apple's compiler writes no comments, and only one report has it accept them");
     if (is_old && tree->first_bare_scalar.line)
         ane_mil_flag(findings, MIL_RULE_DIALECT, tree->first_bare_scalar,
                      "version 1.0 writes a scalar type as a tensor, such as tensor<int32, []>");
@@ -46,7 +49,11 @@ typedef struct {
 static void check_port(mil_findings *findings, port_list *list, const mil_variable *port,
                        mil_place place) {
     int64_t width = mil_dim_from_end(&port->type->shape, 1);
-    if (!mil_is_fp16(port->type))
+    if (mil_is_fp32(port->type))
+        ane_mil_flag(findings, MIL_RULE_FP32_PORT, place,
+                     "the %s %s is fp32, which is reported to work on an M4 and to fail on an M1",
+                     list->kind, port->name);
+    else if (!mil_is_fp16(port->type))
         ane_mil_flag(findings, MIL_RULE_PORT_TYPE, place, "the %s %s is %s, not fp16", list->kind,
                      port->name, ane_mil_type_name(port->type).text);
     else if (width != MIL_UNKNOWN && (width % 32 || width < 64))
@@ -78,8 +85,9 @@ static void check_output(mil_findings *findings, const mil_operand *output) {
         ane_mil_flag(findings, MIL_RULE_NO_WORK, output->place, "the output %s is %s", output->name,
                      variable->value ? "a constant" : "an input");
     else if (strcmp(variable->producer->op, "identity") == 0)
-        ane_mil_flag(findings, MIL_RULE_NO_WORK, variable->producer->place,
-                     "identity only renames the output %s", output->name);
+        ane_mil_flag(findings, MIL_RULE_IDENTITY_OUTPUT, variable->producer->place,
+                     "the output %s comes from identity, which one report has fail to compile",
+                     output->name);
 }
 
 static void check_ports(mil_findings *findings, const mil_block *body) {
@@ -105,9 +113,15 @@ static bool computes(const mil_statement *statement) {
     return op->group != MIL_RENAMING && code != MIL_SLICE_BY_INDEX && code != MIL_TILE;
 }
 
+// A program must have an op that computes. One that has nothing but identity is the exception: it
+// is reported to run, and check_output() warns of it.
 static void check_work(mil_findings *findings, const mil_block *body) {
-    for (const mil_statement *each = body->statements; each; each = each->next)
+    bool only_identity = body->statements != NULL;
+    for (const mil_statement *each = body->statements; each; each = each->next) {
         if (computes(each)) return;
+        only_identity &= strcmp(each->op, "identity") == 0;
+    }
+    if (only_identity) return;
     ane_mil_flag(findings, MIL_RULE_NO_WORK, body->place, "the function computes nothing");
 }
 

@@ -12,7 +12,7 @@ static const char *element_fault(mil_element element, const mil_literal *literal
         return literal->kind == MIL_LITERAL_BOOL ? NULL : "an element is not true or false";
     if (literal->kind != MIL_LITERAL_NUMBER) return "an element is not a number";
     if (element.family == MIL_FLOAT) return NULL;
-    if (strpbrk(literal->text, ".eExi")) return "an element is not an integer";
+    if (literal->text[strspn(literal->text, "-0123456789")]) return "an element is not an integer";
     bool is_signed = element.family == MIL_INT;
     double limit = ldexp(1, element.bits - is_signed);
     bool fits = literal->number >= (is_signed ? -limit : 0) && literal->number <= limit - 1;

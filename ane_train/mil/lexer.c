@@ -53,7 +53,7 @@ static bool take_word(mil_lexer *lexer) {
 
 static bool take_number(mil_lexer *lexer) {
     take_one(lexer, "-");
-    if (take_text(lexer, "inf")) return true;
+    if (take_text(lexer, "inf") || take_text(lexer, "nan")) return true;
     bool hex = take_text(lexer, "0x");
     const char *digits = hex ? DIGITS "abcdefABCDEF" : DIGITS;
     if (!take_run(lexer, digits)) return false;
@@ -78,8 +78,19 @@ static mil_token_kind take_token(mil_lexer *lexer) {
     return take_one(lexer, "\"") ? MIL_TOKEN_STRING : MIL_TOKEN_BAD;
 }
 
+// Skips white space, and comments that run from // to the end of their line.
+static void skip_space(mil_lexer *lexer) {
+    for (;;) {
+        take_run(lexer, " \t\r\n");
+        mil_place place = lexer->place;
+        if (!take_text(lexer, "//")) return;
+        if (!lexer->first_comment.line) lexer->first_comment = place;
+        while (peek(lexer) && peek(lexer) != '\n') step(lexer);
+    }
+}
+
 mil_token ane_mil_next_token(mil_lexer *lexer) {
-    take_run(lexer, " \t\r\n");
+    skip_space(lexer);
     mil_token token = {.start = lexer->at, .place = lexer->place};
     token.kind = take_token(lexer);
     token.length = (size_t)(lexer->at - token.start);

@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
     const char *at, *end;
     mil_place place;
+    mil_place first_comment;  // Its line is 0 until a comment has been skipped.
 } mil_lexer;
 
 mil_token ane_mil_next_token(mil_lexer *lexer);

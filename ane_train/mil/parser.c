@@ -193,7 +193,7 @@ static ane_status parse_literal(parser *p, mil_literal **out) {
         literal->number = at(p, "true");
     } else if (p->token.kind == MIL_TOKEN_STRING) {
         literal->kind = MIL_LITERAL_STRING;
-    } else if (p->token.kind != MIL_TOKEN_NUMBER && !at(p, "inf")) {
+    } else if (p->token.kind != MIL_TOKEN_NUMBER && !at(p, "inf") && !at(p, "nan")) {
         return unexpected(p, "a value");
     }
     ANE_TRY(take_text(p, &literal->text));
@@ -381,10 +381,13 @@ ane_status ane_mil_parse(const char *text, size_t size, mil_tree *out, mil_place
     *where = (mil_place){1, 1};
     if (size > MIL_MAX_TEXT)
         return ane_fail(ANE_E_FORMAT, "the text is over the limit of %d MiB", MIL_MAX_TEXT >> 20);
-    parser p = {.lexer = {text, text + size, *where}, .tree = out, .last_blob = &out->blobs};
+    parser p = {.lexer = {.at = text, .end = text + size, .place = *where},
+                .tree = out,
+                .last_blob = &out->blobs};
     advance(&p);
     advance(&p);
     ane_status status = parse_program(&p);
     *where = p.token.place;
+    out->first_comment = p.lexer.first_comment;
     return status;
 }

@@ -126,6 +126,7 @@ typedef struct {
     mil_value *blobs;  // Every BLOBFILE in the order written, linked through `next_blob`.
     size_t variable_count;
     mil_place first_bare_scalar;  // A type written `int32`, not `tensor<int32, []>`. Line 0: none.
+    mil_place first_comment;      // Its line is 0 if there is none. The tree keeps no comments.
     mil_arena arena;
 } mil_tree;
 
@@ -174,6 +175,14 @@ static inline bool mil_is(const mil_type *type, mil_family family) {
 
 static inline bool mil_is_fp16(const mil_type *type) {
     return mil_is(type, MIL_FLOAT) && type->element.bits == 16;
+}
+
+static inline bool mil_is_fp32(const mil_type *type) {
+    return mil_is(type, MIL_FLOAT) && type->element.bits == 32;
+}
+
+static inline bool mil_is_int8(const mil_type *type) {
+    return mil_is(type, MIL_INT) && type->element.bits == 8;
 }
 
 static inline bool mil_same_element(mil_element a, mil_element b) {

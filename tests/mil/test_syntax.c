@@ -87,6 +87,29 @@ static void the_whole_grammar_prints_in_both_dialects(void **state) {
     expect_printed(old, MIL_DIALECT_1_3, current);
 }
 
+static void nan_and_infinity_parse(void **state) {
+    (void)state;
+    const char *text = ON_ROW(CONST(T(4), "k", "([nan, -nan, inf, -inf])"));
+    mil_tree tree;
+    mil_place where;
+    assert_ok(ane_mil_parse(text, strlen(text), &tree, &where));
+    const mil_literal *item = tree.functions->body.statements->results->value->literal->items;
+    assert_true(isnan(item->number) && isnan(item->next->number));
+    item = item->next->next;
+    assert_true(item->number == INFINITY && item->next->number == -INFINITY);
+    ane_mil_tree_free(&tree);
+}
+
+static void comments_are_skipped_but_not_inside_strings(void **state) {
+    (void)state;
+    expect_printed(
+        "// First.\r\nprogram(1.3)[a = string(\"b//c\")] // \"Second\n{func f<ios18>() {} -> "
+        "();}//",
+        MIL_DIALECT_1_3,
+        "program(1.3)\n[a = string(\"b//c\")]\n{\n    func f<ios18>() {\n        } -> ();\n}\n");
+    FAULT("// First.\n/ program", 2, 1, "found '/'");
+}
+
 static ane_blob two_tensors(void) {
     ane_blob blob = {0};
     size_t first, second;
@@ -140,6 +163,8 @@ int main(void) {
         cmocka_unit_test(faults_have_their_place),
         cmocka_unit_test(size_and_nesting_are_limited),
         cmocka_unit_test(the_whole_grammar_prints_in_both_dialects),
+        cmocka_unit_test(nan_and_infinity_parse),
+        cmocka_unit_test(comments_are_skipped_but_not_inside_strings),
         cmocka_unit_test(a_blob_is_laid_out_as_apple_does),
         cmocka_unit_test(a_damaged_blob_is_refused),
     };

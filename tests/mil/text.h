@@ -26,6 +26,10 @@
 // From x to y, both of the type ROW.
 #define ON_ROW(statements) PROGRAM(ROW " x", statements, "y")
 #define RELU ON_ROW(ROW " y = relu(x = x);")
+// Casts x to another element type and back.
+#define THROUGH(element)                                                                         \
+    ON_ROW(TYPED(element, 1, 2, 1, 64) " a = cast(x = x, dtype = string(\"" #element "\"));" ROW \
+                                       " y = cast(x = a, dtype = string(\"fp16\"));")
 #define OLD_RELU                                                                       \
     "program(1.0)[buildInfo = dict<tensor<string, []>, tensor<string, []>>({})]{func " \
     "main<ios16>(" ROW " x) {" ROW " y = relu(x = x);} -> (y);}"

@@ -137,6 +137,10 @@ float ane_sim_crop_overflow(float x) {
     return fabsf(16 * x) >= HALF_OVERFLOW ? copysignf(INFINITY, x) : x;
 }
 
+float ane_sim_to_int8(float x) {
+    return truncf(ANE_MIN(ANE_MAX(x, INT8_MIN), INT8_MAX));
+}
+
 sim_function ane_sim_function(mil_opcode op) {
     static const sim_function functions[MIL_OPCODES] = {
         [MIL_SIGMOID] = table_sigmoid,

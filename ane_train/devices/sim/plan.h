@@ -35,6 +35,8 @@ typedef struct {
 typedef enum {
     SIM_ADMIT,
     SIM_COPY,
+    SIM_READ_FP32,   // Rounds an fp32 input port to fp16.
+    SIM_WRITE_FP32,  // Widens fp16 into an fp32 output port.
     SIM_MAP,
     SIM_COMBINE,
     SIM_SELECT,  // The condition, then the two choices.

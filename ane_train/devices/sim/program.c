@@ -27,25 +27,29 @@ static void order_ports(const mil_block *body, ane_quirks quirks, port_order *or
           by_name);
 }
 
-static size_t row_bytes(const mil_shape *shape, ane_quirks quirks) {
-    size_t bytes = (size_t)mil_dim_from_end(shape, 1) * sizeof(ane_half);
+static size_t row_bytes(const mil_type *type, ane_quirks quirks) {
+    size_t bytes = (size_t)mil_dim_from_end(&type->shape, 1) * (size_t)type->element.bits / 8;
     if (ane_quirk_on(quirks, ANE_QUIRK_DENSE_ROWS)) return bytes;
     return ane_round_up(bytes, ane_quirk_on(quirks, ANE_QUIRK_WIDE_ROWS) ? 128 : 64);
 }
 
 // At rank 5, the first two axes make the batches.
-static ane_port layout_of(const mil_shape *shape, ane_quirks quirks) {
+static ane_port layout_of(const mil_type *type, ane_quirks quirks) {
+    const mil_shape *shape = &type->shape;
     ane_port port = {.batches = (int)(mil_dim_from_end(shape, 5) * mil_dim_from_end(shape, 4)),
                      .channels = (int)mil_dim_from_end(shape, 3),
                      .height = (int)mil_dim_from_end(shape, 2),
                      .width = (int)mil_dim_from_end(shape, 1),
-                     .row_stride = row_bytes(shape, quirks)};
+                     .row_stride = row_bytes(type, quirks),
+                     .is_fp32 = mil_is_fp32(type)};
     port.plane_stride = (size_t)port.height * port.row_stride;
     port.batch_stride = (size_t)port.channels * port.plane_stride;
     port.bytes = (size_t)port.batches * port.batch_stride;
     return port;
 }
 
+// Gives a view of a port in its surface, whose rows may be padded. Strides count fp16 elements, so
+// an fp32 port has a stride of 2 along its rows.
 static sim_view surface_view(const sim_program *program, size_t index, const mil_shape *shape) {
     mil_shape padded = *shape;
     if (padded.rank)
@@ -53,6 +57,7 @@ static sim_view surface_view(const sim_program *program, size_t index, const mil
             (int64_t)(program->ports[index].row_stride / sizeof(ane_half));
     sim_view view = ane_sim_dense_view(&padded);
     if (view.rank) view.dims[view.rank - 1] = (ptrdiff_t)shape->dims[view.rank - 1];
+    if (view.rank && program->ports[index].is_fp32) view.strides[view.rank - 1] = 2;
     view.buffer = index;
     return view;
 }
@@ -65,7 +70,7 @@ static ane_status add_ports(sim_program *program, const port_order *order, ane_q
         ane_sim_tensor(&program->plan, SIM_SURFACE, &variable->type->shape);
         ANE_TRY(program->plan.status);
         ane_port *port = &program->ports[i];
-        *port = layout_of(&variable->type->shape, quirks);
+        *port = layout_of(variable->type, quirks);
         port->name = ane_mil_arena_strndup(&program->names, variable->name, strlen(variable->name));
         if (!port->name) return ANE_E_MEMORY;
     }
@@ -86,7 +91,8 @@ static ane_status add_steps(sim_program *program, sim_translator *t, const port_
     for (size_t i = 0; i < order->inputs; i++) {
         const mil_shape *shape = &order->variables[i]->type->shape;
         sim_view view = ane_sim_tensor(plan, SIM_TEMPORARY, shape);
-        ane_sim_move(plan, SIM_ADMIT, surface_view(program, i, shape), view);
+        sim_step_kind read = program->ports[i].is_fp32 ? SIM_READ_FP32 : SIM_ADMIT;
+        ane_sim_move(plan, read, surface_view(program, i, shape), view);
         define(t, order->variables[i], view);
     }
     const mil_block *body = &ane_mil_main(&t->checked->tree)->body;
@@ -104,7 +110,8 @@ static ane_status add_steps(sim_program *program, sim_translator *t, const port_
         sim_view view = ane_sim_view_of(t, variable);
         if (i == order->inputs && ane_quirk_on(t->quirks, ANE_QUIRK_WRONG_VALUES))
             view = ane_sim_combine(plan, MIL_MUL, view, ane_sim_scalar(plan, 1.1f));
-        ane_sim_move(plan, SIM_COPY, view, surface_view(program, i, &variable->type->shape));
+        sim_step_kind write = program->ports[i].is_fp32 ? SIM_WRITE_FP32 : SIM_COPY;
+        ane_sim_move(plan, write, view, surface_view(program, i, &variable->type->shape));
     }
     return ane_sim_plan_finish(plan);
 }

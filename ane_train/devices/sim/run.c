@@ -120,6 +120,27 @@ static void admit(const runner *r, const sim_matrix *matrices) {
     }
 }
 
+// The view of an fp32 port counts in fp16 elements, two to a float, so floats move by memcpy.
+static void read_fp32(const runner *r, const sim_matrix *matrices) {
+    for (size_t row = 0; row < rows_of(&r->step->views[0]); row++) {
+        for (size_t column = 0; column < columns_of(&r->step->views[0]); column++) {
+            float value;
+            memcpy(&value, sim_element(matrices[1], row, column), sizeof value);
+            ane_half half = ane_float_to_half(value);
+            r->kernels->admit(&half, sim_element(matrices[0], row, column), 1);
+        }
+    }
+}
+
+static void write_fp32(const runner *r, const sim_matrix *matrices) {
+    for (size_t row = 0; row < rows_of(&r->step->views[0]); row++) {
+        for (size_t column = 0; column < columns_of(&r->step->views[0]); column++) {
+            float value = ane_half_to_float(*sim_element(matrices[1], row, column));
+            memcpy(sim_element(matrices[0], row, column), &value, sizeof value);
+        }
+    }
+}
+
 static void multiply(const runner *r, const sim_matrix *matrices) {
     const sim_view *views = r->step->views;
     sim_product product = {.a = matrices[1],
@@ -210,6 +231,8 @@ static void run_matrices(const runner *r, const sim_matrix *matrices) {
         case SIM_COPY:
             r->kernels->copy(matrices[1], matrices[0], rows_of(result), columns_of(result));
             break;
+        case SIM_READ_FP32: read_fp32(r, matrices); break;
+        case SIM_WRITE_FP32: write_fp32(r, matrices); break;
         case SIM_PRODUCT: multiply(r, matrices); break;
         case SIM_PATCHES: cut_patches(r->step, matrices); break;
         case SIM_POOL: pool(r, matrices); break;

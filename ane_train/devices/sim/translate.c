@@ -26,20 +26,29 @@ static ane_half *read_literal(const mil_literal *literal, ane_half *to) {
     return to;
 }
 
-// The checker has let only fp16 through, and fp32 that is cast to it.
+// Reads a constant from its weight file as fp16. It may be stored as fp32 or int8, which the
+// program then casts.
 static ane_status read_blob(const sim_translator *t, const mil_value *value, sim_buffer *buffer) {
     ane_blob_tensor tensor;
     ANE_TRY(ane_mil_read_blob(ane_mil_file_of(t->checked, value), value, &tensor));
-    if (tensor.type == ANE_BLOB_FP16) {
-        memcpy(buffer->data, tensor.data, tensor.bytes);
-        return ANE_OK;
+    switch (tensor.type) {
+        case ANE_BLOB_FP16: memcpy(buffer->data, tensor.data, tensor.bytes); return ANE_OK;
+        case ANE_BLOB_FP32:
+            for (size_t i = 0; i < buffer->count; i++) {
+                float element;
+                memcpy(&element, tensor.data + i * sizeof element, sizeof element);
+                buffer->data[i] = ane_float_to_half(element);
+            }
+            return ANE_OK;
+        case ANE_BLOB_INT8:
+            for (size_t i = 0; i < buffer->count; i++)
+                buffer->data[i] = ane_float_to_half((int8_t)tensor.data[i]);
+            return ANE_OK;
+        default:
+            return ane_fail(ANE_E_DEVICE,
+                            "line %d: the simulator cannot read weights of the type %s",
+                            value->place.line, ane_mil_element_name(value->type->element).text);
     }
-    for (size_t i = 0; i < buffer->count; i++) {
-        float element;
-        memcpy(&element, tensor.data + i * sizeof element, sizeof element);
-        buffer->data[i] = ane_float_to_half(element);
-    }
-    return ANE_OK;
 }
 
 sim_view ane_sim_view_of(sim_translator *t, const mil_variable *variable) {
@@ -214,9 +223,12 @@ static sim_view unary(sim_translator *t, const mil_call *call, sim_view x) {
     }
 }
 
-// All types are held as fp16: a bool is 0 or 1, and an fp32 can only have come from an fp16.
+// The simulator holds every type as fp16. That is exact for a bool (0 or 1) and an int8. An fp32
+// input or constant is rounded to fp16 when it is read, so a cast between floats has nothing to do.
 static sim_view cast(sim_plan *plan, const mil_call *call, sim_view x) {
-    if (call->element.family != MIL_BOOL) return x;
+    if (call->element.family == MIL_FLOAT) return x;
+    if (call->element.family == MIL_INT) return ane_sim_map(plan, ane_sim_to_int8, x);
+    if (call->element.family != MIL_BOOL) return ane_sim_unsupported(plan, call->code);
     return ane_sim_combine(plan, MIL_NOT_EQUAL, x, ane_sim_scalar(plan, 0));
 }
 

@@ -79,6 +79,41 @@ static void it_refuses_errors_and_what_it_cannot_run(void **state) {
                  ANE_E_DEVICE, "too large to simulate");
 }
 
+static void it_runs_what_is_reported_to_run_on_hardware(void **state) {
+    (void)state;
+    assert_true(first_result(NULL, ON_ROW(ROW " y = identity(x = x);"), VALUES(-3)) == -3);
+    assert_true(first_result(NULL, ON_ROW("// Note.\n" ROW " y = abs(x = x);"), VALUES(-3)) == 3);
+    assert_true(first_result(NULL, THROUGH(int8), VALUES(-2.75f)) == -2);
+    assert_true(first_result(NULL, THROUGH(int8), VALUES(300)) == 127);
+    assert_true(first_result(NULL,
+                             PROGRAM(T(1, 32000, 1) " x", T(1, 32000, 1) " y = abs(x = x);", "y"),
+                             VALUES(-3)) == 3);
+}
+
+// A row of 17 floats takes 68 bytes, which are padded to 128, or 32 floats.
+static void fp32_ports_have_rows_of_floats(void **state) {
+    (void)state;
+    rig r = {0};
+    rig_open(
+        &r, NULL,
+        PROGRAM(TYPED(fp32, 2, 17) " x",
+                T(2, 17) " a = cast(x = x, dtype = string(\"fp16\"));" T(
+                    2, 17) " b = add(x = a, y = a);" TYPED(fp32, 2, 17) " y = cast(x = b, dtype = "
+                                                                        "string(\"fp32\"));",
+                "y"));
+    const ane_port *port = &r.program->inputs[0];
+    assert_true(port->is_fp32 && port->row_stride == 128 && port->bytes == 256);
+    void *base;
+    assert_ok(r.device->ops->lock(r.device, r.inputs[0], true, &base));
+    for (int i = 0; i < 64; i++) ((float *)base)[i] = (float)i + 1.0001f;  // fp16 drops the 0.0001.
+    assert_ok(r.device->ops->unlock(r.device, r.inputs[0], true));
+    assert_ok(rig_evaluate(&r));
+    assert_ok(r.device->ops->lock(r.device, r.outputs[0], false, &base));
+    for (int i = 0; i < 64; i++) assert_near(((float *)base)[i], i % 32 < 17 ? 2 * (i + 1) : 0, 0);
+    assert_ok(r.device->ops->unlock(r.device, r.outputs[0], false));
+    rig_close(&r);
+}
+
 static bool was_cached(ane_device *device, const char *text, bool purge) {
     ane_program_source source = source_of(text);
     ane_loaded *program;
@@ -148,6 +183,8 @@ int main(void) {
         cmocka_unit_test(a_small_surface_fails_the_evaluation),
         cmocka_unit_test(surfaces_are_unlocked_and_apart),
         cmocka_unit_test(it_refuses_errors_and_what_it_cannot_run),
+        cmocka_unit_test(it_runs_what_is_reported_to_run_on_hardware),
+        cmocka_unit_test(fp32_ports_have_rows_of_floats),
         cmocka_unit_test(a_compiled_program_is_kept_until_purged),
         cmocka_unit_test(threads_may_evaluate_one_program),
     };

@@ -221,6 +221,7 @@ static void every_op_has_a_case(void **state) {
 static void there_is_no_nan(void **state) {
     (void)state;
     assert_true(RESULT("add(x = x, y = fp16(0))", -NAN) == INFINITY);
+    assert_true(RESULT("add(x = x, y = fp16(nan))", 1) == INFINITY);
     assert_true(RESULT("sigmoid(x = x)", NAN) == 1);
     assert_true(RESULT("sub(x = x, y = x)", INFINITY) == 0);
     assert_true(RESULT("mul(x = x, y = fp16(0))", INFINITY) == 0);
