@@ -1,5 +1,5 @@
 #pragma once
 
-// Monotonic, from an arbitrary start.
+// Gives seconds on a monotonic clock, from an arbitrary start.
 double ane_seconds(void);
 void ane_sleep(double seconds);

@@ -1,4 +1,4 @@
-// Recording a failure for ane_last_error().
+// Records a failure for ane_last_error().
 #pragma once
 
 #include <ane_train.h>
@@ -10,7 +10,7 @@ enum { ANE_ERROR_CAPACITY = 1024 };
 // The arguments may include ane_last_error(), to add the place to a cause.
 void ane_set_error(const char *format, ...) ANE_PRINTF(1, 2);
 
-// Records the message and gives `status`. A macro, so that analysers see which status results.
+// Records the message and gives `status`. It is a macro so that analysers see which status results.
 #define ane_fail(status, ...) (ane_set_error(__VA_ARGS__), (status))
 #define ane_fail_memory() ane_fail(ANE_E_MEMORY, "out of memory")
 
@@ -20,7 +20,7 @@ void ane_set_error(const char *format, ...) ANE_PRINTF(1, 2);
         if (try_status) return try_status; \
     } while (0)
 
-// For the arguments of public calls.
+// Fails a public call whose argument is NULL.
 #define ANE_REQUIRE(pointer)                                                                   \
     do {                                                                                       \
         if (!(pointer)) return ane_fail(ANE_E_ARGUMENT, "%s: %s is NULL", __func__, #pointer); \

@@ -30,7 +30,8 @@ ane_half ane_float_to_half(float value) {
     float magnitude = fabsf(value);
     if (isnan(value)) return (ane_half)(sign | HALF_NAN);
     if (magnitude >= 65520.0f) return (ane_half)(sign | HALF_INFINITY);
-    // The last place of 0.5 is a subnormal's, so the sum rounds as the conversion must.
+    // Floats near 0.5 are 2^-24 apart, as fp16 subnormals are. So adding 0.5 rounds the value
+    // correctly, and leaves the subnormal in the sum's low bits.
     if (magnitude < 0x1p-14f) return (ane_half)(sign | (bits_of(magnitude + 0.5f) - bits_of(0.5f)));
     uint32_t bits = bits_of(magnitude) - REBIAS;
     return (ane_half)(sign | (bits + 0xFFF + (bits >> 13 & 1)) >> 13);

@@ -1,4 +1,4 @@
-// Content keys (XXH3, 128 bits). Not for security.
+// Hashes that identify content (XXH3, 128 bits). They are not meant for security.
 #pragma once
 
 #include <stddef.h>
@@ -8,5 +8,5 @@ typedef struct {
     uint64_t low, high;
 } ane_hash;
 
-// Folds the bytes into `so_far`, which starts as {0}.
+// Gives the hash of `so_far` followed by the bytes. Start from {0}.
 ane_hash ane_hash_bytes(ane_hash so_far, const void *bytes, size_t size);

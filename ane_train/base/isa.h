@@ -11,7 +11,8 @@
 typedef enum { ANE_ISA_PORTABLE, ANE_ISA_AVX2, ANE_ISA_AVX512, ANE_ISA_NEON, ANE_ISAS } ane_isa;
 
 bool ane_isa_supported(ane_isa isa);
-// The widest that this CPU runs, or the one that $ANE_TRAIN_KERNELS names if it runs that.
+// Gives the instruction set that $ANE_TRAIN_KERNELS names if this CPU runs it, and otherwise the
+// widest that it runs.
 ane_isa ane_isa_best(void);
 const char *ane_isa_name(ane_isa isa);
 

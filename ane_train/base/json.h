@@ -4,6 +4,6 @@
 
 #include "ane_train/base/error.h"
 
-// cJSON's parser in the C locale, telling damage from a lack of memory. Only white space may follow
-// the value. The caller frees *out with cJSON_Delete().
+// Runs cJSON's parser in the C locale, and tells damaged text from a lack of memory. Only white
+// space may follow the value. The caller frees *out with cJSON_Delete().
 ane_status ane_json_parse(const char *text, size_t length, cJSON **out);

@@ -3,9 +3,11 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { CACHE_LINE = 128 };  // Apple silicon's, and a multiple of everyone else's.
+// This is Apple silicon's cache line, and a multiple of other CPUs'.
+enum { CACHE_LINE = 128 };
 
-// Huge pages speed up shuffled reads of a data set, and filling it. Linux may want to be asked.
+// Huge pages speed up filling a data set and reading it in shuffled order. Some Linux systems use
+// them only when asked.
 static void prefer_huge_pages(uint8_t *memory, size_t size) {
 #ifdef MADV_HUGEPAGE
     const size_t huge = (size_t)2 << 20, lead = -(uintptr_t)memory % huge;

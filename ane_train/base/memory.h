@@ -13,9 +13,9 @@ static inline size_t ane_round_up(size_t value, size_t multiple) {
     return (value + multiple - 1) / multiple * multiple;
 }
 
-// Zeroed, and checked for overflow. A count of 0 still gives a pointer.
+// Gives zeroed memory, and checks count * size for overflow. A count of 0 still gives a pointer.
 void *ane_alloc(size_t count, size_t size);
-// The same, starting on a cache line.
+// Does the same, and starts the memory on a cache line.
 void *ane_alloc_aligned(size_t count, size_t size);
 char *ane_strdup(const char *text);
 char *ane_strndup(const char *text, size_t length);

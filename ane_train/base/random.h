@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-// Draw number `index` under `key`. The result also serves as the key of a sub-stream.
+// Gives draw number `index` under `key`. The result can also serve as the key of a sub-stream.
 static inline uint64_t ane_random(uint64_t key, uint64_t index) {
     uint64_t z = key + (index + 1) * 0x9E3779B97F4A7C15ULL;
     z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9ULL;
@@ -12,7 +12,7 @@ static inline uint64_t ane_random(uint64_t key, uint64_t index) {
     return z ^ (z >> 31);
 }
 
-// In [0, 1).
+// Gives a uniform value in [0, 1).
 static inline float ane_random_uniform(uint64_t key, uint64_t index) {
     return (float)(ane_random(key, index) >> 40) * 0x1p-24f;
 }

@@ -10,31 +10,31 @@ typedef struct {
     const char *name, *dtype;
     ane_shape shape;
     size_t count;
-    const uint8_t *data;  // At any alignment.
+    const uint8_t *data;  // The data may be unaligned.
 } ane_file_tensor;
 
 typedef struct {
     char *path;
     ane_bytes bytes;
     struct cJSON *header;
-    ane_file_tensor *tensors;  // Sorted by name.
+    ane_file_tensor *tensors;  // These are sorted by name.
     size_t count;
 } ane_tensor_file;
 
 // Both check every shape and offset. A failure leaves nothing to close.
 ane_status ane_tensor_file_open(const char *path, ane_tensor_file *out);
-// Takes over `bytes`, whatever the status. `path` is for errors.
+// This takes ownership of `bytes`, even if it fails. `path` is used only in error messages.
 ane_status ane_tensor_file_parse(const char *path, ane_bytes bytes, ane_tensor_file *out);
 void ane_tensor_file_close(ane_tensor_file *file);
 
 // Both give NULL for what is absent.
 const char *ane_tensor_file_metadata(const ane_tensor_file *file, const char *key);
 const ane_file_tensor *ane_tensor_file_find(const ane_tensor_file *file, const char *name);
-// Converts from F16, BF16, F32, F64 or I32.
+// Reads a tensor as floats. It may be stored as F16, BF16, F32, F64 or I32.
 ane_status ane_tensor_file_read(const ane_tensor_file *file, const ane_file_tensor *tensor,
                                 float *values);
 
-// Starts as {0}. A failed allocation sticks, and is reported by ane_tensor_writer_save().
+// Start from {0}. A failed allocation is remembered, and ane_tensor_writer_save() reports it.
 typedef struct {
     ane_text metadata, entries;
     float *values;
@@ -43,7 +43,8 @@ typedef struct {
 } ane_tensor_writer;
 
 void ane_tensor_writer_note(ane_tensor_writer *writer, const char *key, const char *value);
-// Adds the F32 tensor PREFIXNAME. Gives the place for its values, valid until the next, or NULL.
+// Adds an F32 tensor whose name is `prefix` followed by `name`. Gives the memory for its values,
+// which is valid until the next tensor is added, or NULL if memory ran out.
 float *ane_tensor_writer_add(ane_tensor_writer *writer, const char *prefix, const char *name,
                              ane_shape shape);
 // Replaces `path` in one step.

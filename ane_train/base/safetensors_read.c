@@ -9,7 +9,7 @@
 enum { LENGTH_BYTES = 8, MAX_HEADER = 16 << 20 };
 static const size_t MAX_FILE = (size_t)64 << 30;
 
-// 0 for a type that this reader does not know.
+// Gives the bytes of one element, or 0 for a type that this reader does not know.
 static size_t element_size(const char *dtype) {
     static const struct {
         const char *name;

@@ -14,15 +14,16 @@ static double bytes_of(const mil_variable *variable, ane_mil_report *report) {
     return ane_mil_shape_count(&type->shape) * bits / 8;
 }
 
-// Rough counts for the ops that are made of several.
+// Gives the operations for each element of the result. For softmax and layer norm this is a rough
+// count.
 static double operations_per_element(const mil_call *call) {
-    if (call->op->group == MIL_PRODUCT) return 2 * call->terms;
+    if (call->op->group == MIL_MULTIPLY_ACCUMULATE) return 2 * call->terms;
     if (call->op->group == MIL_RENAMING || call->op->group == MIL_MOVEMENT) return 0;
     if (call->code == MIL_SOFTMAX || call->code == MIL_LAYER_NORM) return 5;
     return call->terms;
 }
 
-// The variable whose memory this one is another name for.
+// Gives the variable that holds this one's memory, looking back through ops such as reshape.
 static const mil_variable *storage_of(const mil_variable *variable) {
     while (variable->producer && variable->producer->call &&
            variable->producer->call->op->group == MIL_RENAMING)
@@ -39,7 +40,7 @@ static void count_statement(const mil_statement *statement, ane_mil_report *repo
     for (const mil_variable *result = statement->results; result; result = result->next) {
         if (!ane_mil_is_constant(result))
             report->bytes += 2 * bytes_of(result, report);
-        else if (mil_is(result->type, MIL_FLOAT))  // The others are settings.
+        else if (mil_is(result->type, MIL_FLOAT))  // Constants of other types are settings.
             report->bytes += bytes_of(result, report);
     }
 }
@@ -62,7 +63,7 @@ void ane_mil_count_cost(const mil_tree *tree, ane_mil_report *report) {
     report->bytes = ANE_MAX(report->bytes, 0);
 }
 
-// Round figures from others' measurements, of which the M3 has too few.
+// These are round figures from others' measurements. There are too few measurements of the M3.
 static const struct {
     const char *name;
     double dispatch_seconds, operations_per_second, bytes_per_second;

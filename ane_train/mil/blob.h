@@ -5,12 +5,13 @@
 #include "ane_train/base/memory.h"
 
 typedef struct {
-    const char *path;  // As the text spells it, less "@model_path/".
+    const char *path;  // The path as the text spells it, without "@model_path/".
     const void *data;
     size_t size;
 } ane_mil_weight_file;
 
-// The codes that the file stores. It may hold others, from 1 to ANE_BLOB_LAST_TYPE.
+// These are the element types that we use, by the codes that the file stores. A file may hold other
+// codes, from 1 to ANE_BLOB_LAST_TYPE.
 typedef enum {
     ANE_BLOB_FP16 = 1,
     ANE_BLOB_FP32 = 2,
@@ -22,7 +23,7 @@ typedef enum {
 
 // Writing. Add every tensor once, then fill them as often as needed through ane_blob_data().
 
-// Starts as {0}. After any ane_blob_add(), `data` and `size` are a whole, valid file.
+// Start from {0}. After any ane_blob_add(), `data` and `size` are a whole, valid file.
 typedef struct {
     uint8_t *data;
     size_t size, capacity;
@@ -31,7 +32,8 @@ typedef struct {
 // Appends a tensor of `bytes` zero bytes. *record is the `offset` for its BLOBFILE. A failure
 // leaves the blob as it was.
 ane_status ane_blob_add(ane_blob *blob, ane_blob_type type, size_t bytes, size_t *record);
-// The tensor's data, dense and row-major. It moves only when another tensor is added.
+// Gives the tensor's data, which is dense and row-major. The pointer is valid until another tensor
+// is added.
 void *ane_blob_data(const ane_blob *blob, size_t record);
 void ane_blob_free(ane_blob *blob);
 // Gives the offset that ane_blob_add() will give the tensor after one of `bytes` bytes at `record`.
@@ -41,13 +43,14 @@ size_t ane_blob_next_record(size_t record, size_t bytes);
 
 typedef struct {
     ane_blob_type type;
-    const uint8_t *data;  // Inside the file. Some writers leave it unaligned.
+    const uint8_t *data;  // This points into the file. Some writers leave it unaligned.
     size_t bytes;
-    uint64_t next;  // Where the following record would be.
+    uint64_t next;  // The offset at which the next record would be.
 } ane_blob_tensor;
 
 enum { ANE_BLOB_FIRST_RECORD = 64 };
 
-// The number of tensors that the header claims. Some writers get it wrong, and nothing checks it.
+// Gives the number of tensors that the header claims. Some writers get it wrong, and Apple's reader
+// does not check it.
 ane_status ane_blob_count(const void *file, size_t size, size_t *out);
 ane_status ane_blob_read(const void *file, size_t size, uint64_t record, ane_blob_tensor *out);

@@ -1,4 +1,4 @@
-// Every name is defined once, and before it is used.
+// Checks that every name is defined once, and before it is used.
 #include <string.h>
 
 #include "ane_train/base/hash.h"
@@ -7,7 +7,7 @@
 
 typedef struct {
     const mil_variable *variable;
-    bool visible;  // Until its block ends.
+    bool visible;  // A name is visible until its block ends.
 } entry;
 
 // A hash table with open addressing, never more than half full.

@@ -1,4 +1,4 @@
-// What the ANE is reported to refuse or to get wrong, statement by statement.
+// Checks each statement for what the ANE is reported to refuse or to compute wrongly.
 #include <inttypes.h>
 #include <string.h>
 
@@ -25,7 +25,7 @@ void ane_mil_check_variable(mil_findings *findings, const mil_variable *variable
         ane_mil_flag(findings, MIL_RULE_RANK, variable->place, "%s has rank %d, above %d", name,
                      shape->rank, ANE_MIL_MAX_DEVICE_RANK);
     for (int axis = 0; axis < shape->rank; axis++) {
-        // Any axis of a weight may be its channels.
+        // A constant gets the limit for channels on every axis, as any of them may be its channels.
         int limit =
             is_constant || axis == shape->rank - 3 ? ANE_MIL_MAX_CHANNELS : ANE_MIL_MAX_AXIS;
         if (shape->dims[axis] <= limit) continue;
@@ -63,7 +63,8 @@ static void check_unknown_op(mil_findings *findings, const mil_statement *statem
         FLAG(UNKNOWN_OP, "%s is neither checked nor simulated", op);
 }
 
-// The operand that an op mainly works on, found by name so that it needs no valid call.
+// Gives the operand of the op's first parameter. It is found by name, so this works even for a
+// statement that has other faults.
 static const mil_variable *main_operand(const mil_statement *statement, const mil_op *op) {
     for (const mil_argument *each = statement->arguments; each; each = each->next)
         if (strcmp(each->name, op->parameters[0].name) == 0) return each->operands->variable;
@@ -97,13 +98,15 @@ static void check_element(mil_findings *findings, const mil_statement *statement
     if (code == MIL_CAST)
         check_cast(findings, statement, operand);
     else if (!mil_is_fp16(from) && !(only_moves && mil_is(from, MIL_BOOL)))
-        FLAG(COMPUTE_TYPE, "%s works on %s", op->name, ane_mil_element_name(from->element).text);
+        FLAG(COMPUTE_TYPE, "%s works on %s, but the ANE computes only in fp16", op->name,
+             ane_mil_element_name(from->element).text);
 }
 
-static void check_standing(mil_findings *findings, const mil_statement *statement, mil_opcode code,
-                           const mil_op *op) {
+static void check_reports_on_op(mil_findings *findings, const mil_statement *statement,
+                                mil_opcode code, const mil_op *op) {
     if (code == MIL_TILE)
-        FLAG(TILE, "after tile, one report has every later evaluation in the process fail");
+        FLAG(TILE,
+             "according to one report, tile makes every later evaluation in the process fail");
     else if (code == MIL_SOFTPLUS)
         FLAG(EARLY_OVERFLOW, "softplus gives 0 above about 10.4");
     else if (code == MIL_REDUCE_LOG_SUM_EXP)
@@ -127,7 +130,7 @@ static void check_conv(mil_findings *findings, const mil_statement *statement) {
         FLAG(KERNEL_WIDTH, "the kernel is %" PRId64 " wide, and an M1 takes at most %d",
              call->window.size[1], ANE_MIL_MAX_KERNEL_WIDTH);
     if (ane_mil_argument(call, "bias"))
-        FLAG(CONV_BIAS, "one report has %s with a bias fail to compile", statement->op);
+        FLAG(CONV_BIAS, "according to one report, %s with a bias does not compile", statement->op);
 }
 
 static void check_matmul(mil_findings *findings, const mil_statement *statement) {
@@ -138,7 +141,8 @@ static void check_matmul(mil_findings *findings, const mil_statement *statement)
         FLAG(MATMUL_INNER, "with an inner size of %.0f, matmul is reported to give zeros",
              call->terms);
     if (ane_mil_is_constant(mil_input(call, 0)) || ane_mil_is_constant(mil_input(call, 1)))
-        FLAG(MATMUL_CONSTANT, "one report has matmul with a constant operand fail to compile");
+        FLAG(MATMUL_CONSTANT,
+             "according to one report, matmul with a constant operand does not compile");
 }
 
 static void check_softmax(mil_findings *findings, const mil_statement *statement) {
@@ -148,9 +152,10 @@ static void check_softmax(mil_findings *findings, const mil_statement *statement
     if ((size & (size - 1)) == 0) return;
     // The channel axis has a rule of its own, which the simulator can be told to enforce.
     bool on_channels = axis == 1 && call->shape.rank > 2;
-    ane_mil_flag(
-        findings, on_channels ? MIL_RULE_SOFTMAX_SIZE : MIL_RULE_SOFTMAX_WIDTH, statement->place,
-        "one report wants a power of two for softmax on axis %d, not %" PRId64, axis, size);
+    ane_mil_flag(findings, on_channels ? MIL_RULE_SOFTMAX_SIZE : MIL_RULE_SOFTMAX_WIDTH,
+                 statement->place,
+                 "according to one report, softmax needs a power of two on axis %d, not %" PRId64,
+                 axis, size);
 }
 
 static void check_last_axis(mil_findings *findings, const mil_statement *statement) {
@@ -158,24 +163,26 @@ static void check_last_axis(mil_findings *findings, const mil_statement *stateme
     const mil_shape *x = mil_input_shape(call, 0);
     if (x->rank == 0 || ane_mil_is_constant(mil_input(call, 0))) return;
     int last = x->rank - 1;
-    bool ragged = false;
+    bool unaligned = false;
     if (call->code == MIL_RESHAPE) {
         int64_t width = mil_dim_from_end(&call->shape, 1);
-        ragged = width != x->dims[last] && (width % ROW || x->dims[last] % ROW);
+        unaligned = width != x->dims[last] && (width % ROW || x->dims[last] % ROW);
     } else if (call->code == MIL_CONCAT) {
         for (const mil_operand *each = call->operands[0]; each; each = each->next)
-            ragged |=
+            unaligned |=
                 call->axes >> last & 1 && mil_dim_from_end(&each->variable->type->shape, 1) % ROW;
     } else {
-        ragged = call->extent[last] != x->dims[last] &&
-                 (call->begin[last] % ROW || call->extent[last] % ROW);
+        unaligned = call->extent[last] != x->dims[last] &&
+                    (call->begin[last] % ROW || call->extent[last] % ROW);
         if (call->begin[last])
             FLAG(SLICE_OFFSET,
                  "on M1 and M2, a slice that starts past 0 on the last axis turns "
                  "values above 4094 into infinity");
     }
-    if (ragged)
-        FLAG(LAST_AXIS, "%s cuts the last axis off a multiple of 32, which failed on an M3 Ultra",
+    if (unaligned)
+        FLAG(LAST_AXIS,
+             "%s splits the last axis at a place that is not a multiple of 32, which is reported "
+             "to fail on an M3 Ultra",
              statement->op);
 }
 
@@ -200,7 +207,8 @@ static void check_mul(mil_findings *findings, const mil_statement *statement) {
         const mil_shape *shape = mil_input_shape(call, side);
         if (call->shape.rank == 4 && shape->rank > 0 &&
             mil_dim_from_end(shape, 4) < call->shape.dims[0])
-            FLAG(BATCH_BROADCAST, "one report has mul go wrong when it broadcasts over axis 0");
+            FLAG(BATCH_BROADCAST,
+                 "according to one report, mul is wrong when it broadcasts over axis 0");
         const mil_call *source = source_of(mil_input(call, side));
         const mil_literal *factor = scalar_constant(mil_input(call, 1 - side));
         if (!source || !factor) continue;
@@ -257,7 +265,8 @@ static void check_operands(mil_findings *findings, const mil_statement *statemen
         for (const mil_operand *each = argument->operands; each; each = each->next) {
             if (each->name) continue;
             ane_mil_check_variable(findings, each->variable);
-            FLAG(INLINE_OPERAND, "%s is written inline, which one report has fail", argument->name);
+            FLAG(INLINE_OPERAND, "%s is written inline, which fails according to one report",
+                 argument->name);
         }
     }
 }
@@ -275,7 +284,7 @@ static void check_statement(mil_findings *findings, const mil_statement *stateme
         return;
     }
     check_element(findings, statement, code, op);
-    check_standing(findings, statement, code, op);
+    check_reports_on_op(findings, statement, code, op);
     if (statement->call) check_call(findings, statement);
 }
 

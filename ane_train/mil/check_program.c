@@ -1,4 +1,4 @@
-// What the ANE is reported to ask of a program as a whole: its header and its ports.
+// Checks what the ANE is reported to require of a whole program: its header and its ports.
 #include <inttypes.h>
 #include <string.h>
 
@@ -18,8 +18,9 @@ static void check_header(mil_findings *findings, const mil_tree *tree, const mil
                      "version %s with %s is not one of the two headers known to work",
                      tree->version, entry->opset);
     if (tree->first_comment.line)
-        ane_mil_flag(findings, MIL_RULE_COMMENT, tree->first_comment,
-                     "Apple's compiler writes no comments, and only one report has it accept them");
+        ane_mil_flag(
+            findings, MIL_RULE_COMMENT, tree->first_comment,
+            "Apple's compiler writes no comments, and only one report says that it accepts them");
     if (is_old && tree->first_bare_scalar.line)
         ane_mil_flag(findings, MIL_RULE_DIALECT, tree->first_bare_scalar,
                      "version 1.0 writes a scalar type as a tensor, such as tensor<int32, []>");
@@ -30,7 +31,7 @@ static void check_functions(mil_findings *findings, const mil_tree *tree,
     for (const mil_function *each = tree->functions; each; each = each->next) {
         if (each != entry || strcmp(each->name, "main") != 0)
             ane_mil_flag(findings, MIL_RULE_FUNCTION, each->body.place,
-                         "%s is not the one function main", each->name);
+                         "there is a function %s, but the only function must be main", each->name);
         const mil_value *flexible = ane_mil_attribute(each->attributes, "FlexibleShapeInformation");
         if (flexible)
             ane_mil_flag(findings, MIL_RULE_STATIC_SHAPE, flexible->place, "%s has flexible shapes",
@@ -60,7 +61,7 @@ static void check_port(mil_findings *findings, port_list *list, const mil_variab
         ane_mil_flag(findings, MIL_RULE_PORT_WIDTH, place, "the %s %s is %" PRId64 " wide, %s",
                      list->kind, port->name, width,
                      width % 32 ? "so each row is padded to a multiple of 64 bytes"
-                                : "and one report wants 64");
+                                : "and according to one report it must be at least 64");
     int at = list->count++;
     if (at == ANE_MIL_MAX_PORTS)
         ane_mil_flag(findings, MIL_RULE_PORT_COUNT, place, "more than %d %ss", ANE_MIL_MAX_PORTS,
@@ -85,9 +86,10 @@ static void check_output(mil_findings *findings, const mil_operand *output) {
         ane_mil_flag(findings, MIL_RULE_NO_WORK, output->place, "the output %s is %s", output->name,
                      variable->value ? "a constant" : "an input");
     else if (strcmp(variable->producer->op, "identity") == 0)
-        ane_mil_flag(findings, MIL_RULE_IDENTITY_OUTPUT, variable->producer->place,
-                     "the output %s comes from identity, which one report has fail to compile",
-                     output->name);
+        ane_mil_flag(
+            findings, MIL_RULE_IDENTITY_OUTPUT, variable->producer->place,
+            "the output %s comes from identity, which does not compile according to one report",
+            output->name);
 }
 
 static void check_ports(mil_findings *findings, const mil_block *body) {

@@ -1,4 +1,5 @@
-// Arguments fit their parameters, and results are declared as their ops give them.
+// Checks that arguments fit their parameters, and that each result is declared with the type that
+// its op gives.
 #include <string.h>
 
 #include "ane_train/mil/check.h"
@@ -23,15 +24,15 @@ static void check_constant(mil_findings *findings, const mil_statement *statemen
     const mil_variable *result = statement->results;
     if (!result || result->next || statement->arguments || !result->value)
         ane_mil_flag(findings, MIL_RULE_CONSTANT, statement->place,
-                     "const has one result, no arguments and the attribute val");
+                     "const must have one result, no arguments and the attribute val");
     else if (!same_type(result->type, result->value->type))
         ane_mil_flag(findings, MIL_RULE_CONSTANT, result->place, "%s is declared %s, but is %s",
                      result->name, ane_mil_type_name(result->type).text,
                      ane_mil_type_name(result->value->type).text);
 }
 
-// What the parameter takes, in words, if `type` is not that.
-static const char *wanted_instead(mil_takes takes, const mil_type *type) {
+// Gives NULL if the parameter accepts `type`, and otherwise says in words what it accepts.
+static const char *wanted_instead(mil_parameter_kind takes, const mil_type *type) {
     bool is_int = mil_is(type, MIL_INT) && type->element.bits == 32;
     bool is_scalar = type->shape.rank == 0;
     bool is_list = type->shape.rank == 1 && type->shape.dims[0] <= MIL_MAX_LIST;
@@ -49,7 +50,7 @@ static const char *wanted_instead(mil_takes takes, const mil_type *type) {
     return type->kind == MIL_TENSOR ? NULL : "a tensor";
 }
 
-// Whether shape rules can use it. Where they cannot, this or another pass reports why.
+// Tells whether the shape rules can use this operand. If not, this pass or another adds a finding.
 static bool check_operand(mil_findings *findings, const mil_call *call,
                           const mil_parameter *parameter, const mil_operand *operand) {
     const mil_variable *variable = operand->variable;
@@ -119,7 +120,8 @@ static bool bind_arguments(mil_findings *findings, const mil_statement *statemen
 static bool check_result(mil_findings *findings, const mil_statement *statement, mil_call *call) {
     const mil_variable *result = statement->results;
     if (!result || result->next) {
-        ane_mil_flag(findings, MIL_RULE_TYPE, statement->place, "%s has one result", statement->op);
+        ane_mil_flag(findings, MIL_RULE_TYPE, statement->place, "%s must have one result",
+                     statement->op);
         return false;
     }
     if (ane_mil_infer(call)) {

@@ -1,4 +1,4 @@
-// Values hold what their types say, whether in the text or in a weight file.
+// Checks that each value holds what its type says, whether it is in the text or in a weight file.
 #include <math.h>
 #include <string.h>
 
@@ -37,7 +37,7 @@ static const char *tensor_fault(const mil_type *type, int axis, const mil_litera
 
 static const char *literal_fault(const mil_type *type, const mil_literal *literal);
 
-// One item for each member: of a tuple, or of a dict's pair.
+// Checks that a tuple, or one pair of a dict, has one item for each member of its type.
 static const char *members_fault(const mil_type *type, mil_literal_kind kind,
                                  const mil_literal *literal) {
     const mil_type *member = type->members;
@@ -109,7 +109,7 @@ typedef struct {
     int count;
 } path_set;
 
-// Tells of each file at the first BLOBFILE that names it.
+// Checks a weight file once, at the first BLOBFILE that names it.
 static void check_file(mil_checked *checked, const mil_value *value, path_set *seen) {
     const char *path = ane_mil_blob_path(value);
     if (seen->count > ANE_MIL_MAX_WEIGHT_FILES) return;

@@ -40,7 +40,7 @@ static const struct {
 
     WARNING(DIALECT, "dialect", "write program(1.3) with ios18, or convert to 1.0 with ios16"),
     WARNING(UNKNOWN_OP, "unknown-op", "try it on a device, or compose it from known ops"),
-    WARNING(DISPUTED_OP, "disputed-op", "keep a fallback, or compose it from better attested ops"),
+    WARNING(DISPUTED_OP, "disputed-op", "keep a fallback, or compose it from ops of a lower tier"),
     WARNING(MISSING_FILE, "missing-file", "put the file beside the text"),
     WARNING(SEVERAL_FILES, "several-files", "put all weights in one file"),
     WARNING(INLINE_OPERAND, "inline-operand", "give the value a const statement of its own"),

@@ -32,9 +32,10 @@ typedef struct {
     size_t serial;
 } mil_finding;
 
-// Starts as {0}. A failed allocation sticks.
+// Start from {0}. A failed allocation is remembered, and ane_mil_findings_finish() reports it.
 typedef struct {
-    mil_finding *items;  // Past the limit, only the first of each rule is added.
+    // Once there are nearly MIL_MAX_FINDINGS, only the first finding of each rule is added.
+    mil_finding *items;
     size_t count, capacity;
     size_t by_rule[MIL_RULES], by_severity[ANE_MIL_ERROR + 1];
     bool failed;
@@ -44,10 +45,11 @@ typedef struct {
 const char *ane_mil_rule_name(mil_rule rule);
 void ane_mil_flag(mil_findings *findings, mil_rule rule, mil_place place, const char *format, ...)
     ANE_PRINTF(4, 5);
-// Sorts by place, and tells of a failed allocation.
+// Sorts the findings by line and column. Fails if an allocation failed while they were added.
 ane_status ane_mil_findings_finish(mil_findings *findings);
-// The first finding of a rule, or NULL.
+// Gives the first finding of a rule, or NULL if there is none.
 const mil_finding *ane_mil_first_of(const mil_findings *findings, mil_rule rule);
-// Why a compile would fail: the first error, else a missing file, else an unknown op. Or NULL.
+// Gives the finding that best explains a failed compile: the first error, or else a missing file,
+// or else an unknown op. Gives NULL if there is none of these.
 const mil_finding *ane_mil_likely_cause(const mil_findings *findings);
 void ane_mil_findings_free(mil_findings *findings);

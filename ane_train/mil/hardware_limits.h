@@ -7,7 +7,7 @@ enum {
     ANE_MIL_MAX_AXIS = 16384,  // The longest axis that every chip compiles.
     ANE_MIL_MAX_CHANNELS =
         65536,  // The channel axis, and any axis of a constant, may be this long.
-    // One report has a height (the last axis but one) this long run. Others contradict it.
+    // According to one report, a height (the last axis but one) can be this long. Others disagree.
     ANE_MIL_MAX_DISPUTED_HEIGHT = 32000,
     ANE_MIL_MAX_DEVICE_RANK = 5,
     ANE_MIL_MAX_WEIGHT_FILES = 16,

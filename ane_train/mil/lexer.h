@@ -1,4 +1,4 @@
-// Cutting MIL into tokens.
+// Splits MIL text into tokens.
 #pragma once
 
 #include "ane_train/mil/tree.h"
@@ -7,7 +7,7 @@ typedef enum {
     MIL_TOKEN_END,
     MIL_TOKEN_WORD,
     MIL_TOKEN_NUMBER,
-    MIL_TOKEN_STRING,  // With its quotes.
+    MIL_TOKEN_STRING,  // The token includes its quotes.
     MIL_TOKEN_MARK,    // Punctuation: one character, or "->".
     MIL_TOKEN_BAD,
 } mil_token_kind;

@@ -18,14 +18,14 @@
 #define AFFINE MAYBE(CONSTANT, "gamma"), MAYBE(CONSTANT, "beta")
 
 static const mil_op ops[MIL_OPCODES] = {
-    [MIL_CONV] = {"conv", MIL_PRODUCT, 0, TAKES(CONV)},
-    [MIL_CONV_TRANSPOSE] = {"conv_transpose", MIL_PRODUCT, 3,
+    [MIL_CONV] = {"conv", MIL_MULTIPLY_ACCUMULATE, 0, TAKES(CONV)},
+    [MIL_CONV_TRANSPOSE] = {"conv_transpose", MIL_MULTIPLY_ACCUMULATE, 3,
                             TAKES(CONV, MAYBE(INTS, "output_shape"))},
-    [MIL_MATMUL] = {"matmul", MIL_PRODUCT, 0,
+    [MIL_MATMUL] = {"matmul", MIL_MULTIPLY_ACCUMULATE, 0,
                     TAKES(X, Y, NEEDS(BOOL, "transpose_x"), NEEDS(BOOL, "transpose_y"))},
-    [MIL_LINEAR] = {"linear", MIL_PRODUCT, 3,
+    [MIL_LINEAR] = {"linear", MIL_MULTIPLY_ACCUMULATE, 3,
                     TAKES(X, NEEDS(CONSTANT, "weight"), MAYBE(CONSTANT, "bias"))},
-    [MIL_ATTENTION] = {"scaled_dot_product_attention", MIL_PRODUCT, 3,
+    [MIL_ATTENTION] = {"scaled_dot_product_attention", MIL_MULTIPLY_ACCUMULATE, 3,
                        TAKES(TENSOR("query"), TENSOR("key"), TENSOR("value"),
                              MAYBE(TENSOR, "attn_mask"))},
 
@@ -100,7 +100,7 @@ static const mil_op ops[MIL_OPCODES] = {
 };
 // clang-format on
 
-bool ane_mil_is_setting(mil_takes takes) {
+bool ane_mil_is_setting(mil_parameter_kind takes) {
     switch (takes) {
         case MIL_TAKES_TENSOR:
         case MIL_TAKES_CONSTANT:
@@ -143,7 +143,7 @@ double ane_mil_number(const mil_call *call, const char *parameter) {
     return literal ? literal->number : 0;
 }
 
-bool ane_mil_says(const mil_call *call, const char *parameter, const char *word) {
+bool ane_mil_string_is(const mil_call *call, const char *parameter, const char *word) {
     const mil_literal *literal = literal_of(call, parameter);
     return literal && strcmp(literal->text, word) == 0;
 }

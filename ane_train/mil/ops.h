@@ -21,12 +21,12 @@ typedef enum {
 // clang-format on
 
 typedef enum {
-    MIL_PRODUCT,  // Goes through the multiply-accumulate array.
+    MIL_MULTIPLY_ACCUMULATE,  // These ops sum in the multiply-accumulate array.
     MIL_BINARY,
     MIL_COMPARISON,
     MIL_UNARY,
     MIL_REDUCTION,
-    MIL_RENAMING,  // The same elements in the same order.
+    MIL_RENAMING,  // The result has the same elements in the same order.
     MIL_MOVEMENT,
     MIL_OTHER,
 } mil_group;
@@ -42,16 +42,18 @@ typedef enum {
     MIL_TAKES_BOOLS,
     MIL_TAKES_FLOAT,
     MIL_TAKES_STRING,
-} mil_takes;
+} mil_parameter_kind;
 
 // Tells whether the parameter is a setting, such as an axis or a mode, and not a tensor operand. A
 // setting must be a constant that is written out in the text.
-bool ane_mil_is_setting(mil_takes takes);
+bool ane_mil_is_setting(mil_parameter_kind takes);
 
 typedef struct {
     const char *name;
-    mil_takes takes;
-    bool optional;  // On the ANE, which wants more than Apple's definitions do.
+    mil_parameter_kind takes;
+    // The ANE needs some parameters that Apple's definitions call optional, and those are false
+    // here.
+    bool optional;
 } mil_parameter;
 
 enum { MIL_MAX_PARAMETERS = 9, MIL_MAX_LIST = 2 * MIL_MAX_RANK };
@@ -59,10 +61,12 @@ enum { MIL_MAX_PARAMETERS = 9, MIL_MAX_LIST = 2 * MIL_MAX_RANK };
 typedef struct {
     const char *name;
     mil_group group;
-    // How well it is attested on hardware. 0: by all who tried. 1: in training programs on four
-    // chips. 2: checked alone on one chip. 3: disputed, or on another route only.
+    // The tier says how much evidence there is that the op runs on hardware. Tier 0 ran for nearly
+    // all who tried, tier 1 in training programs on four chips, and tier 2 by itself on one chip.
+    // Tier 3 is disputed, or ran only on another route.
     int tier;
-    const mil_parameter *parameters;  // Up to one without a name. The first is the main operand.
+    // The list ends with a parameter that has no name. The first is the main operand.
+    const mil_parameter *parameters;
 } mil_op;
 
 // How a kernel slides over the last two axes.
@@ -74,35 +78,40 @@ typedef struct {
 typedef struct mil_call {
     mil_opcode code;
     const mil_op *op;
-    const mil_operand *operands[MIL_MAX_PARAMETERS];  // In the order of the parameters, or NULL.
-    mil_element element;                              // Of the result.
+    // There is one for each parameter, in their order. It is NULL if the parameter was left out.
+    const mil_operand *operands[MIL_MAX_PARAMETERS];
+    mil_element element;  // `element` and `shape` are the result's.
     mil_shape shape;
-    unsigned axes;                 // Bit n: the op works along axis n.
-    int64_t begin[MIL_MAX_RANK];   // Of a slice, or the padding before each axis.
-    int64_t step[MIL_MAX_RANK];    // Of a slice. For transpose the source axis, for tile the count.
-    int64_t extent[MIL_MAX_RANK];  // Of a slice, before any axis is squeezed out.
+    unsigned axes;  // Bit n is set if the op works along axis n.
+    // For each axis, this is where a slice begins, or how much padding comes before the data.
+    int64_t begin[MIL_MAX_RANK];
+    // For each axis, this is a slice's stride, a transpose's source axis, or the number of repeats
+    // of a tile or an upsampling.
+    int64_t step[MIL_MAX_RANK];
+    // For each axis, this is a slice's length before any axis is squeezed out.
+    int64_t extent[MIL_MAX_RANK];
     mil_window window;
-    double terms;  // Summed or compared for each element of the result.
+    double terms;  // This many terms are summed or compared for each element of the result.
 } mil_call;
 
 const mil_op *ane_mil_op_of(mil_opcode code);
 // Finds an op by its name in MIL. Gives NULL if the checker does not know it.
 const mil_op *ane_mil_find_op(const char *name, mil_opcode *code);
 
-// The argument of a parameter, or NULL if it was left out.
+// Gives the argument of a parameter, or NULL if it was left out.
 const mil_variable *ane_mil_argument(const mil_call *call, const char *parameter);
-// These read constants, whose types the checker has verified.
+// These read settings, whose types the checker has verified. A number that was left out is 0.
 double ane_mil_number(const mil_call *call, const char *parameter);
-bool ane_mil_says(const mil_call *call, const char *parameter, const char *word);
+bool ane_mil_string_is(const mil_call *call, const char *parameter, const char *word);
 
 typedef struct {
-    int count;  // 0 if it was left out.
+    int count;  // The count is 0 if the parameter was left out.
     int64_t items[MIL_MAX_LIST];
 } mil_list;
 
 mil_list ane_mil_list(const mil_call *call, const char *parameter);
 
-// The tensor at a position among the parameters.
+// Gives the operand of the op's parameter number `position`.
 static inline const mil_variable *mil_input(const mil_call *call, int position) {
     return call->operands[position]->variable;
 }
@@ -111,6 +120,6 @@ static inline const mil_shape *mil_input_shape(const mil_call *call, int positio
     return &mil_input(call, position)->type->shape;
 }
 
-// Fills in the rest of a call from its operands, whose shapes must be static and not empty.
-// ANE_E_FORMAT says what does not fit.
+// Fills in the rest of a call from its operands, whose shapes must be static and not empty. If the
+// operands do not fit together, it fails with ANE_E_FORMAT and says why.
 ane_status ane_mil_infer(mil_call *call);

@@ -1,4 +1,4 @@
-// Recursive descent, with one token of look-ahead beyond the current one.
+// Parses MIL by recursive descent, with one token of look-ahead beyond the current one.
 #include <stdlib.h>
 #include <string.h>
 
@@ -61,7 +61,8 @@ static ane_status expect(parser *p, const char *text) {
 
 static ane_status allocate(parser *p, size_t bytes, void *pointer) {
     if (p->tree->arena.bytes > MIL_MAX_TREE)
-        return ane_fail(ANE_E_FORMAT, "the program has too many parts; put weights in a BLOBFILE");
+        return ane_fail(ANE_E_FORMAT,
+                        "the program is too large to parse; put weights in a BLOBFILE");
     void *node = ane_mil_arena_alloc(&p->tree->arena, bytes);
     memcpy(pointer, &node, sizeof node);
     return node ? ANE_OK : ANE_E_MEMORY;
@@ -201,7 +202,7 @@ static ane_status parse_literal(parser *p, mil_literal **out) {
     return ANE_OK;
 }
 
-// Up to and including the parenthesis that follows the type.
+// Reads a value's type and the opening parenthesis after it.
 static ane_status start_value(parser *p, mil_value **out) {
     NEW(p, out);
     (*out)->place = p->token.place;

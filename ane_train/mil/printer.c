@@ -99,7 +99,7 @@ static void new_line(const printer *p, int indent) {
 
 static void print_statement(const printer *p, const mil_statement *statement, int indent);
 
-// `indent` is that of the closing brace.
+// Prints a block's inputs, statements and results. `indent` is that of the closing brace.
 static void print_block(const printer *p, const mil_block *block, const mil_attribute *attributes,
                         int indent) {
     put(p, "(");

@@ -21,7 +21,7 @@ static ane_mil_weight_file *find_file(const ane_mil *mil, const char *path) {
     return NULL;
 }
 
-// Takes `contents` over, even if it fails.
+// Adds or replaces a weight file. It takes ownership of `contents`, even if it fails.
 static ane_status adopt_file(ane_mil *mil, const char *path, ane_bytes contents) {
     ane_mil_weight_file *file = find_file(mil, path);
     if (!file) {
@@ -45,7 +45,7 @@ ane_status ane_mil_set_file(ane_mil *mil, const char *path, const void *data, si
     ANE_REQUIRE(mil);
     ANE_REQUIRE(path);
     ANE_REQUIRE(data);
-    if (!ane_mil_is_inside(path) || path[0] == '@')
+    if (!ane_mil_path_is_inside(path) || path[0] == '@')
         return ane_fail(ANE_E_ARGUMENT, "\"%s\" is not a path such as weights/weight.bin", path);
     ane_bytes copy = {ane_alloc(size, 1), size};
     if (!copy.data) return ANE_E_MEMORY;
@@ -132,7 +132,8 @@ void ane_mil_free(ane_mil *mil) {
 
 // Constants
 
-// The tensors must come in the order of their offsets, with no gaps, as in Apple's files.
+// Builds a weight file of zeros for the BLOBFILEs that name `path`. They must come in the order of
+// their offsets, with no gaps, as in Apple's files.
 static ane_status lay_out(const mil_tree *tree, const char *path, ane_blob *blob) {
     for (const mil_value *value = tree->blobs; value; value = value->next_blob) {
         const char *own_path = ane_mil_blob_path(value);
@@ -201,7 +202,7 @@ ane_status ane_mil_set_constant(ane_mil *mil, const char *name, const float *val
     return status;
 }
 
-// Reading it
+// Converting and checking
 
 ane_status ane_mil_convert(ane_mil *mil, const char *dialect, const char **out) {
     ANE_REQUIRE(out);

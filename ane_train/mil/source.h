@@ -7,15 +7,15 @@ enum { MIL_CHIPS = 4 };
 
 struct ane_mil {
     ane_bytes text;
-    ane_mil_weight_file *files;  // Their paths and data are owned.
+    ane_mil_weight_file *files;  // The handle owns their paths and data.
     size_t file_count, file_capacity;
 
-    // What the latest calls lent.
+    // The public calls return pointers into these, each valid until that call is made again.
     mil_findings findings;
     ane_mil_report report;
     ane_mil_estimate_info estimates[MIL_CHIPS];
     ane_text converted;
 };
 
-// Free *out either way.
+// Checks the handle's text and files. Free *out whether or not this fails.
 ane_status ane_mil_check_source(const ane_mil *mil, mil_checked *out);

@@ -70,7 +70,7 @@ mil_phrase ane_mil_type_name(const mil_type *type) {
     return name;
 }
 
-// One or two digits, from 1 to 64. Gives 0 for anything else.
+// Reads a number of bits from 1 to 64, such as the 16 of fp16. Gives 0 for anything else.
 static int parse_bits(const char *digits, size_t length) {
     if (length > 2 || (length && digits[0] == '0')) return 0;
     int bits = 0;
@@ -120,7 +120,7 @@ const mil_function *ane_mil_main(const mil_tree *tree) {
     return tree->functions;
 }
 
-bool ane_mil_is_inside(const char *path) {
+bool ane_mil_path_is_inside(const char *path) {
     for (const char *part = path;; part++) {
         size_t length = strcspn(part, "/");
         if (length == 0 || (length == 2 && strncmp(part, "..", 2) == 0)) return false;
@@ -133,5 +133,5 @@ const char *ane_mil_blob_path(const mil_value *value) {
     static const char prefix[] = "@model_path/";
     const char *path = value->path->literal->text;
     if (strncmp(path, prefix, strlen(prefix)) != 0) return NULL;
-    return ane_mil_is_inside(path + strlen(prefix)) ? path + strlen(prefix) : NULL;
+    return ane_mil_path_is_inside(path + strlen(prefix)) ? path + strlen(prefix) : NULL;
 }

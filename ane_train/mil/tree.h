@@ -6,19 +6,19 @@
 
 enum {
     MIL_MAX_TEXT = 64 << 20,
-    MIL_MAX_TREE = 512 << 20,  // Bytes of nodes.
-    MIL_MAX_DEPTH = 32,        // Of types, literals and blocks inside one another.
+    MIL_MAX_TREE = 512 << 20,  // This limits the bytes of all nodes.
+    MIL_MAX_DEPTH = 32,        // This limits the nesting of types, literals and blocks.
     MIL_MAX_RANK = 8,
-    MIL_UNKNOWN = -1,  // The dimension `?`.
+    MIL_UNKNOWN = -1,  // This stands for the dimension `?`.
 };
 
 typedef struct {
-    int line, column;  // From 1. Columns count bytes.
+    int line, column;  // Both count from 1, and columns count bytes.
 } mil_place;
 
 typedef struct {
     int rank;
-    int64_t dims[MIL_MAX_RANK];  // Each at most INT32_MAX.
+    int64_t dims[MIL_MAX_RANK];  // Each is at most INT32_MAX.
 } mil_shape;
 
 typedef enum { MIL_TENSOR, MIL_DICT, MIL_LIST, MIL_TUPLE, MIL_STATE } mil_type_kind;
@@ -26,14 +26,15 @@ typedef enum { MIL_FLOAT, MIL_INT, MIL_UINT, MIL_BOOL, MIL_STRING } mil_family;
 
 typedef struct {
     mil_family family;
-    int bits;  // 0 for bool and string.
+    int bits;  // This is 0 for bool and string.
 } mil_element;
 
 typedef struct mil_type {
     mil_type_kind kind;
-    mil_element element;       // Of a tensor. A scalar is a tensor of rank 0.
-    mil_shape shape;           // Of a tensor. A list has its length here.
-    struct mil_type *members;  // Of the other kinds.
+    // A tensor has an element type and a shape. A scalar is a tensor of rank 0.
+    mil_element element;
+    mil_shape shape;           // A list keeps its length here.
+    struct mil_type *members;  // These are the types inside a dict, list, tuple or state.
     struct mil_type *next;
 } mil_type;
 
@@ -57,7 +58,7 @@ typedef struct mil_literal {
 typedef struct mil_value {
     mil_place place;
     mil_type *type;
-    mil_literal *literal;  // NULL for a BLOBFILE.
+    mil_literal *literal;  // This is NULL for a BLOBFILE.
     struct mil_value *path, *offset;
     struct mil_value *next_blob;
 } mil_value;
@@ -69,19 +70,20 @@ typedef struct mil_attribute {
 } mil_attribute;
 
 typedef struct mil_variable {
-    const char *name;  // NULL for an inline operand.
+    const char *name;  // This is NULL for an inline operand.
     mil_place place;
     mil_type *type;
-    size_t index;                    // Below the tree's variable_count.
-    struct mil_statement *producer;  // NULL for an input or an inline operand.
-    const mil_value *value;          // Of a constant or an inline operand.
+    size_t index;                    // This is less than the tree's variable_count.
+    struct mil_statement *producer;  // This is NULL for an input or an inline operand.
+    const mil_value *value;          // Only a constant or an inline operand has a value.
     struct mil_variable *next;
 } mil_variable;
 
 typedef struct mil_operand {
-    const char *name;  // NULL if it is inline.
+    const char *name;  // This is NULL if the operand is inline.
     mil_place place;
-    const mil_variable *variable;  // For a name, set by the checker if it is defined.
+    // For a named operand, the checker sets this if the name is defined.
+    const mil_variable *variable;
     struct mil_operand *next;
 } mil_operand;
 
@@ -108,7 +110,8 @@ typedef struct mil_statement {
     mil_argument *arguments;
     mil_attribute *attributes;
     mil_block *blocks;
-    const struct mil_call *call;  // Set by the checker, if it knows the op and all is in order.
+    // The checker sets this if it knows the op and the statement is valid.
+    const struct mil_call *call;
     struct mil_statement *next;
 } mil_statement;
 
@@ -125,12 +128,15 @@ typedef struct {
     mil_function *functions;
     mil_value *blobs;  // Every BLOBFILE in the order written, linked through `next_blob`.
     size_t variable_count;
-    mil_place first_bare_scalar;  // A type written `int32`, not `tensor<int32, []>`. Line 0: none.
-    mil_place first_comment;      // Its line is 0 if there is none. The tree keeps no comments.
+    // This is the first type that is written `int32`, and not `tensor<int32, []>`. Its line is 0 if
+    // there is none.
+    mil_place first_bare_scalar;
+    mil_place first_comment;  // Its line is 0 if there is none. The tree keeps no comments.
     mil_arena arena;
 } mil_tree;
 
-// ANE_E_FORMAT gives the cause as the message, and its place in *where. Free the tree either way.
+// Parses a text. A syntax error is ANE_E_FORMAT, with its cause as the message and its place in
+// *where. Free the tree either way.
 ane_status ane_mil_parse(const char *text, size_t size, mil_tree *out, mil_place *where);
 void ane_mil_tree_free(mil_tree *tree);
 
@@ -146,7 +152,8 @@ const char *ane_mil_type_keyword(mil_type_kind kind);
 // Finds the kind of type that a word opens. Gives false if it opens none.
 bool ane_mil_type_kind_parse(const char *word, size_t length, mil_type_kind *out);
 
-// For messages. A struct, so that it lives until the end of the call that it is an argument of.
+// A short text for a message. It is a struct so that a function can return it by value, and
+// `f().text` can be passed straight to printf.
 typedef struct {
     char text[128];
 } mil_phrase;
@@ -154,19 +161,20 @@ typedef struct {
 mil_phrase ane_mil_element_name(mil_element element);
 mil_phrase ane_mil_shape_name(const mil_shape *shape);
 mil_phrase ane_mil_type_name(const mil_type *type);
-// Whether `word` spells an element type.
+// Reads an element type such as fp16. Gives false if `word` spells none.
 bool ane_mil_element_parse(const char *word, size_t length, mil_element *out);
 
-// Inexact beyond 2^53, but it cannot overflow. The shape must be static.
+// Gives the number of elements of a static shape. A double is inexact beyond 2^53, but cannot
+// overflow.
 double ane_mil_shape_count(const mil_shape *shape);
 bool ane_mil_shape_is_static(const mil_shape *shape);
 bool ane_mil_shape_equal(const mil_shape *a, const mil_shape *b);
 const mil_value *ane_mil_attribute(const mil_attribute *attributes, const char *name);
-// The function `main`, or else the first.
+// Gives the function `main`, or the first function if there is none of that name.
 const mil_function *ane_mil_main(const mil_tree *tree);
-// Whether a path is relative, and cannot climb out of its folder.
-bool ane_mil_is_inside(const char *path);
-// A BLOBFILE's path less "@model_path/". NULL if it starts otherwise, or leaves that folder.
+// Tells whether a path is relative and stays inside its folder.
+bool ane_mil_path_is_inside(const char *path);
+// Gives a BLOBFILE's path without "@model_path/", or NULL if the path is not inside that folder.
 const char *ane_mil_blob_path(const mil_value *value);
 
 static inline bool mil_is(const mil_type *type, mil_family family) {
@@ -189,7 +197,7 @@ static inline bool mil_same_element(mil_element a, mil_element b) {
     return a.family == b.family && a.bits == b.bits;
 }
 
-// The size of an axis counted from the end, where 1 is the last. Missing axes have size 1.
+// Gives the size of an axis counted from the end, where 1 is the last. Missing axes have size 1.
 static inline int64_t mil_dim_from_end(const mil_shape *shape, int back) {
     return back <= shape->rank ? shape->dims[shape->rank - back] : 1;
 }

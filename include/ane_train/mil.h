@@ -13,13 +13,13 @@ ANE_API ane_status ane_mil_set_file(ane_mil *mil, const char *path, const void *
 // Sets an fp16 BLOBFILE constant. If its file is absent, lays one out first, full of zeros.
 ANE_API ane_status ane_mil_set_constant(ane_mil *mil, const char *name, const float *values,
                                         size_t count);
-// The text in the dialect "1.0" or "1.3". Ops are not translated.
+// Gives the text in the dialect "1.0" or "1.3", without its comments. Ops are not translated.
 ANE_API ane_status ane_mil_convert(ane_mil *mil, const char *dialect, const char **out);
 
 // Checking
 
 typedef enum {
-    ANE_MIL_NOTE,     // Works, if the caller takes care.
+    ANE_MIL_NOTE,     // It works if the caller takes care.
     ANE_MIL_WARNING,  // Reported to fail on some chips, or to give wrong values.
     ANE_MIL_ERROR,    // Not valid, or outside what the ANE is known to compile.
 } ane_mil_severity;
@@ -32,7 +32,7 @@ typedef struct {
     const char *remedy;
 } ane_mil_finding_info;
 
-// From a model of dispatch, arithmetic and bandwidth that is fitted to others' reports.
+// An estimated time, from a model of dispatch, arithmetic and bandwidth that uses others' figures.
 typedef struct {
     const char *chip;  // Such as "M4".
     double seconds;    // For one evaluation. An estimate, never a measurement.
@@ -60,15 +60,17 @@ typedef struct ane_mil_program ane_mil_program;
 // no MIL, so ANE_BACKEND_AUTO falls back to the simulator. Keeps nothing of `mil`.
 ANE_API ane_status ane_mil_compile(const ane_mil *mil, const ane_config *config,
                                    ane_mil_program **out);
-// After its requests.
+// Free the program's requests first.
 ANE_API void ane_mil_program_free(ane_mil_program *program);
 
 typedef struct {
-    const char *backend;     // "ane" or "sim".
-    const char *fallback;    // Why that, or the route, is not the first choice. NULL if it is.
-    const char *route;       // "client" or "memory".
-    double compile_seconds;  // With loading. On "sim" this is CPU time, not an ANE's.
-    bool was_cached;         // The system had it compiled, so it was only loaded.
+    const char *backend;  // "ane" or "sim".
+    // This says why the backend or the route is not the first choice. It is NULL if both are.
+    const char *fallback;
+    const char *route;  // "client" or "memory".
+    // This includes loading. On "sim" it is CPU time, and not an ANE's.
+    double compile_seconds;
+    bool was_cached;  // The system had it compiled, so it was only loaded.
 } ane_mil_program_info;
 
 ANE_API const ane_mil_program_info *ane_mil_program_describe(const ane_mil_program *program);
@@ -77,21 +79,22 @@ typedef struct {
     const char *name;
     bool is_output;
     ane_shape shape;
-    size_t count;       // Of elements.
+    size_t count;       // The number of elements.
     size_t row_stride;  // In bytes, as the device reports it.
 } ane_mil_port_info;
 
 // Lists the inputs and then the outputs, in the order that they bind. NULL past the last one.
 ANE_API const ane_mil_port_info *ane_mil_program_port(const ane_mil_program *program, size_t index);
 
-// A surface for each port, zeroed at first. It can be submitted any number of times. A program and
-// its requests are one handle as far as threads go.
+// A request has a surface for each port, zeroed at first. It can be submitted any number of times.
+// Only one thread at a time may use a program and its requests.
 typedef struct ane_mil_request ane_mil_request;
 
 ANE_API ane_status ane_mil_request_create(ane_mil_program *program, ane_mil_request **out);
-// Waits for it, if it is in flight.
+// If the request is in flight, this waits for it first.
 ANE_API void ane_mil_request_free(ane_mil_request *request);
-// A port's values, dense and row-major, rounded to fp16. Neither is allowed while it is in flight.
+// These write and read a port's values, which are dense and row-major. An fp16 port rounds them.
+// Neither call is allowed while the request is in flight.
 ANE_API ane_status ane_mil_request_write(ane_mil_request *request, const char *port,
                                          const float *values, size_t count);
 ANE_API ane_status ane_mil_request_read(ane_mil_request *request, const char *port, float *values,
@@ -100,6 +103,6 @@ ANE_API ane_status ane_mil_request_read(ane_mil_request *request, const char *po
 ANE_API ane_status ane_mil_request_submit(ane_mil_request *request);
 // Blocks until that evaluation ends, and gives its status.
 ANE_API ane_status ane_mil_request_wait(ane_mil_request *request);
-// Where a port lies, with its IOSurfaceRef. The memory lives as long as the request.
+// Gives a port's memory and its IOSurfaceRef, which are valid until the request is freed.
 ANE_API ane_status ane_mil_request_surface(ane_mil_request *request, const char *port,
                                            const ane_surface_info **out);

@@ -30,7 +30,7 @@ static void every_program_prints_back_to_its_bytes(void **state) {
     globfree(&found);
 }
 
-// They are valid MIL, though few are fit for the ANE.
+// Apple's programs are all valid MIL, though few are fit for the ANE.
 static void no_program_is_called_invalid(void **state) {
     (void)state;
     static const mil_rule validity[] = {MIL_RULE_SYNTAX,    MIL_RULE_NAME, MIL_RULE_RESERVED_NAME,

@@ -53,7 +53,7 @@ static const struct {
     {"type", 4, "number of elements", Y("reshape(x = x, shape = " INTS(2, 3, -1) ")")},
     {"type", 4, "no axis 4", Y("softmax(x = x, axis = int32(4))")},
     {"type", 4, "named twice", Y("transpose(x = x, perm = " INTS(4, 0, 1, 3, -1) ")")},
-    {"type", 4, "no slice of 64", SLICE(32, 64)},
+    {"type", 4, "do not fit in a size of 64", SLICE(32, 64)},
     {"type", 4, "groups do not divide",
      Y("conv(x = x, weight = " WEIGHT WINDOW("valid", 0, 0, 0, 0) INTS(2, 1, 1) ", dilations = "
        INTS(2, 1, 1) ", groups = int32(2))")},
@@ -105,7 +105,7 @@ static const struct {
     {"inline-operand", 4, "y is written inline", Y("add(x = x, y = fp16(1))")},
     {"port-order", 3, "W comes before x", PROGRAM(ROW " x, " ROW " W", ROW " y = add(x = x, y = W);", "y")},
     {"port-width", 3, "padded", RELU_OF(1, 80)},
-    {"port-width", 3, "wants 64", RELU_OF(1, 32)},
+    {"port-width", 3, "at least 64", RELU_OF(1, 32)},
     {"conv-bias", 4, "bias",
      ON_ROW(T(1, 1, 1, 64) " y = conv(x = x, bias = " T(1) "([1]), weight = " WEIGHT PLAIN_CONV ";")},
     {"matmul-inner", 4, "size of 1,", Y("matmul(x = " T(1, 1) "([[2]]), y = x" UNFLIPPED)},
@@ -173,7 +173,7 @@ static void rules_fire(void **state) {
         expect_finding(cases[i].text, cases[i].rule, cases[i].line, cases[i].words);
 }
 
-// `count` inputs, or constants in files of their own.
+// Gives a program with `count` more inputs, or with `count` constants in files of their own.
 static char *with_many(int count, bool files) {
     ane_text inputs = {0}, constants = {0};
     ane_text_printf(&inputs, "%s", "");

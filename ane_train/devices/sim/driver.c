@@ -2,21 +2,21 @@
 #include <string.h>
 
 #include "ane_train/base/memory.h"
-#include "ane_train/devices/sim/state.h"
+#include "ane_train/devices/sim/device_state.h"
 
 enum { LEAST_UNIFORM_BYTES = 49152, LEAST_WIDE_PORT = 64 };
 
 typedef struct {
     ane_surface surface;
     ane_half *data;
-    int locks[2];  // To read, and to write.
+    int locks[2];  // locks[0] counts the locks for reading, and locks[1] those for writing.
     int evaluations;
 } sim_surface;
 
 typedef struct {
     ane_binding binding;
     size_t input_count, count;
-    sim_surface *surfaces[];  // The inputs and then the outputs.
+    sim_surface *surfaces[];  // The inputs come first, and then the outputs.
 } sim_binding;
 
 // Surfaces
@@ -95,17 +95,17 @@ static void unbind(ane_device *device, ane_binding *binding) {
 
 // Evaluating
 
-// The words that the real driver gives, and then, unlike it, the reason.
+// The message starts with the real driver's words, and adds the reason, which that does not give.
 #define INFERENCE_ERROR(...) \
     ane_fail(ANE_E_DEVICE, "status=0x1d : statusType=0x9: Program Inference error: " __VA_ARGS__)
 
-// The size of the surface before this one, among the inputs or among the outputs.
+// Gives the size of the previous input's or output's surface. The first of each gets its own size.
 static size_t previous_bytes(const sim_binding *binding, size_t index) {
     bool is_first = index == 0 || index == binding->input_count;
     return binding->surfaces[is_first ? index : index - 1]->surface.bytes;
 }
 
-static ane_status judge_port(const sim_device *sim, const sim_binding *binding, size_t index) {
+static ane_status check_port(const sim_device *sim, const sim_binding *binding, size_t index) {
     const ane_port *port = &((const sim_program *)binding->binding.program)->ports[index];
     const sim_surface *surface = binding->surfaces[index];
     size_t bytes = surface->surface.bytes;
@@ -121,23 +121,25 @@ static ane_status judge_port(const sim_device *sim, const sim_binding *binding, 
     }
     if (sim_has(sim, ANE_QUIRK_UNIFORM_SURFACES) &&
         (bytes < LEAST_UNIFORM_BYTES || bytes != previous_bytes(binding, index)))
-        return INFERENCE_ERROR("the surface of %s is small, or unlike the others", port->name);
+        return INFERENCE_ERROR("the surface of %s is too small, or differs in size from the others",
+                               port->name);
     if (sim_has(sim, ANE_QUIRK_WIDE_PORTS) && port->width < LEAST_WIDE_PORT)
         return INFERENCE_ERROR("%s is only %d wide", port->name, port->width);
     return ANE_OK;
 }
 
-static ane_status judge_request(sim_device *sim, const sim_binding *binding) {
+static ane_status check_request(sim_device *sim, const sim_binding *binding) {
     if (sim_has(sim, ANE_QUIRK_TILE_POISONS))
         sim->poisoned |= ((const sim_program *)binding->binding.program)->has_tile;
     if (sim->poisoned) return INFERENCE_ERROR("a program with tile has been evaluated");
     if (sim_has(sim, ANE_QUIRK_SINGLE_INPUT) && binding->input_count > 1)
         return INFERENCE_ERROR("the program has %zu inputs", binding->input_count);
-    for (size_t i = 0; i < binding->count; i++) ANE_TRY(judge_port(sim, binding, i));
+    for (size_t i = 0; i < binding->count; i++) ANE_TRY(check_port(sim, binding, i));
     return ANE_OK;
 }
 
-// Inputs may only grow, and outputs only shrink.
+// Tells whether the inputs' surfaces are in rising order of size, and the outputs' in falling
+// order.
 static bool is_ordered(const sim_binding *binding) {
     for (size_t i = 0; i < binding->count; i++) {
         size_t bytes = binding->surfaces[i]->surface.bytes, before = previous_bytes(binding, i);
@@ -164,7 +166,7 @@ static ane_status evaluate(ane_device *device, ane_binding *handle) {
     sim_device *sim = (sim_device *)device;
     const sim_binding *binding = (sim_binding *)handle;
     pthread_mutex_lock(&sim->driving);
-    ane_status status = judge_request(sim, binding);
+    ane_status status = check_request(sim, binding);
     for (size_t i = 0; !status && i < binding->count; i++) binding->surfaces[i]->evaluations++;
     pthread_mutex_unlock(&sim->driving);
     ANE_TRY(status);

@@ -9,7 +9,7 @@ enum { SIM_INFINITY = 0x7C00, SIM_SIGN = 0x8000 };
 
 typedef struct {
     ane_half *data;
-    ptrdiff_t row_stride, column_stride;  // In elements.
+    ptrdiff_t row_stride, column_stride;  // Both count elements.
 } sim_matrix;
 
 static inline ane_half *sim_element(sim_matrix matrix, size_t row, size_t column) {
@@ -22,8 +22,8 @@ static inline sim_matrix sim_transposed(sim_matrix matrix) {
 }
 
 typedef struct {
-    // Takes values from outside: a NaN becomes infinity, and zero loses its sign.
-    void (*admit)(const ane_half *from, ane_half *to, size_t count);
+    // Copies values that come from a port or a constant. A NaN becomes infinity, and -0 becomes +0.
+    void (*copy_canonical)(const ane_half *from, ane_half *to, size_t count);
     void (*widen)(const ane_half *from, float *to, size_t count);
     // Rounds to nearest, ties to even or `away` from zero. A NaN and -0 become +0.
     void (*narrow)(const float *from, ane_half *to, size_t count, bool away);
@@ -33,24 +33,37 @@ typedef struct {
     void (*copy)(sim_matrix from, sim_matrix to, size_t rows, size_t columns);
 } sim_row_kernels;
 
-// c = a b, where each matrix has a stride of 1 along some axis.
+// Describes c = a b, where a is [rows, inner] and b is [inner, columns]. Each matrix has a stride
+// of 1 along some axis. Each element of c is summed in order of the inner index, in one of two
+// accumulators, and then rounded to fp16: ties go to even, or if `away` is true, away from zero.
 //
-// The fixed-point accumulator is an int32 with 16 fraction bits. A product is dropped if its
-// operands' exponents sum below -16, and else rounded to a multiple of 2^-16, ties away from zero.
-// The wide one is an fp32, and flushes subnormal operands and results. Both add in order of the
-// inner index. A product or partial sum that reaches 32768 makes the result infinite for good.
+// The fixed-point accumulator is an int32 that counts units of 2^-16. A product is dropped if its
+// operands' exponents sum to less than -16. Otherwise it is rounded to whole units, ties away from
+// zero. For example, one row of a times one column of b:
+//
+//     a[k]           b[k]           exponents  product in units  added
+//     0.5            0.25           -3         8192              8192
+//     1.25 * 2^-7    2^-8           -15        2.5               3, as the tie goes away from zero
+//     1.9375 * 2^-8  1.9375 * 2^-9  -17        1.88              0, as the product is dropped
+//
+// The sum is 8195 units. fp16 values near it are 8 units apart, so the result is 8192 units, 0.125.
+//
+// If `wide` is true, the accumulator is an fp32, and subnormal operands and results become 0.
+//
+// In both accumulators, a product or a partial sum that reaches 32768 makes the result infinite,
+// whatever is added later. So 30000 + 30000 - 30000 is infinity, but 30000 - 30000 + 30000 is not.
 typedef struct {
     sim_matrix a, b, c;
     size_t rows, inner, columns;
     bool wide, away;
-} sim_product;
+} sim_matmul;
 
-enum { SIM_PRODUCT_SCRATCH = 656 << 10 };
+enum { SIM_MATMUL_SCRATCH = 656 << 10 };
 
 typedef struct {
-    // `scratch` has SIM_PRODUCT_SCRATCH bytes, and starts on a cache line.
-    void (*multiply)(const sim_product *product, void *scratch);
-} sim_product_kernels;
+    // Computes c = a b. `scratch` has SIM_MATMUL_SCRATCH bytes, and starts on a cache line.
+    void (*multiply)(const sim_matmul *product, void *scratch);
+} sim_matmul_kernels;
 
 ANE_ISA_DECLARE(sim_row_kernels, ane_sim_rows);
-ANE_ISA_DECLARE(sim_product_kernels, ane_sim_products);
+ANE_ISA_DECLARE(sim_matmul_kernels, ane_sim_matmuls);

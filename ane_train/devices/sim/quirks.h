@@ -1,5 +1,5 @@
-// Quirks: ways in which real Macs are reported to differ, as switches of the simulator and of the
-// stand-in framework.
+// A quirk is one way in which some real Macs are reported to behave. Each can be switched on in the
+// simulator and in the stand-in framework.
 #pragma once
 
 #include "ane_train/base/error.h"
@@ -49,7 +49,7 @@ typedef enum {
     ANE_QUIRK_COUNT,
 } ane_quirk;
 
-typedef uint64_t ane_quirks;  // Bit n is quirk n.
+typedef uint64_t ane_quirks;  // Bit n is set if quirk n is on.
 
 static inline ane_quirks ane_quirk_bit(ane_quirk quirk) {
     return (ane_quirks)1 << quirk;
@@ -60,8 +60,8 @@ static inline bool ane_quirk_on(ane_quirks set, ane_quirk quirk) {
 }
 
 const char *ane_quirk_name(ane_quirk quirk);
-// Whether two reports exclude each other.
+// Tells whether two quirks cannot both be on.
 bool ane_quirks_contradict(ane_quirk a, ane_quirk b);
-// Reads names separated by commas; NULL has none. An unknown name or a contradictory pair is
-// ANE_E_ARGUMENT.
+// Reads a list of names separated by commas. NULL is the empty list. An unknown name or a
+// contradictory pair is ANE_E_ARGUMENT.
 ane_status ane_quirks_parse(const char *names, ane_quirks *out);

@@ -1,10 +1,10 @@
-// Converting, combining and moving runs of elements.
+// Kernels that convert, combine and copy rows of elements.
 #include <math.h>
 
 #include "ane_train/base/memory.h"
 #include "ane_train/devices/sim/vector.h"
 
-static void admit(const ane_half *from, ane_half *to, size_t count) {
+static void copy_canonical(const ane_half *from, ane_half *to, size_t count) {
     for (size_t i = 0; i < count; i++) {
         ane_half size = from[i] & (SIM_SIGN - 1);
         ane_half value = size ? from[i] : 0;
@@ -19,7 +19,8 @@ static void widen(const ane_half *from, float *to, size_t count) {
 }
 
 INLINE void narrow_vector(floats value, ane_half *to, bool away) {
-    // The lowest bit moves a tie off its midpoint, and moves nothing else across one.
+    // To round ties away from zero, set the float's lowest bit. That moves a tie just past its
+    // midpoint, and moves no other value across one.
     if (away) value = (floats)((ints)value | ((magnitude(value) < INFINITY) & 1));
     store_halves(to, keep(magnitude(value) > 0x1p-25f, value));
 }
@@ -86,7 +87,8 @@ static void copy_singly(sim_matrix from, sim_matrix to, size_t first_row, size_t
     }
 }
 
-// `from` runs down its columns and `to` along its rows. Bands of one cache line keep both warm.
+// Copies a matrix whose columns are contiguous to one whose rows are. It works in bands of 32 rows,
+// so that it uses each cache line of `from` whole.
 static void copy_across(sim_matrix from, sim_matrix to, size_t rows, size_t columns) {
     enum { BAND = 32 };
     size_t whole_rows = rows / SIDE * SIDE, whole_columns = columns / SIDE * SIDE;
@@ -115,7 +117,7 @@ static void copy(sim_matrix from, sim_matrix to, size_t rows, size_t columns) {
 }
 
 const sim_row_kernels ANE_ISA_NAME(ane_sim_rows) = {
-    .admit = admit,
+    .copy_canonical = copy_canonical,
     .widen = widen,
     .narrow = narrow,
     .combine = {[MIL_ADD] = combine_add,

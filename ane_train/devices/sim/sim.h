@@ -9,7 +9,8 @@
 #include "ane_train/devices/sim/quirks.h"
 
 enum {
-    ANE_SIM_POOL = 112,  // Programs loaded at once in a process: the fewest of several reports.
+    // A process can have this many programs loaded, which is the lowest of several reports.
+    ANE_SIM_POOL = 112,
     ANE_SIM_SMALL_POOL = 55,
     ANE_SIM_COMPILE_CAP = 119,
 };
@@ -19,8 +20,8 @@ enum {
 
 // Compiles into the cache, even if it is there already, and loads nothing.
 ane_status ane_sim_compile(ane_device *device, const ane_program_source *source);
-// Loads what another process compiled: this neither is nor counts as a compile.
+// Loads a program as if another process had compiled it. The quirks about compiling do not apply.
 ane_status ane_sim_load_compiled(ane_device *device, const ane_program_source *source,
                                  ane_loaded **out);
-// Starts `compile-cap`'s count afresh, as a new process would.
+// Resets the count of compiles for the quirk `compile-cap`, as a new process would.
 void ane_sim_forget_compiles(void);

@@ -1,4 +1,5 @@
-// The ops that compute. Those that the ANE has no single unit for are composed, in fp16.
+// Translates the ops that compute. An op for which the ANE has no single unit is built from simpler
+// fp16 ops.
 #include "ane_train/devices/sim/translate.h"
 
 #include <math.h>
@@ -61,7 +62,7 @@ sim_view ane_sim_view_of(sim_translator *t, const mil_variable *variable) {
     else
         t->plan->status = read_blob(t, variable->value, buffer);
     ane_isa isa = ane_isa_best();
-    ANE_ISA_PICK(ane_sim_rows, isa)->admit(buffer->data, buffer->data, buffer->count);
+    ANE_ISA_PICK(ane_sim_rows, isa)->copy_canonical(buffer->data, buffer->data, buffer->count);
     t->has_view[variable->index] = true;
     t->views[variable->index] = view;
     return view;
@@ -71,7 +72,8 @@ static sim_view argument(sim_translator *t, const mil_call *call, const char *pa
     return ane_sim_view_of(t, ane_mil_argument(call, parameter));
 }
 
-// Combines x with a parameter that was perhaps left out, spread along the call's axes.
+// Computes x op p for an optional parameter p, such as a bias, which varies along `axes` and is
+// broadcast along the others. Gives x if the parameter was left out.
 static sim_view combine_along(sim_translator *t, const mil_call *call, mil_opcode op, sim_view x,
                               unsigned axes, const char *parameter) {
     if (!ane_mil_argument(call, parameter)) return x;
@@ -82,7 +84,7 @@ static sim_view combine_along(sim_translator *t, const mil_call *call, mil_opcod
     return ane_sim_combine(t->plan, op, ane_sim_reshape(t->plan, x, &call->shape), y);
 }
 
-// Products
+// Matmuls and convolutions
 
 static sim_view as_matrix(sim_view x, bool transpose) {
     if (x.rank == 1) {
@@ -99,16 +101,17 @@ static sim_view matmul(sim_translator *t, const mil_call *call, sim_view x) {
     sim_view y = argument(t, call, "y");
     x = as_matrix(x, x.rank > 1 && ane_mil_number(call, "transpose_x") != 0);
     y = as_matrix(y, y.rank == 1 || ane_mil_number(call, "transpose_y") != 0);
-    return ane_sim_product(t->plan, x, y);
+    return ane_sim_matmul(t->plan, x, y);
 }
 
 static sim_view linear(sim_translator *t, const mil_call *call, sim_view x) {
     sim_view weight = as_matrix(argument(t, call, "weight"), true);
-    sim_view y = ane_sim_product(t->plan, as_matrix(x, false), weight);
+    sim_view y = ane_sim_matmul(t->plan, as_matrix(x, false), weight);
     return combine_along(t, call, MIL_ADD, y, 1u << (call->shape.rank - 1), "bias");
 }
 
-// [batch, channels, taps, positions]. A 1x1 kernel that visits every element needs no cutting.
+// Gives the patches of x as [batch, channels, taps, positions], where a tap is one element of the
+// kernel. For a 1x1 kernel with stride 1 and no padding, x itself has that layout.
 static sim_view patches(sim_translator *t, const mil_call *call, sim_view x) {
     const mil_window *window = &call->window;
     mil_shape shape = {4,
@@ -141,8 +144,7 @@ static sim_view conv(sim_translator *t, const mil_call *call, sim_view x) {
     weight = ane_sim_reshape(plan, weight, &(mil_shape){3, {groups, out, in * taps}});
     mil_shape columns = {4,
                          {x.dims[0], groups, in * taps, call->shape.dims[2] * call->shape.dims[3]}};
-    sim_view y =
-        ane_sim_product(plan, weight, ane_sim_reshape(plan, patches(t, call, x), &columns));
+    sim_view y = ane_sim_matmul(plan, weight, ane_sim_reshape(plan, patches(t, call, x), &columns));
     return combine_along(t, call, MIL_ADD, y, 1u << 1, "bias");
 }
 
@@ -156,15 +158,15 @@ static sim_view softmax(sim_plan *plan, sim_view x, unsigned axes) {
 static sim_view attention(sim_translator *t, const mil_call *call, sim_view query) {
     sim_plan *plan = t->plan;
     int last = query.rank - 1;
-    sim_view scores = ane_sim_product(plan, query, as_matrix(argument(t, call, "key"), true));
+    sim_view scores = ane_sim_matmul(plan, query, as_matrix(argument(t, call, "key"), true));
     sim_view scale = ane_sim_scalar(plan, 1 / sqrtf((float)query.dims[last]));
     scores = softmax(plan, ane_sim_combine(plan, MIL_MUL, scores, scale), 1u << last);
-    return ane_sim_product(plan, scores, argument(t, call, "value"));
+    return ane_sim_matmul(plan, scores, argument(t, call, "value"));
 }
 
-// The rest
+// Norms, pools, reductions and elementwise ops
 
-// From the centred values and their variance.
+// Computes x / sqrt(variance + epsilon) * gamma + beta, where x already has its mean subtracted.
 static sim_view normalise(sim_translator *t, const mil_call *call, sim_view x, sim_view variance) {
     variance = ane_sim_combine(t->plan, MIL_ADD, variance, argument(t, call, "epsilon"));
     sim_view scale = ane_sim_map(t->plan, ane_sim_function(MIL_RSQRT), variance);
@@ -262,7 +264,7 @@ static sim_view translate_by_group(sim_translator *t, const mil_call *call) {
         case MIL_REDUCTION: return reduce(t->plan, call, x);
         case MIL_RENAMING: return x;
         case MIL_MOVEMENT: return ane_sim_translate_movement(t, call, x);
-        case MIL_PRODUCT:
+        case MIL_MULTIPLY_ACCUMULATE:
         case MIL_OTHER: return translate_by_op(t, call, x);
     }
     return ane_sim_unsupported(t->plan, call->code);

@@ -1,4 +1,4 @@
-// The ops that only move elements, as views of their operands.
+// Translates the ops that only move elements. Most become views of their operands.
 #include "ane_train/devices/sim/translate.h"
 
 static sim_view transpose(const mil_call *call, sim_view x) {
@@ -18,7 +18,8 @@ static sim_view slice(sim_translator *t, const mil_call *call, sim_view x) {
     return x;
 }
 
-// Each axis gains one with a stride of 0: before it for a tile, and after it to upsample.
+// Repeats x by splitting each axis in two, one of which has a stride of 0. A tile turns [n] into
+// [repeats, n], and an upsampling turns it into [n, repeats].
 static sim_view repeat(const mil_call *call, sim_view x) {
     sim_view result = {.buffer = x.buffer, .offset = x.offset, .rank = 2 * x.rank};
     int own = call->code == MIL_TILE;
@@ -45,11 +46,12 @@ static sim_view concat(sim_translator *t, const mil_call *call) {
     return result;
 }
 
-// `count` elements for one side of an axis. `edge` is the element of x beside them.
+// Gives the `count` elements that pad one side of an axis. `edge` is the index of the element of x
+// that is next to them.
 static sim_view border(sim_translator *t, const mil_call *call, sim_view x, int axis,
                        ptrdiff_t edge, bool is_before, ptrdiff_t count) {
-    if (ane_mil_says(call, "mode", "replicate")) return ane_sim_slice(x, axis, edge, 0, count);
-    if (ane_mil_says(call, "mode", "reflect"))
+    if (ane_mil_string_is(call, "mode", "replicate")) return ane_sim_slice(x, axis, edge, 0, count);
+    if (ane_mil_string_is(call, "mode", "reflect"))
         return ane_sim_slice(x, axis, is_before ? count : edge - 1, -1, count);
     return ane_sim_view_of(t, ane_mil_argument(call, "constant_val"));
 }

@@ -93,7 +93,7 @@ INLINE uint64_t lane_bits(ints condition) {
 #endif
 }
 
-// Where FUSES is true, a b + sum is rounded once.
+// multiply_add() computes a b + sum. Where FUSES is true, it rounds only once.
 #if defined(ANE_BUILD_PORTABLE)
 enum { FUSES = false };
 #else
@@ -112,7 +112,7 @@ INLINE floats multiply_add(floats a, floats b, floats sum) {
 #endif
 }
 
-// Only in the lanes where b's magnitude is at least `least`.
+// Computes a b + sum in the lanes where |b| >= least, and keeps `sum` in the others.
 INLINE floats multiply_add_above(floats a, floats b, floats least, floats sum) {
 #if defined(ANE_BUILD_AVX512)
     return _mm512_mask3_fmadd_ps(a, b, sum, _mm512_cmp_ps_mask(magnitude(b), least, _CMP_GE_OQ));

@@ -1,8 +1,9 @@
-#include "ane_train/devices/sim/plan.h"
+#include "ane_train/devices/sim/steps.h"
 
 sim_view ane_sim_dense_view(const mil_shape *shape) {
     sim_view view = {.rank = shape->rank};
-    size_t stride = 1;  // Unsigned, as a shape that is refused later may be large enough to wrap.
+    // The stride is unsigned because it may wrap for a huge shape, which is refused later.
+    size_t stride = 1;
     for (int i = shape->rank - 1; i >= 0; i--) {
         view.dims[i] = (ptrdiff_t)shape->dims[i];
         view.strides[i] = (ptrdiff_t)stride;

@@ -1,4 +1,4 @@
-// Driving the simulator through the device interface, as a careless or a careful caller would.
+// Helpers that drive the simulator through the device interface.
 #pragma once
 
 #include "ane_train/base/fp16.h"
@@ -11,7 +11,9 @@ typedef struct {
     ane_device *device;
     ane_loaded *program;
     ane_surface *inputs[RIG_PORTS], *outputs[RIG_PORTS];
-    size_t bytes[2 * RIG_PORTS];  // Of the inputs' and then the outputs' surfaces. 0: as needed.
+    // These are the sizes of the inputs' and then the outputs' surfaces. 0 means the size that the
+    // port needs.
+    size_t bytes[2 * RIG_PORTS];
     ane_binding *binding;
 } rig;
 
@@ -20,14 +22,16 @@ ane_program_source source_of(const char *text);
 ane_status try_compile(const char *quirks, const char *text, const ane_mil_weight_file *files,
                        size_t file_count);
 
-// Set `bytes` first, if at all.
+// Loads a program and binds new surfaces to it. To choose their sizes, set r->bytes first.
 void rig_open(rig *r, const char *quirks, const char *text);
 void rig_close(rig *r);
 ane_status rig_evaluate(rig *r);
-// Raw elements from the start of a surface, whatever its strides.
+// These write and read fp16 elements at an offset from the start of a surface, ignoring its
+// strides.
 void rig_write(rig *r, size_t input, size_t at, const float *values, size_t count);
 float rig_read(rig *r, size_t output, size_t at);
-// The first output element of a program whose first input starts with these values.
+// Runs a program whose first input starts with these values, and gives the first element of its
+// first output.
 float first_result(const char *quirks, const char *text, const float *values, size_t count);
 
 #define VALUES(...) \

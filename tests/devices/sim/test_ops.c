@@ -7,7 +7,7 @@ enum { MOST = 24 };
 
 static const float v[] = {-3, -0.5f, 0, 0.25f, 1, 2.5f};
 
-// Of shape [1, 2, 3, 4].
+// Gives the elements of x, whose shape is [1, 2, 3, 4].
 static float x_at(int index) {
     return (float)(index * 7 % 24 - 11) / 4;
 }

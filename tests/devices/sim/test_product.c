@@ -38,7 +38,7 @@ static double wide_sum(const float *a, const float *b, size_t count) {
 
 enum { MAX_INNER = 400 };
 
-static ane_half model(const sim_product *p, size_t row, size_t column) {
+static ane_half model(const sim_matmul *p, size_t row, size_t column) {
     float a[MAX_INNER], b[MAX_INNER];
     for (size_t k = 0; k < p->inner; k++) {
         a[k] = ane_half_to_float(*sim_element(p->a, row, k));
@@ -59,8 +59,8 @@ static unsigned below(unsigned bound) {
     return (unsigned)(seed >> 33) % bound;
 }
 
-// Exponents lie in a random band, so that trials meet dropping, each method and overflow. Short
-// mantissas make ties common.
+// The exponents lie in a random band, so that the trials cover dropped products, each method of
+// adding, and overflow. Short mantissas make ties common.
 static sim_matrix random_matrix(size_t rows, size_t columns) {
     ane_half *data = malloc(rows * columns * sizeof *data);
     assert_non_null(data);
@@ -78,10 +78,10 @@ static sim_matrix random_matrix(size_t rows, size_t columns) {
 }
 
 // Gives the number of finite results other than zero.
-static size_t check_product(sim_product p) {
+static size_t check_product(sim_matmul p) {
     size_t count = p.rows * p.columns, ordinary = 0;
     ane_half *expected = malloc(count * sizeof *expected), *actual = malloc(count * sizeof *actual);
-    void *scratch = ane_alloc_aligned(SIM_PRODUCT_SCRATCH, 1);
+    void *scratch = ane_alloc_aligned(SIM_MATMUL_SCRATCH, 1);
     assert_true(expected && actual && scratch);
     for (size_t i = 0; i < count; i++) {
         expected[i] = model(&p, i / p.columns, i % p.columns);
@@ -91,7 +91,7 @@ static size_t check_product(sim_product p) {
     for (ane_isa isa = 0; isa < ANE_ISAS; isa++) {
         if (!ane_isa_supported(isa)) continue;
         memset(actual, 0x55, count * sizeof *actual);
-        ANE_ISA_PICK(ane_sim_products, isa)->multiply(&p, scratch);
+        ANE_ISA_PICK(ane_sim_matmuls, isa)->multiply(&p, scratch);
         for (size_t i = 0; i < count; i++) {
             if (actual[i] != expected[i])
                 fail_msg("%s, %zu x %zu x %zu, wide %d: element %zu is %04x, not %04x",
@@ -106,7 +106,7 @@ static size_t check_product(sim_product p) {
 }
 
 static size_t trial(size_t rows, size_t inner, size_t columns) {
-    sim_product p = {.rows = rows, .inner = inner, .columns = columns};
+    sim_matmul p = {.rows = rows, .inner = inner, .columns = columns};
     p.a = random_matrix(rows, inner);
     p.b = random_matrix(inner, columns);
     p.wide = below(4) == 0;
@@ -135,7 +135,7 @@ static float dot(const float *a, const float *b, size_t count, bool wide) {
     ane_half x[8], y[8];
     ane_floats_to_halves(a, x, count, 1);
     ane_floats_to_halves(b, y, count, 1);
-    sim_product p = {{x, 8, 1}, {y, 1, 1}, {0}, 1, count, 1, wide, false};
+    sim_matmul p = {{x, 8, 1}, {y, 1, 1}, {0}, 1, count, 1, wide, false};
     check_product(p);
     return ane_half_to_float(model(&p, 0, 0));
 }
@@ -151,6 +151,14 @@ static void each_product_is_rounded_or_dropped(void **state) {
     assert_true(DOT(false, OF(0x1.fp-8f), OF(0x1.fp-9f)) == 0);  // 1.9 units, but exponents of -17.
     assert_true(DOT(true, OF(0x1p-7f, 0x1p-9f), OF(0x1p-7f, 0x1p-9f)) == 0x11p-18f);
     assert_true(DOT(true, OF(0x1p-15f), OF(1024)) == 0);
+}
+
+static void the_example_in_the_header_holds(void **state) {
+    (void)state;
+    assert_true(DOT(false, OF(0.5f, 0x1.4p-7f, 0x1.fp-8f), OF(0.25f, 0x1p-8f, 0x1.fp-9f)) ==
+                0.125f);
+    assert_true(DOT(false, OF(30000, 30000, -30000), OF(1, 1, 1)) == INFINITY);
+    assert_true(DOT(false, OF(30000, -30000, 30000), OF(1, 1, 1)) == 30000);
 }
 
 static void a_partial_sum_overflows_at_32768(void **state) {
@@ -195,6 +203,7 @@ int main(void) {
         cmocka_unit_test(random_products_match_the_model),
         cmocka_unit_test(products_of_several_tiles_match_the_model),
         cmocka_unit_test(each_product_is_rounded_or_dropped),
+        cmocka_unit_test(the_example_in_the_header_holds),
         cmocka_unit_test(a_partial_sum_overflows_at_32768),
         cmocka_unit_test(a_long_sum_is_rounded_once),
         cmocka_unit_test(narrowing_matches_the_model),

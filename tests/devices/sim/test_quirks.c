@@ -1,4 +1,4 @@
-// Each quirk defeats a program or a caller that ignores it, and that does well without it.
+// For each quirk, a program or a caller fails when the quirk is on, and works when it is off.
 #include "ane_train/mil/blob.h"
 #include "tests/devices/sim/rig.h"
 
@@ -101,7 +101,7 @@ static ane_device *open_with(const char *quirk) {
     return device;
 }
 
-// Compiles afresh each time.
+// This compiles again on every call.
 static ane_status cycle(ane_device *device, ane_program_source source) {
     ane_loaded *program;
     ANE_TRY(device->ops->load(device, &source, &program));

@@ -1,6 +1,7 @@
-// The ANE's tables have 33 knots, but no report says where they lie. Even spacing over these
-// domains reproduces the worst errors reported: sigmoid 0.0034, tanh 0.0017 and gelu 0.0059.
-#include "ane_train/devices/sim/functions.h"
+// The ANE computes these functions by linear interpolation in tables of 33 knots, but no report
+// says where the knots lie. Even spacing over the domains below reproduces the worst errors that
+// are reported: 0.0034 for sigmoid, 0.0017 for tanh and 0.0059 for gelu.
+#include "ane_train/devices/sim/unary_functions.h"
 
 #include <math.h>
 #include <pthread.h>
@@ -27,7 +28,7 @@ static double exact_gelu_sigmoid(double x) {
     return x * exact_sigmoid(1.702 * x);
 }
 
-// silu(x) - relu(x), which is even.
+// Gives silu(x) - relu(x) for x >= 0. That difference is even, so one table serves both signs.
 static double exact_silu_dip(double x) {
     return -x * exact_sigmoid(-x);
 }
@@ -96,7 +97,8 @@ static float table_silu(float x) {
     return ANE_MAX(x, 0) + look_up(SILU, fabsf(x), 0, 0);
 }
 
-// Beyond these bounds, fp16 holds only 0 and infinity.
+// Computes exp(x) = 2^n 2^f, where n + f = x log2(e), n is whole, and the table gives 2^f. Below
+// -20 and above 12, fp16 can hold only 0 and infinity.
 static float table_exp(float x) {
     if (x < -20) return 0;
     if (x > 12) return INFINITY;
@@ -119,7 +121,8 @@ static float log_of_sum(float sum) {
     return isinf(sum) ? 0 : table_log(sum);
 }
 
-// It gives way where the accumulator does: at exp(x) = 32768.
+// Computes log(1 + exp(x)). The ANE gives 0 once that sum reaches 32768, where its accumulator
+// overflows.
 static float table_softplus(float x) {
     float sum = 1 + table_exp(x);
     return sum >= 32768 ? 0 : table_log(sum);
@@ -165,6 +168,7 @@ sim_function ane_sim_function(mil_opcode op) {
 
 sim_function ane_sim_gelu(const mil_call *call) {
     pthread_once(&knots_filled, fill_knots);
-    if (ane_mil_says(call, "mode", "TANH_APPROXIMATION")) return table_gelu_tanh;
-    return ane_mil_says(call, "mode", "SIGMOID_APPROXIMATION") ? table_gelu_sigmoid : table_gelu;
+    if (ane_mil_string_is(call, "mode", "TANH_APPROXIMATION")) return table_gelu_tanh;
+    return ane_mil_string_is(call, "mode", "SIGMOID_APPROXIMATION") ? table_gelu_sigmoid
+                                                                    : table_gelu;
 }

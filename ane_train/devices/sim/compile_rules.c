@@ -1,20 +1,21 @@
-// What the simulator refuses to compile: the checker's errors always, and more under quirks.
+// Decides what the simulator refuses to compile. It always refuses the checker's errors, and quirks
+// make it refuse more.
 #include <string.h>
 
 #include "ane_train/base/memory.h"
-#include "ane_train/devices/sim/program.h"
+#include "ane_train/devices/sim/loaded_program.h"
 
-// The words that the real compiler gives, and then, unlike it, the reason.
+// The message starts with the real compiler's words, and adds the reason, which that does not give.
 #define REFUSE(kind, format, ...) \
     ane_fail(ANE_E_DEVICE, "ANECCompile() FAILED (" kind "): " format, __VA_ARGS__)
 #define REFUSE_INVALID(...) REFUSE("InvalidMILProgram", __VA_ARGS__)
 #define REFUSE_ON_CHIP(...) REFUSE("CompilationFailure", __VA_ARGS__)
 
-// Each of these quirks makes a disputed report true.
+// Each of these quirks turns one of the checker's warnings or notes into a refusal.
 static const struct {
     ane_quirk quirk;
     mil_rule rule;
-} hardened_rules[] = {
+} enforced_rules[] = {
     {ANE_QUIRK_ONE_BLOB_FILE, MIL_RULE_SEVERAL_FILES},
     {ANE_QUIRK_NO_CONV_BIAS, MIL_RULE_CONV_BIAS},
     {ANE_QUIRK_NO_CONSTANT_MATMUL, MIL_RULE_MATMUL_CONSTANT},
@@ -25,21 +26,21 @@ static const struct {
     {ANE_QUIRK_FRAGILE_FUSION, MIL_RULE_FUSION},
 };
 
-static ane_status judge_findings(const mil_findings *findings, ane_quirks quirks) {
+static ane_status check_findings(const mil_findings *findings, ane_quirks quirks) {
     const mil_finding *found = ane_mil_likely_cause(findings);
     if (found)
         return REFUSE_INVALID("line %d, column %d: %s [%s]", found->info.line, found->info.column,
                               found->info.message, found->info.rule);
-    for (size_t i = 0; i < ANE_LENGTH(hardened_rules); i++) {
-        found = ane_mil_first_of(findings, hardened_rules[i].rule);
-        if (found && ane_quirk_on(quirks, hardened_rules[i].quirk))
+    for (size_t i = 0; i < ANE_LENGTH(enforced_rules); i++) {
+        found = ane_mil_first_of(findings, enforced_rules[i].rule);
+        if (found && ane_quirk_on(quirks, enforced_rules[i].quirk))
             return REFUSE_ON_CHIP("line %d: %s [%s]", found->info.line, found->info.message,
                                   found->info.rule);
     }
     return ANE_OK;
 }
 
-static ane_status judge_dialect(const mil_tree *tree, ane_quirks quirks) {
+static ane_status check_dialect(const mil_tree *tree, ane_quirks quirks) {
     bool is_old = strcmp(tree->version, "1.0") == 0;
     if (ane_quirk_on(quirks, is_old ? ANE_QUIRK_ONLY_DIALECT_1_3 : ANE_QUIRK_ONLY_DIALECT_1_0))
         return REFUSE_INVALID("program(%s) is not supported", tree->version);
@@ -52,7 +53,7 @@ static ane_status judge_dialect(const mil_tree *tree, ane_quirks quirks) {
     return ANE_OK;
 }
 
-// Tier 0 combines equal shapes, or a tensor and a scalar constant.
+// A binary op is in tier 0 only if it combines equal shapes, or a tensor and a scalar constant.
 static bool is_tier_0(const mil_call *call) {
     if (call->op->tier > 0) return false;
     if (call->op->group != MIL_BINARY) return true;
@@ -65,21 +66,22 @@ static bool is_tier_0(const mil_call *call) {
     return true;
 }
 
-static ane_status judge_ops(const mil_block *body, ane_quirks quirks) {
-    int products = 0;
+static ane_status check_ops(const mil_block *body, ane_quirks quirks) {
+    int matmuls = 0;
     for (const mil_statement *each = body->statements; each; each = each->next) {
         if (!each->call) continue;
         if (ane_quirk_on(quirks, ANE_QUIRK_TIER_0_ONLY) && !is_tier_0(each->call))
             return REFUSE_ON_CHIP("line %d: this %s is not supported", each->place.line, each->op);
-        if (each->call->op->group == MIL_PRODUCT)
-            products += each->call->code == MIL_ATTENTION ? 2 : 1;
+        if (each->call->op->group == MIL_MULTIPLY_ACCUMULATE)
+            matmuls += each->call->code == MIL_ATTENTION ? 2 : 1;
     }
-    if (ane_quirk_on(quirks, ANE_QUIRK_NO_LARGE_PROGRAMS) && products > 2)
-        return REFUSE_ON_CHIP("%d products are too many for one program", products);
+    if (ane_quirk_on(quirks, ANE_QUIRK_NO_LARGE_PROGRAMS) && matmuls > 2)
+        return REFUSE_ON_CHIP("%d matmuls and convolutions are too many for one program", matmuls);
     return ANE_OK;
 }
 
-// By the header, or by a second record, as a header may be wrong.
+// Tells whether a file has several tensors. The header's count may be wrong, so this also looks for
+// a second record.
 static bool has_several_tensors(const ane_mil_weight_file *file) {
     size_t count;
     ane_blob_tensor tensor;
@@ -99,7 +101,7 @@ static bool has_scalar_operand(const mil_block *body) {
     return false;
 }
 
-static ane_status judge_files(const mil_checked *checked, ane_quirks quirks) {
+static ane_status check_files(const mil_checked *checked, ane_quirks quirks) {
     if (ane_quirk_on(quirks, ANE_QUIRK_ONE_BLOB_FILE) && checked->file_count > 1)
         return REFUSE_INVALID("verifyBundleAtPath: invalid model with %zu weight files",
                               checked->file_count);
@@ -116,9 +118,9 @@ static ane_status judge_files(const mil_checked *checked, ane_quirks quirks) {
     return ANE_OK;
 }
 
-ane_status ane_sim_judge(const mil_checked *checked, ane_quirks quirks) {
-    ANE_TRY(judge_findings(&checked->findings, quirks));
-    ANE_TRY(judge_dialect(&checked->tree, quirks));
-    ANE_TRY(judge_ops(&ane_mil_main(&checked->tree)->body, quirks));
-    return judge_files(checked, quirks);
+ane_status ane_sim_check_compile_rules(const mil_checked *checked, ane_quirks quirks) {
+    ANE_TRY(check_findings(&checked->findings, quirks));
+    ANE_TRY(check_dialect(&checked->tree, quirks));
+    ANE_TRY(check_ops(&ane_mil_main(&checked->tree)->body, quirks));
+    return check_files(checked, quirks);
 }

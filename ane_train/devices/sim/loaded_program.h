@@ -4,22 +4,23 @@
 #include <pthread.h>
 
 #include "ane_train/devices/device.h"
-#include "ane_train/devices/sim/plan.h"
 #include "ane_train/devices/sim/quirks.h"
+#include "ane_train/devices/sim/steps.h"
 #include "ane_train/mil/check.h"
 
 typedef struct {
     ane_loaded loaded;
-    ane_port *ports;  // The inputs and then the outputs. Port n is the plan's buffer n.
+    // The inputs come first, and then the outputs. Port n is the plan's buffer n.
+    ane_port *ports;
     mil_arena names;
     sim_plan plan;
-    ane_hash key;  // In the cache of compiled programs.
+    ane_hash key;  // This is its key in the cache of compiled programs.
     bool has_tile;
     pthread_mutex_t running;  // Evaluations share the plan's memory, so they take turns.
 } sim_program;
 
-// Whether a compiler with these quirks takes the program. ANE_E_DEVICE says why not.
-ane_status ane_sim_judge(const mil_checked *checked, ane_quirks quirks);
-// For a program that a compiler has taken.
+// Fails with ANE_E_DEVICE, and says why, if a compiler with these quirks would refuse the program.
+ane_status ane_sim_check_compile_rules(const mil_checked *checked, ane_quirks quirks);
+// Builds the ports and the plan of a program that has passed ane_sim_check_compile_rules().
 ane_status ane_sim_program_create(const mil_checked *checked, ane_quirks quirks, sim_program **out);
 void ane_sim_program_free(sim_program *program);

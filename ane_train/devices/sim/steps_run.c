@@ -1,9 +1,9 @@
-// Running a plan's steps.
+// Runs a plan's steps.
 #include <math.h>
 #include <string.h>
 
 #include "ane_train/base/memory.h"
-#include "ane_train/devices/sim/plan.h"
+#include "ane_train/devices/sim/steps.h"
 
 enum { CHUNK = 512 };
 
@@ -11,7 +11,7 @@ typedef struct {
     const sim_plan *plan;
     const sim_step *step;
     const sim_row_kernels *kernels;
-    const sim_product_kernels *products;
+    const sim_matmul_kernels *matmuls;
 } runner;
 
 static size_t rows_of(const sim_view *view) {
@@ -61,7 +61,7 @@ static void choose(const runner *r, const chunk *chunks, size_t count) {
     }
 }
 
-static float fold(mil_opcode op, float total, const float *x, size_t count) {
+static float reduce_row(mil_opcode op, float total, const float *x, size_t count) {
     if (op == MIL_ADD)
         for (size_t i = 0; i < count; i++) total += x[i];
     else if (op == MIL_MAXIMUM)
@@ -72,13 +72,13 @@ static float fold(mil_opcode op, float total, const float *x, size_t count) {
 }
 
 // Totals are floats in a buffer of halves, so they go in and out by memcpy.
-static void gather(const runner *r, const chunk *chunks, size_t count) {
+static void reduce(const runner *r, const chunk *chunks, size_t count) {
     float totals[CHUNK], x[CHUNK];
     size_t bytes = (chunks[0].repeats ? 1 : count) * sizeof(float);
     widen(r, chunks[1], x, count);
     memcpy(totals, chunks[0].data, bytes);
     if (chunks[0].repeats)
-        totals[0] = fold(r->step->op, totals[0], x, count);
+        totals[0] = reduce_row(r->step->op, totals[0], x, count);
     else
         r->kernels->combine[r->step->op](totals, x, count);
     memcpy(chunks[0].data, totals, bytes);
@@ -108,15 +108,15 @@ static void run_elementwise(const runner *r, const sim_matrix *matrices, chunk_f
 
 // Steps on matrices
 
-static void admit(const runner *r, const sim_matrix *matrices) {
+static void read_fp16(const runner *r, const sim_matrix *matrices) {
     size_t rows = rows_of(&r->step->views[0]), columns = columns_of(&r->step->views[0]);
     if (matrices[1].column_stride == 1) {
         for (size_t row = 0; row < rows; row++)
-            r->kernels->admit(sim_element(matrices[1], row, 0), sim_element(matrices[0], row, 0),
-                              columns);
+            r->kernels->copy_canonical(sim_element(matrices[1], row, 0),
+                                       sim_element(matrices[0], row, 0), columns);
     } else {  // A port of width 1, whose rows have merged into one.
         r->kernels->copy(matrices[1], matrices[0], rows, columns);
-        r->kernels->admit(matrices[0].data, matrices[0].data, rows * columns);
+        r->kernels->copy_canonical(matrices[0].data, matrices[0].data, rows * columns);
     }
 }
 
@@ -127,7 +127,7 @@ static void read_fp32(const runner *r, const sim_matrix *matrices) {
             float value;
             memcpy(&value, sim_element(matrices[1], row, column), sizeof value);
             ane_half half = ane_float_to_half(value);
-            r->kernels->admit(&half, sim_element(matrices[0], row, column), 1);
+            r->kernels->copy_canonical(&half, sim_element(matrices[0], row, column), 1);
         }
     }
 }
@@ -143,18 +143,19 @@ static void write_fp32(const runner *r, const sim_matrix *matrices) {
 
 static void multiply(const runner *r, const sim_matrix *matrices) {
     const sim_view *views = r->step->views;
-    sim_product product = {.a = matrices[1],
-                           .b = matrices[2],
-                           .c = matrices[0],
-                           .rows = rows_of(&views[0]),
-                           .inner = columns_of(&views[1]),
-                           .columns = columns_of(&views[0]),
-                           .wide = r->plan->wide,
-                           .away = r->plan->away};
-    r->products->multiply(&product, r->plan->scratch);
+    sim_matmul matmul = {.a = matrices[1],
+                         .b = matrices[2],
+                         .c = matrices[0],
+                         .rows = rows_of(&views[0]),
+                         .inner = columns_of(&views[1]),
+                         .columns = columns_of(&views[0]),
+                         .wide = r->plan->wide,
+                         .away = r->plan->away};
+    r->matmuls->multiply(&matmul, r->plan->scratch);
 }
 
-// Which element along an axis of the input a tap reads for a position of the result, or -1.
+// Gives the index, along one axis of the input, that a tap of the kernel reads for one position of
+// the result. Gives -1 if it reads padding.
 static int64_t source_of(const sim_step *step, int axis, int64_t position, int64_t tap) {
     const mil_window *window = &step->window;
     const sim_view *input = &step->views[1];
@@ -183,8 +184,8 @@ static void cut_patches(const sim_step *step, const sim_matrix *matrices) {
 }
 
 typedef struct {
-    int64_t begin, end;  // Inside the input.
-    int64_t counted;     // Towards an average.
+    int64_t begin, end;  // This is the part of a pool's window that lies inside the input.
+    int64_t counted;     // An average divides by this many elements.
 } span;
 
 static span span_of(const sim_step *step, int axis, size_t position) {
@@ -227,19 +228,19 @@ static void pool(const runner *r, const sim_matrix *matrices) {
 static void run_matrices(const runner *r, const sim_matrix *matrices) {
     const sim_view *result = &r->step->views[0];
     switch (r->step->kind) {
-        case SIM_ADMIT: admit(r, matrices); break;
+        case SIM_READ_FP16: read_fp16(r, matrices); break;
         case SIM_COPY:
             r->kernels->copy(matrices[1], matrices[0], rows_of(result), columns_of(result));
             break;
         case SIM_READ_FP32: read_fp32(r, matrices); break;
         case SIM_WRITE_FP32: write_fp32(r, matrices); break;
-        case SIM_PRODUCT: multiply(r, matrices); break;
+        case SIM_MATMUL: multiply(r, matrices); break;
         case SIM_PATCHES: cut_patches(r->step, matrices); break;
         case SIM_POOL: pool(r, matrices); break;
         case SIM_MAP: run_elementwise(r, matrices, map); break;
         case SIM_COMBINE: run_elementwise(r, matrices, combine); break;
         case SIM_SELECT: run_elementwise(r, matrices, choose); break;
-        case SIM_GATHER: run_elementwise(r, matrices, gather); break;
+        case SIM_REDUCE: run_elementwise(r, matrices, reduce); break;
         case SIM_ROUND: run_elementwise(r, matrices, round_totals); break;
     }
 }
@@ -266,17 +267,18 @@ static void start_totals(const sim_buffer *totals, float value) {
 void ane_sim_plan_run(const sim_plan *plan) {
     ane_isa isa = ane_isa_best();
     runner r = {plan, plan->steps, ANE_ISA_PICK(ane_sim_rows, isa),
-                ANE_ISA_PICK(ane_sim_products, isa)};
+                ANE_ISA_PICK(ane_sim_matmuls, isa)};
     for (; r.step < plan->steps + plan->step_count; r.step++) {
         sim_matrix matrices[SIM_MAX_VIEWS];
         for (int i = 0; i < SIM_MAX_VIEWS; i++) {
-            // Spare places repeat the last view, so that all four can be followed alike.
+            // A step with fewer than four views repeats its last one, so that the loops need no
+            // count.
             const sim_view *view = &r.step->views[ANE_MIN(i, r.step->view_count - 1)];
             matrices[i] =
                 (sim_matrix){plan->buffers[view->buffer].data + view->offset,
                              view->strides[view->rank - 2], view->strides[view->rank - 1]};
         }
-        if (r.step->kind == SIM_GATHER)
+        if (r.step->kind == SIM_REDUCE)
             start_totals(&plan->buffers[r.step->views[0].buffer], r.step->number);
         walk(&r, 0, matrices);
     }

@@ -1,10 +1,11 @@
-// The simulator's compiler service: its cache, its pool of loaded programs, and its moods.
+// The simulator's compiler service. It has a cache of compiled programs and a limited pool of
+// loaded ones, and under some quirks it stalls or stops compiling.
 #include <stdatomic.h>
 #include <string.h>
 
 #include "ane_train/base/clock.h"
 #include "ane_train/base/memory.h"
-#include "ane_train/devices/sim/state.h"
+#include "ane_train/devices/sim/device_state.h"
 
 enum { FIRST_REFUSED_WEIGHTS = 40 };
 
@@ -56,15 +57,15 @@ static ane_hash *find_compiled(sim_device *sim, ane_hash key) {
 
 #define REFUSE(reason) ane_fail(ANE_E_DEVICE, "ANECCompile() FAILED (CompilationFailure): " reason)
 
-static ane_status judge_weights(sim_device *sim, const ane_program_source *source) {
+static ane_status check_weight_quirk(sim_device *sim, const ane_program_source *source) {
     if (!sim_has(sim, ANE_QUIRK_VALUE_DEPENDENT_COMPILE) || source->file_count == 0) return ANE_OK;
-    if (++sim->weighted_compiles == FIRST_REFUSED_WEIGHTS) sim->refused_text = text_key(source);
+    if (++sim->compiles_with_weights == FIRST_REFUSED_WEIGHTS) sim->refused_text = text_key(source);
     if (!same_hash(sim->refused_text, text_key(source))) return ANE_OK;
     return REFUSE("these weights do not compile in this program");
 }
 
-static ane_status judge(sim_device *sim, const ane_program_source *source,
-                        const mil_checked *checked) {
+static ane_status check_compile(sim_device *sim, const ane_program_source *source,
+                                const mil_checked *checked) {
     if (now(sim) < sim->stalled_until)
         return ane_fail(ANE_E_DEVICE, "the connection to the compiler service was lost");
     bool is_client = source->route == ANE_ROUTE_CLIENT;
@@ -72,13 +73,13 @@ static ane_status judge(sim_device *sim, const ane_program_source *source,
         return REFUSE("nothing compiles on this route");
     if (sim_has(sim, ANE_QUIRK_COMPILE_CAP) && ++capped_compiles > ANE_SIM_COMPILE_CAP)
         return REFUSE("the service compiles no more for this process");
-    ANE_TRY(ane_sim_judge(checked, sim->quirks));
-    return judge_weights(sim, source);
+    ANE_TRY(ane_sim_check_compile_rules(checked, sim->quirks));
+    return check_weight_quirk(sim, source);
 }
 
 static ane_status compile(sim_device *sim, const ane_program_source *source,
                           const mil_checked *checked, ane_hash key) {
-    ane_status status = judge(sim, source, checked);
+    ane_status status = check_compile(sim, source, checked);
     if (status && sim_has(sim, ANE_QUIRK_STALL_AFTER_FAILURE))
         sim->stalled_until = now(sim) + ANE_SIM_STALL_SECONDS;
     if (!status && !find_compiled(sim, key)) sim->cache[sim->cache_next++ % SIM_CACHE_SIZE] = key;
@@ -103,24 +104,26 @@ ane_status ane_sim_compile(ane_device *device, const ane_program_source *source)
 
 // The pool
 
-static ane_status take_place(sim_device *sim) {
+static ane_status reserve_pool_entry(sim_device *sim) {
     size_t kept = 0;
     for (size_t i = 0; i < sim->release_count; i++)
         if (sim->releases[i] > now(sim)) sim->releases[kept++] = sim->releases[i];
     sim->release_count = kept;
-    size_t places = sim_has(sim, ANE_QUIRK_SMALL_POOL) ? ANE_SIM_SMALL_POOL : ANE_SIM_POOL;
-    if (++loaded_programs + kept <= places) return ANE_OK;
+    size_t pool_size = sim_has(sim, ANE_QUIRK_SMALL_POOL) ? ANE_SIM_SMALL_POOL : ANE_SIM_POOL;
+    if (++loaded_programs + kept <= pool_size) return ANE_OK;
     loaded_programs--;
-    return ane_fail(ANE_E_UNAVAILABLE, "Program load failure (0x50004): all %zu places are taken",
-                    places);
+    return ane_fail(ANE_E_UNAVAILABLE,
+                    "Program load failure (0x50004): no more than %zu programs can be loaded",
+                    pool_size);
 }
 
 static ane_status load_checked(sim_device *sim, const ane_program_source *source,
                                const mil_checked *checked, bool is_compiled, ane_loaded **out) {
     ane_hash key = content_key(source);
     bool was_cached = is_compiled || find_compiled(sim, key);
-    ANE_TRY(was_cached ? ane_sim_judge(checked, 0) : compile(sim, source, checked, key));
-    ANE_TRY(take_place(sim));
+    ANE_TRY(was_cached ? ane_sim_check_compile_rules(checked, 0)
+                       : compile(sim, source, checked, key));
+    ANE_TRY(reserve_pool_entry(sim));
     sim_program *program;
     ane_status status = ane_sim_program_create(checked, sim->quirks, &program);
     if (status) {

@@ -1,9 +1,9 @@
-// Giving a plan its memory. Temporaries share one arena, each at the first gap that it fits.
+// Gives a plan its memory. The temporaries share one arena.
 #include "ane_train/base/arena_plan.h"
 #include "ane_train/base/memory.h"
-#include "ane_train/devices/sim/plan.h"
+#include "ane_train/devices/sim/steps.h"
 
-enum { ALIGNMENT = 32 };  // In elements.
+enum { ALIGNMENT = 32 };  // This counts elements.
 
 // Sets each temporary's position in the arena, and gives the arena's size. A temporary's first use
 // is always as the result of a step, so the steps list the temporaries in order of first use.
@@ -20,13 +20,13 @@ static ane_status place_all(sim_plan *plan, size_t *size) {
     return status;
 }
 
-static bool has_product(const sim_plan *plan) {
+static bool has_matmul(const sim_plan *plan) {
     for (size_t i = 0; i < plan->step_count; i++)
-        if (plan->steps[i].kind == SIM_PRODUCT) return true;
+        if (plan->steps[i].kind == SIM_MATMUL) return true;
     return false;
 }
 
-ane_status ane_sim_plan_finish(sim_plan *plan) {
+ane_status ane_sim_plan_allocate(sim_plan *plan) {
     ANE_TRY(plan->status);
     size_t size;
     ANE_TRY(place_all(plan, &size));
@@ -39,7 +39,7 @@ ane_status ane_sim_plan_finish(sim_plan *plan) {
         sim_buffer *buffer = &plan->buffers[i];
         if (buffer->storage == SIM_TEMPORARY) buffer->data = plan->arena + buffer->position;
     }
-    plan->scratch = ane_alloc_aligned(has_product(plan) ? SIM_PRODUCT_SCRATCH : 0, 1);
+    plan->scratch = ane_alloc_aligned(has_matmul(plan) ? SIM_MATMUL_SCRATCH : 0, 1);
     return plan->scratch ? ANE_OK : ANE_E_MEMORY;
 }
 

@@ -1,5 +1,5 @@
-// Building a plan's steps.
-#include "ane_train/devices/sim/plan.h"
+// Builds a plan's steps.
+#include "ane_train/devices/sim/steps.h"
 
 #include <math.h>
 
@@ -53,39 +53,41 @@ void ane_sim_add_step(sim_plan *plan, sim_step step) {
     plan->steps[plan->step_count++] = step;
 }
 
-// Whether, in every view, `axis` continues where the last axis taken into `merged` leaves off.
-static bool continues(const sim_step *step, const sim_step *merged, int axis) {
+// Tells whether `axis` can be collapsed into the last axis of `collapsed`. It can if, in every
+// view, that axis has the stride strides[axis] * dims[axis].
+static bool can_collapse(const sim_step *step, const sim_step *collapsed, int axis) {
     for (int i = 0; i < step->view_count; i++) {
-        const sim_view *view = &step->views[i], *so_far = &merged->views[i];
+        const sim_view *view = &step->views[i], *so_far = &collapsed->views[i];
         if (so_far->strides[so_far->rank - 1] != view->strides[axis] * view->dims[axis])
             return false;
     }
     return true;
 }
 
-// For views of one shape: makes the axes as few and as long as they can be, but at least two.
-static sim_step merge_axes(const sim_step *step) {
-    sim_step merged = *step;
-    for (int i = 0; i < step->view_count; i++) merged.views[i].rank = 0;
+// Collapses the axes of a step whose views all have one shape, so that they are as few and as long
+// as they can be. For example, dense [2, 3, 4] views become [1, 24], as at least two axes remain.
+static sim_step collapse_axes(const sim_step *step) {
+    sim_step collapsed = *step;
+    for (int i = 0; i < step->view_count; i++) collapsed.views[i].rank = 0;
     for (int axis = 0; axis < step->views[0].rank; axis++) {
         if (step->views[0].dims[axis] == 1) continue;
-        bool joins = merged.views[0].rank > 0 && continues(step, &merged, axis);
+        bool joins = collapsed.views[0].rank > 0 && can_collapse(step, &collapsed, axis);
         for (int i = 0; i < step->view_count; i++) {
-            sim_view *view = &merged.views[i];
+            sim_view *view = &collapsed.views[i];
             if (!joins) view->dims[view->rank++] = 1;
             view->dims[view->rank - 1] *= step->views[i].dims[axis];
             view->strides[view->rank - 1] = step->views[i].strides[axis];
         }
     }
     for (int i = 0; i < step->view_count; i++) {
-        sim_view *view = &merged.views[i];
+        sim_view *view = &collapsed.views[i];
         while (view->rank < 2) {
             view->dims[view->rank] = view->strides[view->rank] = 1;
             *view = ane_sim_swap_axes(*view, 0, view->rank);
             view->rank++;
         }
     }
-    return merged;
+    return collapsed;
 }
 
 void ane_sim_move(sim_plan *plan, sim_step_kind kind, sim_view from, sim_view to) {
@@ -94,8 +96,9 @@ void ane_sim_move(sim_plan *plan, sim_step_kind kind, sim_view from, sim_view to
         mil_shape shape = ane_sim_shape_of(&to);
         from = ane_sim_broadcast(from, &shape);
     }
-    sim_step step = merge_axes(&(sim_step){.kind = kind, .view_count = 2, .views = {to, from}});
-    // In a transposition, the source's fastest axis goes beside the result's.
+    sim_step step = collapse_axes(&(sim_step){.kind = kind, .view_count = 2, .views = {to, from}});
+    // In a transposition, make the source's contiguous axis one of the last two, so that the copy
+    // kernel can transpose whole blocks.
     int beside = step.views[1].rank - 2;
     for (int axis = 0; axis < beside; axis++) {
         if (step.views[1].strides[axis] != 1) continue;
@@ -130,7 +133,7 @@ sim_view ane_sim_densify(sim_plan *plan, sim_view x) {
     return ane_sim_reshape(plan, x, &shape);
 }
 
-// The shape that the step's operands broadcast to.
+// Gives the shape that the step's operands broadcast to.
 static mil_shape common_shape(const sim_step *step) {
     mil_shape shape = {0};
     for (int i = 1; i < step->view_count; i++)
@@ -145,13 +148,14 @@ static mil_shape common_shape(const sim_step *step) {
     return shape;
 }
 
-// Takes a step without its result. Rows of its operands will have a stride of 0 or 1.
+// Adds an elementwise step, and creates its result, views[0]. The operands are made dense and then
+// broadcast, so their rows have a stride of 0 or 1.
 static sim_view add_elementwise(sim_plan *plan, sim_step step) {
     mil_shape shape = common_shape(&step);
     for (int i = 1; i < step.view_count; i++)
         step.views[i] = ane_sim_broadcast(ane_sim_densify(plan, step.views[i]), &shape);
     step.views[0] = ane_sim_tensor(plan, SIM_TEMPORARY, &shape);
-    if (!plan->status) ane_sim_add_step(plan, merge_axes(&step));
+    if (!plan->status) ane_sim_add_step(plan, collapse_axes(&step));
     return step.views[0];
 }
 
@@ -171,7 +175,8 @@ sim_view ane_sim_select(sim_plan *plan, sim_view condition, sim_view yes, sim_vi
         plan, (sim_step){.kind = SIM_SELECT, .view_count = 4, .views = {{0}, condition, yes, no}});
 }
 
-// fp32 totals take the room of two fp16 elements each.
+// A reduction takes two steps: one sums or compares into fp32 totals, and one rounds those to fp16.
+// Buffers hold fp16, so the totals get an extra axis of size 2.
 sim_view ane_sim_reduce(sim_plan *plan, mil_opcode op, sim_view x, unsigned axes) {
     mil_shape whole = ane_sim_shape_of(&x), reduced = whole;
     for (int i = 0; i < x.rank; i++)
@@ -184,28 +189,28 @@ sim_view ane_sim_reduce(sim_plan *plan, mil_opcode op, sim_view x, unsigned axes
     if (plan->status) return result;
     totals.rank--;
 
-    sim_step gather = {.kind = SIM_GATHER, .view_count = 2};
+    sim_step reduction = {.kind = SIM_REDUCE, .view_count = 2};
     switch (op) {
         case MIL_REDUCE_SUM:
-        case MIL_REDUCE_MEAN: gather.op = MIL_ADD; break;
+        case MIL_REDUCE_MEAN: reduction.op = MIL_ADD; break;
         case MIL_REDUCE_MAX:
-            gather.op = MIL_MAXIMUM;
-            gather.number = -INFINITY;
+            reduction.op = MIL_MAXIMUM;
+            reduction.number = -INFINITY;
             break;
         case MIL_REDUCE_MIN:
-            gather.op = MIL_MINIMUM;
-            gather.number = INFINITY;
+            reduction.op = MIL_MINIMUM;
+            reduction.number = INFINITY;
             break;
         default: return ane_sim_unsupported(plan, op);
     }
-    gather.views[0] = ane_sim_broadcast(totals, &whole);
-    gather.views[1] = x;
-    ane_sim_add_step(plan, merge_axes(&gather));
+    reduction.views[0] = ane_sim_broadcast(totals, &whole);
+    reduction.views[1] = x;
+    ane_sim_add_step(plan, collapse_axes(&reduction));
 
     sim_step round = {.kind = SIM_ROUND, .number = 1, .view_count = 2, .views = {result, totals}};
     if (op == MIL_REDUCE_MEAN)
         round.number = (float)(ane_mil_shape_count(&whole) / ane_mil_shape_count(&reduced));
-    ane_sim_add_step(plan, merge_axes(&round));
+    ane_sim_add_step(plan, collapse_axes(&round));
     return result;
 }
 
@@ -218,8 +223,8 @@ static sim_view broadcast_batch(sim_view x, mil_shape shape) {
     return result;
 }
 
-sim_view ane_sim_product(sim_plan *plan, sim_view a, sim_view b) {
-    sim_step step = {.kind = SIM_PRODUCT, .view_count = 3, .views = {{0}, a, b}};
+sim_view ane_sim_matmul(sim_plan *plan, sim_view a, sim_view b) {
+    sim_step step = {.kind = SIM_MATMUL, .view_count = 3, .views = {{0}, a, b}};
     mil_shape shape = common_shape(&step);
     shape.dims[shape.rank - 2] = a.dims[a.rank - 2];
     shape.dims[shape.rank - 1] = b.dims[b.rank - 1];

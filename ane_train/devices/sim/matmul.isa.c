@@ -1,22 +1,28 @@
-// Matrix products in the ANE's accumulator (kernels.h), exactly, at close to the speed of fp32.
+// Computes matmuls with exactly the bits of the ANE's accumulator, at close to the speed of fp32.
+// kernels.h describes the accumulator, with an example.
 //
-// A term is one element of `a` times a row of `b`. Terms are taken DEPTH at a time, and those that
-// can add nothing are skipped. A bound on each run of terms picks the cheapest exact method:
+// Row i of c is the sum over k of the terms a[i][k] * b[k], where b[k] is a row of b. Terms are
+// taken in runs of DEPTH, and a term that can add nothing is skipped. A run can add no more than
+// the sum of |a[i][k]| * max |b[k]|, and that bound picks the cheapest method that is exact:
 //
-// - SMALL, if the run stays under 64. Floats near ORIGIN have a last place of 1, so one fused
-//   multiply-add both rounds a product and adds it. The factor has its lowest bit set, which is too
-//   little to change any rounding but that of a tie, and sends that away from zero.
+// - SMALL, if the bound is under 63. The run is summed in a float that starts at ORIGIN, 1.5 *
+// 2^23.
+//   Floats there are 1 apart, so one fused multiply-add both rounds a product to whole units and
+//   adds it. The factor a[i][k] * 2^16 has its lowest bit set, which affects only ties. For
+//   example, a product of 2.5 units becomes 2.5000002, and gives ORIGIN + 3 and not the even ORIGIN
+//   + 2.
 // - LARGE, if no partial sum can overflow. Each product is rounded, and added as an integer.
-// - CAREFUL otherwise, which also watches each partial sum.
+// - WIDE, if no partial sum can overflow and the accumulator is fp32.
+// - CAREFUL otherwise. It also tests each product and partial sum for overflow.
 #include <math.h>
 
 #include "ane_train/base/memory.h"
 #include "ane_train/devices/sim/vector.h"
 
 enum {
-    DEPTH = 64,    // As many terms as a mask has bits.
-    PANEL = 8,     // Vectors of sums that stay in registers.
-    BAND = DEPTH,  // Rows of `a` that are prepared at once.
+    DEPTH = 64,    // A uint64_t mask has one bit for each of this many terms.
+    PANEL = 8,     // This many vectors of sums stay in registers.
+    BAND = DEPTH,  // This many rows of `a` are prepared at once.
     TILE_ROWS = 512,
     TILE_COLUMNS = 256,
 };
@@ -31,25 +37,32 @@ enum {
 
 typedef enum { SMALL, LARGE, WIDE, CAREFUL } method;
 
-// DEPTH elements of one row of `a`.
+// A run is DEPTH elements of one row of `a`, prepared for adding.
 typedef struct {
-    float factor[DEPTH];      // In fixed point: times UNIT, with the lowest bit set.
-    float least[DEPTH];       // Products with anything smaller are dropped.
-    uint64_t whole, partial;  // The terms of which nothing is dropped, and of which some is.
+    // Each is the element. For the fixed-point accumulator it is multiplied by UNIT, and has its
+    // lowest bit set.
+    float factor[DEPTH];
+    // The product with an element of b that is smaller than this is dropped.
+    float least[DEPTH];
+    // Bit k of `whole` is set if term k drops no product, and bit k of `partial` if it drops some.
+    // A term that drops all is in neither.
+    uint64_t whole, partial;
     method method;
 } run;
 
 typedef struct {
     floats b[TILE_COLUMNS / LANES / PANEL][DEPTH][PANEL];
-    ints sums[TILE_ROWS * TILE_COLUMNS / LANES];  // A wide accumulator's are the bits of floats.
+    // For the wide accumulator, these hold the bits of floats.
+    ints sums[TILE_ROWS * TILE_COLUMNS / LANES];
     ane_half halves[DEPTH * TILE_COLUMNS];
-    float b_most[DEPTH], b_least[DEPTH];  // The magnitudes in each row of b, not counting zeros.
-    float reach[TILE_ROWS];               // Bounds each row's sums.
+    // These are the largest and smallest magnitudes in each row of b, not counting zeros.
+    float b_most[DEPTH], b_least[DEPTH];
+    float reach[TILE_ROWS];  // This bounds the magnitude of each row's sums so far.
     run runs[BAND];
 } workspace;
 
 _Static_assert(PANEL == 8, "add_panels() has a case for each power of two up to PANEL");
-_Static_assert(sizeof(workspace) <= SIM_PRODUCT_SCRATCH, "the scratch holds a workspace");
+_Static_assert(sizeof(workspace) <= SIM_MATMUL_SCRATCH, "the scratch holds a workspace");
 
 static const sim_row_kernels *const row_kernels = &ANE_ISA_NAME(ane_sim_rows);
 
@@ -75,7 +88,8 @@ static void prepare_b(workspace *work, size_t depth, size_t vectors) {
         for (size_t i = 0; i < vectors * LANES; i++) {
             ane_half size = row[i] & (SIM_SIGN - 1), below = (ane_half)(size - 1);
             high = ANE_MAX(high, size);
-            below_low = ANE_MIN(below_low, below);  // Zero wraps round, out of the way.
+            // Subtracting 1 wraps zero to the largest value, so the minimum ignores it.
+            below_low = ANE_MIN(below_low, below);
         }
         most[k] = high;
         least[k] = (ane_half)(below_low + 1);
@@ -84,13 +98,14 @@ static void prepare_b(workspace *work, size_t depth, size_t vectors) {
     row_kernels->widen(least, work->b_least, DEPTH);
 }
 
-// 2^(-16 - e) for a value with the exponent e, but no less than fp16's smallest.
+// Gives the smallest magnitude whose product with `a` is kept. That is 2^(-16 - e), where e is the
+// exponent of `a`, but no less than fp16's smallest value.
 INLINE floats least_partner(floats a) {
     ints bits = ((2 * 127 - 16) << 23) - ((ints)a & 0x7F800000);
     return (floats)choose(bits > (ints)splat(SMALLEST), bits, (ints)splat(SMALLEST));
 }
 
-// Gives a bound on the magnitude of the run's sums.
+// Prepares a run from DEPTH elements of `a`, and gives a bound on the magnitude of its sums.
 static float prepare_run(const workspace *work, const ane_half *a, bool wide, run *out) {
     floats bounds = {0};
     uint64_t any = 0, whole = 0;
@@ -133,7 +148,8 @@ static method choose_method(float bound, float *reach, const ints *sums, size_t 
     return FUSES && bound < SMALL_BOUND ? SMALL : LARGE;
 }
 
-// Adding a run of terms to `count` vectors of sums. Rows of `b` are PANEL vectors apart.
+// The functions below add a run of terms to `count` vectors of sums. Rows of `b` are PANEL vectors
+// apart.
 
 // Removes the first term from the set, and gives it.
 INLINE size_t take_term(uint64_t *set) {
@@ -150,7 +166,8 @@ INLINE floats unless_dropped(const run *terms, size_t k, floats b, floats value)
     return keep(magnitude(b) >= splat(terms->least[k]), value);
 }
 
-// A product has at most 22 bits, so adding a half loses nothing that matters.
+// Rounds to an integer, ties away from zero. A product of two fp16 values has at most 22 bits, so
+// adding 0.5 in fp32 cannot carry it over the wrong integer.
 INLINE ints round_away(floats product) {
     return __builtin_convertvector(product + with_sign(splat(0.5f), product), ints);
 }
@@ -274,7 +291,9 @@ INLINE floats result_of(ints sums, bool wide) {
     if (wide) {
         sums &= magnitude((floats)sums) >= SMALLEST_NORMAL;
     } else {
-        // Bits that a float cannot hold are folded into one that it can, or it would round twice.
+        // A float cannot hold all bits of a sum above 2^24. Replace the low 7 bits by one bit that
+        // says whether any was set, so that rounding to float and then to fp16 equals rounding
+        // once.
         ints folded = (sums | ((sums & 127) + 127)) & ~127;
         sums = choose((sums > 1 << 24) | (sums < -(1 << 24)), folded, sums);
     }
@@ -283,7 +302,7 @@ INLINE floats result_of(ints sums, bool wide) {
     return (floats)choose(rounds_to_ceiling, (ints)with_sign(splat(INFINITY), value), (ints)value);
 }
 
-static void write_results(const sim_product *tile, workspace *work, size_t vectors) {
+static void write_results(const sim_matmul *tile, workspace *work, size_t vectors) {
     size_t width = vectors * LANES;
     for (size_t first = 0; first < tile->rows; first += BAND) {
         size_t rows = ANE_MIN(BAND, tile->rows - first);
@@ -299,7 +318,7 @@ static void write_results(const sim_product *tile, workspace *work, size_t vecto
     }
 }
 
-static void multiply_tile(const sim_product *tile, workspace *work) {
+static void multiply_tile(const sim_matmul *tile, workspace *work) {
     size_t vectors = (tile->columns + LANES - 1) / LANES;
     bool wide = tile->wide;
     memset(work->sums, 0, tile->rows * vectors * sizeof *work->sums);
@@ -324,7 +343,7 @@ static void multiply_tile(const sim_product *tile, workspace *work) {
     write_results(tile, work, vectors);
 }
 
-// The share of elements that are not zero, from a sample of the lines.
+// Estimates the share of elements that are not zero, from every seventh row.
 static float density(sim_matrix matrix, size_t rows, size_t columns) {
     enum { SPACING = 7 };
     if (matrix.column_stride != 1 && matrix.row_stride == 1)
@@ -339,24 +358,25 @@ static float density(sim_matrix matrix, size_t rows, size_t columns) {
     return (float)found / (float)seen;
 }
 
-// Zeros are skipped only in `a`, and vectors run only along rows of `b`.
-static float cost(const sim_product *p) {
+// Estimates the time of a matmul, to choose between a b and its transpose. Zeros are skipped only
+// in `a`, and vectors run only along rows of `b`.
+static float cost(const sim_matmul *p) {
     size_t lanes = ANE_MAX(ane_round_up(p->columns, LANES), PANEL * LANES / 2);
     return (density(p->a, p->rows, p->inner) + 0.05f) * (float)p->rows * (float)lanes;
 }
 
-static void multiply(const sim_product *given, void *scratch) {
-    sim_product flipped = *given;
+static void multiply(const sim_matmul *given, void *scratch) {
+    sim_matmul flipped = *given;
     flipped.a = sim_transposed(given->b);
     flipped.b = sim_transposed(given->a);
     flipped.c = sim_transposed(given->c);
     flipped.rows = given->columns;
     flipped.columns = given->rows;
     // Flipping costs a transposition of the result, so it must gain something.
-    const sim_product *whole = 1.2f * cost(&flipped) < cost(given) ? &flipped : given;
+    const sim_matmul *whole = 1.2f * cost(&flipped) < cost(given) ? &flipped : given;
     for (size_t column = 0; column < whole->columns; column += TILE_COLUMNS) {
         for (size_t row = 0; row < whole->rows; row += TILE_ROWS) {
-            sim_product tile = *whole;
+            sim_matmul tile = *whole;
             tile.a = starting_at(whole->a, row, 0);
             tile.b = starting_at(whole->b, 0, column);
             tile.c = starting_at(whole->c, row, column);
@@ -367,4 +387,4 @@ static void multiply(const sim_product *given, void *scratch) {
     }
 }
 
-const sim_product_kernels ANE_ISA_NAME(ane_sim_products) = {multiply};
+const sim_matmul_kernels ANE_ISA_NAME(ane_sim_matmuls) = {multiply};

@@ -1,4 +1,4 @@
-#include "ane_train/devices/sim/program.h"
+#include "ane_train/devices/sim/loaded_program.h"
 
 #include <string.h>
 
@@ -33,7 +33,8 @@ static size_t row_bytes(const mil_type *type, ane_quirks quirks) {
     return ane_round_up(bytes, ane_quirk_on(quirks, ANE_QUIRK_WIDE_ROWS) ? 128 : 64);
 }
 
-// At rank 5, the first two axes make the batches.
+// Gives a port's four dimensions and its strides. At rank 5, the first two axes together are the
+// batches.
 static ane_port layout_of(const mil_type *type, ane_quirks quirks) {
     const mil_shape *shape = &type->shape;
     ane_port port = {.batches = (int)(mil_dim_from_end(shape, 5) * mil_dim_from_end(shape, 4)),
@@ -91,7 +92,7 @@ static ane_status add_steps(sim_program *program, sim_translator *t, const port_
     for (size_t i = 0; i < order->inputs; i++) {
         const mil_shape *shape = &order->variables[i]->type->shape;
         sim_view view = ane_sim_tensor(plan, SIM_TEMPORARY, shape);
-        sim_step_kind read = program->ports[i].is_fp32 ? SIM_READ_FP32 : SIM_ADMIT;
+        sim_step_kind read = program->ports[i].is_fp32 ? SIM_READ_FP32 : SIM_READ_FP16;
         ane_sim_move(plan, read, surface_view(program, i, shape), view);
         define(t, order->variables[i], view);
     }
@@ -113,7 +114,7 @@ static ane_status add_steps(sim_program *program, sim_translator *t, const port_
         sim_step_kind write = program->ports[i].is_fp32 ? SIM_WRITE_FP32 : SIM_COPY;
         ane_sim_move(plan, write, view, surface_view(program, i, &variable->type->shape));
     }
-    return ane_sim_plan_finish(plan);
+    return ane_sim_plan_allocate(plan);
 }
 
 static ane_status build(sim_program *program, const mil_checked *checked, ane_quirks quirks) {
