@@ -8,8 +8,8 @@
 #include "ane_train/devices/sim/quirks.h"
 
 static ane_status identify_neural_engine(const char *quirks, ane_device_identity *out) {
-    ane_host host;
-    ANE_TRY(ane_host_find(quirks, &host));
+    ane_bridge_host host;
+    ANE_TRY(ane_bridge_host_find(quirks, &host));
     out->backend = host.backend;
     snprintf(out->machine, sizeof out->machine, "%s", host.machine);
     return ANE_OK;

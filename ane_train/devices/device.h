@@ -1,5 +1,5 @@
-// A device compiles MIL and evaluates it on surfaces. There are two, the Neural Engine and its
-// simulator, and nothing above this interface can tell them apart but by name.
+// A device compiles MIL and evaluates it on surfaces, which are the buffers that it shares with the
+// CPU. The Neural Engine and its simulator both have this interface.
 #pragma once
 
 #include "ane_train/base/error.h"
@@ -13,7 +13,7 @@ typedef struct {
     size_t text_size;
     const ane_mil_weight_file *files;
     size_t file_count;
-    ane_hash key;     // Of the text and the files.
+    ane_hash key;     // A hash of the text and the files.
     ane_route route;  // Never ANE_ROUTE_AUTO.
 } ane_program_source;
 
@@ -28,10 +28,10 @@ typedef struct {
 
 // Each device extends these three structs with its own fields.
 typedef struct {
-    const ane_port *inputs, *outputs;  // In the order that a request binds them: find by name.
+    const ane_port *inputs, *outputs;  // They are in binding order, so find a port by its name.
     size_t input_count, output_count;
     bool was_cached;      // The system had it compiled, so it was only loaded.
-    bool layout_assumed;  // The device did not report it: sorted names and 64-byte rows.
+    bool layout_assumed;  // No layout was reported, so sorted names and 64-byte rows are assumed.
 } ane_loaded;
 
 typedef struct {
@@ -43,13 +43,13 @@ typedef struct {
     ane_loaded *program;
 } ane_binding;
 
-// A refusal or a failure is ANE_E_DEVICE, with the device's own words.
+// When the device refuses or fails, a call returns ANE_E_DEVICE with the device's own message.
 typedef struct {
     // Compiles, unless the system's cache has it, and loads. Keeps nothing of `source`.
     // ANE_E_UNAVAILABLE: the pool of loaded programs is full, so unload some and try again.
     ane_status (*load)(ane_device *device, const ane_program_source *source, ane_loaded **out);
-    // After its bindings. Frees `program` whatever the status. `purge` also drops the system's
-    // compiled copy, for a program that will not come again.
+    // Unbind the program first. This frees `program` whatever the status. `purge` also drops the
+    // system's compiled copy, which suits a program that will not be loaded again.
     ane_status (*unload)(ane_device *device, ane_loaded *program, bool purge);
 
     ane_status (*create_surface)(ane_device *device, size_t bytes, ane_surface **out);  // Zeroed.
@@ -58,15 +58,17 @@ typedef struct {
     ane_status (*lock)(ane_device *device, ane_surface *surface, bool write, void **base);
     ane_status (*unlock)(ane_device *device, ane_surface *surface, bool write);
 
-    // One surface for each port, in the program's order. A binding is evaluated many times.
+    // Binds one surface to each port, in the program's order. A binding can be evaluated many
+    // times.
     ane_status (*bind)(ane_device *device, ane_loaded *program, ane_surface *const *inputs,
                        ane_surface *const *outputs, ane_binding **out);
     void (*unbind)(ane_device *device, ane_binding *binding);
-    // Blocks. May be called from a queue's threads, for several bindings at once, while the owner
-    // makes other calls.
+    // Blocks until the evaluation ends. A queue's threads may call this for several bindings at
+    // once, while the device's owner makes other calls.
     ane_status (*evaluate)(ane_device *device, ane_binding *binding);
 
-    // Sleeps on the device's clock, which for a simulated device just moves on.
+    // Sleeps. A simulated device only moves its clock on. Use ane_device_wait(), which announces
+    // the wait first.
     void (*pause)(ane_device *device, double seconds);
     void (*close)(ane_device *device);
 } ane_device_ops;

@@ -8,9 +8,10 @@
 #include "ane_train/base/memory.h"
 
 enum {
-    // Each holds one blocking call. Reports find no gain past two, so further requests wait here.
-    MOST_WORKERS = 8,
-    WORKER_STACK = 8 << 20,  // As the main thread's: macOS gives other threads 512 KiB.
+    // Each worker makes one blocking call. Reports find no gain from more than two at once, so
+    // requests beyond this number wait in the queue.
+    MAX_WORKERS = 8,
+    WORKER_STACK = 8 << 20,  // This matches the main thread. The default on macOS is 512 KiB.
 };
 
 typedef enum { UNUSED, PENDING, RUNNING, DONE } request_state;
@@ -26,7 +27,7 @@ struct ane_queue {
     ane_device *device;
     pthread_mutex_t mutex;
     pthread_cond_t submitted, finished;
-    pthread_t workers[MOST_WORKERS];
+    pthread_t workers[MAX_WORKERS];
     int worker_count;
     int in_flight;
     uint64_t next_ticket;
@@ -50,7 +51,7 @@ static request *oldest_pending(ane_queue *queue) {
     return oldest;
 }
 
-// Called with the mutex held, which it lets go of during the evaluation.
+// The caller holds the mutex. It is released during the evaluation.
 static void run(ane_queue *queue, request *job) {
     job->state = RUNNING;
     pthread_mutex_unlock(&queue->mutex);
@@ -80,7 +81,8 @@ static void *work(void *context) {
     return NULL;
 }
 
-// Gives an errno. The worker blocks all signals, which belong to the host program's threads.
+// Returns an errno value, or 0. The worker blocks all signals, which belong to the host program's
+// threads.
 static int start_worker(ane_queue *queue) {
     pthread_attr_t attributes;
     int error = pthread_attr_init(&attributes);
@@ -137,8 +139,8 @@ static ane_status enqueue(ane_queue *queue, ane_binding *binding) {
         return ane_fail(ANE_E_ARGUMENT, "%d requests are in flight already", ANE_QUEUE_DEPTH);
     *slot = (request){.state = PENDING, .binding = binding, .ticket = queue->next_ticket++};
     queue->in_flight++;
-    // If no more can be started, the workers that there are take the request in their turn.
-    if (queue->worker_count < ANE_MIN(queue->in_flight, MOST_WORKERS)) start_worker(queue);
+    // If no more threads can be started, an existing worker takes the request later.
+    if (queue->worker_count < ANE_MIN(queue->in_flight, MAX_WORKERS)) start_worker(queue);
     return ANE_OK;
 }
 

@@ -1,17 +1,19 @@
-// Evaluations in flight: submit and wait over a device's blocking evaluate.
+// A queue runs a device's blocking evaluate() on threads, so that a caller can submit an evaluation
+// and wait for it later.
 #pragma once
 
 #include "ane_train/devices/device.h"
 
-enum { ANE_QUEUE_DEPTH = 127 };  // As many as the device itself queues.
+enum { ANE_QUEUE_DEPTH = 127 };  // The Neural Engine itself queues this many.
 
 typedef struct ane_queue ane_queue;
 
 ane_status ane_queue_create(ane_device *device, ane_queue **out);
-// Waits for what is in flight.
+// Waits for the evaluations in flight, and then frees the queue.
 void ane_queue_free(ane_queue *queue);
 // Returns at once. A binding is in flight at most once, and those in flight run in any order, so
-// none may depend on another. Allocates nothing, except a thread when more are in flight than ever.
+// none may depend on another. This allocates nothing, except that it starts a thread when more are
+// in flight than ever before.
 ane_status ane_queue_submit(ane_queue *queue, ane_binding *binding);
-// Gives that evaluation's status, and its message to this thread.
+// Waits for the binding's evaluation and returns its status. ane_last_error() then has its message.
 ane_status ane_queue_wait(ane_queue *queue, ane_binding *binding);

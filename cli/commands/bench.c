@@ -3,13 +3,13 @@
 
 #include "cli/doctor/doctor.h"
 
-enum { WARM_UP = 2, MOST_STEPS = 1000, SIMULATED_STEPS = 5 };
+enum { WARM_UP = 2, MAX_STEPS = 1000, SIMULATED_STEPS = 5 };
 static const double STEP_SECONDS = 0.4;
 
 typedef struct {
     const char *key, *head;
     int decimals;
-    bool is_time;  // Left out on the simulator.
+    bool is_time;  // The column is left out on the simulator.
 } column;
 
 typedef struct {
@@ -76,8 +76,8 @@ static void print_section(const section *part, const cJSON *rows, bool timed) {
 }
 
 // Opens the machine on the first route and dialect that give right values.
-static cli_status find_a_way(ane_config config, ane_machine **machine, const char **dialect,
-                             cJSON *result) {
+static cli_status open_working_route(ane_config config, ane_machine **machine, const char **dialect,
+                                     cJSON *result) {
     ane_route asked = config.route;
     const ane_probe_result *found = NULL;
     for (int attempt = 0; attempt < 4; attempt++) {
@@ -98,7 +98,7 @@ static cli_status find_a_way(ane_config config, ane_machine **machine, const cha
 static cli_status time_device(const ane_config *config, cJSON *result) {
     ane_machine *machine = NULL;
     const char *dialect = NULL;
-    cli_status status = find_a_way(*config, &machine, &dialect, result);
+    cli_status status = open_working_route(*config, &machine, &dialect, result);
     for (size_t i = 0; !status && i < CLI_COUNT(device_sections); i++) {
         const section *part = &device_sections[i];
         const ane_probe_result *found;
@@ -125,7 +125,7 @@ static ane_status time_steps(ane_trainer *trainer, const ane_config *config, cJS
     int steps = 0;
     double start = cli_now(), seconds = 0;
     while (!status &&
-           (simulated ? steps < SIMULATED_STEPS : steps < MOST_STEPS && seconds < STEP_SECONDS)) {
+           (simulated ? steps < SIMULATED_STEPS : steps < MAX_STEPS && seconds < STEP_SECONDS)) {
         status = ane_trainer_step(trainer, NULL);
         steps++;
         seconds = cli_now() - start;
@@ -159,7 +159,7 @@ static cli_status time_training(const ane_config *device, cJSON *result) {
     ane_data *data;
     ane_status status = ane_data_open("sample", ANE_SPLIT_TRAIN, &data);
     for (size_t i = 0; !status && i < count; i++) {
-        runs[i].steps = WARM_UP + MOST_STEPS;
+        runs[i].steps = WARM_UP + MAX_STEPS;
         runs[i].drop_last = true;
         ane_trainer *trainer;
         status = ane_trainer_create(data, &runs[i], &trainer);
@@ -171,15 +171,15 @@ static cli_status time_training(const ane_config *device, cJSON *result) {
     return cli_check(status);
 }
 
-// What the framework has against this machine, such as that it is virtual. NULL if nothing.
-static const char *find_obstacle(const ane_probe_result *interface) {
+// Returns why the framework offers no Neural Engine here, such as a virtual machine, or else NULL.
+static const char *why_unavailable(const ane_probe_result *interface) {
     cJSON *details = cJSON_Parse(interface->details);
     const char *why = cli_format("%s", cli_record_text(details, "unavailable"));
     cJSON_Delete(details);
     return *why ? why : NULL;
 }
 
-// Says what is about to be timed. *why is NULL if that is a device.
+// Prints which device is about to be timed. If there is none, *why says why. Otherwise it is NULL.
 static cli_status introduce(const ane_config *config, const char **why, cJSON *result) {
     *why = cli_settings.fallback ? cli_settings.fallback : "the backend cpu has no device";
     if (config->backend == ANE_BACKEND_CPU) return CLI_DONE;
@@ -187,7 +187,7 @@ static cli_status introduce(const ane_config *config, const char **why, cJSON *r
     const ane_probe_result *found;
     ane_status status = ane_machine_open(config, &machine);
     if (!status) status = ane_machine_probe(machine, "interface", NULL, &found);
-    *why = status ? cli_format("%s", ane_last_error()) : find_obstacle(found);
+    *why = status ? cli_format("%s", ane_last_error()) : why_unavailable(found);
     if (!*why) {
         const ane_machine_info *info = ane_machine_describe(machine);
         cJSON_AddStringToObject(result, "backend", info->backend);

@@ -1,5 +1,5 @@
-// Running a probe in a child process. The child prints an empty line whenever it gets somewhere,
-// and at the end its record. It is hung if it stays silent for too long.
+// Running a probe in a child process. The child prints an empty line at each event, and its record
+// at the end. It counts as hung if it stays silent for too long.
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -19,14 +19,8 @@ extern char **environ;
 
 // Apple's libraries print too, so the record is marked.
 static const char MARK[] = "\nane-train record: ";
-enum {
-    TICK_MS = 50,
-    REAP_TICKS = 100,
-    MOST_OUTPUT = 1 << 22,
-    MOST_SILENCES = 30,
-    LAST_WORDS = 300
-};
-// Above the 16 s for which a probe waits after a failed compile.
+enum { TICK_MS = 50, REAP_TICKS = 100, MAX_OUTPUT = 1 << 22, MAX_SILENCES = 30, MAX_QUOTED = 300 };
+// The default must exceed the library's longest wait, which is 15 s after a failed compile.
 static const float USUAL_TIMEOUT = 30, LONGEST_TIMEOUT = 86400;
 
 static float timeout;
@@ -47,7 +41,7 @@ const cli_group cli_device_options = {
     },
 };
 
-static double patience(void) {
+static double timeout_seconds(void) {
     if (timeout > 0) return timeout;
     const char *text = getenv("ANE_TRAIN_TIMEOUT");
     if (!text || !*text) return USUAL_TIMEOUT;
@@ -83,10 +77,11 @@ static cJSON *new_record(const char *probe, const char *status, const char *summ
 
 // The child
 
-// The alarm ends a hung child whose parent has gone.
-static void show_life(void *context, ane_event event, const char *message) {
+// Tells the parent that this child is making progress. The alarm ends a hung child whose parent has
+// gone.
+static void report_progress(void *context, ane_event event, const char *message) {
     (void)context, (void)event, (void)message;
-    alarm((unsigned)(2 * patience()) + 10);
+    alarm((unsigned)(2 * timeout_seconds()) + 10);
     dprintf(STDOUT_FILENO, "\n");
 }
 
@@ -108,8 +103,8 @@ static ane_status run_probe(const ane_config *config, const char *probe, const c
 
 cli_status cli_probe_serve(const char *probe, const char *dialect) {
     ane_config config = cli_settings.config;
-    config.on_event = show_life;
-    show_life(NULL, ANE_EVENT_EVALUATE, "");
+    config.on_event = report_progress;
+    report_progress(NULL, ANE_EVENT_EVALUATE, "");
     bool baked = strcmp(probe, CLI_PROBE_TRAIN_BAKED) == 0;
     config.weights = baked ? ANE_WEIGHTS_BAKED : ANE_WEIGHTS_INPUTS;
     cJSON *record = new_record(probe, NULL, NULL);
@@ -127,7 +122,7 @@ cli_status cli_probe_serve(const char *probe, const char *dialect) {
 
 // The parent
 
-// Gives an errno. All that the child prints goes to `output`.
+// Starts the child, and returns an errno value or 0. All that the child prints goes to `output`.
 static int start(const ane_config *config, const char *probe, const char *dialect, int output,
                  pid_t *child) {
     const char *arguments[16] = {
@@ -136,7 +131,7 @@ static int start(const ane_config *config, const char *probe, const char *dialec
         "--dialect",      dialect,
         "--backend",      cli_word(CLI_BACKENDS, (int)config->backend),
         "--route",        cli_word(CLI_ROUTES, (int)config->route),
-        "--timeout",      cli_format("%g", patience()),
+        "--timeout",      cli_format("%g", timeout_seconds()),
     };
     if (config->quirks && *config->quirks) {
         arguments[12] = "--quirk";
@@ -153,11 +148,11 @@ static int start(const ane_config *config, const char *probe, const char *dialec
     return error;
 }
 
-// Reads to the end, or gives false for a hang. It counts ticks and not the clock, so that a machine
-// that sleeps meanwhile does not look hung.
-static bool listen_to(int input, cli_text *heard) {
-    double most_ticks = patience() * 1000 / (double)TICK_MS, all_ticks = 0;
-    for (int silent = 0; silent < most_ticks && all_ticks < most_ticks * (double)MOST_SILENCES;) {
+// Reads the child's output to its end, and returns false if the child hangs. Time is counted in
+// polls and not by the clock, so that a machine that sleeps meanwhile does not look hung.
+static bool read_output(int input, cli_text *output_text) {
+    double most_ticks = timeout_seconds() * 1000 / (double)TICK_MS, all_ticks = 0;
+    for (int silent = 0; silent < most_ticks && all_ticks < most_ticks * (double)MAX_SILENCES;) {
         int ready = poll(&(struct pollfd){.fd = input, .events = POLLIN}, 1, TICK_MS);
         if (ready <= 0) {
             silent++;
@@ -167,8 +162,8 @@ static bool listen_to(int input, cli_text *heard) {
         char chunk[4096];
         ssize_t got = read(input, chunk, sizeof chunk);
         if (got == 0 || (got < 0 && errno != EINTR)) return true;
-        if (heard->length > MOST_OUTPUT) return false;
-        if (got > 0) cli_append(heard, chunk, (size_t)got);
+        if (output_text->length > MAX_OUTPUT) return false;
+        if (got > 0) cli_append(output_text, chunk, (size_t)got);
         silent = 0;
     }
     return false;
@@ -184,18 +179,19 @@ static bool reap(pid_t child, int *ending) {
     return false;
 }
 
-static void scrub(cJSON *json) {
+static void remove_paths(cJSON *json) {
     if (cJSON_IsString(json)) cJSON_SetValuestring(json, cli_without_paths(json->valuestring));
-    for (cJSON *each = json->child; each; each = each->next) scrub(each);
+    for (cJSON *each = json->child; each; each = each->next) remove_paths(each);
 }
 
-// The line that names an exception, or else the first that it printed.
-static const char *last_words(const char *heard) {
-    const char *line = strstr(heard, "uncaught exception");
-    if (!line) line = heard + strspn(heard, "\n");
-    if (!*line || strstr(heard, MARK) == line - 1) return "";
+// Returns ": " and the line of the child's output that names an exception, or else its first line.
+// Returns "" if it printed nothing but its record.
+static const char *quote_output(const char *output_text) {
+    const char *line = strstr(output_text, "uncaught exception");
+    if (!line) line = output_text + strspn(output_text, "\n");
+    if (!*line || strstr(output_text, MARK) == line - 1) return "";
     size_t length = strcspn(line, "\n");
-    return cli_format(": %.*s", length < LAST_WORDS ? (int)length : LAST_WORDS, line);
+    return cli_format(": %.*s", length < MAX_QUOTED ? (int)length : MAX_QUOTED, line);
 }
 
 static bool is_from_outside(int signal) {
@@ -203,30 +199,32 @@ static bool is_from_outside(int signal) {
            signal == SIGKILL;
 }
 
-static cJSON *conclude(const char *probe, const char *heard, int ending) {
+static cJSON *conclude(const char *probe, const char *output_text, int ending) {
     if (WIFSIGNALED(ending))
-        return new_record(probe, is_from_outside(WTERMSIG(ending)) ? "error" : "crashed",
-                          cli_format("ended by signal %d%s", WTERMSIG(ending), last_words(heard)));
-    const char *mark = strstr(heard, MARK);
+        return new_record(
+            probe, is_from_outside(WTERMSIG(ending)) ? "error" : "crashed",
+            cli_format("ended by signal %d%s", WTERMSIG(ending), quote_output(output_text)));
+    const char *mark = strstr(output_text, MARK);
     cJSON *record = mark && !WEXITSTATUS(ending) ? cJSON_Parse(mark + strlen(MARK)) : NULL;
     if (record) return record;
-    return new_record(probe, "error",
-                      cli_format("ended with status %d%s", WEXITSTATUS(ending), last_words(heard)));
+    return new_record(
+        probe, "error",
+        cli_format("ended with status %d%s", WEXITSTATUS(ending), quote_output(output_text)));
 }
 
 static cJSON *watch(const char *probe, pid_t child, int input) {
-    cli_text heard = {0};
-    cli_append(&heard, "\n", 1);
+    cli_text output_text = {0};
+    cli_append(&output_text, "\n", 1);
     int ending = 0;
     cJSON *record;
-    if (listen_to(input, &heard) && reap(child, &ending)) {
-        record = conclude(probe, heard.data, ending);
+    if (read_output(input, &output_text) && reap(child, &ending)) {
+        record = conclude(probe, output_text.data, ending);
     } else {
         kill(child, SIGKILL);
         reap(child, &ending);
-        record = new_record(probe, "hung", cli_format("no answer in %g s", patience()));
+        record = new_record(probe, "hung", cli_format("no answer in %g s", timeout_seconds()));
     }
-    free(heard.data);
+    free(output_text.data);
     return record;
 }
 
@@ -242,6 +240,6 @@ cJSON *cli_probe_spawn(const ane_config *config, const char *probe, const char *
         error ? new_record(probe, "error", cli_format("cannot start a child: %s", strerror(error)))
               : watch(probe, child, ends[0]);
     close(ends[0]);
-    scrub(record);
+    remove_paths(record);
     return record;
 }

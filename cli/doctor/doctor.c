@@ -9,13 +9,13 @@ static const char *chosen, *child, *child_dialect;
 typedef struct {
     ane_machine *handle;
     const ane_machine_info *machine;  // NULL if there is no device.
-    const char *unavailable;          // Why not.
-    ane_config config;                // Its route is pinned if the other is fatal.
-    ane_route route;                  // With the dialect, the first pair that compiled.
-    const char *dialect;              // NULL if none did.
+    const char *unavailable;          // This says why there is no device.
+    ane_config config;                // If one route is fatal, its route is set to the other.
+    ane_route route;                  // The first route on which a program compiled.
+    const char *dialect;              // The dialect of that program, or NULL if none compiled.
     cJSON *probes, *quirks;
     const cJSON *training;
-    const char *first_failure;  // Of the probes that were asked for by name.
+    const char *first_failure;  // The first probe that was asked for and did not pass.
 } doctor_state;
 
 static bool in_list(const char *list, const char *name) {
@@ -26,7 +26,7 @@ static bool wanted(const char *name) {
     return !chosen || in_list(chosen, name);
 }
 
-// Takes the next name off a list with commas. NULL at its end.
+// Takes the next name off a comma-separated list. Returns NULL at the end of the list.
 static const char *next_name(const char **list) {
     *list += strspn(*list, ",");
     int length = (int)strcspn(*list, ",");
@@ -50,7 +50,7 @@ static void name_quirk(doctor_state *doctor, const char *name) {
     cJSON_AddItemToArray(doctor->quirks, cJSON_CreateString(name));
 }
 
-// Prints its row at once, as a probe may take a while. The record belongs to `doctor`.
+// Runs a probe and prints its row at once, as the next may take a while. `doctor` owns the record.
 static cJSON *run(doctor_state *doctor, const ane_config *config, const char *probe,
                   const char *dialect, const char *label, const char *purpose) {
     cJSON *record = cli_probe_spawn(config, probe, dialect);
@@ -109,7 +109,8 @@ static route_findings try_route(doctor_state *doctor, ane_route route) {
     return found;
 }
 
-// Gives whether any route is safe to train on. The ladder may find a way where no probe did.
+// Tries the routes, and returns whether any is safe to train on. A route that compiled no probe
+// still counts, because training may find a rung that works on it.
 static bool find_safe_route(doctor_state *doctor) {
     route_findings memory = {0}, client = {0};
     ane_route asked = doctor->config.route;

@@ -7,9 +7,9 @@
 // The words of --backend and --route, in the order of their enums.
 #define CLI_BACKENDS "auto|ane|sim|cpu"
 #define CLI_ROUTES "auto|client|memory"
-extern const cli_group cli_device_options;  // Those two, --quirk and --timeout.
+extern const cli_group cli_device_options;  // It has --backend, --route, --quirk and --timeout.
 
-// A probe of the library's, or one of these short training runs.
+// A child runs one of the library's probes, or one of these two short training runs.
 #define CLI_PROBE_TRAIN "train"
 #define CLI_PROBE_TRAIN_BAKED "train-baked"
 
@@ -17,13 +17,13 @@ extern const cli_group cli_device_options;  // Those two, --quirk and --timeout.
 // and "details". The status is "passed", "failed", "crashed", "hung", or "error" for a child that
 // could not run the probe. It holds no path of the user's. The caller frees it.
 cJSON *cli_probe_spawn(const ane_config *config, const char *probe, const char *dialect);
-// The child's side of that.
+// Runs the probe in the child that cli_probe_spawn() started, and prints its record.
 cli_status cli_probe_serve(const char *probe, const char *dialect);
 
-// A string of a record, or "".
+// Returns the record's string at `key`, or "" if there is none.
 const char *cli_record_text(const cJSON *record, const char *key);
 bool cli_record_is(const cJSON *record, const char *status);
-// Whether it crashed or hung.
+// Returns whether the child crashed or hung.
 bool cli_record_is_fatal(const cJSON *record);
 
 // Stores how a route did on this machine, for cli_guard_device() and the library.
@@ -31,7 +31,7 @@ void cli_guard_remember(ane_machine *machine, ane_route route, const cJSON *reco
 
 // Fills in a record's status, summary and details.
 ane_status cli_doctor_train(const ane_config *given, cJSON *record);
-// Apple's compiled bundles that this user may read, as an array of paths.
+// Returns an array of the paths of Apple's compiled bundles that this user may read.
 cJSON *cli_doctor_bundles(void);
-// The text with "<path>" for each path that is not the system's.
+// Returns the text with "<path>" in place of each path outside the system's folders.
 const char *cli_without_paths(const char *text);

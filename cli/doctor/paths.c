@@ -1,11 +1,11 @@
-// The paths in a doctor's record, which is pasted in public.
+// Keeps personal paths out of the doctor's record, which users paste into public bug reports.
 #include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/doctor/doctor.h"
 
-enum { MOST_BUNDLES = 32 };
+enum { MAX_BUNDLES = 32 };
 
 static bool starts_with(const char *text, const char *start) {
     return strncmp(text, start, strlen(start)) == 0;
@@ -40,7 +40,7 @@ const char *cli_without_paths(const char *text) {
 static void list_matches(cJSON *list, const char *root, const char *shown, const char *pattern) {
     glob_t found = {0};
     if (glob(cli_format("%s%s", root, pattern), 0, NULL, &found) == 0) {
-        for (size_t i = 0; i < found.gl_pathc && cJSON_GetArraySize(list) < MOST_BUNDLES; i++) {
+        for (size_t i = 0; i < found.gl_pathc && cJSON_GetArraySize(list) < MAX_BUNDLES; i++) {
             if (!starts_with(found.gl_pathv[i], root)) continue;
             const char *path = cli_format("%s%s", shown, found.gl_pathv[i] + strlen(root));
             cJSON_AddItemToArray(list, cJSON_CreateString(path));

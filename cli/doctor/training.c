@@ -1,4 +1,5 @@
-// The doctor's short training run: the built-in digits on the device, and again on the CPU.
+// The doctor's short training run trains on the built-in digits, on the device and on the CPU, and
+// compares the losses.
 #include <math.h>
 
 #include "cli/doctor/doctor.h"

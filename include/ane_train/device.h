@@ -46,12 +46,13 @@ ANE_API const ane_probe_info *ane_probe_list(size_t index);
 typedef struct {
     bool passed;
     const char *summary;  // One line.
-    const char *quirks;   // Those that it observed, separated by commas. Often empty.
+    const char *quirks;   // The quirks that it observed, separated by commas, or "".
     const char *details;  // A JSON object: each check, with the device's own words, or the times.
 } ane_probe_result;
 
 // Tries one thing on the device. `dialect` is MIL's "1.3", which NULL also means, or "1.0". A probe
 // that does not pass is still ANE_OK. Apple's framework may end or hang the process instead of
-// failing, so run this in a child process. It sends `on_event` an event for each program.
+// failing, so run this in a child process. It sends `on_event` an event for each program, and
+// before each wait.
 ANE_API ane_status ane_machine_probe(ane_machine *machine, const char *name, const char *dialect,
                                      const ane_probe_result **out);

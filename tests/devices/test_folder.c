@@ -7,10 +7,10 @@
 #include "ane_train/devices/ane/folder.h"
 #include "tests/support/support.h"
 
-static ane_program_folder new_stage(const char *name) {
-    ane_program_folder stage = {0};
-    assert_ok(ane_stage_name(&stage, temp_path(""), name));
-    return stage;
+static ane_bridge_folder new_stage(const char *name) {
+    ane_bridge_folder folder = {0};
+    assert_ok(ane_bridge_folder_name(&folder, temp_path(""), name));
+    return folder;
 }
 
 static void assert_holds(const char *name, const char *text) {
@@ -23,70 +23,71 @@ static void fills_repairs_and_removes_a_folder(void **state) {
     (void)state;
     ane_mil_weight_file file = {"deep/er/w.bin", "blob", 4};
     ane_program_source source = {.text = "text", .text_size = 4, .files = &file, .file_count = 1};
-    ane_program_folder stage = new_stage("a_1");
-    assert_ok(ane_stage_fill(&stage, &source));
+    ane_bridge_folder folder = new_stage("a_1");
+    assert_ok(ane_bridge_folder_fill(&folder, &source));
     assert_int_equal(access(temp_path("a_1/weights"), F_OK), 0);
     assert_int_equal(link(temp_path("a_1/model.mil"), temp_path("first")), 0);
     write_text(temp_path("a_1/deep/er/w.bin"), "torn");
 
-    assert_ok(ane_stage_fill(&stage, &source));
+    assert_ok(ane_bridge_folder_fill(&folder, &source));
     assert_holds("a_1/deep/er/w.bin", "blob");
     assert_holds("a_1/model.mil", "text");
     struct stat info;
     assert_int_equal(stat(temp_path("a_1/model.mil"), &info), 0);
     assert_int_equal(info.st_nlink, 2);  // The file that was right is still the same file.
-    ane_stage_unlock(&stage, true);
+    ane_bridge_folder_unlock(&folder, true);
     assert_int_not_equal(access(temp_path("a_1"), F_OK), 0);
 }
 
 static void touches_nothing_outside_its_folder(void **state) {
     (void)state;
-    ane_program_folder stage = {0};
+    ane_bridge_folder folder = {0};
     const char *names[] = {"", ".", "..", "a/b"};
     for (int i = 0; i < 4; i++)
-        assert_fails(ane_stage_name(&stage, temp_path(""), names[i]), ANE_E_DEVICE, "cannot name");
+        assert_fails(ane_bridge_folder_name(&folder, temp_path(""), names[i]), ANE_E_DEVICE,
+                     "cannot name");
 
     ane_mil_weight_file file = {"../escaped", "x", 1};
     ane_program_source source = {.text = "text", .text_size = 4, .files = &file, .file_count = 1};
-    stage = new_stage("b");
-    assert_fails(ane_stage_fill(&stage, &source), ANE_E_ARGUMENT, "outside");
+    folder = new_stage("b");
+    assert_fails(ane_bridge_folder_fill(&folder, &source), ANE_E_ARGUMENT, "outside");
     assert_int_equal(mkdir(temp_path("precious"), 0777), 0);
     write_text(temp_path("precious/file"), "kept");
     assert_int_equal(symlink(temp_path("precious"), temp_path("b/link")), 0);
-    ane_stage_unlock(&stage, true);
+    ane_bridge_folder_unlock(&folder, true);
     assert_int_equal(symlink(temp_path("precious"), temp_path("b")), 0);
-    assert_fails(ane_stage_lock(&stage), ANE_E_IO, "cannot open");
+    assert_fails(ane_bridge_folder_lock(&folder), ANE_E_IO, "cannot open");
     assert_holds("precious/file", "kept");
 }
 
 static void spares_a_folder_that_took_its_place(void **state) {
     (void)state;
-    ane_program_folder first = new_stage("c"), second = new_stage("c");
-    assert_ok(ane_stage_lock(&first));
+    ane_bridge_folder first = new_stage("c"), second = new_stage("c");
+    assert_ok(ane_bridge_folder_lock(&first));
     assert_int_equal(rmdir(first.path), 0);  // As the framework does in an unload.
-    assert_ok(ane_stage_lock(&second));
-    ane_stage_unlock(&first, true);
+    assert_ok(ane_bridge_folder_lock(&second));
+    ane_bridge_folder_unlock(&first, true);
     assert_int_equal(access(second.path, F_OK), 0);
-    ane_stage_unlock(&second, true);
+    ane_bridge_folder_unlock(&second, true);
 }
 
 static atomic_int holders, faults;
 
 static void *contend(void *context) {
     for (int i = 0; i < 30; i++) {
-        faults += ane_stage_lock(context) != ANE_OK;
+        faults += ane_bridge_folder_lock(context) != ANE_OK;
         faults += ++holders != 1;
         usleep(200);
-        faults += access(((ane_program_folder *)context)->path, F_OK) != 0;
+        faults += access(((ane_bridge_folder *)context)->path, F_OK) != 0;
         holders--;
-        ane_stage_unlock(context, true);
+        ane_bridge_folder_unlock(context, true);
     }
     return NULL;
 }
 
 static void has_one_holder_though_each_removes_it(void **state) {
     (void)state;
-    ane_program_folder stages[4];
+    ane_bridge_folder stages[4];
     pthread_t threads[4];
     for (int i = 0; i < 4; i++) stages[i] = new_stage("d");
     for (int i = 0; i < 4; i++)

@@ -17,7 +17,7 @@ enum { LAST_QOS = 63 };
     if (![url isFileURL] || ![[url absoluteString] hasSuffix:@"/"]) return nil;
     _ANEModel *model = [[self new] autorelease];
     model->folder = [[url path] retain];
-    // The cache knows nothing of the contents.
+    // The cache's key does not depend on the files' contents.
     NSString *place = [model->folder stringByAppendingString:name];
     model->key = [digest([place dataUsingEncoding:NSUTF8StringEncoding]) retain];
     return model;

@@ -4,16 +4,16 @@
 #include "ane_train/base/clock.h"
 #include "tests/standin/internal.h"
 
-// On the machine's clock. A place in the pool comes free some time after its program is unloaded.
+// A place in the pool comes free some time after its program is unloaded, by the machine's clock.
 static const double COMPILE_SECONDS = 0.05, LOAD_SECONDS = 0.005, RELEASE_LAG = 1;
-enum { MOST_FILES = 64 };
+enum { MAX_FILES = 64 };
 
 struct standin_program {
     ane_loaded *loaded;
     NSString *key;
 };
 
-static NSCountedSet *holders;           // Of each key that is loaded. Equal programs count once.
+static NSCountedSet *holders;  // It counts the loads of each key. Equal programs share a place.
 static NSMutableDictionary *releasing;  // When each place that was given up comes free.
 static int occupied;
 
@@ -27,7 +27,7 @@ static double now(void) { return ane_seconds() + machine.skipped; }
 
 void standin_occupy(int places) { occupied = places; }
 
-// As long as a SHA-256 digest.
+// The result is as long as a SHA-256 digest.
 NSString *digest(NSData *data) {
     ane_hash first = ane_hash_bytes((ane_hash){0}, [data bytes], [data length]);
     ane_hash second = ane_hash_bytes(first, "", 1);
@@ -56,7 +56,8 @@ static NSData *read_file(NSString *path) {
     return regular ? [NSData dataWithContentsOfFile:path] : nil;
 }
 
-// The text and each file that it names, by their paths in the folder. Nil if one is missing.
+// Returns the program's text and each file that it names, keyed by their paths in the folder.
+// Returns nil if one is missing.
 static NSDictionary *read_program(NSString *folder) {
     NSData *text = read_file(inside(folder, @"model.mil"));
     if (!text) return nil;
@@ -69,16 +70,16 @@ static NSDictionary *read_program(NSString *folder) {
         NSString *name = [NSString stringWithFormat:@"%.*s", quote ? (int)(quote - at) : 0, at];
         if ([files objectForKey:name]) continue;
         NSData *data = read_file(inside(folder, name));
-        if (!data || [files count] == MOST_FILES) return nil;
+        if (!data || [files count] == MAX_FILES) return nil;
         [files setObject:data forKey:name];
     }
     return files;
 }
 
-// Compiles, or with `out` loads.
+// Compiles the program. If `out` is not NULL, loads it instead.
 static ane_status simulate(NSDictionary *files, ane_route route, ane_loaded **out) {
     NSData *text = [files objectForKey:@"model.mil"];
-    ane_mil_weight_file weights[MOST_FILES];
+    ane_mil_weight_file weights[MAX_FILES];
     ane_program_source source = {[text bytes], [text length], weights, 0, {0 }, route};
     for (NSString *name in [[files allKeys] sortedArrayUsingSelector:@selector(compare:)]) {
         NSData *data = [files objectForKey:name];
@@ -87,8 +88,8 @@ static ane_status simulate(NSDictionary *files, ane_route route, ane_loaded **ou
             weights[source.file_count++] =
                 (ane_mil_weight_file){[name UTF8String], [data bytes], [data length]};
     }
-    return out ? ane_sim_load_compiled(machine.engine, &source, out)
-               : ane_sim_compile(machine.engine, &source);
+    return out ? ane_sim_load_compiled(machine.simulator, &source, out)
+               : ane_sim_compile(machine.simulator, &source);
 }
 
 // The first route that any process tries on this machine is the one that goes wrong.
@@ -113,7 +114,7 @@ void daemon_purge(NSString *key) {
     [[NSFileManager defaultManager] removeItemAtPath:cached(key) error:NULL];
 }
 
-// By way of a rename, as another process may be looking.
+// The file is written under another name and renamed, as another process may be reading it.
 static void store(NSDictionary *files, NSString *key) {
     NSString *partial = [cached(key) stringByAppendingFormat:@".%d", getpid()];
     for (NSString *name in files) write_file([files objectForKey:name], inside(partial, name));
@@ -172,11 +173,11 @@ standin_program *daemon_load(NSString *key, ane_route route, NSError **error) {
 bool daemon_unload(standin_program **slot, NSError **error) {
     standin_program *program = *slot;
     if (!program) return refuse(error, ANE_DOMAIN, 23, @"the program is not loaded");
-    // One that fails leaves the program loaded, unless no later try could succeed.
+    // A failed unload leaves the program loaded, unless no later attempt could succeed.
     bool fails = is_injected("unload");
     if (fails && !is_failing_for_good()) return refuse_injected(error);
     machine_lock();
-    machine.engine->ops->unload(machine.engine, program->loaded, true);
+    machine.simulator->ops->unload(machine.simulator, program->loaded, true);
     [holders removeObject:program->key];
     if (![holders countForObject:program->key])
         [releasing setObject:[NSNumber numberWithDouble:now() + RELEASE_LAG] forKey:program->key];

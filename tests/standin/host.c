@@ -1,4 +1,5 @@
-// Takes the place of the library's own ane_host_find at link time, and points it at the stand-in.
+// Takes the place of the library's own ane_bridge_host_find at link time, and points it at the
+// stand-in.
 #include "ane_train/devices/ane/host.h"
 
 #include <stdio.h>
@@ -6,12 +7,12 @@
 #include "ane_train/base/file.h"
 #include "tests/standin/standin.h"
 
-ane_status ane_host_find(const char *quirks, ane_host *out) {
+ane_status ane_bridge_host_find(const char *quirks, ane_bridge_host *out) {
     const char *complaint = standin_configure(quirks);
     if (complaint) return ane_fail(ANE_E_ARGUMENT, "%s", complaint);
-    *out = (ane_host){.backend = "standin", .pause = standin_pause};
+    *out = (ane_bridge_host){.backend = "standin", .pause = standin_pause};
     snprintf(out->machine, sizeof out->machine, "Stand-in, no macOS (%s)", standin_build());
-    for (int i = 0; i < ANE_LIBRARY_COUNT; i++) out->libraries[i] = STANDIN_LIBRARY;
+    for (int i = 0; i < ANE_BRIDGE_LIBRARY_COUNT; i++) out->libraries[i] = STANDIN_LIBRARY;
     char *programs;
     ANE_TRY(ane_cache_path("programs", &programs));
     snprintf(out->programs, sizeof out->programs, "%s", programs);

@@ -9,7 +9,7 @@
 // The machine. Its mutex guards the counts and all else that threads share.
 
 typedef struct {
-    ane_device *engine;  // The simulator, with all of the quirks.
+    ane_device *simulator;  // The simulator, with all of the quirks.
     NSString *disk;
     double paused;   // The part of `skipped` that callers asked to wait.
     double skipped;  // Seconds by which its clock is ahead.
@@ -23,7 +23,7 @@ void machine_lock(void);
 void machine_unlock(void);
 void count_add(long *count, long change);
 
-// Whether this call is the one to fail, or comes after it.
+// Returns whether the injected fault makes this call fail.
 bool is_injected(const char *call);
 bool is_failing_for_good(void);
 // Sets *error, which may be NULL, and gives false.

@@ -12,7 +12,7 @@ static bool take(NSMutableArray *quirks, NSString *name) {
 }
 
 static void shut_down(standin_machine *old) {
-    if (old->engine) old->engine->ops->close(old->engine);
+    if (old->simulator) old->simulator->ops->close(old->simulator);
     [old->disk release];
 }
 
@@ -21,7 +21,7 @@ static ane_status start_up(NSMutableArray *quirks, standin_machine *out) {
     out->is_virtual = take(quirks, @"virtual-machine");
     const char *rest = [[quirks componentsJoinedByString:@","] UTF8String];
     ANE_TRY(ane_quirks_parse(rest, &out->quirks));
-    return ane_sim_open(rest, &out->engine);
+    return ane_sim_open(rest, &out->simulator);
 }
 
 static ane_status configure(const char *list) {
@@ -79,7 +79,7 @@ void standin_pause(double seconds) {
     machine_lock();
     machine.paused += seconds;
     machine.skipped += seconds;
-    machine.engine->ops->pause(machine.engine, seconds);
+    machine.simulator->ops->pause(machine.simulator, seconds);
     machine_unlock();
 }
 

@@ -28,7 +28,8 @@ enum { LAST_QOS = 63 };
 }
 @end
 
-// Whichever entry comes out first is taken for a file's name and contents.
+// Like the real framework, this treats the first entry that it enumerates as a file's name and
+// contents.
 static NSString *first_key(NSDictionary *entry) {
     require_class(entry, [NSDictionary class], "an entry of the weights");
     NSString *key = [[entry allKeys] objectAtIndex:0];
@@ -113,7 +114,7 @@ static void check_call(unsigned qos, id options) {
     if (!options || [options count] || program)
         return refuse(error, ANE_DOMAIN, 6, @"wrong options, or a model that is loaded");
     [self saveModelFiles];
-    // On a miss it compiles, without saying so.
+    // If the cache lacks the program, this compiles it without saying so.
     if (!compiled && !daemon_has(identifier) &&
         ![self compileWithQoS:qos options:options error:error])
         return false;

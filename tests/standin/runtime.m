@@ -83,7 +83,7 @@ void require_class(id object, Class kind, const char *what) {
 }
 @end
 
-// Apple's text, where GNUstep gives the message alone.
+// This formats an error as Apple does. GNUstep gives only the message.
 @interface NSError (Standin)
 - (NSString *)description;
 @end
@@ -96,7 +96,7 @@ void require_class(id object, Class kind, const char *what) {
 }
 @end
 
-// With a slash at its end, as Apple's has.
+// The path ends in a slash, as Apple's does.
 NSString *NSTemporaryDirectory(void) {
     const char *folder = getenv("TMPDIR");
     return [NSString stringWithFormat:@"%s/", folder && *folder ? folder : "/tmp"];

@@ -20,8 +20,8 @@ typedef struct {
 
 standin_counts standin_count(void);
 
-// Makes this the machine with these quirks. Gives NULL, or what is wrong. Its disk, which outlives
-// the process, is in the library's cache folder.
+// Makes this the machine with these quirks. Returns NULL, or what is wrong. Its disk, which
+// outlives the process, is in the library's cache folder.
 const char *standin_configure(const char *quirks);
 // Its system build, which differs with the quirks: they make it another machine.
 const char *standin_build(void);

@@ -1,14 +1,14 @@
 // IOSurface's C functions, and the objects that carry surfaces to the device.
 #include "tests/standin/internal.h"
 
-enum { READ_ONLY = 1, MOST_PORTS = 255, LAST_PROCEDURE = 128 };
+enum { READ_ONLY = 1, MAX_PORTS = 255, LAST_PROCEDURE = 128 };
 static const int BAD_ARGUMENT = (int)0xe00002c2, BUSY = (int)0xe00002d5,
                  NOT_LOCKED = (int)0xe00002cd;
 
 @implementation StandinSurface
 - (void)dealloc {
     machine_lock();
-    machine.engine->ops->free_surface(machine.engine, memory);
+    machine.simulator->ops->free_surface(machine.simulator, memory);
     counts.surfaces--;
     machine_unlock();
     [super dealloc];
@@ -20,7 +20,7 @@ static long property(NSDictionary *properties, NSString *key) {
     return [value isKindOfClass:[NSNumber class]] ? [value longValue] : -1;
 }
 
-// Its size, or 0 unless all six properties are there and agree.
+// Returns the surface's size. Returns 0 unless all six properties are present and agree.
 static size_t surface_size(NSDictionary *properties) {
     long width = property(properties, @"IOSurfaceWidth");
     long height = property(properties, @"IOSurfaceHeight");
@@ -36,18 +36,18 @@ IOSurfaceRef IOSurfaceCreate(NSDictionary *properties) {
     require_class(properties, [NSDictionary class], "IOSurfaceCreate's argument");
     size_t size = surface_size(properties);
     if (!size || is_injected("IOSurfaceCreate")) return NULL;
-    ane_device *engine = machine.engine;
+    ane_device *simulator = machine.simulator;
     ane_surface *memory = NULL;
     StandinSurface *surface = nil;
     machine_lock();
-    if (engine->ops->create_surface(engine, size, &memory) == ANE_OK) {
+    if (simulator->ops->create_surface(simulator, size, &memory) == ANE_OK) {
         counts.surfaces++;
         surface = [StandinSurface new];
         surface->memory = memory;
         // Nothing promises that new memory is zero.
-        engine->ops->lock(engine, memory, true, &surface->base);
+        simulator->ops->lock(simulator, memory, true, &surface->base);
         memset(surface->base, 0x7b, size);
-        engine->ops->unlock(engine, memory, true);
+        simulator->ops->unlock(simulator, memory, true);
     }
     machine_unlock();
     return (IOSurfaceRef)surface;
@@ -111,7 +111,7 @@ static bool is_valid_half(NSArray *surfaces, NSArray *indices) {
     for (id surface in surfaces) require_class(surface, [_ANEIOSurfaceObject class], "a surface");
     for (id index in indices) require_class(index, [NSNumber class], "an index");
     return [surfaces count] == [indices count] && [surfaces count] >= 1 &&
-           [surfaces count] <= MOST_PORTS;
+           [surfaces count] <= MAX_PORTS;
 }
 
 @implementation _ANERequest

@@ -5,34 +5,37 @@
 
 #include "ane_train/base/memory.h"
 
-ane_status ane_bridge_fail(const ane_bridge *bridge, ane_method_id method, ane_id error) {
+ane_status ane_bridge_fail(const ane_bridge *bridge, ane_bridge_method_id method,
+                           ane_objc_id error) {
     char text[ANE_ERROR_CAPACITY];
     ane_ns_describe(&bridge->objc, error, text, sizeof text);
-    const ane_method_spec *spec = bridge->methods[method].spec;
+    const ane_bridge_method_spec *spec = bridge->methods[method].spec;
     return ane_fail(ANE_E_DEVICE, "%c[%s %s] failed: %s", spec->kind, spec->owner, spec->name,
                     *text ? text : "it gave no reason");
 }
 
-ane_id ane_bridge_get(const ane_bridge *bridge, ane_id receiver, ane_method_id method) {
-    ane_sel selector = bridge->methods[method].selector;
-    return selector ? ANE_SEND0(&bridge->objc, ane_id)(receiver, selector) : NULL;
+ane_objc_id ane_bridge_get(const ane_bridge *bridge, ane_objc_id receiver,
+                           ane_bridge_method_id method) {
+    ane_objc_sel selector = bridge->methods[method].selector;
+    return selector ? ANE_OBJC_SEND0(&bridge->objc, ane_objc_id)(receiver, selector) : NULL;
 }
 
 ane_status ane_bridge_connect(const char *quirks, ane_bridge *bridge) {
-    ANE_TRY(ane_host_find(quirks, &bridge->host));
+    ANE_TRY(ane_bridge_host_find(quirks, &bridge->host));
     ANE_TRY(ane_objc_open(&bridge->host, &bridge->objc));
     void *pool = bridge->objc.push_pool();  // Looking up a method may initialise its class.
-    ane_methods_find(&bridge->objc, bridge->methods);
+    ane_bridge_methods_find(&bridge->objc, bridge->methods);
     bridge->objc.pop_pool(pool);
     return ANE_OK;
 }
 
-// Older systems lack these questions. There the first compile gives the answer.
-static bool ask(const ane_bridge *bridge, ane_method_id question, bool otherwise) {
-    const ane_method *method = &bridge->methods[question];
+// Sends a class method that returns a bool. Older systems lack these methods, and get `otherwise`.
+// There the first compile shows whether the device works.
+static bool ask(const ane_bridge *bridge, ane_bridge_method_id question, bool otherwise) {
+    const ane_bridge_method *method = &bridge->methods[question];
     if (!method->selector) return otherwise;
     void *pool = bridge->objc.push_pool();
-    bool answer = ANE_SEND0(&bridge->objc, bool)(method->owner, method->selector);
+    bool answer = ANE_OBJC_SEND0(&bridge->objc, bool)(method->owner, method->selector);
     bridge->objc.pop_pool(pool);
     return answer;
 }
@@ -43,16 +46,16 @@ static bool allows_virtual_machines(void) {
 }
 
 ane_status ane_bridge_check(const ane_bridge *bridge) {
-    if (ane_methods_check(bridge->methods, ANE_NEEDED_BY_BOTH) ||
-        (ane_methods_check(bridge->methods, ANE_NEEDED_BY_CLIENT) &&
-         ane_methods_check(bridge->methods, ANE_NEEDED_BY_MEMORY)))
+    if (ane_bridge_methods_check(bridge->methods, ANE_BRIDGE_NEEDED_BY_BOTH) ||
+        (ane_bridge_methods_check(bridge->methods, ANE_BRIDGE_NEEDED_BY_CLIENT) &&
+         ane_bridge_methods_check(bridge->methods, ANE_BRIDGE_NEEDED_BY_MEMORY)))
         return ane_fail(ANE_E_UNAVAILABLE, "no way to the Neural Engine on %s: %s",
                         bridge->host.machine, ane_last_error());
-    if (!allows_virtual_machines() && ask(bridge, ANE_IS_VIRTUAL, false))
+    if (!allows_virtual_machines() && ask(bridge, ANE_BRIDGE_IS_VIRTUAL, false))
         return ane_fail(ANE_E_UNAVAILABLE,
                         "no Neural Engine: this Mac is a virtual machine "
                         "(ANE_TRAIN_ALLOW_VM=1 tries all the same)");
-    if (!ask(bridge, ANE_HAS_ANE, true))
+    if (!ask(bridge, ANE_BRIDGE_HAS_ANE, true))
         return ane_fail(ANE_E_UNAVAILABLE, "no Neural Engine: macOS reports none");
     return ANE_OK;
 }
@@ -84,7 +87,7 @@ static const ane_device_ops ops = {
     .close = close_bridge,
 };
 
-// Made once, so that an unload needs nothing that can fail.
+// The options are made once, so that an unload never has to allocate them.
 static ane_status make_options(ane_bridge *bridge) {
     const ane_objc *objc = &bridge->objc;
     void *pool = objc->push_pool();

@@ -12,8 +12,9 @@
 #include "ane_train/base/clock.h"
 #include "ane_train/base/file.h"
 
-// The holder is compiling, which has been seen to take 79 s. Longer, and it is stopped or hung.
-static const double LOCK_PATIENCE = 120, LOCK_POLL = 0.005;
+// The process that holds the lock is compiling, which has been reported to take up to 79 s. After
+// this many seconds it is taken to be stopped or hung.
+static const double LOCK_TIMEOUT = 120, LOCK_POLL = 0.005;
 
 static ane_status fail_on(const char *action, const char *path) {
     return ane_fail(ANE_E_IO, "cannot %s %s for Apple's compiler: %s", action, path,
@@ -27,42 +28,43 @@ static ane_status join(const char *parent, const char *name, char path[PATH_MAX]
     return ane_fail(ANE_E_IO, "the path of %s in %s is too long", name, parent);
 }
 
-ane_status ane_stage_name(ane_program_folder *stage, const char *parent, const char *name) {
+ane_status ane_bridge_folder_name(ane_bridge_folder *folder, const char *parent, const char *name) {
     const char *allowed = "0123456789_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
     if (!*name || name[strspn(name, allowed)])
         return ane_fail(ANE_E_DEVICE, "the identifier \"%s\" cannot name a folder", name);
-    return join(parent, name, stage->path);
+    return join(parent, name, folder->path);
 }
 
-// False once someone has removed the folder that is open, whether or not another took its place.
-static bool is_current(const ane_program_folder *stage) {
+// Returns whether the open folder is still the one at its path. Another process may have removed or
+// replaced it.
+static bool is_current(const ane_bridge_folder *folder) {
     struct stat held, named;
-    return fstat(stage->descriptor, &held) == 0 && lstat(stage->path, &named) == 0 &&
+    return fstat(folder->descriptor, &held) == 0 && lstat(folder->path, &named) == 0 &&
            held.st_dev == named.st_dev && held.st_ino == named.st_ino;
 }
 
-// Succeeds without `locked` if it is worth trying again.
-static ane_status try_lock(ane_program_folder *stage) {
-    if (mkdir(stage->path, 0777) != 0 && errno != EEXIST) return fail_on("create", stage->path);
-    stage->descriptor = open(stage->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (stage->descriptor < 0) return errno == ENOENT ? ANE_OK : fail_on("open", stage->path);
-    // Any other failure is a file system without locks, where one process alone still works.
-    bool busy = flock(stage->descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-    stage->locked = !busy && is_current(stage);
-    if (!stage->locked) close(stage->descriptor);
+// Tries once to lock the folder. If this succeeds but leaves `locked` false, try again.
+static ane_status try_lock(ane_bridge_folder *folder) {
+    if (mkdir(folder->path, 0777) != 0 && errno != EEXIST) return fail_on("create", folder->path);
+    folder->descriptor = open(folder->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (folder->descriptor < 0) return errno == ENOENT ? ANE_OK : fail_on("open", folder->path);
+    // Any other error means that the file system has no locks. A single process still works there.
+    bool busy = flock(folder->descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    folder->locked = !busy && is_current(folder);
+    if (!folder->locked) close(folder->descriptor);
     return ANE_OK;
 }
 
-ane_status ane_stage_lock(ane_program_folder *stage) {
-    if (stage->locked && is_current(stage)) return ANE_OK;
-    ane_stage_unlock(stage, false);
-    double deadline = ane_seconds() + LOCK_PATIENCE;
+ane_status ane_bridge_folder_lock(ane_bridge_folder *folder) {
+    if (folder->locked && is_current(folder)) return ANE_OK;
+    ane_bridge_folder_unlock(folder, false);
+    double deadline = ane_seconds() + LOCK_TIMEOUT;
     while (ane_seconds() < deadline) {
-        ANE_TRY(try_lock(stage));
-        if (stage->locked) return ANE_OK;
+        ANE_TRY(try_lock(folder));
+        if (folder->locked) return ANE_OK;
         ane_sleep(LOCK_POLL);
     }
-    return ane_fail(ANE_E_IO, "another process has held %s for %g s", stage->path, LOCK_PATIENCE);
+    return ane_fail(ANE_E_IO, "another process has held %s for %g s", folder->path, LOCK_TIMEOUT);
 }
 
 static bool holds(const char *path, const void *data, size_t size) {
@@ -76,7 +78,8 @@ static bool holds(const char *path, const void *data, size_t size) {
     return same;
 }
 
-// Not flushed to the disk, which would take longer than the compile: a torn file is rewritten.
+// Writes the file unless it has these contents already. It is not flushed to the disk, which would
+// take longer than the compile. A partly written file is simply rewritten next time.
 static ane_status put(const char *path, const void *data, size_t size) {
     if (holds(path, data, size)) return ANE_OK;
     unlink(path);
@@ -86,12 +89,12 @@ static ane_status put(const char *path, const void *data, size_t size) {
     return fclose(file) == 0 && written ? ANE_OK : fail_on("write", path);
 }
 
-static ane_status put_weights(const ane_program_folder *stage, const ane_mil_weight_file *file) {
+static ane_status put_weights(const ane_bridge_folder *folder, const ane_mil_weight_file *file) {
     if (file->path[0] == '/' || strstr(file->path, ".."))
         return ane_fail(ANE_E_ARGUMENT, "the weight file %s is outside its program's folder",
                         file->path);
     char path[PATH_MAX];
-    ANE_TRY(join(stage->path, file->path, path));
+    ANE_TRY(join(folder->path, file->path, path));
     char *slash = strrchr(path, '/');
     *slash = '\0';
     ANE_TRY(ane_folder_create(path));
@@ -99,15 +102,15 @@ static ane_status put_weights(const ane_program_folder *stage, const ane_mil_wei
     return put(path, file->data, file->size);
 }
 
-ane_status ane_stage_fill(ane_program_folder *stage, const ane_program_source *source) {
-    ANE_TRY(ane_stage_lock(stage));
+ane_status ane_bridge_folder_fill(ane_bridge_folder *folder, const ane_program_source *source) {
+    ANE_TRY(ane_bridge_folder_lock(folder));
     char path[PATH_MAX];
-    ANE_TRY(join(stage->path, "model.mil", path));
+    ANE_TRY(join(folder->path, "model.mil", path));
     ANE_TRY(put(path, source->text, source->text_size));
-    // Even with nothing to put in it: no one has reported a compile without it.
-    ANE_TRY(join(stage->path, "weights", path));
+    // The weights folder is made even if it stays empty, as no report shows a compile without it.
+    ANE_TRY(join(folder->path, "weights", path));
     if (mkdir(path, 0777) != 0 && errno != EEXIST) return fail_on("create", path);
-    for (size_t i = 0; i < source->file_count; i++) ANE_TRY(put_weights(stage, &source->files[i]));
+    for (size_t i = 0; i < source->file_count; i++) ANE_TRY(put_weights(folder, &source->files[i]));
     return ANE_OK;
 }
 
@@ -117,10 +120,10 @@ static int remove_entry(const char *path, const struct stat *info, int kind, str
     return 0;
 }
 
-void ane_stage_unlock(ane_program_folder *stage, bool remove_folder) {
-    if (!stage->locked) return;
-    if (remove_folder && is_current(stage))
-        nftw(stage->path, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
-    close(stage->descriptor);
-    stage->locked = false;
+void ane_bridge_folder_unlock(ane_bridge_folder *folder, bool remove_folder) {
+    if (!folder->locked) return;
+    if (remove_folder && is_current(folder))
+        nftw(folder->path, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+    close(folder->descriptor);
+    folder->locked = false;
 }

@@ -11,13 +11,13 @@ typedef struct {
     char path[PATH_MAX];
     bool locked;
     int descriptor;
-} ane_program_folder;
+} ane_bridge_folder;
 
 // `name` must be letters, digits and underscores, since the folder will be removed whole.
-ane_status ane_stage_name(ane_program_folder *stage, const char *parent, const char *name);
+ane_status ane_bridge_folder_name(ane_bridge_folder *folder, const char *parent, const char *name);
 // Creates the folder and locks it. Call it again if the framework may have removed the folder.
-ane_status ane_stage_lock(ane_program_folder *stage);
+ane_status ane_bridge_folder_lock(ane_bridge_folder *folder);
 // Locks, then writes model.mil, weights/ and the weight files. Leaves files that are right alone.
-ane_status ane_stage_fill(ane_program_folder *stage, const ane_program_source *source);
+ane_status ane_bridge_folder_fill(ane_bridge_folder *folder, const ane_program_source *source);
 // Does nothing to a folder that is not locked.
-void ane_stage_unlock(ane_program_folder *stage, bool remove_folder);
+void ane_bridge_folder_unlock(ane_bridge_folder *folder, bool remove_folder);

@@ -17,18 +17,18 @@ static const char *setting(const char *name, char value[SETTING_CAPACITY]) {
     return sysctlbyname(name, value, &size, NULL, 0) == 0 && size ? value : "unknown";
 }
 
-ane_status ane_host_find(const char *quirks, ane_host *out) {
+ane_status ane_bridge_host_find(const char *quirks, ane_bridge_host *out) {
     if (quirks && *quirks)
         return ane_fail(ANE_E_ARGUMENT, "quirks are for the simulator: choose the backend sim");
-    *out = (ane_host){.backend = "ane", .pause = ane_sleep};
-    out->libraries[ANE_LIBRARY_OBJC] = "/usr/lib/libobjc.A.dylib";
-    out->libraries[ANE_LIBRARY_CORE_FOUNDATION] =
+    *out = (ane_bridge_host){.backend = "ane", .pause = ane_sleep};
+    out->libraries[ANE_BRIDGE_LIBRARY_OBJC] = "/usr/lib/libobjc.A.dylib";
+    out->libraries[ANE_BRIDGE_LIBRARY_CORE_FOUNDATION] =
         "/System/Library/Frameworks/CoreFoundation.framework/CoreFoundation";
-    out->libraries[ANE_LIBRARY_FOUNDATION] =
+    out->libraries[ANE_BRIDGE_LIBRARY_FOUNDATION] =
         "/System/Library/Frameworks/Foundation.framework/Foundation";
-    out->libraries[ANE_LIBRARY_IO_SURFACE] =
+    out->libraries[ANE_BRIDGE_LIBRARY_IO_SURFACE] =
         "/System/Library/Frameworks/IOSurface.framework/IOSurface";
-    out->libraries[ANE_LIBRARY_NEURAL_ENGINE] =
+    out->libraries[ANE_BRIDGE_LIBRARY_NEURAL_ENGINE] =
         "/System/Library/PrivateFrameworks/AppleNeuralEngine.framework/AppleNeuralEngine";
 
     char chip[SETTING_CAPACITY], version[SETTING_CAPACITY], build[SETTING_CAPACITY];
@@ -60,7 +60,7 @@ static const char *reason(void) {
 #endif
 }
 
-ane_status ane_host_find(const char *quirks, ane_host *out) {
+ane_status ane_bridge_host_find(const char *quirks, ane_bridge_host *out) {
     (void)quirks, (void)out;
     return ane_fail(ANE_E_UNAVAILABLE, "no Neural Engine: %s", reason());
 }

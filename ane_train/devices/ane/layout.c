@@ -1,5 +1,5 @@
-// Where a loaded program wants its tensors: what its modelAttributes say, and for whatever they
-// leave out, sorted names and rows of 64 bytes.
+// Reads the order and the strides of a loaded program's ports from its modelAttributes. Where those
+// are silent, ports are taken to be sorted by name, with rows padded to a multiple of 64 bytes.
 #include <string.h>
 
 #include "ane_train/base/memory.h"
@@ -8,7 +8,7 @@
 #include "ane_train/mil/tree.h"
 
 enum { ROW_MULTIPLE = 64 };
-static const double MOST_BYTES = 0x1p40;
+static const double MAX_BYTES = 0x1p40;
 
 typedef struct {
     const char *symbols_key, *tensors_key;
@@ -24,7 +24,7 @@ typedef struct {
 
 typedef struct {
     const ane_objc *objc;
-    ane_id attributes;
+    ane_objc_id attributes;
     bool assumed;
 } reader;
 
@@ -48,8 +48,8 @@ static int by_index(const void *a, const void *b) {
 static ane_status order_ports(reader *from, const side_keys *keys, declared_port *ports,
                               size_t count) {
     const ane_objc *objc = from->objc;
-    ane_id description = ane_ns_value(objc, from->attributes, "ANEFModelDescription");
-    ane_id symbols = ane_ns_value(objc, description, keys->symbols_key);
+    ane_objc_id description = ane_ns_value(objc, from->attributes, "ANEFModelDescription");
+    ane_objc_id symbols = ane_ns_value(objc, description, keys->symbols_key);
     size_t symbol_count = ane_ns_count(objc, symbols);
     if (!symbol_count) from->assumed = true;
     qsort(ports, count, sizeof *ports, by_name);
@@ -67,14 +67,14 @@ static ane_status order_ports(reader *from, const side_keys *keys, declared_port
     return ANE_OK;
 }
 
-// By name: a tensor's place in these lists means nothing.
-static ane_id find_tensor(const reader *from, const side_keys *keys, const char *name) {
+// Finds a tensor's attributes by its name, because its position in these lists means nothing.
+static ane_objc_id find_tensor(const reader *from, const side_keys *keys, const char *name) {
     const ane_objc *objc = from->objc;
-    ane_id networks = ane_ns_value(objc, from->attributes, "NetworkStatusList");
+    ane_objc_id networks = ane_ns_value(objc, from->attributes, "NetworkStatusList");
     for (size_t n = 0; n < ane_ns_count(objc, networks); n++) {
-        ane_id tensors = ane_ns_value(objc, ane_ns_item(objc, networks, n), keys->tensors_key);
+        ane_objc_id tensors = ane_ns_value(objc, ane_ns_item(objc, networks, n), keys->tensors_key);
         for (size_t i = 0, count = ane_ns_count(objc, tensors); i < count; i++) {
-            ane_id tensor = ane_ns_item(objc, tensors, i);
+            ane_objc_id tensor = ane_ns_item(objc, tensors, i);
             if (is_symbol(ane_ns_text(objc, ane_ns_value(objc, tensor, "Symbol")), name) ||
                 is_symbol(ane_ns_text(objc, ane_ns_value(objc, tensor, "Name")), name))
                 return tensor;
@@ -83,13 +83,14 @@ static ane_id find_tensor(const reader *from, const side_keys *keys, const char 
     return NULL;
 }
 
-// As a double, in which a product of absurd sizes cannot wrap round.
-static double reported(const reader *from, ane_id tensor, const char *key, double otherwise) {
+// Returns the reported number, or `otherwise`. It is a double so that products of absurd sizes
+// cannot overflow.
+static double reported(const reader *from, ane_objc_id tensor, const char *key, double otherwise) {
     long long value = ane_ns_integer(from->objc, ane_ns_value(from->objc, tensor, key), 0);
     return value > 0 ? (double)value : otherwise;
 }
 
-static ane_status check_type(const reader *from, ane_id tensor, const mil_variable *variable) {
+static ane_status check_type(const reader *from, ane_objc_id tensor, const mil_variable *variable) {
     const mil_type *type = variable->type;
     if (!mil_is(type, MIL_FLOAT) || type->shape.rank > 4 || !ane_mil_shape_is_static(&type->shape))
         return ane_fail(ANE_E_DEVICE, "the port %s is %s, not floats of a fixed shape up to rank 4",
@@ -102,7 +103,7 @@ static ane_status check_type(const reader *from, ane_id tensor, const mil_variab
 
 static ane_status read_port(reader *from, const side_keys *keys, const mil_variable *variable,
                             ane_port *port) {
-    ane_id tensor = find_tensor(from, keys, variable->name);
+    ane_objc_id tensor = find_tensor(from, keys, variable->name);
     if (!tensor) from->assumed = true;
     ANE_TRY(check_type(from, tensor, variable));
     const mil_shape *shape = &variable->type->shape;
@@ -124,7 +125,7 @@ static ane_status read_port(reader *from, const side_keys *keys, const mil_varia
     // Callers write by these strides, so the surface covers them whatever they are.
     double end = (batches - 1) * batch + (channels - 1) * plane + (height - 1) * row + (double)used;
     double bytes = ANE_MAX(batches * batch, end);
-    if (bytes > MOST_BYTES || row < (double)used)
+    if (bytes > MAX_BYTES || row < (double)used)
         return ane_fail(ANE_E_DEVICE, "the device gave the port %s strides of %.0f, %.0f and %.0f",
                         variable->name, batch, plane, row);
     *port = (ane_port){ane_strdup(variable->name),
@@ -141,7 +142,7 @@ static ane_status read_port(reader *from, const side_keys *keys, const mil_varia
 }
 
 static ane_status read_side(reader *from, const side_keys *keys, declared_port *declared,
-                            size_t count, ane_port_list *out) {
+                            size_t count, ane_bridge_port_list *out) {
     ANE_TRY(order_ports(from, keys, declared, count));
     out->ports = ane_alloc(count, sizeof *out->ports);
     out->indices = ane_alloc(count, sizeof *out->indices);
@@ -183,8 +184,8 @@ static ane_status read_function(reader *from, const mil_block *body, ane_bridge_
 
 static size_t find_procedure(const reader *from, const char *name) {
     const ane_objc *objc = from->objc;
-    ane_id description = ane_ns_value(objc, from->attributes, "ANEFModelDescription");
-    ane_id procedures = ane_ns_value(objc, description, "kANEFModelProcedureNameToIDMapKey");
+    ane_objc_id description = ane_ns_value(objc, from->attributes, "ANEFModelDescription");
+    ane_objc_id procedures = ane_ns_value(objc, description, "kANEFModelProcedureNameToIDMapKey");
     return (size_t)reported(from, procedures, name, 0);
 }
 
@@ -210,7 +211,7 @@ ane_status ane_bridge_read_layout(const ane_bridge *bridge, const ane_program_so
     return status;
 }
 
-void ane_port_list_free(ane_port_list *list) {
+void ane_bridge_port_list_free(ane_bridge_port_list *list) {
     for (size_t i = 0; i < list->count; i++) free((char *)list->ports[i].name);
     free(list->ports);
     free(list->indices);

@@ -5,7 +5,8 @@
 #include "ane_train/base/memory.h"
 #include "ane_train/devices/ane/bridge.h"
 
-// Only evaluation has been seen to work from several threads. Sessions share the one connection.
+// Only evaluation is reported to work from several threads, and all sessions share one connection
+// to the system. So every other call to the framework holds this lock.
 static pthread_mutex_t framework = PTHREAD_MUTEX_INITIALIZER;
 
 static void *enter(const ane_bridge *bridge) {
@@ -18,38 +19,40 @@ static void leave(const ane_bridge *bridge, void *pool) {
     pthread_mutex_unlock(&framework);
 }
 
-static bool is_stranded(const ane_bridge *bridge, const ane_program_source *source) {
-    return bridge->stranded_route == source->route && bridge->stranded_key.low == source->key.low &&
-           bridge->stranded_key.high == source->key.high;
+static bool failed_to_load_before(const ane_bridge *bridge, const ane_program_source *source) {
+    return bridge->unloadable_route == source->route &&
+           bridge->unloadable_key.low == source->key.low &&
+           bridge->unloadable_key.high == source->key.high;
 }
 
-// Apple's codes change between releases, so any failure to load is taken for a full pool.
+// Apple's error codes change between releases, so any failure to load is treated as a full pool.
 static ane_status load(ane_bridge *bridge, const ane_program_source *source,
                        const ane_bridge_program *program) {
     ane_status status = program->route->load(bridge, program->model);
-    bridge->stranded_key = source->key;
-    bridge->stranded_route = status ? source->route : ANE_ROUTE_AUTO;
+    bridge->unloadable_key = source->key;
+    bridge->unloadable_route = status ? source->route : ANE_ROUTE_AUTO;
     return status ? ANE_E_UNAVAILABLE : ANE_OK;
 }
 
 static ane_status compile_and_load(ane_bridge *bridge, const ane_program_source *source,
                                    ane_bridge_program *program) {
     const ane_bridge_route *route = program->route;
-    ANE_TRY(ane_stage_fill(&program->stage, source));
-    // A compile pays in full even for a program that the system has.
+    ANE_TRY(ane_bridge_folder_fill(&program->folder, source));
+    // A compile takes its full time even if the system has the program, so ask first.
     if (route->is_compiled(bridge, program->model)) {
-        if (is_stranded(bridge, source)) return load(bridge, source, program);
+        if (failed_to_load_before(bridge, source)) return load(bridge, source, program);
         program->loaded.was_cached = route->load(bridge, program->model) == ANE_OK;
         if (program->loaded.was_cached) return ANE_OK;
         // The system may keep a copy that it cannot load, such as one from an older compiler.
         route->purge(bridge, program->model);
-        ANE_TRY(ane_stage_fill(&program->stage, source));
+        ANE_TRY(ane_bridge_folder_fill(&program->folder, source));
     }
     ANE_TRY(route->compile(bridge, program->model));
     return load(bridge, source, program);
 }
 
-// A program that stays loaded holds a place in a pool that the whole machine shares.
+// A failed unload is tried once more, because a program that stays loaded holds a place in a pool
+// that the whole machine shares.
 static ane_status unload(const ane_bridge *bridge, const ane_bridge_program *program) {
     if (program->route->unload(bridge, program->model) == ANE_OK) return ANE_OK;
     return program->route->unload(bridge, program->model);
@@ -57,14 +60,14 @@ static ane_status unload(const ane_bridge *bridge, const ane_bridge_program *pro
 
 static void free_program(const ane_bridge *bridge, ane_bridge_program *program) {
     ane_ns_release(&bridge->objc, program->model);
-    ane_port_list_free(&program->inputs);
-    ane_port_list_free(&program->outputs);
+    ane_bridge_port_list_free(&program->inputs);
+    ane_bridge_port_list_free(&program->outputs);
     free(program);
 }
 
 static ane_status prepare(ane_bridge *bridge, const ane_program_source *source,
                           ane_bridge_program *program) {
-    ANE_TRY(ane_methods_check(bridge->methods, program->route->need));
+    ANE_TRY(ane_bridge_methods_check(bridge->methods, program->route->need));
     ANE_TRY(program->route->create(bridge, source, program));
     ANE_TRY(compile_and_load(bridge, source, program));
     ane_status status = ane_bridge_read_layout(bridge, source, program);
@@ -83,7 +86,7 @@ ane_status ane_bridge_load(ane_device *device, const ane_program_source *source,
     program->route = ane_bridge_find_route(source->route);
     void *pool = enter(bridge);
     ane_status status = prepare(bridge, source, program);
-    ane_stage_unlock(&program->stage, status != ANE_OK);
+    ane_bridge_folder_unlock(&program->folder, status != ANE_OK);
     if (status)
         free_program(bridge, program);
     else
@@ -96,12 +99,12 @@ ane_status ane_bridge_unload(ane_device *device, ane_loaded *loaded, bool purge)
     ane_bridge *bridge = (ane_bridge *)device;
     ane_bridge_program *program = (ane_bridge_program *)loaded;
     void *pool = enter(bridge);
-    // The framework may remove the folder, which another process could be compiling from. Without
-    // the lock, giving up the place in the pool still matters more.
-    ane_stage_lock(&program->stage);
+    // The framework may remove the folder, which another process could be compiling from. If the
+    // lock cannot be had, unload anyway, since freeing the place in the pool matters more.
+    ane_bridge_folder_lock(&program->folder);
     ane_status status = unload(bridge, program);
     if (purge) program->route->purge(bridge, program->model);
-    ane_stage_unlock(&program->stage, purge || !program->keeps_folder);
+    ane_bridge_folder_unlock(&program->folder, purge || !program->keeps_folder);
     free_program(bridge, program);
     leave(bridge, pool);
     return status;
@@ -112,7 +115,7 @@ void ane_bridge_describe(ane_device *device, const ane_loaded *loaded, char *lin
     const ane_bridge *bridge = (const ane_bridge *)device;
     const ane_bridge_program *program = (const ane_bridge_program *)loaded;
     void *pool = enter(bridge);
-    ane_id attributes = ane_bridge_get(bridge, program->model, program->route->attributes);
+    ane_objc_id attributes = ane_bridge_get(bridge, program->model, program->route->attributes);
     ane_ns_describe(&bridge->objc, attributes, line, capacity);
     leave(bridge, pool);
 }

@@ -8,11 +8,11 @@ enum { LOCK_READ_ONLY = 1 };  // kIOSurfaceLockReadOnly.
 
 typedef struct {
     ane_binding binding;
-    ane_id request;  // Retained.
+    ane_objc_id request;  // Retained.
 } bridge_binding;
 
-// One row of bytes: the compiled program, and not the surface, fixes the layout.
-static ane_id flat_properties(const ane_objc *objc, size_t bytes) {
+// A surface is described as one row of bytes, because the compiled program decides the layout.
+static ane_objc_id flat_properties(const ane_objc *objc, size_t bytes) {
     const struct {
         const char *key;
         size_t value;
@@ -21,7 +21,7 @@ static ane_id flat_properties(const ane_objc *objc, size_t bytes) {
         {"IOSurfaceBytesPerElement", 1}, {"IOSurfaceBytesPerRow", bytes},
         {"IOSurfaceAllocSize", bytes},   {"IOSurfacePixelFormat", 0},
     };
-    ane_id keys[ANE_LENGTH(properties)], values[ANE_LENGTH(properties)];
+    ane_objc_id keys[ANE_LENGTH(properties)], values[ANE_LENGTH(properties)];
     for (size_t i = 0; i < ANE_LENGTH(properties); i++) {
         keys[i] = ane_ns_string(objc, properties[i].key);
         values[i] = ane_ns_number(objc, properties[i].value);
@@ -44,7 +44,7 @@ ane_status ane_bridge_create_surface(ane_device *device, size_t bytes, ane_surfa
     ane_surface *surface = ane_alloc(1, sizeof *surface);
     if (!surface) return ANE_E_MEMORY;
     void *pool = objc->push_pool();
-    ane_id properties = flat_properties(objc, bytes);
+    ane_objc_id properties = flat_properties(objc, bytes);
     *surface = (ane_surface){bytes, properties ? objc->create_surface(properties) : NULL};
     objc->pop_pool(pool);
     ane_status status = fill_with_zeros(device, surface);
@@ -83,21 +83,21 @@ ane_status ane_bridge_unlock(ane_device *device, ane_surface *surface, bool writ
     return ANE_OK;
 }
 
-// One half of a request: the wrapped surfaces, and the symbol index of each.
+// The inputs or the outputs of a request are the wrapped surfaces and the symbol index of each.
 typedef struct {
-    ane_id surfaces, indices;
+    ane_objc_id surfaces, indices;
 } request_half;
 
-static ane_status wrap(const ane_bridge *bridge, const ane_port_list *ports,
+static ane_status wrap(const ane_bridge *bridge, const ane_bridge_port_list *ports,
                        ane_surface *const *surfaces, request_half *out) {
     const ane_objc *objc = &bridge->objc;
-    const ane_method *make = &bridge->methods[ANE_WRAP_SURFACE];
+    const ane_bridge_method *make = &bridge->methods[ANE_BRIDGE_WRAP_SURFACE];
     *out = (request_half){ane_ns_array(objc, ports->count), ane_ns_array(objc, ports->count)};
     bool listed = out->surfaces && out->indices;
     for (size_t i = 0; listed && i < ports->count; i++) {
-        ane_id wrapped =
-            ANE_SEND(objc, ane_id, void *)(make->owner, make->selector, surfaces[i]->io_surface);
-        if (!wrapped) return ane_bridge_fail(bridge, ANE_WRAP_SURFACE, NULL);
+        ane_objc_id wrapped = ANE_OBJC_SEND(objc, ane_objc_id, void *)(make->owner, make->selector,
+                                                                       surfaces[i]->io_surface);
+        if (!wrapped) return ane_bridge_fail(bridge, ANE_BRIDGE_WRAP_SURFACE, NULL);
         listed = ane_ns_append(objc, out->surfaces, wrapped) &&
                  ane_ns_append(objc, out->indices, ane_ns_number(objc, ports->indices[i]));
     }
@@ -106,20 +106,22 @@ static ane_status wrap(const ane_bridge *bridge, const ane_port_list *ports,
 
 static ane_status make_request(const ane_bridge *bridge, const ane_bridge_program *program,
                                ane_surface *const *inputs, ane_surface *const *outputs,
-                               ane_id *request) {
+                               ane_objc_id *request) {
     const ane_objc *objc = &bridge->objc;
-    const ane_method *make = &bridge->methods[ANE_MAKE_REQUEST];
+    const ane_bridge_method *make = &bridge->methods[ANE_BRIDGE_MAKE_REQUEST];
     request_half in, out;
     ANE_TRY(wrap(bridge, &program->inputs, inputs, &in));
     ANE_TRY(wrap(bridge, &program->outputs, outputs, &out));
-    ane_id procedure = ane_ns_number(objc, program->procedure);
+    ane_objc_id procedure = ane_ns_number(objc, program->procedure);
     if (!procedure) return ane_fail(ANE_E_DEVICE, "Foundation could not make a number");
-    // No weights buffer, which has no effect, and no statistics, which are unreliable.
-    ane_id made = ANE_SEND(objc, ane_id, ane_id, ane_id, ane_id, ane_id, ane_id, ane_id, ane_id)(
+    // The request gets no weights buffer, which is reported to have no effect, and no statistics,
+    // which are reported to be unreliable.
+    ane_objc_id made = ANE_OBJC_SEND(objc, ane_objc_id, ane_objc_id, ane_objc_id, ane_objc_id,
+                                     ane_objc_id, ane_objc_id, ane_objc_id, ane_objc_id)(
         make->owner, make->selector, in.surfaces, in.indices, out.surfaces, out.indices, NULL, NULL,
         procedure);
     *request = ane_ns_retain(objc, made);
-    return made ? ANE_OK : ane_bridge_fail(bridge, ANE_MAKE_REQUEST, NULL);
+    return made ? ANE_OK : ane_bridge_fail(bridge, ANE_BRIDGE_MAKE_REQUEST, NULL);
 }
 
 ane_status ane_bridge_bind(ane_device *device, ane_loaded *program, ane_surface *const *inputs,

@@ -5,9 +5,9 @@ enum {
     CACHED_SERIAL = 1000,  // No other probe makes this program.
     UPDATES = 48,
     CYCLES = 300,
-    MOST_LOADED = 256,
-    MOST_WAITS = 40,
-    SMALL_POOL = 64,  // What the engine plans for.
+    MAX_LOADED = 256,
+    MAX_WAITS = 40,
+    SMALL_POOL = 64,  // A pool of fewer programs than this counts as small.
 };
 
 static const double WAIT_SECONDS = 0.25, SLOW_RELEASE = 1.5;
@@ -18,13 +18,13 @@ void ane_probe_cache_fill(ane_probe *probe) {
     ane_probe_check(probe, "a program to keep", &trial, ANE_PROBE_REQUIRED);
 }
 
-// Gives whether it was loaded without a compile.
+// Runs and unloads the trial. Returns false if it had to be compiled.
 static bool check_hit(ane_probe *probe, const char *label, ane_probe_trial *trial) {
     ane_probe_outcome outcome =
         ane_probe_record(probe, label, ane_probe_trial_run(probe, trial), ANE_PROBE_REQUIRED);
     bool hit = outcome > ANE_PROBE_WRONG || trial->program->was_cached;
     if (!hit) {
-        ane_probe_say(probe, "%s: compiled again", label);
+        ane_probe_summarize(probe, "%s: compiled again", label);
         probe->passed = false;
     }
     ane_probe_trial_unload(probe, trial);
@@ -33,7 +33,7 @@ static bool check_hit(ane_probe *probe, const char *label, ane_probe_trial *tria
 
 void ane_probe_cache(ane_probe *probe) {
     if (probe->simulated) {
-        ane_probe_say(probe, "the simulator keeps nothing between processes");
+        ane_probe_summarize(probe, "the simulator keeps nothing between processes");
         return;
     }
     ane_probe_trial trial = ane_probe_trial_numbered(probe, CACHED_SERIAL);
@@ -44,11 +44,12 @@ void ane_probe_cache(ane_probe *probe) {
         ane_probe_name_quirk(probe, "no-cache");
     ane_probe_outcome outcome = ane_probe_trial_run(probe, &trial);
     ane_probe_record(probe, "the same after a purge", outcome, ANE_PROBE_REQUIRED);
-    if (trial.program && trial.program->was_cached) ane_probe_say(probe, "a purge has no effect");
+    if (trial.program && trial.program->was_cached)
+        ane_probe_summarize(probe, "a purge has no effect");
     ane_probe_trial_free(probe, &trial);
 }
 
-// Runs one program after another, and gives how many did before one did not.
+// Runs up to `count` different programs, and returns how many ran before the first failure.
 static size_t run_series(ane_probe *probe, const char *label, size_t count, bool with_weights,
                          ane_probe_outcome *last) {
     size_t done = 0;
@@ -62,7 +63,7 @@ static size_t run_series(ane_probe *probe, const char *label, size_t count, bool
         if (!ran) break;
     }
     ane_probe_set_number(probe, probe->details, "programs", (double)done);
-    ane_probe_say(probe, "%zu of %zu ran", done, count);
+    ane_probe_summarize(probe, "%zu of %zu ran", done, count);
     return done;
 }
 
@@ -118,25 +119,25 @@ static void time_release(ane_probe *probe, ane_probe_trial *loaded, ane_probe_tr
     ane_probe_trial_unload(probe, loaded);
     int waits = 0;
     for (;
-         waits < MOST_WAITS && ane_probe_trial_load_at_once(probe, waiting) == ANE_PROBE_NOT_LOADED;
+         waits < MAX_WAITS && ane_probe_trial_load_at_once(probe, waiting) == ANE_PROBE_NOT_LOADED;
          waits++)
         ane_device_wait(probe->device, probe->config, WAIT_SECONDS, "for a place to come free");
     double waited = waits * WAIT_SECONDS;
     ane_probe_set_number(probe, probe->details, "seconds_to_release", waited);
-    ane_probe_say(probe, "a place was %s after %g s", waiting->program ? "free" : "still taken",
-                  waited);
+    ane_probe_summarize(probe, "a place was %s after %g s",
+                        waiting->program ? "free" : "still taken", waited);
     if (waited > SLOW_RELEASE) ane_probe_name_quirk(probe, "slow-release");
 }
 
 void ane_probe_pool(ane_probe *probe) {
-    ane_probe_trial *trials = ane_alloc(MOST_LOADED, sizeof *trials);
+    ane_probe_trial *trials = ane_alloc(MAX_LOADED, sizeof *trials);
     if (!trials) {
         probe->status = ANE_E_MEMORY;
         return;
     }
     size_t loaded = 0;
     ane_probe_outcome outcome = ANE_PROBE_RIGHT;
-    for (size_t i = 0; !outcome && i < MOST_LOADED; i++) {
+    for (size_t i = 0; !outcome && i < MAX_LOADED; i++) {
         trials[i] = ane_probe_trial_numbered(probe, i);
         outcome = ane_probe_trial_load_at_once(probe, &trials[i]);
         loaded += !outcome;
@@ -144,11 +145,11 @@ void ane_probe_pool(ane_probe *probe) {
     ane_probe_record(probe, "one more", outcome,
                      loaded < SMALL_POOL ? ANE_PROBE_REQUIRED : ANE_PROBE_OPTIONAL);
     ane_probe_set_number(probe, probe->details, "programs", (double)loaded);
-    ane_probe_say(probe, "%zu were loaded at once", loaded);
+    ane_probe_summarize(probe, "%zu were loaded at once", loaded);
     if (outcome == ANE_PROBE_NOT_LOADED && loaded < SMALL_POOL)
         ane_probe_name_quirk(probe, "small-pool");
     if (outcome == ANE_PROBE_NOT_LOADED && loaded) time_release(probe, &trials[0], &trials[loaded]);
-    for (size_t i = 0; i < MOST_LOADED; i++) ane_probe_trial_free(probe, &trials[i]);
+    for (size_t i = 0; i < MAX_LOADED; i++) ane_probe_trial_free(probe, &trials[i]);
     free(trials);
     if (outcome == ANE_PROBE_NOT_COMPILED)
         ane_device_wait_for_compiler(probe->device, probe->config);

@@ -37,12 +37,12 @@ static const struct {
 };
 
 struct ane_machine {
-    ane_config config;  // Its `quirks` are owned.
+    ane_config config;  // The machine owns the string `quirks`.
     ane_device_identity device;
     ane_machine_info info;
     char *records;
     ane_device_record route_record;
-    ane_probe probe;  // The latest, which holds the result's strings, as does the next.
+    ane_probe probe;  // The latest probe. It and `details` own the strings of `result`.
     char *details;
     ane_probe_result result;
 };

@@ -148,7 +148,7 @@ static void check_accumulator(ane_probe *probe) {
         ane_probe_record(probe, "a sum of tiny products", outcome, ANE_PROBE_REQUIRED);
     } else {
         const char *fate = outcome == ANE_PROBE_WRONG ? "lost" : "kept";
-        ane_probe_say(probe, "products of 2^-18 are %s", fate);
+        ane_probe_summarize(probe, "products of 2^-18 are %s", fate);
         ane_probe_set_text(probe, probe->details, "tiny_products", fate);
     }
     if (ane_probe_outcome_ran(outcome)) ane_probe_name_quirk(probe, "wide-accumulator");
@@ -174,7 +174,8 @@ static void check_rounding(ane_probe *probe) {
     ane_probe_write_output(&trial.builder, "o00");
     ane_probe_outcome outcome = ane_probe_trial_run(probe, &trial);
     if (ane_probe_outcome_ran(outcome))
-        ane_probe_say(probe, "a tie is %srounded up", outcome == ANE_PROBE_RIGHT ? "" : "not ");
+        ane_probe_summarize(probe, "a tie is %srounded up",
+                            outcome == ANE_PROBE_RIGHT ? "" : "not ");
     else
         ane_probe_record(probe, "rounding a tie", outcome, ANE_PROBE_REQUIRED);
     if (outcome == ANE_PROBE_RIGHT) ane_probe_name_quirk(probe, "round-away");

@@ -1,4 +1,6 @@
-// What the probes share: running a small program and recording how it went.
+// A probe tries one thing on a device. It runs trials, each of which loads a small program,
+// evaluates it and compares the outputs with the expected values. This header has what all probes
+// share.
 #pragma once
 
 #include <cjson/cJSON.h>
@@ -21,9 +23,10 @@ typedef struct {
 // Recording
 
 // Adds a phrase to the summary.
-void ane_probe_say(ane_probe *probe, const char *format, ...) ANE_PRINTF(2, 3);
+void ane_probe_summarize(ane_probe *probe, const char *format, ...) ANE_PRINTF(2, 3);
 void ane_probe_name_quirk(ane_probe *probe, const char *quirk);
-// Adds an object to the array `list` of the details. The next two accept NULL for it.
+// Adds an object to the array `list` of the details. It returns NULL if memory runs out, which the
+// next two functions accept.
 cJSON *ane_probe_add_row(ane_probe *probe, const char *list);
 void ane_probe_set_text(ane_probe *probe, cJSON *object, const char *key, const char *text);
 void ane_probe_set_number(ane_probe *probe, cJSON *object, const char *key, double number);
@@ -44,26 +47,26 @@ static inline bool ane_probe_outcome_ran(ane_probe_outcome outcome) {
 }
 
 typedef enum {
-    ANE_PROBE_SIZE_UNIFORM,  // All alike, and a multiple of 64 KiB: what every report allows.
+    ANE_PROBE_SIZE_UNIFORM,  // All have one size, a multiple of 64 KiB, as every report allows.
     ANE_PROBE_SIZE_EXACT,
     ANE_PROBE_SIZE_DOUBLE,
     ANE_PROBE_SIZE_HALF,  // Too small for its tensor, which is then left unwritten.
 } ane_probe_sizing;
 
 typedef struct ane_probe_trial ane_probe_trial;
-// Element `index` of the port written in place `port`.
+// Returns element `index` of a port. Ports are numbered in the order in which they were written.
 typedef float (*ane_probe_trial_values)(const ane_probe_trial *trial, size_t port, size_t index);
 
-// Fill in the first group, and the builder. The rest starts as zero.
+// The caller fills in the first group of fields and the builder. The rest starts as zero.
 struct ane_probe_trial {
     ane_probe_trial_values expect;
-    ane_probe_trial_values give;  // NULL: the test tensors.
-    size_t numbers[3];            // For those two.
+    ane_probe_trial_values give;  // If this is NULL, input n holds test tensor n.
+    size_t numbers[3];            // These are parameters for `expect` and `give`.
     ane_probe_sizing sizing;
-    bool keep_compiled;  // In the system's cache.
-    bool exact;          // Any difference at all is not right.
+    bool keep_compiled;  // Unloading leaves the program in the system's cache.
+    bool exact;          // The outputs must equal the expected values exactly.
     bool fp32_ports;     // The ports are fp32.
-    // Other layouts to try where the device reports none.
+    // These two override the layout, to find it out on a device that reports none.
     bool written_order;
     size_t row_multiple;
 
@@ -73,7 +76,7 @@ struct ane_probe_trial {
     ane_binding *binding;
 };
 
-// A trial whose builder is in the probe's dialect.
+// Starts an empty trial in the probe's dialect.
 ane_probe_trial ane_probe_trial_start(const ane_probe *probe, ane_probe_trial_values expect);
 // o00 = i00 + i00.
 ane_probe_trial ane_probe_trial_doubling(const ane_probe *probe, ane_shape shape);
@@ -91,7 +94,7 @@ ane_probe_outcome ane_probe_trial_load(ane_probe *probe, ane_probe_trial *trial)
 // Makes the surfaces that are not set yet, writes the inputs among those, and binds.
 ane_probe_outcome ane_probe_trial_bind(ane_probe *probe, ane_probe_trial *trial);
 ane_probe_outcome ane_probe_trial_compare(ane_probe *probe, const ane_probe_trial *trial);
-// Whichever of the stages are still to do, with an evaluation.
+// Loads and binds the trial if that is still to do, evaluates it, and compares the outputs.
 ane_probe_outcome ane_probe_trial_run(ane_probe *probe, ane_probe_trial *trial);
 // Unbinds and unloads, and keeps the builder, so that the trial can run again.
 void ane_probe_trial_unload(ane_probe *probe, ane_probe_trial *trial);
@@ -99,8 +102,8 @@ void ane_probe_trial_free(ane_probe *probe, ane_probe_trial *trial);
 
 typedef enum { ANE_PROBE_REQUIRED, ANE_PROBE_OPTIONAL } ane_probe_need;
 
-// ANE_PROBE_RIGHT or `failure`. Running out of memory is not the device's doing, and spoils the
-// probe.
+// Returns ANE_PROBE_RIGHT for ANE_OK, and `failure` otherwise. Running out of memory is not the
+// device's fault, so it also makes the whole probe end in an error.
 ane_probe_outcome ane_probe_outcome_of(ane_probe *probe, ane_status status,
                                        ane_probe_outcome failure);
 // Puts the outcome in the summary and the details, and gives it back.

@@ -1,4 +1,4 @@
-// A probe's findings.
+// Records what a probe finds, in its summary, its list of quirks and its JSON details.
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -9,7 +9,7 @@ static cJSON *noted(ane_probe *probe, cJSON *added) {
     return added;
 }
 
-void ane_probe_say(ane_probe *probe, const char *format, ...) {
+void ane_probe_summarize(ane_probe *probe, const char *format, ...) {
     char phrase[ANE_ERROR_CAPACITY];
     va_list arguments;
     va_start(arguments, format);
@@ -58,7 +58,7 @@ ane_probe_outcome ane_probe_record(ane_probe *probe, const char *label, ane_prob
     ane_probe_set_text(probe, row, "outcome", words[outcome]);
     if (outcome == ANE_PROBE_RIGHT) return outcome;
     ane_probe_set_text(probe, row, "error", ane_last_error());
-    ane_probe_say(probe, "%s: %s", label, words[outcome]);
+    ane_probe_summarize(probe, "%s: %s", label, words[outcome]);
     if (need == ANE_PROBE_REQUIRED) probe->passed = false;
     return outcome;
 }

@@ -9,7 +9,7 @@
 #define SMALL ANE_PROBE_PLANES(32, 64)
 enum { ATTRIBUTES_CAPACITY = 8192 };
 
-// Written in neither sorted order, nor numeric order, nor with case ignored.
+// These names are not in order, whether they are sorted as bytes, by number or ignoring case.
 static const char *const jumbled_inputs[] = {"i2", "i10", "Z0"};
 static const char *const jumbled_outputs[] = {"o2", "o10", "P0"};
 
@@ -58,7 +58,7 @@ static ane_probe_trial fan_in(const ane_probe *probe, size_t count, const char *
 static void record_attributes(ane_probe *probe, const ane_loaded *program) {
     if (program->layout_assumed) {
         ane_probe_name_quirk(probe, "no-attributes");
-        ane_probe_say(probe, "no layout is reported");
+        ane_probe_summarize(probe, "no layout is reported");
     }
     if (probe->simulated) return;
     char line[ATTRIBUTES_CAPACITY];
@@ -66,7 +66,7 @@ static void record_attributes(ane_probe *probe, const ane_loaded *program) {
     ane_probe_set_text(probe, probe->details, "model_attributes", line);
 }
 
-// Of a trial that has run with the jumbled outputs.
+// Returns whether ports bind in written order, given a trial that has run with the jumbled outputs.
 static bool binds_as_written(ane_probe *probe, ane_probe_trial *trial, ane_probe_outcome outcome) {
     if (trial->program->layout_assumed && outcome == ANE_PROBE_WRONG) {
         trial->written_order = true;
@@ -86,7 +86,7 @@ void ane_probe_order(ane_probe *probe) {
         record_attributes(probe, trial.program);
         if (binds_as_written(probe, &trial, outcome)) {
             ane_probe_name_quirk(probe, "declared-port-order");
-            ane_probe_say(probe, "ports bind in written order");
+            ane_probe_summarize(probe, "ports bind in written order");
         }
     }
     ane_probe_trial_free(probe, &trial);
@@ -142,7 +142,7 @@ void ane_probe_sizes(ane_probe *probe) {
     ane_probe_trial_free(probe, &trial);
 }
 
-// Gives the row stride with which the values came out right, or 0.
+// Returns the row stride with which the values came out right, or 0.
 static size_t check_stride(ane_probe *probe, const char *label, ane_shape shape) {
     ane_probe_trial trial = ane_probe_trial_doubling(probe, shape);
     ane_probe_outcome outcome = ane_probe_trial_run(probe, &trial);
@@ -157,7 +157,8 @@ static size_t check_stride(ane_probe *probe, const char *label, ane_shape shape)
     return stride;
 }
 
-// A device that reports no layout shows it only by where a product finds its values.
+// Returns `stride` if a convolution is right with rows of that many bytes, or else 0. This finds
+// the stride of a device that reports no layout.
 static size_t try_stride(ane_probe *probe, size_t stride) {
     ane_probe_trial trial = ane_probe_trial_conv(probe, 32, 16, 1);
     trial.row_multiple = stride;
@@ -180,7 +181,7 @@ void ane_probe_strides(ane_probe *probe) {
         ane_probe_check(probe, "a product of width 16", &trial, ANE_PROBE_REQUIRED);
     if (outcome == ANE_PROBE_WRONG) stride = try_stride(probe, 128) ? 128 : try_stride(probe, 32);
     if (outcome == ANE_PROBE_NOT_EVALUATED) ane_probe_name_quirk(probe, "wide-ports");
-    if (stride) ane_probe_say(probe, "a row of 32 bytes takes %zu", stride);
+    if (stride) ane_probe_summarize(probe, "a row of 32 bytes takes %zu", stride);
     if (stride == 128) ane_probe_name_quirk(probe, "wide-rows");
     if (stride == 32) ane_probe_name_quirk(probe, "dense-rows");
 }
@@ -220,7 +221,7 @@ static void check_in_place(ane_probe *probe) {
     ane_probe_trial_free(probe, &trial);
 }
 
-// Whether the results can be seen without a lock, as Metal or a kept pointer would see them.
+// Checks that the results can be seen without a lock, as Metal or a kept pointer would see them.
 static ane_probe_outcome read_unlocked(ane_probe *probe, ane_probe_trial *trial) {
     ane_device *device = probe->device;
     void *base;
@@ -248,7 +249,7 @@ void ane_probe_sharing(ane_probe *probe) {
     check_in_place(probe);
 }
 
-// Gives the most that ran. Training needs no more than 8.
+// Returns the largest number of inputs, or of outputs, that ran. Only up to 8 are required to pass.
 static size_t count_ports(ane_probe *probe, bool inputs) {
     static const size_t counts[] = {2, 8, 32, 128};
     size_t most = 1;
@@ -269,7 +270,7 @@ static size_t count_ports(ane_probe *probe, bool inputs) {
 void ane_probe_ports(ane_probe *probe) {
     if (!ane_probe_outcome_ran(check_size(probe, "1 input", SMALL, ANE_PROBE_SIZE_UNIFORM))) return;
     size_t inputs = count_ports(probe, true), outputs = count_ports(probe, false);
-    ane_probe_say(probe, "ran with %zu in and with %zu out", inputs, outputs);
+    ane_probe_summarize(probe, "ran with %zu in and with %zu out", inputs, outputs);
 }
 
 static ane_status evaluate_together(ane_probe *probe, const ane_probe_trial trials[2]) {

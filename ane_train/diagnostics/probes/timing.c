@@ -1,4 +1,5 @@
-// Probes of speed. On the simulator they give counts alone: its times say nothing of a device.
+// Probes of speed. On the simulator they give only counts, since its times say nothing about a
+// Neural Engine.
 #include <math.h>
 #include <stdio.h>
 
@@ -6,7 +7,7 @@
 #include "ane_train/devices/queue.h"
 #include "ane_train/diagnostics/probes/probe.h"
 
-enum { MOST_IN_FLIGHT = 8, DISPATCHES = 400, COMPILES = 5, BURST_RUNS = 50, SUSTAINED_BURSTS = 40 };
+enum { MAX_IN_FLIGHT = 8, DISPATCHES = 400, COMPILES = 5, BURST_RUNS = 50, SUSTAINED_BURSTS = 40 };
 static const double BURST_SECONDS = 0.05;
 // A sweep ends at the first size that takes this long, which no size should on a Neural Engine.
 static const double SLOW_SECONDS = 0.025;
@@ -40,25 +41,26 @@ static ane_probe_outcome time_dispatch(ane_probe *probe, const ane_probe_trial *
     ane_probe_set_number(probe, row, "in_flight", depth);
     ane_probe_set_number(probe, row, "evaluations", DISPATCHES);
     set_time(probe, row, "us_per_evaluation", seconds * 1e6);
-    if (!probe->simulated) ane_probe_say(probe, "%.0f us with %d in flight", seconds * 1e6, depth);
+    if (!probe->simulated)
+        ane_probe_summarize(probe, "%.0f us with %d in flight", seconds * 1e6, depth);
     return ANE_PROBE_RIGHT;
 }
 
 void ane_probe_floor(ane_probe *probe) {
-    static const int depths[] = {1, 2, MOST_IN_FLIGHT};
+    static const int depths[] = {1, 2, MAX_IN_FLIGHT};
     // One program, with a request and surfaces for each place in flight.
-    ane_probe_trial trials[MOST_IN_FLIGHT];
-    for (int i = 0; i < MOST_IN_FLIGHT; i++)
+    ane_probe_trial trials[MAX_IN_FLIGHT];
+    for (int i = 0; i < MAX_IN_FLIGHT; i++)
         trials[i] = ane_probe_trial_doubling(probe, ANE_PROBE_PLANES(32, 64));
     ane_probe_outcome outcome = ane_probe_trial_load(probe, &trials[0]);
-    for (int i = 0; !outcome && i < MOST_IN_FLIGHT; i++) {
+    for (int i = 0; !outcome && i < MAX_IN_FLIGHT; i++) {
         trials[i].program = trials[0].program;
         outcome = ane_probe_trial_run(probe, &trials[i]);
     }
     for (size_t i = 0; !outcome && i < ANE_LENGTH(depths); i++)
         outcome = time_dispatch(probe, trials, depths[i]);
     ane_probe_record(probe, "the smallest program", outcome, ANE_PROBE_REQUIRED);
-    for (int i = MOST_IN_FLIGHT - 1; i >= 0; i--) {
+    for (int i = MAX_IN_FLIGHT - 1; i >= 0; i--) {
         if (i) trials[i].program = NULL;
         ane_probe_trial_free(probe, &trials[i]);
     }
@@ -94,7 +96,7 @@ void ane_probe_compile_time(ane_probe *probe) {
         ane_probe_set_text(probe, row, "kind", kind);
         ane_probe_set_number(probe, row, "programs", tallies[cached].count);
         set_time(probe, row, "ms_per_program", ms);
-        if (!probe->simulated) ane_probe_say(probe, "%.1f ms %s", ms, kind);
+        if (!probe->simulated) ane_probe_summarize(probe, "%.1f ms %s", ms, kind);
     }
 }
 
@@ -158,7 +160,7 @@ static void add_product_row(ane_probe *probe, const char *kind, product size, ta
     set_time(probe, row, "gb_per_second", bytes / seconds / 1e9);
 }
 
-// Gives the seconds of one evaluation, or 0 if it did not run right.
+// Returns the seconds of one evaluation, or 0 if it did not run right.
 static double time_product(ane_probe *probe, const char *kind, product size, int bursts) {
     ane_probe_trial trial = product_trial(probe, size);
     ane_probe_outcome outcome = ane_probe_trial_run(probe, &trial);
@@ -177,7 +179,7 @@ static double time_product(ane_probe *probe, const char *kind, product size, int
     return outcome ? 0 : taken.seconds / taken.count;
 }
 
-// Times the sizes in turn. Gives whether it came to their end.
+// Times the sizes in turn, and returns whether it reached the last one.
 static bool sweep(ane_probe *probe, const char *kind, const product *sizes, size_t count) {
     double peak = 0;
     size_t done = 0;
@@ -186,11 +188,12 @@ static bool sweep(ane_probe *probe, const char *kind, const product *sizes, size
         if (seconds > 0) peak = fmax(peak, operations(sizes[done]) / seconds / 1e12);
         if (seconds == 0 || (seconds > SLOW_SECONDS && !probe->simulated)) break;
     }
-    if (peak > 0 && !probe->simulated) ane_probe_say(probe, "%s up to %.3g TFLOPS", kind, peak);
+    if (peak > 0 && !probe->simulated)
+        ane_probe_summarize(probe, "%s up to %.3g TFLOPS", kind, peak);
     return done == count;
 }
 
-// The weights outgrow the chip's own memory along the way, where the rate falls.
+// The rate is expected to fall at the size where the weights outgrow the chip's own memory.
 void ane_probe_throughput(ane_probe *probe) {
     static const int sides[] = {256, 512, 1024, 2048, 3072, 4096, 6144};
     for (int conv = 0; conv < 2; conv++) {

@@ -1,4 +1,4 @@
-// One small program, taken from its text to a comparison of its results.
+// A trial takes one small program from its text to a comparison of its results.
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -6,7 +6,7 @@
 #include "ane_train/base/fp16.h"
 #include "ane_train/diagnostics/probes/probe.h"
 
-enum { MOST_COMPARED = 4096 };
+enum { MAX_COMPARED = 4096 };
 static const double RIGHT_WITHIN = 0.02, NEAR_WITHIN = 0.15;
 
 ane_probe_trial ane_probe_trial_start(const ane_probe *probe, ane_probe_trial_values expect) {
@@ -100,7 +100,7 @@ static side side_of(const ane_probe_trial *trial, bool inputs) {
                   : (side){program->outputs, program->output_count, &trial->builder.outputs};
 }
 
-// Where the port bound at `index` was written.
+// Converts a port's index in binding order to its index in written order.
 static size_t written_index(const ane_probe_trial *trial, side ports, size_t index) {
     for (size_t i = 0; !trial->written_order && i < ports.written->count; i++)
         if (strcmp(ports.written->names[i], ports.ports[index].name) == 0) return i;
@@ -180,7 +180,7 @@ ane_probe_outcome ane_probe_trial_bind(ane_probe *probe, ane_probe_trial *trial)
     return ane_probe_outcome_of(probe, bind(probe->device, trial), ANE_PROBE_NOT_EVALUATED);
 }
 
-// The norm of the difference over the norm of what was expected.
+// Sets *error to |found - expected| / |expected| for one output, in the Euclidean norm.
 static ane_status measure(ane_device *device, const ane_probe_trial *trial, size_t index,
                           double *error) {
     side ports = side_of(trial, false);
@@ -192,7 +192,7 @@ static ane_status measure(ane_device *device, const ane_probe_trial *trial, size
     ANE_TRY(device->ops->lock(device, trial->outputs[index], false, &base));
     double difference = 0, norm = 0;
     // An odd step visits every column of a large tensor.
-    for (size_t i = 0, step = count / MOST_COMPARED | 1; i < count; i += step) {
+    for (size_t i = 0, step = count / MAX_COMPARED | 1; i < count; i += step) {
         const void *at = element(trial, &port, base, i);
         double found =
             trial->fp32_ports ? *(const float *)at : ane_half_to_float(*(const ane_half *)at);

@@ -20,7 +20,7 @@ const ane_data *digits(void);
 ane_config small_config(ane_weights weights, ane_route route);
 ane_trainer *new_trainer(const ane_config *config);
 ane_session *session_of(ane_trainer *trainer);
-// Gives the last loss.
+// Returns the last loss.
 float take_steps(ane_trainer *trainer, int steps);
 // new_machine() sets this if ANE_TRAIN_THOROUGH asks for the tests at full size, which takes
 // minutes.

@@ -5,7 +5,7 @@
 #include "ane_train/diagnostics/probes/probe.h"
 #include "tests/standin/suite/helpers.h"
 
-// The probes' trials check values, which is all that is wanted of them here.
+// These tests borrow the probes' trials to write programs and to check their values.
 static ane_probe open_probe(const char *quirks, ane_route route) {
     static const ane_config config = {0};
     ane_probe probe = {.config = &config, .route = route, .details = cJSON_CreateObject()};
@@ -171,7 +171,7 @@ static void eight_requests_are_in_the_framework_at_once(void **state) {
     }
 }
 
-// Gives whether the fault was reached. A failure may be absorbed, but never gives wrong values.
+// Returns whether the fault was reached. A failure may be absorbed, but never gives wrong values.
 static bool run_with_fault(ane_route route, standin_fault fault, int *failures) {
     ane_probe probe = open_probe(NULL, route);
     ane_probe_trial trial = ane_probe_trial_conv(&probe, 32, 64, 1);
@@ -201,7 +201,7 @@ static void every_call_can_fail_without_a_leak(void **state) {
 static const ane_objc *real;
 static const char *altered;
 
-static void *hiding_method(ane_id owner, ane_sel selector) {
+static void *hiding_method(ane_objc_id owner, ane_objc_sel selector) {
     return selector == real->selector(altered) ? NULL : real->instance_method(owner, selector);
 }
 
@@ -214,19 +214,20 @@ static void a_missing_or_changed_method_closes_its_route_alone(void **state) {
     (void)state;
     ane_bridge bridge = {0};
     assert_ok(ane_bridge_connect(NULL, &bridge));
-    for (int i = 0; i < ANE_METHOD_COUNT; i++)
+    for (int i = 0; i < ANE_BRIDGE_METHOD_COUNT; i++)
         assert_string_equal(bridge.methods[i].types, bridge.methods[i].spec->types);
     real = &bridge.objc;
     ane_objc other = bridge.objc;
     other.encoding = widening_encoding;
-    ane_methods_find(&other, bridge.methods);
-    assert_fails(ane_methods_check(bridge.methods, ANE_NEEDED_BY_CLIENT), ANE_E_DEVICE,
+    ane_bridge_methods_find(&other, bridge.methods);
+    assert_fails(ane_bridge_methods_check(bridge.methods, ANE_BRIDGE_NEEDED_BY_CLIENT),
+                 ANE_E_DEVICE,
                  "changed -[_ANEClient compileModel:options:qos:error:] from B@:@@I^@ to B@:@@Q^@");
     assert_ok(ane_bridge_check(&bridge));  // The memory route's encodings are only logged.
 
     altered = "loadWithQoS:options:error:";
     other.instance_method = hiding_method;
-    ane_methods_find(&other, bridge.methods);
+    ane_bridge_methods_find(&other, bridge.methods);
     assert_fails(ane_bridge_check(&bridge), ANE_E_UNAVAILABLE,
                  "lacks -[_ANEInMemoryModel loadWith");
 }
@@ -235,9 +236,9 @@ static void does_without_each_method_that_is_optional(void **state) {
     (void)state;
     for (int r = 0; r < 2; r++) {
         ane_probe probe = open_probe(NULL, both_routes[r]);
-        ane_method *methods = ((ane_bridge *)probe.device)->methods;
-        for (int i = 0; i < ANE_METHOD_COUNT; i++)
-            if (methods[i].spec->need == ANE_NEEDED_BY_NONE) methods[i].selector = NULL;
+        ane_bridge_method *methods = ((ane_bridge *)probe.device)->methods;
+        for (int i = 0; i < ANE_BRIDGE_METHOD_COUNT; i++)
+            if (methods[i].spec->need == ANE_BRIDGE_NEEDED_BY_NONE) methods[i].selector = NULL;
         ane_probe_trial trial = ane_probe_trial_conv(&probe, 64, 64, 1);
         assert_right(&probe, &trial);
         ane_probe_trial_free(&probe, &trial);

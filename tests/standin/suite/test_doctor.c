@@ -5,7 +5,8 @@
 
 #define DOCTOR STANDIN " doctor --json "
 
-// The probe that shows each quirk. Those of routes and dialects show only across several.
+// This table has the probe that shows each quirk. Quirks of routes and dialects show only across
+// several probes.
 static const struct {
     const char *probe, *quirks;
 } showings[] = {

@@ -19,7 +19,7 @@ static int64_t steps_taken(const ane_trainer *trainer) {
     return ane_trainer_progress(trainer)->step->step;
 }
 
-// Takes a step, which must either count or change nothing. Gives whether it counted.
+// Takes a step, which must either count or change nothing. Returns whether it counted.
 static bool step_or_stand_still(ane_trainer *trainer) {
     uint64_t weights = hash_weights(trainer);
     int64_t steps = steps_taken(trainer);
@@ -80,7 +80,7 @@ static void a_device_that_fails_on_step_7_leaves_step_6(void **state) {
     }
 }
 
-// From making a trainer to freeing it. Gives whether the fault was reached.
+// Makes a trainer, trains and frees it under the fault. Returns whether the fault was reached.
 static bool train_with_fault(const ane_config *config, standin_fault fault, float right_loss,
                              int *failures) {
     new_machine(NULL);
@@ -99,7 +99,8 @@ static bool train_with_fault(const ane_config *config, standin_fault fault, floa
 static void each_call_of_the_bridge_can_fail_once_or_for_good(void **state) {
     (void)state;
     for (int i = 0; i < 4; i++) {
-        // Each route and each mode, unless every pair is asked for.
+        // A short run covers each route and each weight mode once. A thorough run covers every
+        // pair.
         if (!full_size && i != 0 && i != 3) continue;
         ane_config config = small_config(i / 2, both_routes[i % 2]);
         config.model = "mlp:8";

@@ -19,7 +19,8 @@ void *__wrap_realloc(void *memory, size_t size) {
     return fails_now() ? NULL : __real_realloc(memory, size);
 }
 
-// Gives whether that allocation was reached. Running out must never pass for the device's fault.
+// Returns whether that allocation was reached. A lack of memory must never be reported as the
+// device's fault.
 static bool probe_with_failure(const char *name, ane_route route, long failing) {
     ane_config config = ane_config_default();
     config.route = route;

@@ -1,4 +1,5 @@
-// The stand-in proves something only if it refuses a careless caller. This is one.
+// The stand-in proves something only if it refuses a careless caller, so these tests call it
+// carelessly.
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -16,26 +17,27 @@ static void connect(void) {
     assert_ok(ane_bridge_connect(NULL, &bridge));
 }
 
-static ane_id empty(void) {
+static ane_objc_id empty(void) {
     return ane_ns_dictionary(objc, NULL, NULL, 0);
 }
 
-static ane_id describe(ane_id text, ane_id weights) {
-    const ane_method *method = &bridge.methods[ANE_MEMORY_DESCRIBE];
-    return ANE_SEND(objc, ane_id, ane_id, ane_id, ane_id)(method->owner, method->selector, text,
-                                                          weights, NULL);
+static ane_objc_id describe(ane_objc_id text, ane_objc_id weights) {
+    const ane_bridge_method *method = &bridge.methods[ANE_BRIDGE_MEMORY_DESCRIBE];
+    return ANE_OBJC_SEND(objc, ane_objc_id, ane_objc_id, ane_objc_id, ane_objc_id)(
+        method->owner, method->selector, text, weights, NULL);
 }
 
-static ane_id make_model(ane_id descriptor) {
-    const ane_method *method = &bridge.methods[ANE_MEMORY_MAKE];
-    return ANE_SEND(objc, ane_id, ane_id)(method->owner, method->selector, descriptor);
+static ane_objc_id make_model(ane_objc_id descriptor) {
+    const ane_bridge_method *method = &bridge.methods[ANE_BRIDGE_MEMORY_MAKE];
+    return ANE_OBJC_SEND(objc, ane_objc_id, ane_objc_id)(method->owner, method->selector,
+                                                         descriptor);
 }
 
-static void assert_compile_says(ane_id model, ane_id options, const char *part) {
-    ane_id error = NULL;
-    ane_sel compile = bridge.methods[ANE_MEMORY_COMPILE].selector;
-    assert_false(
-        ANE_SEND(objc, bool, unsigned, ane_id, ane_id *)(model, compile, 21, options, &error));
+static void assert_compile_says(ane_objc_id model, ane_objc_id options, const char *part) {
+    ane_objc_id error = NULL;
+    ane_objc_sel compile = bridge.methods[ANE_BRIDGE_MEMORY_COMPILE].selector;
+    assert_false(ANE_OBJC_SEND(objc, bool, unsigned, ane_objc_id, ane_objc_id *)(model, compile, 21,
+                                                                                 options, &error));
     char line[512];
     ane_ns_describe(objc, error, line, sizeof line);
     assert_contains(line, part);
@@ -45,9 +47,9 @@ static void refuses_nil_weights_nil_options_and_a_missing_folder(void **state) {
     (void)state;
     connect();
     void *pool = objc->push_pool();
-    ane_id text = ane_ns_data(objc, TEXT, strlen(TEXT));
+    ane_objc_id text = ane_ns_data(objc, TEXT, strlen(TEXT));
     assert_null(describe(text, NULL));
-    ane_id model = make_model(describe(text, empty()));
+    ane_objc_id model = make_model(describe(text, empty()));
     assert_compile_says(model, NULL, "model.espresso.net");
     assert_compile_says(model, empty(), "the folder is not ready");
     objc->pop_pool(pool);
@@ -76,14 +78,14 @@ static void text_as_a_string(void) {
 }
 
 static void a_number_first_in_the_weights(void) {
-    ane_id offset = ane_ns_string(objc, "offset"), zero = ane_ns_number(objc, 0);
-    ane_id path = ane_ns_string(objc, "@model_path/w");
-    ane_id entry = ane_ns_dictionary(objc, &offset, &zero, 1);
+    ane_objc_id offset = ane_ns_string(objc, "offset"), zero = ane_ns_number(objc, 0);
+    ane_objc_id path = ane_ns_string(objc, "@model_path/w");
+    ane_objc_id entry = ane_ns_dictionary(objc, &offset, &zero, 1);
     make_model(describe(ane_ns_data(objc, TEXT, 1), ane_ns_dictionary(objc, &path, &entry, 1)));
 }
 
 static void an_unknown_selector(void) {
-    ANE_SEND0(objc, void)(empty(), objc->selector("compile"));
+    ANE_OBJC_SEND0(objc, void)(empty(), objc->selector("compile"));
 }
 
 static void a_retain_without_a_release(void) {
@@ -94,7 +96,7 @@ static void nothing_wrong(void) {
     describe(ane_ns_data(objc, TEXT, 1), empty());
 }
 
-// Gives the exit status, or 128 plus the signal.
+// Returns the exit status, or 128 plus the signal.
 static int ending_of(void (*mistake)(void)) {
     fflush(NULL);
     pid_t child = fork();

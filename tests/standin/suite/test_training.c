@@ -109,7 +109,7 @@ static void a_tensor_can_be_shared_as_an_io_surface(void **state) {
     assert_ok(ane_session_surface(session, "0.weight", &info));
     assert_true(info->rows == ROWS && info->columns == COLUMNS);
 
-    // As another framework would, with nothing but the IOSurfaceRef.
+    // Read the surface as another framework would, with nothing but the IOSurfaceRef.
     void *(*base_of)(void *) = (void *(*)(void *))dlsym(RTLD_DEFAULT, "IOSurfaceGetBaseAddress");
     size_t (*size_of)(void *) = (size_t(*)(void *))dlsym(RTLD_DEFAULT, "IOSurfaceGetAllocSize");
     const char *base = base_of(info->io_surface);

@@ -3,7 +3,7 @@
 
 #include "tests/standin/internal.h"
 
-enum { MOST_PORTS = 255, GATHER_TRIES = 5000 };
+enum { MAX_PORTS = 255, GATHER_TRIES = 5000 };
 
 static long in_flight, gathering;
 
@@ -102,7 +102,7 @@ static ane_status run(_ANERequest *request, ane_binding *binding) {
         machine_lock();
     }
     machine_unlock();
-    ane_status status = machine.engine->ops->evaluate(machine.engine, binding);
+    ane_status status = machine.simulator->ops->evaluate(machine.simulator, binding);
     machine_lock();
     mark_in_flight(request, -1);
     counts.evaluations++;
@@ -114,9 +114,9 @@ bool daemon_evaluate(standin_program *program, id object, NSError **error) {
     _ANERequest *request = object;
     if (!program) return refuse(error, ANE_DOMAIN, 23, @"the program is not loaded");
     if (is_injected("evaluate")) return refuse_injected(error);
-    ane_device *engine = machine.engine;
+    ane_device *simulator = machine.simulator;
     ane_loaded *loaded = program_on_engine(program);
-    ane_surface *inputs[MOST_PORTS] = {0}, *outputs[MOST_PORTS] = {0};
+    ane_surface *inputs[MAX_PORTS] = {0}, *outputs[MAX_PORTS] = {0};
     ane_binding *binding = NULL;
     ane_status status = ANE_OK;
     machine_lock();
@@ -124,9 +124,9 @@ bool daemon_evaluate(standin_program *program, id object, NSError **error) {
         !arrange(request->inputs, request->inputIndices, loaded->input_count, inputs) ||
         !arrange(request->outputs, request->outputIndices, loaded->output_count, outputs))
         status = ane_fail(ANE_E_DEVICE, "a wrong index, or a surface that is missing or locked");
-    if (!status) status = engine->ops->bind(engine, loaded, inputs, outputs, &binding);
+    if (!status) status = simulator->ops->bind(simulator, loaded, inputs, outputs, &binding);
     if (!status) status = run(request, binding);
-    if (binding) engine->ops->unbind(engine, binding);
+    if (binding) simulator->ops->unbind(simulator, binding);
     machine_unlock();
     if (!status) return true;
     NSString *form = @"status=0x1d : statusType=0x9: Program Inference error (%s)";
