@@ -4,11 +4,10 @@
 // close it unloads the programs and closes the device.
 #pragma once
 
-#include "ane_train/compiler/rung.h"
 #include "ane_train/devices/rules.h"
 
 // A program has two sets of surfaces, so that one is filled while the other is evaluated.
-enum { ANE_DEVICE_BUFFER_SETS = 2, ANE_LANES = 2, ANE_MOST_LOADED = ANE_DEVICE_MAX_LOADED };
+enum { ANE_DEVICE_BUFFER_SETS = 2 };
 
 typedef struct ane_cache ane_cache;
 typedef struct ane_cache_entry ane_cache_entry;
@@ -56,18 +55,3 @@ ane_status ane_cache_bind(ane_cache *cache, ane_lease *lease, int buffer_set,
 // compiled on this route and in this dialect, returns a number that no earlier call returned, with
 // which the caller can write a program that is in no cache. Otherwise returns 0.
 unsigned ane_cache_near_compile_cap(ane_cache *cache, ane_route route, bool old_dialect);
-
-// The earlier forms of two calls above, until the runtime has moved to those.
-typedef enum { ANE_STILL_HELD, ANE_REUSED, ANE_COMPILED } ane_arrival;
-static inline ane_status ane_cache_open(bool simulated, const char *quirks, ane_cache **out) {
-    return ane_cache_open_device(simulated ? ANE_BACKEND_SIM : ANE_BACKEND_ANE, quirks, out);
-}
-static inline ane_status ane_cache_pin(ane_cache *cache, ane_lease *lease,
-                                       const ane_program_source *source, bool old_dialect,
-                                       ane_arrival *arrival, ane_fault *fault) {
-    ane_cache_result result;
-    ane_status status = ane_cache_pin_program(cache, lease, source, old_dialect, NULL, &result);
-    *arrival = status ? ANE_REUSED : (ane_arrival)result;
-    if (result == ANE_CACHE_REFUSED) *fault = ANE_FAULT_COMPILE;
-    return status;
-}

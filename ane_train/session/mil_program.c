@@ -129,7 +129,7 @@ static ane_mil_port_info describe_port(const ane_port *port, const mil_checked *
                  (size_t)port->width,
         .row_stride = port->row_stride};
     const mil_shape *shape = declared_shape(checked, port->name);
-    if (shape && shape->rank <= MIL_MAX_ANE_RANK && ane_mil_shape_is_static(shape) &&
+    if (shape && shape->rank <= ANE_MIL_MAX_DEVICE_RANK && ane_mil_shape_is_static(shape) &&
         ane_mil_shape_count(shape) == (double)info.count) {
         info.shape = (ane_shape){.rank = shape->rank};
         for (int i = 0; i < shape->rank; i++) info.shape.dims[i] = (int)shape->dims[i];

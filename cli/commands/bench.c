@@ -99,7 +99,7 @@ static cli_status time_device(const ane_config *config, cJSON *result) {
     ane_machine *machine = NULL;
     const char *dialect = NULL;
     cli_status status = open_working_route(*config, &machine, &dialect, result);
-    for (size_t i = 0; !status && i < CLI_COUNT(device_sections); i++) {
+    for (size_t i = 0; !status && i < ANE_LENGTH(device_sections); i++) {
         const section *part = &device_sections[i];
         const ane_probe_result *found;
         status = cli_check(ane_machine_probe(machine, part->probe, dialect, &found));

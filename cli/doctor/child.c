@@ -150,7 +150,7 @@ static int start(const ane_config *config, const char *probe, const char *dialec
 
 // Reads the child's output to its end, and returns false if the child hangs. Time is counted in
 // polls and not by the clock, so that a machine that sleeps meanwhile does not look hung.
-static bool read_output(int input, cli_text *output_text) {
+static bool read_output(int input, ane_text *output_text) {
     double most_ticks = timeout_seconds() * 1000 / (double)TICK_MS, all_ticks = 0;
     for (int silent = 0; silent < most_ticks && all_ticks < most_ticks * (double)MAX_SILENCES;) {
         int ready = poll(&(struct pollfd){.fd = input, .events = POLLIN}, 1, TICK_MS);
@@ -163,7 +163,7 @@ static bool read_output(int input, cli_text *output_text) {
         ssize_t got = read(input, chunk, sizeof chunk);
         if (got == 0 || (got < 0 && errno != EINTR)) return true;
         if (output_text->length > MAX_OUTPUT) return false;
-        if (got > 0) cli_append(output_text, chunk, (size_t)got);
+        if (got > 0) ane_text_append(output_text, chunk, (size_t)got);
         silent = 0;
     }
     return false;
@@ -213,18 +213,18 @@ static cJSON *conclude(const char *probe, const char *output_text, int ending) {
 }
 
 static cJSON *watch(const char *probe, pid_t child, int input) {
-    cli_text output_text = {0};
-    cli_append(&output_text, "\n", 1);
+    ane_text output_text = {0};
+    ane_text_append(&output_text, "\n", 1);
     int ending = 0;
     cJSON *record;
     if (read_output(input, &output_text) && reap(child, &ending)) {
-        record = conclude(probe, output_text.data, ending);
+        record = conclude(probe, cli_string(&output_text), ending);
     } else {
         kill(child, SIGKILL);
         reap(child, &ending);
         record = new_record(probe, "hung", cli_format("no answer in %g s", timeout_seconds()));
     }
-    free(output_text.data);
+    ane_text_free(&output_text);
     return record;
 }
 

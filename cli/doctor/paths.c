@@ -15,7 +15,7 @@ static bool starts_with(const char *text, const char *start) {
 static size_t path_length(const char *path) {
     static const char *const variables[] = {"HOME", "TMPDIR", "ANE_TRAIN_CACHE", "XDG_CACHE_HOME"};
     size_t known = 0;
-    for (size_t i = 0; i < CLI_COUNT(variables); i++) {
+    for (size_t i = 0; i < ANE_LENGTH(variables); i++) {
         const char *folder = getenv(variables[i]);
         if (folder && strlen(folder) > known && starts_with(path, folder)) known = strlen(folder);
     }
@@ -23,15 +23,15 @@ static size_t path_length(const char *path) {
 }
 
 const char *cli_without_paths(const char *text) {
-    cli_text clean = {0};
-    cli_append(&clean, "", 0);
+    ane_text clean = {0};
+    ane_text_append(&clean, "", 0);
     for (const char *at = text; *at;) {
         bool is_path = *at == '/' && (at == text || strchr(" \"'(=:", at[-1]));
         size_t length = is_path ? path_length(at) : 1;
         if (length > 1 && !starts_with(at, "/System/") && !starts_with(at, "/usr/lib/"))
-            cli_add(&clean, "<path>");
+            ane_text_printf(&clean, "<path>");
         else
-            cli_append(&clean, at, length);
+            ane_text_append(&clean, at, length);
         at += length;
     }
     return cli_keep(&clean);
