@@ -120,8 +120,11 @@ static ane_status build_graph(ane_model *model) {
                                       : ane_layers(graph, config->model, x, model->schema.outputs);
     ANE_TRY(ane_graph_status(graph));
     ANE_TRY(add_output(model, &output));
+    if (graph->loss && config->class_weights)
+        return ane_fail(ANE_E_ARGUMENT,
+                        "class weights cannot apply to a build function's own loss");
     if (config->class_weights) output = ane_model_weigh_gradient(graph, output, y);
-    ane_graph_set_loss(graph, add_loss(model, output, y));
+    if (!graph->loss) ane_graph_set_loss(graph, add_loss(model, output, y));
     return freeze_listed(graph, config->freeze);
 }
 
@@ -133,7 +136,8 @@ static void describe(ane_model *model) {
                                    .task = schema->task,
                                    .outputs = schema->outputs,
                                    .class_names = (const char *const *)schema->names.items,
-                                   .window = model->config.window};
+                                   .window = model->config.window,
+                                   .scales_inputs = ane_schema_input_scalings(schema, NULL)};
     for (size_t i = 0; i < model->graph->name_count; i++) {
         const ane_graph_name *entry = &model->graph->names[i];
         if (entry->kind == ANE_TENSOR_PARAMETER && !entry->next_state)

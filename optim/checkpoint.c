@@ -40,7 +40,8 @@ static counter_fields fields_of(counters *state) {
     }};
 }
 
-ane_status ane_optimizer_write_state(const ane_optimizer *optimizer, ane_session_writer *writer) {
+ane_status ane_optimizer_write_state(ane_optimizer *optimizer, ane_session_writer *writer) {
+    ANE_TRY(ane_optimizer_claim_state(optimizer));
     const ane_session *session = optimizer->session;
     const ane_step *step = &optimizer->step;
     counters state = {step->step, step->skipped_steps,      session->backward_passes, step->loss,
@@ -97,6 +98,7 @@ ane_status ane_optimizer_read_state(ane_optimizer *optimizer, const ane_tensor_f
                    .lr = (float)state.lr,
                    .loss_scale = session->info.half_precision ? (float)state.loss_scale : 1,
                    .backend = session->info.backend};
+    optimizer->number = ++session->state_owner;
     optimizer->stability = state.stability;
     if (!optimizer->config.fixed_loss_scale) session->info.loss_scale = (float)state.loss_scale;
     session->backward_passes = state.backward_passes;

@@ -4,6 +4,6 @@
 #include "optim/optimizer.h"
 
 // Writes the moments and the counters, but not the weights or the format's version.
-ane_status ane_optimizer_write_state(const ane_optimizer *optimizer, ane_session_writer *writer);
+ane_status ane_optimizer_write_state(ane_optimizer *optimizer, ane_session_writer *writer);
 // Reads the weights, the moments and the counters. A failure changes nothing.
 ane_status ane_optimizer_read_state(ane_optimizer *optimizer, const ane_tensor_file *file);

@@ -2,9 +2,20 @@
 #include "optim/optimizer.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "ane_train/base/config.h"
 #include "optim/settings.h"
+
+static void report_unused_settings(const ane_session *session, const ane_config *config) {
+    const ane_config usual = ane_config_default();
+    if (config->final_lr != usual.final_lr && config->schedule != ANE_SCHEDULE_COSINE)
+        ane_session_notify(session, "final_lr has no effect without the cosine schedule");
+    if ((config->decay_every != usual.decay_every || config->decay_factor != usual.decay_factor) &&
+        config->schedule != ANE_SCHEDULE_STEP)
+        ane_session_notify(session,
+                           "decay_every and decay_factor have no effect without the step schedule");
+}
 
 ane_status ane_optimizer_create(ane_session *session, const ane_config *config,
                                 ane_optimizer **out) {
@@ -16,6 +27,7 @@ ane_status ane_optimizer_create(ane_session *session, const ane_config *config,
     ANE_TRY(ane_optim_resolve_settings(&resolved));
     if (resolved.loss_scale != ANE_AUTO)
         ANE_TRY(ane_session_set_loss_scale(session, resolved.loss_scale));
+    report_unused_settings(session, &resolved);
     *out = ane_alloc(1, sizeof **out);
     if (!*out) return ANE_E_MEMORY;
     **out = (ane_optimizer){session, resolved, ane_optim_find(resolved.optimizer),
@@ -25,6 +37,25 @@ ane_status ane_optimizer_create(ane_session *session, const ane_config *config,
 
 void ane_optimizer_free(ane_optimizer *optimizer) {
     free(optimizer);
+}
+
+ane_status ane_optimizer_claim_state(ane_optimizer *optimizer) {
+    ane_session *session = optimizer->session;
+    bool has_no_moments = optimizer->config.optimizer == ANE_SGD && optimizer->config.momentum == 0;
+    if (has_no_moments) return ANE_OK;
+    if (optimizer->number) {
+        if (optimizer->number == session->state_owner) return ANE_OK;
+        return ane_fail(ANE_E_ARGUMENT,
+                        "another optimizer has used this session since, and replaced this one's "
+                        "moments: create a new optimizer, or restore this one from a checkpoint");
+    }
+    for (size_t i = 0; i < session->store->count; i++) {
+        const ane_store_entry *parameter = &session->store->parameters[i];
+        memset(parameter->arrays[ANE_STORE_STATE_0], 0, parameter->layout.size * sizeof(float));
+        memset(parameter->arrays[ANE_STORE_STATE_1], 0, parameter->layout.size * sizeof(float));
+    }
+    optimizer->number = ++session->state_owner;
+    return ANE_OK;
 }
 
 ane_status ane_optimizer_set_lr(ane_optimizer *optimizer, float lr) {
@@ -76,6 +107,7 @@ ane_status ane_optimizer_update(ane_optimizer *optimizer, const ane_step **out) 
     ane_session *session = optimizer->session;
     const ane_config *config = &optimizer->config;
     ANE_TRY(ane_session_require_gradients(session));
+    ANE_TRY(ane_optimizer_claim_state(optimizer));
     ane_pass_info pass = session->gradient_info;
     double norm = ane_session_gradient_norm(session);
     pass.overflowed = pass.overflowed || !isfinite(norm);
@@ -98,6 +130,7 @@ ane_status ane_optimizer_update(ane_optimizer *optimizer, const ane_step **out) 
 ane_status ane_optimizer_step(ane_optimizer *optimizer, const ane_step **out) {
     if (out) *out = NULL;
     ANE_REQUIRE(optimizer);
+    ANE_TRY(ane_optimizer_claim_state(optimizer));
     if (optimizer->config.clip_norm > 0 || optimizer->config.on_gradients) {
         ANE_TRY(ane_session_backward(optimizer->session, NULL));
         return ane_optimizer_update(optimizer, out);

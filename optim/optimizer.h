@@ -12,4 +12,9 @@ struct ane_optimizer {
     const ane_optim_row *row;
     ane_step step;  // This is the latest step, which also keeps the counts.
     ane_stability stability;
+    int64_t number;  // This is 0 until the optimizer has used the session's state arrays.
 };
+
+// The moments live in the session, one set for all of its optimizers. On first use this clears
+// them. Later it fails if another optimizer has taken them since.
+ane_status ane_optimizer_claim_state(ane_optimizer *optimizer);

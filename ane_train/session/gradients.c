@@ -53,8 +53,8 @@ double ane_session_gradient_norm(const ane_session *session) {
     return sqrt(sum);
 }
 
-ane_status ane_session_require_gradients(const ane_session *session) {
-    ANE_TRY(ane_session_check(session));
+ane_status ane_session_require_gradients(ane_session *session) {
+    ANE_TRY(ane_session_follow_graph(session));
     if (session->has_gradients) return ANE_OK;
     return ane_fail(ANE_E_ARGUMENT,
                     "there are no gradients: run a backward pass (a fused step keeps none)");

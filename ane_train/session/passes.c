@@ -1,7 +1,34 @@
 // Builds and runs forward and backward passes.
 #include <math.h>
 
+#include "ane_train/session/memory_limit.h"
 #include "ane_train/session/session.h"
+
+// Tells whether a batch norm takes its statistics from just one value of each row, as it does after
+// a linear layer.
+static bool normalizes_rows(const ane_graph *graph) {
+    for (size_t id = 0; id < graph->node_count; id++) {
+        const ane_value *node = graph->nodes[id];
+        size_t rows_times_channels = (size_t)node->shape.dims[0] * (size_t)node->shape.dims[1];
+        if (node->op == ANE_OP_BATCH_NORM && ane_shape_count(node->shape) == rows_times_channels)
+            return true;
+    }
+    return false;
+}
+
+static ane_status check_pass(const ane_session *session, const ane_pass *pass) {
+    if (session->graph->batch == 1 && normalizes_rows(pass->graph))
+        return ane_fail(
+            ANE_E_ARGUMENT,
+            "batch norm cannot train with a batch size of 1, since each channel then has "
+            "one value, which normalises to 0: use a larger batch, or layer norm");
+    if (!pass->backward) return ANE_OK;
+    double activations;
+    ANE_TRY(ane_session_activation_bytes(pass, &activations));
+    return ane_session_require_memory(ane_session_store_bytes(session->graph) + activations,
+                                      "the model and one batch's activations",
+                                      "use a smaller batch or a smaller model");
+}
 
 static ane_status build_pass(ane_session *session, ane_session_pass_kind kind,
                              ane_session_plan **out) {
@@ -14,8 +41,16 @@ static ane_status build_pass(ane_session *session, ane_session_pass_kind kind,
                                 .backward = kind == ANE_PASS_BACKWARD,
                                 .watched = session->watched,
                                 .replaced_by = session->replaced_by};
-    ANE_TRY(ane_pass_build(session->graph, &request, &planned->pass));
-    const ane_graph *graph = planned->pass->graph;
+    ane_pass *pass;
+    ANE_TRY(ane_pass_build(session->graph, &request, &pass));
+    ane_status status = check_pass(session, pass);
+    if (status) {
+        ane_pass_free(pass);
+        return status;
+    }
+    const ane_graph *graph = pass->graph;
+    planned->pass = pass;
+    planned->normalizes_rows = normalizes_rows(graph);
     for (size_t id = 0; id < graph->node_count; id++)
         if (graph->nodes[id]->op == ANE_OP_INPUT)
             planned->needs_feed[graph->nodes[id]->attributes.index] = true;
@@ -50,6 +85,8 @@ static ane_status run_on_backend(ane_session *session, ane_session_pass_kind kin
 }
 
 static void store_running_statistics(ane_session *session) {
+    // One value has no variance, and would only pull the stored variance towards 0.
+    if (session->latest_info.rows == 1 && session->latest->normalizes_rows) return;
     const ane_pass *pass = session->latest->pass;
     ane_executor *executor = session->executor;
     for (size_t i = 0; i < pass->result_count; i++)
@@ -75,9 +112,20 @@ static ane_status run_pass(ane_session *session, ane_session_pass_kind kind, ane
     return ANE_OK;
 }
 
-static ane_status begin(const ane_session *session, const ane_pass_info **out) {
+static ane_status begin(ane_session *session, const ane_pass_info **out) {
     if (out) *out = NULL;
-    return ane_session_check(session);
+    ANE_TRY(ane_session_follow_graph(session));
+    if (ane_session_device_is_inherited(session))
+        return ane_fail(ANE_E_UNAVAILABLE,
+                        "a child of fork() cannot run passes on its parent's device");
+    if (session->plans_are_stale) ane_session_drop_plans(session);
+    return ANE_OK;
+}
+
+ane_status ane_session_check_backward(ane_session *session) {
+    ane_session_plan *planned;
+    ANE_TRY(begin(session, NULL));
+    return build_pass(session, ANE_PASS_BACKWARD, &planned);
 }
 
 ane_status ane_session_forward(ane_session *session, const ane_pass_info **out) {

@@ -4,11 +4,13 @@
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "ane_train/base/config.h"
 #include "ane_train/base/isa.h"
 #include "ane_train/cpu/cpu.h"
 #include "ane_train/runtime/runtime.h"
+#include "ane_train/session/memory_limit.h"
 
 enum { MAX_THREADS = 256 };
 // The first loss scale is about this times the number of terms in the loss's mean. Then small
@@ -25,22 +27,32 @@ void ane_session_notify(const ane_session *session, const char *format, ...) {
     if (config->on_event) config->on_event(config->context, ANE_EVENT_FALLBACK, message);
 }
 
+bool ane_session_device_is_inherited(const ane_session *session) {
+    return session->on_device && session->process != getpid();
+}
+
+// A child of fork() leaves the device's plans and executor alone. Freeing them would wait for
+// threads that the child does not have, and unload programs that the parent is using.
 void ane_session_drop_plans(ane_session *session) {
+    bool inherited = ane_session_device_is_inherited(session);
     for (int mode = 0; mode < 2; mode++) {
         for (int kind = 0; kind < ANE_PASS_KINDS; kind++) {
             ane_session_plan *planned = &session->planned[mode][kind];
-            if (planned->plan) session->executor->ops->free_plan(session->executor, planned->plan);
+            if (planned->plan && !inherited)
+                session->executor->ops->free_plan(session->executor, planned->plan);
             ane_pass_free(planned->pass);
             free(planned->needs_feed);
             *planned = (ane_session_plan){0};
         }
     }
     session->latest = NULL;
+    session->plans_are_stale = false;
 }
 
 static void drop_executor(ane_session *session) {
     ane_session_drop_plans(session);
-    if (session->executor) session->executor->ops->free(session->executor);
+    if (session->executor && !ane_session_device_is_inherited(session))
+        session->executor->ops->free(session->executor);
     session->executor = NULL;
 }
 
@@ -115,13 +127,27 @@ static float first_loss_scale(const ane_session *session) {
     return ldexpf(FIRST_SCALE_PER_TERM, ilogbf(terms));  // A power of two divides out exactly.
 }
 
+// The config's `freeze` is for models, which apply it to the graph before they make a session.
+static void report_unapplied_freeze(const ane_session *session) {
+    const char *freeze = session->config.freeze;
+    if (!freeze || !*freeze) return;
+    for (size_t i = 0; i < session->graph->name_count; i++)
+        if (session->graph->names[i].frozen) return;
+    ane_session_notify(
+        session, "config.freeze has no effect on a graph of your own: call ane_graph_freeze()");
+}
+
 static ane_status set_up(ane_session *session, const ane_config *given) {
     ane_config *config = &session->config;
     ANE_TRY(ane_config_read(given, config));
     ANE_TRY(check_config(config));
     ANE_TRY(keep_string(&config->quirks, &session->quirks));
     ANE_TRY(keep_string(&config->rung, &session->rung));
+    report_unapplied_freeze(session);
     config->model = config->freeze = NULL;
+    ANE_TRY(ane_session_require_memory(ane_session_store_bytes(session->graph),
+                                       "the model's weights, gradients and optimizer state",
+                                       "use a smaller model"));
     ANE_TRY(ane_session_set_loss_scale(session, first_loss_scale(session)));
     ANE_TRY(list_names(session));
     ANE_TRY(ane_feeds_create(session));
@@ -144,6 +170,8 @@ ane_status ane_session_create(const ane_graph *graph, const ane_config *config, 
     session->graph = graph;
     session->graph_nodes = graph->node_count;
     session->graph_names = graph->name_count;
+    session->graph_edits = graph->edits;
+    session->process = getpid();
     session->training = true;
     ane_status status = set_up(session, config);
     if (status)
@@ -158,6 +186,22 @@ ane_status ane_session_check(const ane_session *session) {
     if (session->graph->node_count != session->graph_nodes ||
         session->graph->name_count != session->graph_names)
         return ane_fail(ANE_E_ARGUMENT, "the graph has grown since this session was made from it");
+    return ANE_OK;
+}
+
+ane_status ane_session_follow_graph(ane_session *session) {
+    ANE_TRY(ane_session_check(session));
+    const ane_graph *graph = session->graph;
+    if (graph->edits == session->graph_edits) return ANE_OK;
+    ANE_TRY(ane_graph_status(graph));
+    for (size_t i = 0; i < graph->name_count; i++) {
+        const ane_graph_name *entry = &graph->names[i];
+        if (entry->kind != ANE_TENSOR_PARAMETER) continue;
+        bool trainable = session->tensors[i].trainable = ane_named_is_trainable(entry);
+        session->store->parameters[entry->value->attributes.index].info.trainable = trainable;
+    }
+    session->graph_edits = graph->edits;
+    session->plans_are_stale = true;
     return ANE_OK;
 }
 

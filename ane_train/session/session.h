@@ -1,6 +1,8 @@
 // The inside of a session, which models, optimizers and checkpoints also use.
 #pragma once
 
+#include <sys/types.h>
+
 #include "ane_train/graph/executor.h"
 #include "ane_train/session/files.h"
 
@@ -26,13 +28,16 @@ typedef enum {
 typedef struct {
     ane_pass *pass;
     void *plan;
-    bool *needs_feed;  // This says for each feed whether the pass reads it.
+    bool normalizes_rows;  // It has a batch norm that gets one value for a channel from each row.
+    bool *needs_feed;      // This says for each feed whether the pass reads it.
 } ane_session_plan;
 
 struct ane_session {
     const ane_graph *graph;
     size_t graph_nodes, graph_names;  // These are the graph's sizes when the session was made.
-    ane_config config;                // Its only valid strings are the two copies below.
+    size_t graph_edits;  // The session has followed this many freezes and changes of the loss.
+    pid_t process;       // This process made the session.
+    ane_config config;   // Its only valid strings are the two copies below.
     char *quirks, *rung;
     ane_store *store;
     ane_pool *pool;
@@ -58,10 +63,16 @@ struct ane_session {
     // The first index is `training`. Each plan is made when it is first needed.
     ane_session_plan planned[2][ANE_PASS_KINDS];
     const ane_session_plan *latest;  // Results can be read from this plan, unless it is NULL.
+    bool plans_are_stale;            // The graph was edited, so the next pass must be built afresh.
     float latest_loss_scale;
     ane_pass_info latest_info;
     bool training;
     int64_t backward_passes;  // The dropout masks depend on this count.
+
+    int64_t weight_writes;  // This counts the calls that wrote or loaded weights.
+    // Optimizers are numbered from 1 as they first use the store's state arrays. The arrays hold
+    // the moments of the optimizer with this number.
+    int64_t state_owner;
 
     bool has_gradients;           // The store's gradients are defined.
     ane_pass_info gradient_info;  // This is the weighted sum over the passes that made them.
@@ -76,6 +87,10 @@ static inline double ane_feed_element(ane_element element, const void *row, size
 // session.c
 // Refuses NULL, and a session whose graph has grown.
 ane_status ane_session_check(const ane_session *session);
+// Takes on any freeze or new loss since the last call, and fails if the graph refused one.
+ane_status ane_session_follow_graph(ane_session *session);
+// Tells whether this is a child of fork() and the session's device belongs to the parent.
+bool ane_session_device_is_inherited(const ane_session *session);
 // Sends the user an ANE_EVENT_FALLBACK.
 void ane_session_notify(const ane_session *session, const char *format, ...) ANE_PRINTF(2, 3);
 // Frees every plan, so that the next pass is built afresh.
@@ -83,6 +98,10 @@ void ane_session_drop_plans(ane_session *session);
 ane_status ane_session_ensure_executor(ane_session *session);
 // Moves from the device to the CPU, and reports ane_last_error() as the reason.
 void ane_session_fall_back(ane_session *session);
+
+// passes.c
+// Builds the backward pass without running it, so that what it would refuse is refused now.
+ane_status ane_session_check_backward(ane_session *session);
 
 // tensors.c
 ane_status ane_session_find(const ane_session *session, const char *name,
@@ -96,7 +115,7 @@ void ane_session_set_arrays(ane_session *session, ane_store_array array, const f
 // gradients.c
 // Clears the store's gradients, unless they are defined.
 void ane_session_define_gradients(ane_session *session);
-ane_status ane_session_require_gradients(const ane_session *session);
+ane_status ane_session_require_gradients(ane_session *session);
 
 // feeds.c
 ane_status ane_feeds_create(ane_session *session);

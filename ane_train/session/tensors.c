@@ -2,7 +2,11 @@
 #include "ane_train/session/session.h"
 
 const ane_tensor_info *ane_session_tensor(const ane_session *session, size_t index) {
-    return session && index < session->graph_names ? &session->tensors[index] : NULL;
+    if (!session || index >= session->graph_names) return NULL;
+    ane_tensor_info *tensor = &session->tensors[index];
+    if (session->graph_edits != session->graph->edits)
+        tensor->trainable = ane_named_is_trainable(&session->graph->names[index]);
+    return tensor;
 }
 
 ane_status ane_session_find(const ane_session *session, const char *name,
@@ -33,6 +37,9 @@ static ane_status find_sized(const ane_session *session, const char *name, const
 static void set_replacement(ane_session *session, const ane_graph_name *entry, bool replaced) {
     int *feed = &session->replaced_by[entry - session->graph->names];
     if (replaced == (*feed >= 0)) return;
+    // An activation may have several names, and the latest write under any of them counts.
+    for (size_t i = 0; replaced && i < session->graph_names; i++)
+        if (session->graph->names[i].value == entry->value) session->replaced_by[i] = -1;
     *feed = replaced ? (int)(ane_feed_of(session, entry) - session->feeds) : -1;
     ane_session_drop_plans(session);
 }
@@ -48,6 +55,7 @@ ane_status ane_session_write(ane_session *session, const char *name, const float
     ANE_TRY(find_sized(session, name, values, count, &entry));
     if (entry->kind == ANE_TENSOR_PARAMETER) {
         ane_store_write(stored(session, entry), ANE_STORE_VALUE, values);
+        session->weight_writes++;
         return ANE_OK;
     }
     ANE_TRY(ane_feed_write(session, ane_feed_of(session, entry), ANE_F32, values, count));
@@ -149,6 +157,7 @@ void ane_session_get_arrays(const ane_session *session, ane_store_array array, f
 }
 
 void ane_session_set_arrays(ane_session *session, ane_store_array array, const float *values) {
+    session->weight_writes += array == ANE_STORE_VALUE;
     for (size_t i = 0; i < session->store->count; i++) {
         ane_store_write(&session->store->parameters[i], array, values);
         values += session->store->parameters[i].info.count;

@@ -4,28 +4,28 @@
 typedef struct ane_session ane_session;
 
 typedef enum {
-    ANE_BACKEND_AUTO,  // The Neural Engine where it works, else the CPU, with an event saying why.
+    ANE_BACKEND_AUTO,  // Uses the Neural Engine if it works, else the CPU, and an event says why.
     ANE_BACKEND_ANE,   // Fails rather than use the CPU alone.
-    ANE_BACKEND_SIM,   // The same MIL, checked and computed in the ANE's arithmetic on the CPU.
+    ANE_BACKEND_SIM,   // Checks the same MIL and computes it in the ANE's arithmetic, on the CPU.
     ANE_BACKEND_CPU,
 } ane_backend;
 
 typedef enum {
-    ANE_WEIGHTS_INPUTS,  // Weights are program inputs: compiled once.
-    ANE_WEIGHTS_BAKED,   // Weights are constants in a blob: compiled after each update.
+    ANE_WEIGHTS_INPUTS,  // Weights are program inputs, so a program is compiled once.
+    ANE_WEIGHTS_BAKED,   // Weights are constants, so a program is compiled after each update.
 } ane_weights;
 
 typedef enum {
     ANE_ROUTE_AUTO,
-    ANE_ROUTE_CLIENT,  // _ANEClient with _ANEModel.
-    ANE_ROUTE_MEMORY,  // _ANEInMemoryModel.
+    ANE_ROUTE_CLIENT,  // Uses _ANEClient with _ANEModel.
+    ANE_ROUTE_MEMORY,  // Uses _ANEInMemoryModel.
 } ane_route;
 
 typedef enum { ANE_SGD, ANE_ADAM, ANE_ADAMW, ANE_RMSPROP } ane_optimizer_kind;
 typedef enum { ANE_SCHEDULE_CONSTANT, ANE_SCHEDULE_STEP, ANE_SCHEDULE_COSINE } ane_schedule;
 
 typedef enum {
-    ANE_LOSS_AUTO,  // Cross-entropy for classes and text, MSE for numbers.
+    ANE_LOSS_AUTO,  // Picks cross-entropy for classes and text, and MSE for numbers.
     ANE_LOSS_CROSS_ENTROPY,
     ANE_LOSS_MSE,
     ANE_LOSS_BCE,
@@ -39,7 +39,8 @@ typedef enum {
 } ane_class_weights;
 
 typedef enum {
-    ANE_EVENT_FALLBACK,   // Something runs otherwise than first tried. Worth showing to the user.
+    // Something was done otherwise than asked or first tried. Show it to the user.
+    ANE_EVENT_FALLBACK,
     ANE_EVENT_WEIGHTS,    // A weight blob was regenerated.
     ANE_EVENT_COMPILE,    // A program was compiled and loaded.
     ANE_EVENT_CACHE_HIT,  // A compiled program was reused.
@@ -54,61 +55,65 @@ typedef ane_status (*ane_gradient_hook)(void *context, ane_session *session, boo
 // Builds a model's output from its input.
 typedef ane_value *(*ane_build_fn)(void *context, ane_graph *graph, ane_value *x);
 
-// In `momentum`, `beta2`, `weight_decay` and `loss_scale`: pick the usual value.
+// This asks for the usual value of `momentum`, `beta2`, `weight_decay` or `loss_scale`.
 #define ANE_AUTO (-1.0f)
 
 // Each call reads the groups that concern it and copies what it keeps. NULL means the defaults.
 typedef struct {
     size_t size;
-    uint64_t seed;  // Of weights, order, augmentation and dropout. Default 0.
-    void *context;  // Passed to the callbacks.
+    uint64_t seed;  // This seeds weights, order, augmentation and dropout. The default is 0.
+    void *context;  // The callbacks get this.
 
     // Sessions
     ane_backend backend;
     ane_weights weights;
     ane_route route;
-    int threads;         // 0, the default: one for each usable performance core.
-    const char *quirks;  // For the simulator: names from docs/hardware.md, separated by commas.
-    const char *rung;    // Where on the ladder to start (docs/lowering.md). NULL: the best known.
+    int threads;  // The default, 0, starts one for each usable performance core.
+    // The simulator imitates these (docs/hardware.md). Commas separate the names.
+    const char *quirks;
+    // Programs start under this set of restrictions (docs/lowering.md). NULL picks the best known.
+    const char *rung;
     ane_event_fn on_event;
 
     // Optimizers
-    ane_optimizer_kind optimizer;  // Default Adam.
-    float lr;                      // Default 1e-3.
-    float momentum;                // Adam's beta1. ANE_AUTO: 0.9 for Adam and AdamW, else 0.
-    float beta2;                   // RMSprop's alpha. ANE_AUTO: 0.99 for RMSprop, else 0.999.
-    float epsilon;                 // Default 1e-8.
-    float weight_decay;            // ANE_AUTO: 0.01 for AdamW, else 0.
-    bool decay_matrices_only;      // Leaves biases and norm gains undecayed.
+    ane_optimizer_kind optimizer;  // The default is Adam.
+    float lr;                      // The default is 1e-3.
+    float momentum;  // This is Adam's beta1. ANE_AUTO gives 0.9 for Adam and AdamW, else 0.
+    float beta2;     // This is also RMSprop's alpha. ANE_AUTO gives 0.99 for RMSprop, else 0.999.
+    float epsilon;   // The default is 1e-8.
+    float weight_decay;        // ANE_AUTO gives 0.01 for AdamW, else 0.
+    bool decay_matrices_only;  // Leaves biases and norm gains undecayed.
     bool nesterov;
     ane_schedule schedule;
     int warmup_steps;    // The rate rises linearly over these before the schedule starts.
-    int decay_every;     // Step schedule: updates between decays. Default 1000.
-    float decay_factor;  // Step schedule. Default 0.1.
-    float final_lr;      // Cosine schedule: the rate that it ends at. Default 0.
-    float clip_norm;     // The largest norm of the whole gradient. 0, the default: no clipping.
-    float loss_scale;    // The first loss scale in fp16. ANE_AUTO: from the size of the batch.
+    int decay_every;     // The step schedule decays after this many updates, by default 1000.
+    float decay_factor;  // Each decay multiplies the rate by this, by default 0.1.
+    float final_lr;      // The cosine schedule ends at this rate, by default 0.
+    float clip_norm;     // The whole gradient is clipped to this norm. The default, 0, never clips.
+    float loss_scale;  // This is the first loss scale in fp16. ANE_AUTO derives it from the batch.
     bool fixed_loss_scale;
     ane_gradient_hook on_gradients;
 
     // Loaders
-    int batch;       // Default 128. Need not divide the number of samples.
-    bool shuffle;    // Default true.
+    int batch;       // The default is 128. It need not divide the number of samples.
+    bool shuffle;    // The default is true.
     bool drop_last;  // Leaves out an epoch's short last batch.
     bool flip;       // Mirrors half of the images left to right.
     int shift;       // Moves each image by up to this many pixels each way.
-    int window;      // Characters in a sample of text. A trainer takes it from a GPT's spec.
+    int window;  // A sample of text has this many characters. A trainer reads a GPT's spec for it.
 
     // Trainers
-    const char *model;   // A spec (docs/models.md). Default "mlp:256".
-    ane_build_fn build;  // A model of your own, in place of the spec.
-    const char *freeze;  // Parameters or layers that are not trained, separated by commas.
+    const char *model;  // This is a spec (docs/models.md), by default "mlp:256".
+    // This builds a model of your own in place of the spec, and may set the graph's loss.
+    ane_build_fn build;
+    const char *freeze;  // These parameters or layers, separated by commas, are not trained.
     ane_loss loss;
     float label_smoothing;
-    int accumulate;  // Batches to an update. Default 1.
-    int epochs;      // Default 5.
-    int patience;    // Stops after this many epochs without a better validation loss. 0: never.
-    int64_t steps;   // Updates in all, in place of `epochs`. A cosine schedule ends there.
+    int accumulate;  // An update sums this many batches, by default 1.
+    int epochs;      // The default is 5.
+    // A fit stops after this many epochs without a better validation loss, or never if it is 0.
+    int patience;
+    int64_t steps;  // If not 0, this many updates replace `epochs`. A cosine schedule ends there.
     ane_class_weights class_weights;
 } ane_config;
 

@@ -20,10 +20,10 @@ typedef struct {
     ane_tensor_kind kind;
     ane_shape shape;
     size_t count;
-    bool trainable;  // A parameter that is neither frozen nor a running statistic.
+    bool trainable;  // It is a parameter that is neither frozen nor a running statistic.
 } ane_tensor_info;
 
-// Lists the named tensors in the order that they were named. NULL past the last one.
+// Lists the named tensors in the order that they were named, and gives NULL past the last one.
 ANE_API const ane_tensor_info *ane_session_tensor(const ane_session *session, size_t index);
 // Sets a parameter or an input. Fewer rows of an ANE_BATCH input make a short batch. An activation
 // keeps what is written, in place of being computed, until NULL is written.
@@ -35,7 +35,7 @@ ANE_API ane_status ane_session_write_indices(ane_session *session, const char *n
 // with a batch axis, `count` may cover just the first rows.
 ANE_API ane_status ane_session_read(ane_session *session, const char *name, float *values,
                                     size_t count);
-// The loss's gradient for a parameter, or for a watched input or activation. Never loss-scaled.
+// Reads the gradient of a parameter, or of a watched input or activation, without the loss scale.
 ANE_API ane_status ane_session_read_gradient(ane_session *session, const char *name, float *values,
                                              size_t count);
 ANE_API ane_status ane_session_write_gradient(ane_session *session, const char *name,
@@ -43,7 +43,8 @@ ANE_API ane_status ane_session_write_gradient(ane_session *session, const char *
 // Has later passes keep this input's or activation's value and gradient, which are otherwise fused
 // away or never computed.
 ANE_API ane_status ane_session_watch(ane_session *session, const char *name);
-// The parameters, as safetensors. Loading takes F32, F16, BF16 and F64, and all or nothing.
+// These save and load the parameters as safetensors. Loading takes F32, F16, BF16 and F64, and a
+// failure changes nothing.
 ANE_API ane_status ane_session_save(ane_session *session, const char *path);
 ANE_API ane_status ane_session_load(ane_session *session, const char *path);
 
@@ -52,15 +53,15 @@ ANE_API ane_status ane_session_load(ane_session *session, const char *path);
 typedef enum {
     ANE_F32,
     ANE_I32,
-    ANE_U8,  // Divided by 255, except in an index input.
+    ANE_U8,  // A byte is divided by 255, except in an index input.
 } ane_element;
 
-// One pointer for each row of the batch.
+// A batch is given as one pointer for each row.
 typedef struct {
     ane_element element;
     int count;
     const void *const *rows;
-    size_t row_length;  // In elements.
+    size_t row_length;  // A row has this many elements.
 } ane_rows;
 
 // Sets an ANE_BATCH input, or with no rows unsets it. The memory that the rows point to must not
@@ -72,20 +73,21 @@ ANE_API ane_status ane_session_feed_next(ane_session *session, const char *name,
 // Passes. One that fails leaves the weights as they were.
 
 typedef struct {
-    float loss;       // 0 if the graph has none, or if a forward pass lacked an input of it.
-    int rows;         // In the batch.
+    float loss;  // This is 0 if the graph has no loss, or a forward pass lacked an input of it.
+    int rows;    // The batch had this many rows.
     bool overflowed;  // Values left the backend's range: the gradients are of no use.
 } ane_pass_info;
 
-// Whether dropout and batch statistics are in force. A new session is training.
+// Sets whether dropout and batch statistics are in force. A new session is training.
 ANE_API void ane_session_set_training(ane_session *session, bool training);
-// Multiplies the loss in fp16 backward passes, so that small gradients survive. Unused on the CPU.
+// The scale multiplies the loss in fp16 backward passes, so that small gradients survive. The CPU
+// computes in fp32 and does not use it.
 ANE_API ane_status ane_session_set_loss_scale(ane_session *session, float scale);
 // Computes the outputs and, if its inputs are set, the loss. In all four `out` may be NULL.
 ANE_API ane_status ane_session_forward(ane_session *session, const ane_pass_info **out);
 // Replaces the gradients. It includes its own forward pass, since a device runs both as one.
 ANE_API ane_status ane_session_backward(ane_session *session, const ane_pass_info **out);
-// As backward, but adds `weight` times the new gradients to those held.
+// Runs a backward pass, but adds `weight` times the new gradients to those held.
 ANE_API ane_status ane_session_accumulate(ane_session *session, float weight,
                                           const ane_pass_info **out);
 // Multiplies every gradient. A factor of 0 clears them, even after an overflow.
@@ -94,23 +96,25 @@ ANE_API double ane_session_gradient_norm(const ane_session *session);
 
 // Updates. ane_optimizer is built on these, and so can an optimizer of your own be.
 
-// A run of one parameter's elements, in no particular order. It may include padding, which is all
-// zeros and is never read back.
+// A span is some of one parameter's elements, in no particular order. It may include padding, which
+// is all zeros and is never read back.
 typedef struct {
     float *value;
     const float *gradient;
-    float *state[2];  // Per element, zero at first, and kept from one update to the next.
+    // These have a number for each element, which starts as 0 and is kept between updates. An
+    // ane_optimizer on the same session uses them too.
+    float *state[2];
     size_t count;
     const ane_tensor_info *parameter;
 } ane_span;
 
-// Called from several threads at once, on different spans.
+// This is called from several threads at once, on different spans.
 typedef void (*ane_update_fn)(const void *context, const ane_span *span);
 
 // Applies `update` to every trainable parameter.
 ANE_API ane_status ane_session_update(ane_session *session, ane_update_fn update,
                                       const void *context);
-// Backward and update in one, which is faster: gradients are used as they appear, and not kept.
+// Runs backward and update in one. That is faster, since gradients are used at once and not kept.
 // If the pass overflows, nothing is updated.
 ANE_API ane_status ane_session_step(ane_session *session, ane_update_fn update, const void *context,
                                     const ane_pass_info **out);
@@ -118,51 +122,55 @@ ANE_API ane_status ane_session_step(ane_session *session, ane_update_fn update, 
 // What ran
 
 typedef struct {
-    const char *backend;   // "ane", "sim" or "cpu": what really runs the passes.
-    const char *fallback;  // Why that, or the rung, is not the first choice. NULL if it is.
-    const char *route;     // "client" or "memory". NULL where there is none.
-    const char *rung;      // NULL on the CPU.
-    const char *kernels;   // The CPU's instruction set, such as "avx2".
+    const char *backend;   // This is "ane", "sim" or "cpu", whichever really runs the passes.
+    const char *fallback;  // This says why the backend or rung is not the first choice, or is NULL.
+    const char *route;     // This is "client" or "memory", or NULL where there is no route.
+    const char *rung;      // This is NULL on the CPU.
+    const char *kernels;   // This is the CPU's instruction set, such as "avx2".
     int threads;
     bool half_precision;  // Passes are in fp16, so that the loss scale matters.
     float loss_scale;
-    int64_t input_changes;  // Calls that set an input: tells whether what you fed is still there.
+    // This counts the calls that set an input, to tell whether what you fed is still there.
+    int64_t input_changes;
     // These count the programs of backward passes, without their self-checks.
     int64_t compiles, cache_hits, evaluations;
     // These count all other programs and evaluations: forward passes and self-checks.
     int64_t other_compiles, other_evaluations;
-    double device_share;     // Of the latest backward pass's multiply-adds, from 0 to 1.
-    double compile_seconds;  // For backward passes, as are the next two.
-    double device_seconds;   // Waiting for evaluations. On "sim" this is CPU time, not an ANE's.
-    double host_seconds;     // All else: staging, host parts, updates and blobs.
+    // The device did this share of the latest backward pass's multiply-adds. It is 1 for most
+    // models, so see `programs_per_step`.
+    double device_share;
+    double compile_seconds;  // This and the next two cover backward passes only.
+    // This is the wait for evaluations. On "sim" it is CPU time, not an ANE's.
+    double device_seconds;
+    double host_seconds;  // This is all else: staging, host partitions, updates and blobs.
     // These two describe the latest backward pass, and are 0 on the CPU.
-    int64_t programs_per_step;    // Evaluations of a program.
-    int64_t host_bytes_per_step;  // Bytes that the host writes to and reads from surfaces.
+    int64_t programs_per_step;    // This counts evaluations of a program.
+    int64_t host_bytes_per_step;  // The host wrote to and read from surfaces this many bytes.
 } ane_session_info;
 
 ANE_API const ane_session_info *ane_session_describe(ane_session *session);
 
 typedef struct {
-    const char *text;  // MIL.
-    const void *blob;  // The weight file that the text names, or NULL.
+    const char *text;  // This is the program's MIL.
+    const void *blob;  // This is the weight file that the text names, or NULL.
     size_t blob_size;
-    const char *blob_path;  // Relative to the program's folder, such as "weights/weight.bin".
-    const char *ports;      // JSON: which tensor lies where in each input and output.
+    const char *blob_path;  // It is relative to the program's folder, such as "weights/weight.bin".
+    const char *ports;      // This JSON says which tensor lies where in each input and output.
 } ane_program_info;
 
-// Lists the MIL programs of the latest pass, in the order that they ran. NULL past the last one.
+// Lists the latest pass's MIL programs in the order that they ran, and gives NULL past the last.
 ANE_API const ane_program_info *ane_session_program(ane_session *session, size_t index);
 
-// Where a tensor lies in the device's memory, as fp16.
+// This says where a tensor lies in the device's memory, as fp16.
 typedef struct {
-    void *io_surface;  // An IOSurfaceRef, to share with Metal. NULL on the simulator.
-    void *base;        // The surface's first byte.
-    size_t bytes;      // The surface's size.
-    size_t offset;     // Of the tensor's first element, in bytes, as are the strides.
+    void *io_surface;  // This IOSurfaceRef can be shared with Metal. It is NULL on the simulator.
+    void *base;        // This is the surface's first byte.
+    size_t bytes;      // This is the surface's size.
+    size_t offset;     // The tensor's first element lies here. This and the strides are in bytes.
     size_t row_stride, column_stride;
-    int rows, columns;  // Leading axes are folded into the rows.
+    int rows, columns;  // The leading axes are collapsed into the rows.
 } ane_surface_info;
 
-// For a tensor that was in a port of the latest pass. Valid until the next pass.
+// Finds a tensor that was in a port of the latest pass. The result is valid until the next pass.
 ANE_API ane_status ane_session_surface(ane_session *session, const char *name,
                                        const ane_surface_info **out);

@@ -4,6 +4,27 @@
 #include "models/export/onnx_ops.h"
 #include "models/model.h"
 
+// Applies (x - mean) / scale to each element of a sample, as the data's reader does.
+static ane_status scale_inputs(ane_onnx *onnx, const ane_schema *schema, ane_onnx_value *x) {
+    size_t count = ane_shape_count(schema->shape);
+    ane_scaling *scalings = ane_alloc(count, sizeof *scalings);
+    float *means = ane_alloc(2 * count, sizeof *means);
+    ane_status status = scalings && means ? ANE_OK : ANE_E_MEMORY;
+    if (!status) {
+        float *scales = means + count;
+        ane_schema_input_scalings(schema, scalings);
+        for (size_t i = 0; i < count; i++) {
+            means[i] = (float)scalings[i].mean;
+            scales[i] = (float)scalings[i].scale;
+        }
+        *x = ane_onnx_binary(onnx, "Sub", *x, ane_onnx_floats(onnx, NULL, means, schema->shape));
+        *x = ane_onnx_binary(onnx, "Div", *x, ane_onnx_floats(onnx, NULL, scales, schema->shape));
+    }
+    free(scalings);
+    free(means);
+    return status;
+}
+
 static ane_status restore_units(ane_onnx *onnx, const ane_schema *schema, ane_onnx_value *value) {
     if (!schema->target_scalings) return ANE_OK;
     size_t count = (size_t)schema->outputs;
@@ -68,9 +89,13 @@ static ane_status add_network(ane_onnx *onnx, const ane_model *model, ane_onnx_v
     return status;
 }
 
-static ane_status add_model(ane_onnx *onnx, const ane_model *model) {
+static ane_status add_model(ane_onnx *onnx, const ane_model *model, bool raw_inputs) {
     const ane_value *x = ane_graph_named(model->graph, "x")->value;
     ane_onnx_value value = ane_onnx_input(onnx, "x", ane_export_shape(x), x->classes != 0);
+    if (raw_inputs && model->info.scales_inputs) {
+        ANE_TRY(scale_inputs(onnx, &model->schema, &value));
+        ane_onnx_metadata(onnx, "raw_inputs", "true");
+    }
     ANE_TRY(add_network(onnx, model, &value));
     ane_shape shape = ane_export_shape(ane_graph_named(model->graph, "output")->value);
     ane_onnx_output(onnx, "output", value, shape);
@@ -80,12 +105,22 @@ static ane_status add_model(ane_onnx *onnx, const ane_model *model) {
     return add_metadata(onnx, &model->info);
 }
 
-ane_status ane_model_export_onnx(ane_model *model, const char *path) {
-    ANE_REQUIRE(model);
-    ANE_REQUIRE(path);
+static ane_status export_model(const ane_model *model, const char *path, bool raw_inputs) {
     ane_onnx onnx = {0};
-    ane_status status = add_model(&onnx, model);
+    ane_status status = add_model(&onnx, model, raw_inputs);
     if (!status) status = ane_onnx_save(&onnx, path);
     ane_onnx_free(&onnx);
     return status;
+}
+
+ane_status ane_model_export_onnx(ane_model *model, const char *path) {
+    ANE_REQUIRE(model);
+    ANE_REQUIRE(path);
+    return export_model(model, path, false);
+}
+
+ane_status ane_model_export_onnx_raw(ane_model *model, const char *path) {
+    ANE_REQUIRE(model);
+    ANE_REQUIRE(path);
+    return export_model(model, path, true);
 }

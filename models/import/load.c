@@ -46,7 +46,7 @@ static ane_status read_tensor(const ane_import_match *match, size_t parameter, f
     return move_channels_first(tensor, channels_in_row(session->graph, info), values);
 }
 
-// Reads a parameter of a last layer that has another number of outputs in the file. Row i keeps its
+// Reads a parameter that has another number of rows in the file. Row i keeps its
 // present values if file_rows[i] is negative, and else becomes that row of the file.
 static ane_status read_resized(const ane_import_match *match, size_t parameter,
                                const int32_t *file_rows, float *values) {
@@ -84,8 +84,8 @@ static ane_status load_matched(ane_session *session, const ane_import_match *mat
     float *values = ane_alloc(ane_session_parameter_count(session), sizeof *values), *next = values;
     ane_status status = values ? ANE_OK : ANE_E_MEMORY;
     for (size_t i = 0; !status && i < session->store->count; i++) {
-        status = file_rows && i >= match->first_resizable ? read_resized(match, i, file_rows, next)
-                                                          : read_tensor(match, i, next);
+        status = file_rows && match->resizable[i] ? read_resized(match, i, file_rows, next)
+                                                  : read_tensor(match, i, next);
         next += session->store->parameters[i].info.count;
     }
     if (!status) {
@@ -97,8 +97,7 @@ static ane_status load_matched(ane_session *session, const ane_import_match *mat
 }
 
 ane_status ane_import_load(ane_session *session, const ane_tensor_file *file) {
-    ane_import_match match = {
-        .session = session, .file = file, .first_resizable = session->store->count};
+    ane_import_match match = {.session = session, .file = file};
     ane_status status = ane_import_match_tensors(&match);
     if (!status) status = load_matched(session, &match, NULL);
     free(match.tensors);
@@ -115,17 +114,25 @@ ane_status ane_session_load(ane_session *session, const char *path) {
     return status;
 }
 
-// Gives the index of the last layer's first parameter. That layer is the last weight matrix and the
-// vectors after it, all with a row for each output. A model with no such layer gives the number of
-// its parameters.
-static size_t find_last_layer(const ane_model *model) {
-    const ane_store *store = model->session->store;
-    for (size_t i = store->count; model->schema.task != ANE_TASK_TEXT && i-- > 0;) {
-        ane_shape shape = store->parameters[i].info.shape;
-        if (shape.rank == 0 || (size_t)shape.dims[0] != model->width) break;
-        if (shape.rank >= 2) return i;
+static void mark_if_row_for_each_output(const ane_model *model, const ane_value *x, bool *marks) {
+    if (x->op == ANE_OP_RESHAPE) x = x->operands[0];
+    if (x->op == ANE_OP_PARAMETER && (size_t)x->shape.dims[0] == model->width)
+        marks[x->attributes.index] = true;
+}
+
+// Marks the parameters that have a row for each output. They are those between the output and the
+// last matmul or convolution, and for text also the embedding, whose rows are the same characters.
+static void mark_resizable(const ane_model *model, bool *marks) {
+    const ane_graph *graph = model->graph;
+    for (const ane_value *x = ane_graph_named(graph, "output")->value; x->operand_count;
+         x = x->operands[0]) {
+        if (x->op == ANE_OP_MATMUL && !x->attributes.transpose_b) break;
+        if (x->operand_count == 2) mark_if_row_for_each_output(model, x->operands[1], marks);
+        if (x->op == ANE_OP_MATMUL || x->op == ANE_OP_CONV) break;
     }
-    return store->count;
+    for (size_t id = 0; model->schema.task == ANE_TASK_TEXT && id < graph->node_count; id++)
+        if (graph->nodes[id]->op == ANE_OP_LOOKUP)
+            mark_if_row_for_each_output(model, graph->nodes[id]->operands[0], marks);
 }
 
 // For each of the model's outputs, finds the file's output of the same name, or -1. Only our own
@@ -146,42 +153,58 @@ static ane_status find_rows_by_name(const ane_model *model, const ane_tensor_fil
     return ANE_OK;
 }
 
-static ane_status load_with_new_last_layer(ane_model *model, const ane_import_match *match) {
-    int file_outputs = match->tensors[match->first_resizable]->shape.dims[0];
-    size_t kept = 0;
-    int32_t *file_rows = ane_alloc(model->width, sizeof *file_rows);
-    ane_status status = file_rows ? ANE_OK : ANE_E_MEMORY;
-    if (!status) status = find_rows_by_name(model, match->file, file_outputs, file_rows, &kept);
-    if (!status) status = load_matched(model->session, match, file_rows);
-    free(file_rows);
-    ANE_TRY(status);
-    const char *name = model->session->store->parameters[match->first_resizable].info.name;
-    const char *dot = strrchr(name, '.');
-    ane_session_notify(model->session,
-                       "%s: has %d outputs and this model has %zu, so layer %.*s is new%s; the "
-                       "other layers were loaded",
-                       match->file->path, file_outputs, model->width,
-                       (int)(dot ? (size_t)(dot - name) : strlen(name)), name,
-                       kept ? ", except for the outputs whose names the file has" : "");
+// `resized` is a parameter whose rows differ in number, and `kept` of the outputs were loaded.
+static void report_new_outputs(const ane_model *model, const ane_import_match *match,
+                               size_t resized, size_t kept) {
+    const char *name = model->session->store->parameters[resized].info.name;
+    const char *path = match->file->path, *dot = strrchr(name, '.');
+    int file_outputs = match->tensors[resized]->shape.dims[0];
+    if (kept)
+        ane_session_notify(model->session,
+                           "%s: has %d outputs and this model has %zu; %zu were loaded by name, "
+                           "which leaves %zu new",
+                           path, file_outputs, model->width, kept, model->width - kept);
+    else
+        ane_session_notify(model->session,
+                           "%s: has %d outputs and this model has %zu, so layer %.*s is new; the "
+                           "other layers were loaded",
+                           path, file_outputs, model->width,
+                           (int)(dot ? (size_t)(dot - name) : strlen(name)), name);
+}
+
+// Loads a file that may have another number of outputs. Where that is not the difference, or would
+// leave nothing of use, it falls back on the exact load, whose error says what does not fit.
+static ane_status load_resized(ane_model *model, const ane_import_match *match,
+                               int32_t *file_rows) {
+    size_t count = model->session->store->count, resized = count, fixed = 0, kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        fixed += !match->resizable[i];
+        if (match->resizable[i] && (size_t)match->tensors[i]->shape.dims[0] != model->width)
+            resized = i;
+    }
+    if (resized == count) return ane_import_load(model->session, match->file);
+    int file_outputs = match->tensors[resized]->shape.dims[0];
+    ANE_TRY(find_rows_by_name(model, match->file, file_outputs, file_rows, &kept));
+    if (!kept && (!fixed || model->schema.task == ANE_TASK_TEXT))
+        return ane_import_load(model->session, match->file);
+    ANE_TRY(load_matched(model->session, match, file_rows));
+    report_new_outputs(model, match, resized, kept);
     return ANE_OK;
 }
 
 static ane_status load_into_model(ane_model *model, const ane_tensor_file *file) {
     ane_status status = ane_import_load(model->session, file);
-    size_t last_layer = find_last_layer(model);
-    // If the last layer is the only one, a file of another size has nothing to give.
-    if (status != ANE_E_FORMAT || last_layer == 0 || last_layer == model->session->store->count)
-        return status;
-    ane_import_match match = {
-        .session = model->session, .file = file, .first_resizable = last_layer};
-    status = ane_import_match_tensors(&match);
-    if (!status) {
-        // With the same number of outputs the first failure stands, and loading again reports it.
-        bool resized = (size_t)match.tensors[last_layer]->shape.dims[0] != model->width;
-        status = resized ? load_with_new_last_layer(model, &match)
-                         : ane_import_load(model->session, file);
-    }
+    if (status != ANE_E_FORMAT) return status;
+    bool *resizable = ane_alloc(model->session->store->count, sizeof *resizable);
+    int32_t *file_rows = ane_alloc(model->width, sizeof *file_rows);
+    ane_import_match match = {.session = model->session, .file = file, .resizable = resizable};
+    status = resizable && file_rows ? ANE_OK : ANE_E_MEMORY;
+    if (!status) mark_resizable(model, resizable);
+    if (!status) status = ane_import_match_tensors(&match);
+    if (!status) status = load_resized(model, &match, file_rows);
     free(match.tensors);
+    free(file_rows);
+    free(resizable);
     return status;
 }
 

@@ -63,7 +63,7 @@ static void find_layout(ane_import_match *match) {
 static bool shape_fits(const ane_import_match *match, size_t parameter, ane_shape in_file) {
     ane_shape shape = match->session->store->parameters[parameter].info.shape;
     if (match->channels_last) shape = with_channels_last(shape);
-    if (parameter >= match->first_resizable && in_file.rank > 0 && in_file.dims[0] > 0)
+    if (match->resizable && match->resizable[parameter] && in_file.rank > 0 && in_file.dims[0] > 0)
         shape.dims[0] = in_file.dims[0];
     return ane_shape_equal(in_file, shape);
 }

@@ -8,9 +8,8 @@ typedef struct {
     // The caller sets these three.
     const ane_session *session;
     const ane_tensor_file *file;
-    // Parameters from this index on may have another length on axis 0 in the file. With the number
-    // of parameters here, every shape must be equal.
-    size_t first_resizable;
+    // This marks the parameters that may have another length on axis 0 in the file, or is NULL.
+    const bool *resizable;
 
     const ane_file_tensor **tensors;  // This has the file's tensor for each parameter.
     bool by_name;                     // The file has all of the model's names.

@@ -112,7 +112,7 @@ ane_value *ane_batch_norm(ane_graph *graph, const char *name, ane_value *x) {
     ane_value *spread = ane_sqrt(graph, ane_add(graph, variance, ane_scalar(graph, NORM_EPSILON)));
     ane_value *gain = per_channel(graph, ane_div(graph, ane_scalar(graph, 1), spread), x);
     ane_value *by_history = ane_mul(graph, ane_sub(graph, x, per_channel(graph, mean, x)), gain);
-    ane_value *normal = ane_mode_select(graph, by_batch, by_history);
+    ane_value *normal = ane_mode_select_statistics(graph, by_batch, by_history, mean, variance);
     ane_value *scaled = ane_mul(graph, normal, per_channel(graph, weight, x));
     return ane_add(graph, scaled, per_channel(graph, bias, x));
 }

@@ -2,13 +2,16 @@
 #include "optim/optimizer.h"
 #include "optim/trainer/trainer.h"
 
-void ane_trainer_use_best(ane_trainer *trainer, bool best) {
-    if (best == trainer->has_best_weights || !trainer->state.best_epoch) return;
+bool ane_trainer_use_best(ane_trainer *trainer, bool best) {
     ane_session *session = ane_model_session(trainer->model);
+    if (session->weight_writes != trainer->weight_writes) trainer->has_best_weights = false;
+    if (best == trainer->has_best_weights || !trainer->state.best_epoch) return false;
     if (best) ane_session_get_arrays(session, ANE_STORE_VALUE, trainer->last_weights);
     ane_session_set_arrays(session, ANE_STORE_VALUE,
                            best ? trainer->best_weights : trainer->last_weights);
     trainer->has_best_weights = best;
+    trainer->weight_writes = session->weight_writes;
+    return true;
 }
 
 static bool validation_is_due(const ane_trainer *trainer, const ane_data *validation) {

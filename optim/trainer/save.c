@@ -62,8 +62,7 @@ ane_status ane_trainer_save(ane_trainer *trainer, const char *path) {
     ANE_REQUIRE(trainer);
     ANE_REQUIRE(path);
     ane_session_writer writer = {0};
-    bool had_best_weights = trainer->has_best_weights;
-    ane_trainer_use_best(trainer, false);
+    bool had_best_weights = ane_trainer_use_best(trainer, false);
     ane_status status = write_all(trainer, &writer);
     ane_trainer_use_best(trainer, had_best_weights);
     return ane_session_finish_file(&writer, status, path);

@@ -48,6 +48,7 @@ static ane_status set_up(ane_trainer *trainer, const ane_config *given) {
     ANE_TRY(ane_model_create(trainer->data, config, &trainer->model));
     ane_session *session = ane_model_session(trainer->model);
     ANE_TRY(require_something_to_train(session));
+    ANE_TRY(ane_session_check_backward(session));
     config->window = ane_model_describe(trainer->model)->window;
     ANE_TRY(ane_loader_create(trainer->data, config, &trainer->loader));
     ANE_TRY(measure_epoch(trainer));

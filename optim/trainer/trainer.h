@@ -32,6 +32,7 @@ struct ane_trainer {
     // steps and checkpoints go on from the last, which are kept aside meanwhile.
     float *best_weights, *last_weights;
     bool has_best_weights;
+    int64_t weight_writes;  // This was the session's count when it got the best weights.
     ane_step step;
     ane_score validation;
     ane_progress progress;
@@ -39,5 +40,6 @@ struct ane_trainer {
 
 // Brings the step and the progress into line with the optimizer's latest step and the state.
 void ane_trainer_refresh(ane_trainer *trainer, const ane_step *latest);
-// Gives the model its best weights, if there are any, or its last ones back.
-void ane_trainer_use_best(ane_trainer *trainer, bool best);
+// Gives the model its best weights, if there are any, or its last ones back. Weights that the user
+// has written over the best ones become the last ones. It returns whether it changed the weights.
+bool ane_trainer_use_best(ane_trainer *trainer, bool best);

@@ -42,6 +42,7 @@ typedef struct {
     ane_data *data, *held_out;
     ane_trainer *trainer;
     ane_model *model;
+    ane_metrics *metrics;
     ane_mil *mil;
     ane_mil_program *program;
     ane_mil_request *request;
@@ -55,6 +56,7 @@ static ane_status try_once(ane_status (*run)(job *), job *work, long failing, bo
     ane_mil_request_free(copy.request);
     ane_mil_program_free(copy.program);
     ane_mil_free(copy.mil);
+    ane_metrics_free(copy.metrics);
     ane_model_free(copy.model);
     ane_trainer_free(copy.trainer);
     ane_data_free(copy.held_out);
@@ -114,6 +116,21 @@ static ane_status fit_save_and_use(job *work) {
     ANE_TRY(ane_model_evaluate(work->model, work->held_out, &score));
     work->result = score->loss;
     return ane_model_export_onnx(work->model, work->saved);
+}
+
+// Starts from a model with one class fewer, and then measures and exports the result.
+static ane_status fine_tune(job *work) {
+    ANE_TRY(ane_data_open(work->source, ANE_SPLIT_TRAIN, &work->data));
+    ANE_TRY(ane_model_create(work->data, &work->config, &work->model));
+    ANE_TRY(ane_model_save(work->model, work->saved));
+    ANE_TRY(ane_data_from_labels((const float[9]){1, 2, 3}, (const int32_t[]){0, 1, 2}, 3,
+                                 ANE_SHAPE(3), 3, &work->held_out));
+    ANE_TRY(ane_trainer_create(work->held_out, &work->config, &work->trainer));
+    ane_model *tuned = ane_trainer_model(work->trainer);
+    ANE_TRY(ane_model_load_weights(tuned, work->saved));
+    ANE_TRY(ane_metrics_create(tuned, work->held_out, &work->metrics));
+    work->result = ane_metrics_describe(work->metrics)->balanced_accuracy;
+    return ane_model_export_onnx_raw(work->model, work->saved);
 }
 
 static ane_status write_more(job *work) {
@@ -186,6 +203,9 @@ static void training_saving_and_using(void **state) {
     work.config.patience = 1;
     work.config.accumulate = 2;
     sweep(fit_save_and_use, work);
+    work = small_job(ANE_BACKEND_CPU, table(), "mlp:3");
+    work.config.class_weights = ANE_CLASS_WEIGHTS_BALANCED;
+    sweep(fine_tune, work);
     sweep(train, small_job(ANE_BACKEND_CPU, pictures(), "cnn:2"));
     const char *text = file_of("text.txt", "abcabcabcabcabcabcabcabcabc");
     sweep(write_more, small_job(ANE_BACKEND_CPU, text, "gpt:1:1:4:context=2"));

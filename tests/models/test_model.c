@@ -58,6 +58,35 @@ static void every_loss_gives_probabilities_that_agree_with_the_score(void **stat
     }
 }
 
+typedef struct {
+    float values[100 * 3];
+    size_t samples;
+} collected;
+
+// Keeps the predictions, and stops once it has three batches.
+static ane_status collect(void *context, size_t first, size_t samples, const float *predictions) {
+    collected *all = context;
+    assert_int_equal(first, all->samples);
+    memcpy(all->values + first * 3, predictions, samples * 3 * sizeof(float));
+    all->samples += samples;
+    return all->samples < 96 ? ANE_OK : ANE_E_IO;
+}
+
+static void predictions_come_batch_by_batch_until_the_visitor_stops(void **state) {
+    ane_data *data = toy_data(100, 4, 3);
+    ane_config config = quick(state, "mlp:4");
+    ane_model *model;
+    assert_ok(ane_model_create(data, &config, &model));
+    collected all = {0};
+    float whole[100 * 3];
+    assert_int_equal(ane_model_predict_batches(model, data, collect, &all), ANE_E_IO);
+    assert_int_equal(all.samples, 96);
+    assert_ok(ane_model_predict(model, data, whole, 100 * 3));
+    assert_memory_equal(all.values, whole, sizeof(float) * 96 * 3);
+    ane_model_free(model);
+    ane_data_free(data);
+}
+
 static void numbers_come_back_in_the_units_of_the_file(void **state) {
     FILE *file = fopen(temp_path("prices.csv"), "w");
     fputs("area,price\n", file);
@@ -110,6 +139,7 @@ static void a_gpt_carries_on_the_text_that_it_learnt(void **state) {
     }
     assert_string_equal(text, hot[0]);
     assert_string_not_equal(text, hot[1]);
+    assert_fails(ane_model_sample(model, "un \xC3", 1, 0, 0, &text), ANE_E_ARGUMENT, "UTF-8");
     assert_fails(ane_model_sample(model, "thé", 1, 0, 0, &text), ANE_E_ARGUMENT, "the prompt has");
     ane_model_free(model);
     ane_data_free(data);
@@ -141,6 +171,7 @@ static void a_model_built_in_code_loads_with_its_function(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         ON_BOTH_BACKENDS(every_loss_gives_probabilities_that_agree_with_the_score),
+        ON_BOTH_BACKENDS(predictions_come_batch_by_batch_until_the_visitor_stops),
         ON_BOTH_BACKENDS(numbers_come_back_in_the_units_of_the_file),
         ON_BOTH_BACKENDS(a_gpt_carries_on_the_text_that_it_learnt),
         ON_BOTH_BACKENDS(a_model_built_in_code_loads_with_its_function),

@@ -161,9 +161,9 @@ static void batch_norm_tracks_only_the_rows_given(void **state) {
     assert_value(r.session, "n.running_mean", 0.4f);
 
     ane_session_set_training(r.session, true);
-    assert_ok(ane_session_write(r.session, "x", FLOATS(1)));  // One row has no variance to unbias.
+    assert_ok(ane_session_write(r.session, "x", FLOATS(1)));  // One row has no variance to track.
     assert_ok(ane_session_backward(r.session, NULL));
-    assert_value(r.session, "n.running_var", 0.9f * 2.2f);
+    assert_value(r.session, "n.running_var", 2.2f);
     free_rig(&r);
 }
 

@@ -139,6 +139,25 @@ static void add_layer_cases(void) {
     ane_data_free(images);
 }
 
+// The table's first input is its number of rooms, which the exported file must take unscaled.
+static void add_raw_case(const ane_data *table) {
+    enum { WIDTH = 3 };
+    const float rooms[SAMPLES] = {1, 2, 3, 4, 5, 2, 3};
+    float x[SAMPLES * WIDTH];
+    ane_config config = small_config("mlp:8", 4);
+    ane_model *model;
+    assert_ok(ane_model_create(table, &config, &model));
+    assert_true(ane_model_describe(model)->scales_inputs);
+    assert_ok(ane_model_export_onnx_raw(model, case_path("raw", "onnx")));
+    save_expected("raw", model, table);
+    for (size_t i = 0; i < SAMPLES; i++) {
+        assert_ok(ane_data_read(table, i, x + i * WIDTH, NULL));
+        x[i * WIDTH] = rooms[i];
+    }
+    save_rows("raw", "x.npy", x, WIDTH);
+    ane_model_free(model);
+}
+
 static void add_loss_cases(void) {
     ane_data *two = random_classes(ANE_SHAPE(5), 2), *three = random_classes(ANE_SHAPE(5), 3);
     ane_config config = small_config("mlp:8", 4);
@@ -155,6 +174,7 @@ static void add_loss_cases(void) {
                                 "5,a,505.5\n2,a,190.25\n3,b,350.5\n6,b,700.25\n");
     assert_non_null(ane_data_describe(table)->target_mean);
     add_case("prices", table, small_config("mlp:8", 4));
+    add_raw_case(table);
     ane_data_free(table);
 }
 
@@ -195,7 +215,7 @@ static void onnx_runtime_gives_our_predictions(void **state) {
     const char *report = run_cases();
     size_t lines = 0;
     for (const char *c = report; *c; c++) lines += *c == '\n';
-    assert_int_equal(lines, 13);
+    assert_int_equal(lines, 14);
     assert_contains(report, "\"ops\": \"Reshape Gemm Relu Gemm Identity Softmax Identity\"");
     assert_contains(report, "\"ops\": \"Conv Relu MaxPool Conv Relu MaxPool Reshape Gemm ");
     assert_contains(report, "\"class_names\": \"[\\\"0\\\",\\\"1\\\",\\\"2\\\",\\\"3\\\",");
@@ -219,6 +239,13 @@ static ane_value *take_a_second_input(void *context, ane_graph *graph, ane_value
     return ane_linear(graph, "0", ane_add(graph, x, extra), 3, true);
 }
 
+static ane_value *add_a_loss(void *context, ane_graph *graph, ane_value *x) {
+    (void)context;
+    ane_value *p = ane_parameter(graph, "p", ANE_SHAPE(3), ANE_INIT_NORMAL, 1);
+    return ane_add(graph, ane_linear(graph, "0", x, 3, true),
+                   ane_binary_cross_entropy(graph, p, p));
+}
+
 static void what_cannot_be_exported_is_named_and_writes_nothing(void **state) {
     (void)state;
     static const struct {
@@ -226,6 +253,7 @@ static void what_cannot_be_exported_is_named_and_writes_nothing(void **state) {
         const char *message;
     } cases[] = {{centre_on_the_batch, "sums over the rows of a batch"},
                  {add_a_row_for_each, "add of [4, 5] and [4, 5] fits one batch size only"},
+                 {add_a_loss, "the model uses binary_cross_entropy"},
                  {take_a_second_input, "an input other than \"x\""}};
     ane_data *data = random_classes(ANE_SHAPE(5), 3);
     for (size_t i = 0; i < ANE_LENGTH(cases); i++) {
