@@ -103,12 +103,21 @@ static ane_compiler_padded silu_slope(ane_compiler_mil_builder *mil, ane_compile
     return gated_slope(mil, gate, rate);
 }
 
+static ane_compiler_padded sign(ane_compiler_mil_builder *mil, ane_compiler_padded x) {
+    return ane_compiler_mil_unary(mil, (ane_compiler_mil_op){"sign", ANE_ZERO_IF_ALL_ZERO}, x);
+}
+
+static ane_compiler_padded zero_slope(ane_compiler_mil_builder *mil, ane_compiler_padded x) {
+    return affine(mil, x, 0, 0);
+}
+
 static const ane_compiler_activation ACTIVATIONS[ANE_UNARIES] = {
     [ANE_UNARY_RELU] = {relu, relu_slope, true, ANE_VALUES_NON_NEGATIVE},
     [ANE_UNARY_GELU] = {gelu, gelu_slope, false, ANE_VALUES_ANY},
     [ANE_UNARY_TANH] = {hyperbolic_tangent, tanh_slope, false, ANE_VALUES_ANY},
     [ANE_UNARY_SIGMOID] = {sigmoid, gate_slope, false, ANE_VALUES_ZERO_TO_ONE},
     [ANE_UNARY_SILU] = {silu, silu_slope, false, ANE_VALUES_ANY},
+    [ANE_UNARY_SIGN] = {sign, zero_slope, true, ANE_VALUES_ANY},
 };
 
 const ane_compiler_activation *ane_compiler_activation_of(ane_unary function) {

@@ -48,6 +48,7 @@ static const ane_compiler_op OPS[ANE_COMPILER_OPS] = {
     // Elementwise ops
     [ANE_OP_ADD] = {BINARY("add", ANE_ZERO_IF_ALL_ZERO), .in_loss = ANE_IN_LOSS_IF_SCALAR},
     [ANE_OP_MUL] = {BINARY("mul", ANE_ZERO_IF_ANY_ZERO), .in_loss = ANE_IN_LOSS_ALWAYS},
+    [ANE_OP_MAXIMUM] = {BINARY("maximum", ANE_ZERO_IF_ALL_ZERO)},
     [ANE_OP_SUB] = {.choose_layout = ane_compiler_place_elementwise,
                     .emit = ane_compiler_emit_sub,
                     .fp16_error = rounding_error,

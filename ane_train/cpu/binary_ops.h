@@ -8,4 +8,5 @@
     X(ANE_OP_ADD, 0.5, (a + b)) \
     X(ANE_OP_SUB, 0.5, (a - b)) \
     X(ANE_OP_MUL, 0.5, (a * b)) \
-    X(ANE_OP_DIV, 1, (a / b))
+    X(ANE_OP_DIV, 1, (a / b))   \
+    X(ANE_OP_MAXIMUM, 0.5, choose(a != a, a, larger(a, b)))

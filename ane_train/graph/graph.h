@@ -27,6 +27,7 @@ typedef enum {
     ANE_OP_SUB,
     ANE_OP_MUL,
     ANE_OP_DIV,
+    ANE_OP_MAXIMUM,
     ANE_OP_UNARY,       // (x): `function` of each element.
     ANE_OP_UNARY_GRAD,  // (y or x, g): g times the derivative. See ane_unary_grad_reads_result().
 
@@ -85,6 +86,7 @@ typedef enum {
     ANE_UNARY_LOG,
     ANE_UNARY_SQRT,
     ANE_UNARY_ABS,
+    ANE_UNARY_SIGN,  // -1, 0 or 1.
     ANE_UNARIES
 } ane_unary;
 

@@ -23,6 +23,8 @@ static const op_row OPS[ANE_OPS] = {
     [ANE_OP_SUB] = {"sub", ANE_CLASS_BINARY, .gradient = ane_sub_gradient},
     [ANE_OP_MUL] = {"mul", ANE_CLASS_BINARY, .gradient = ane_mul_gradient, .commutative = true},
     [ANE_OP_DIV] = {"div", ANE_CLASS_BINARY, .gradient = ane_div_gradient},
+    [ANE_OP_MAXIMUM] = {"maximum", ANE_CLASS_BINARY, .gradient = ane_maximum_gradient,
+                        .commutative = true},
     [ANE_OP_UNARY] = {"unary", ANE_CLASS_ELEMENTWISE, .gradient = ane_unary_gradient},
     [ANE_OP_UNARY_GRAD] = {"unary_grad", ANE_CLASS_ELEMENTWISE, .gradient = NULL},
     [ANE_OP_MATMUL] = {"matmul", ANE_CLASS_MATMUL, .gradient = ane_matmul_gradient},
@@ -71,6 +73,7 @@ static const unary_row UNARIES[ANE_UNARIES] = {
     [ANE_UNARY_LOG] = {"log", .grad_reads_result = false},
     [ANE_UNARY_SQRT] = {"sqrt", .grad_reads_result = true},
     [ANE_UNARY_ABS] = {"abs", .grad_reads_result = false},
+    [ANE_UNARY_SIGN] = {"sign", .grad_reads_result = false},
 };
 
 const char *ane_op_name(ane_op op) {

@@ -14,11 +14,11 @@ typedef ane_value *ane_gradient_rule(ane_value *node, int operand, ane_value *g)
 ane_gradient_rule *ane_op_gradient(ane_op op);
 
 ane_gradient_rule ane_identity_gradient, ane_add_gradient, ane_sub_gradient, ane_mul_gradient,
-    ane_div_gradient, ane_unary_gradient, ane_matmul_gradient, ane_reshape_gradient,
-    ane_permute_gradient, ane_slice_gradient, ane_concat_gradient, ane_broadcast_gradient,
-    ane_sum_to_gradient, ane_softmax_gradient, ane_normalize_gradient, ane_batch_norm_gradient,
-    ane_conv_gradient, ane_max_pool_gradient, ane_avg_pool_gradient, ane_lookup_gradient,
-    ane_cross_entropy_gradient, ane_binary_cross_entropy_gradient;
+    ane_div_gradient, ane_maximum_gradient, ane_unary_gradient, ane_matmul_gradient,
+    ane_reshape_gradient, ane_permute_gradient, ane_slice_gradient, ane_concat_gradient,
+    ane_broadcast_gradient, ane_sum_to_gradient, ane_softmax_gradient, ane_normalize_gradient,
+    ane_batch_norm_gradient, ane_conv_gradient, ane_max_pool_gradient, ane_avg_pool_gradient,
+    ane_lookup_gradient, ane_cross_entropy_gradient, ane_binary_cross_entropy_gradient;
 
 // These return whether a builder can go on, and otherwise record the reason in the graph.
 // ane_graph_accepts() refuses a tensor of indices, which ane_graph_accepts_any() allows.

@@ -121,6 +121,20 @@ ane_value *ane_abs(ane_graph *graph, ane_value *x) {
     return unary(graph, ANE_UNARY_ABS, x);
 }
 
+ane_value *ane_maximum(ane_graph *graph, ane_value *a, ane_value *b) {
+    return binary(graph, ANE_OP_MAXIMUM, a, b);
+}
+
+// An operand gets g (1 + sign(it - other)) / 2: all of g where it is larger, and half at a tie.
+ane_value *ane_maximum_gradient(ane_value *node, int operand, ane_value *g) {
+    ane_graph *graph = node->graph;
+    ane_value *sign =
+        unary(graph, ANE_UNARY_SIGN, ane_sub(graph, node->operands[0], node->operands[1]));
+    ane_value *share = ane_add(graph, ane_scale(graph, sign, operand == 0 ? 0.5f : -0.5f),
+                               ane_scalar(graph, 0.5f));
+    return ane_add_gradient(node, operand, ane_mul(graph, g, share));
+}
+
 ane_value *ane_stop_gradient(ane_graph *graph, ane_value *x) {
     if (!ane_graph_accepts(graph, "stop_gradient", x)) return NULL;
     return ane_batched(

@@ -56,12 +56,15 @@ ANE_API ane_value *ane_name(ane_graph *graph, const char *name, ane_value *x);
 // Names `x` and has every pass keep it for reading. Returns `x`.
 ANE_API ane_value *ane_output(ane_graph *graph, const char *name, ane_value *x);
 
-// Ops. The first four broadcast as NumPy does. A negative axis counts from the end.
+// Ops. Elementwise ops of two operands broadcast as NumPy does. A negative axis counts from the
+// end.
 
 ANE_API ane_value *ane_add(ane_graph *graph, ane_value *a, ane_value *b);
 ANE_API ane_value *ane_sub(ane_graph *graph, ane_value *a, ane_value *b);
 ANE_API ane_value *ane_mul(ane_graph *graph, ane_value *a, ane_value *b);
 ANE_API ane_value *ane_div(ane_graph *graph, ane_value *a, ane_value *b);
+// Where a equals b, each gets half of the gradient.
+ANE_API ane_value *ane_maximum(ane_graph *graph, ane_value *a, ane_value *b);
 ANE_API ane_value *ane_relu(ane_graph *graph, ane_value *x);
 ANE_API ane_value *ane_gelu(ane_graph *graph, ane_value *x);  // The tanh form.
 ANE_API ane_value *ane_tanh(ane_graph *graph, ane_value *x);

@@ -194,6 +194,7 @@ static const onnx_row op_rows[ANE_OPS] = {
     [ANE_OP_SUB] = {write_plain, "Sub"},
     [ANE_OP_MUL] = {write_plain, "Mul"},
     [ANE_OP_DIV] = {write_plain, "Div"},
+    [ANE_OP_MAXIMUM] = {write_plain, "Max"},
     [ANE_OP_MATMUL] = {write_matmul, NULL},
     [ANE_OP_RESHAPE] = {write_reshape, NULL},
     [ANE_OP_PERMUTE] = {write_permute, "Transpose"},

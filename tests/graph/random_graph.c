@@ -63,7 +63,7 @@ static ane_value *broadcast_operand(random_graph *m, ane_value *x) {
 static ane_value *general_layer(random_graph *m, ane_value *x) {
     ane_graph *g = m->graph;
     int width = ane_last_dim(x);
-    switch (pick(m, 13)) {
+    switch (pick(m, 14)) {
         case 0: return ane_add(g, x, broadcast_operand(m, x));
         case 1: return ane_sub(g, broadcast_operand(m, x), ane_scale(g, x, 2));
         case 2: return ane_mul(g, x, broadcast_operand(m, x));
@@ -77,6 +77,7 @@ static ane_value *general_layer(random_graph *m, ane_value *x) {
             return ane_scale(g, ane_matmul(g, x, weights(m, ANE_SHAPE(width, awkward_size(m)))),
                              1 / sqrtf(width));
         case 10: return ane_add(g, x, ane_scale(g, ane_mean_axis(g, x, 0), 0.5f));
+        case 11: m->has_kinks = true; return ane_maximum(g, x, broadcast_operand(m, x));
         default: return activation(m, linear(m, x, awkward_size(m)));
     }
 }

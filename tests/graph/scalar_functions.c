@@ -64,6 +64,11 @@ static double sign(double x) {
     return (x > 0) - (x < 0);
 }
 
+static double zero(double x) {
+    (void)x;
+    return 0;
+}
+
 const unary_reference UNARY_REFERENCES[ANE_UNARIES] = {
     [ANE_UNARY_RELU] = {relu, relu_derivative, .inverse = relu},
     [ANE_UNARY_GELU] = {gelu, gelu_derivative, .inverse = NULL},
@@ -74,4 +79,5 @@ const unary_reference UNARY_REFERENCES[ANE_UNARIES] = {
     [ANE_UNARY_LOG] = {log, reciprocal, .needs_positive_input = true},
     [ANE_UNARY_SQRT] = {sqrt, sqrt_derivative, .inverse = square, .needs_positive_input = true},
     [ANE_UNARY_ABS] = {fabs, sign, .inverse = NULL},
+    [ANE_UNARY_SIGN] = {sign, zero, .inverse = NULL},
 };

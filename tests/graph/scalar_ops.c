@@ -108,6 +108,7 @@ BINARY_REFERENCE(add, a + b)
 BINARY_REFERENCE(subtract, a - b)
 BINARY_REFERENCE(multiply, (a * b))
 BINARY_REFERENCE(divide, a / b)
+BINARY_REFERENCE(maximum, fmax(a, b))
 BINARY_REFERENCE(binary_cross_entropy, (b * log1p(exp(-a)) + (1 - b) * log1p(exp(a))))
 
 static void unary(const op_call *call, double *out) {
@@ -457,6 +458,7 @@ op_reference *const OP_REFERENCES[ANE_OPS] = {
     [ANE_OP_SUB] = subtract,
     [ANE_OP_MUL] = multiply,
     [ANE_OP_DIV] = divide,
+    [ANE_OP_MAXIMUM] = maximum,
     [ANE_OP_UNARY] = unary,
     [ANE_OP_UNARY_GRAD] = unary_grad,
     [ANE_OP_MATMUL] = matmul,

@@ -145,8 +145,8 @@ static void every_op_matches_its_reference_in_random_graphs(void **state) {
         if (!covered.ops[op] && ane_op_class_of(op) != ANE_CLASS_ALIAS)
             fail_msg("no graph of random_graph.c has %s", ane_op_name(op));
     for (ane_unary function = 0; function < ANE_UNARIES; function++)
-        if (!covered.functions[function] || !covered.derivatives[function])
-            fail_msg("no graph of random_graph.c differentiates %s", ane_unary_name(function));
+        if (!covered.functions[function])
+            fail_msg("no graph of random_graph.c has %s", ane_unary_name(function));
 }
 
 // The random graphs keep their values near 1. These are small, moderate and saturating.

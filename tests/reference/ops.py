@@ -23,6 +23,7 @@ CASES: dict[str, Case] = {
     "sub": lambda t: t.input("a", 3, 1) - t.input("b", 1, 5),
     "mul": lambda t: t.input("a", 3, 5) * t.parameter("b", 3, 1),
     "div": lambda t: t.input("a", 9) / t.input("b", 9, low=0.5),
+    "maximum": lambda t: t.input("a", 9).maximum(t.input("b", 9)),
     "relu": lambda t: F.relu(t.input("a", 9)),
     "gelu": lambda t: F.gelu(t.input("a", 9), approximate="tanh"),
     "tanh": lambda t: t.input("a", 9).tanh(),

@@ -49,6 +49,7 @@ static const reference_case CASES[] = {
     {"add", .programs = 1, .binary = ane_add},
     {"sub", .programs = 1, .binary = ane_sub},
     {"mul", .programs = 1, .binary = ane_mul},
+    {"maximum", .programs = 1, .binary = ane_maximum},
     {"div", .programs = 2, .binary = ane_div},
     {"relu", .programs = 1, .unary = ane_relu},
     {"gelu", .programs = 1, .unary = ane_gelu},

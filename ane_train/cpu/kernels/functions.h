@@ -69,6 +69,7 @@ INLINE vec apply_unary(ane_unary function, vec x) {
             for (int i = 0; i < LANES; i++) x[i] = sqrtf(x[i]);
             return x;
         case ANE_UNARY_ABS: return magnitude(x);
+        case ANE_UNARY_SIGN: return keep(x > 0, splat(1)) - keep(x < 0, splat(1));
         case ANE_UNARIES: break;
     }
     return splat(NAN);
@@ -94,6 +95,7 @@ INLINE vec apply_unary_grad(ane_unary function, vec at, vec g) {
         case ANE_UNARY_LOG: return g / at;
         case ANE_UNARY_SQRT: return g / (at + at);
         case ANE_UNARY_ABS: return keep(at > 0, g) - keep(at < 0, g);
+        case ANE_UNARY_SIGN: return splat(0);
         case ANE_UNARIES: break;
     }
     return splat(NAN);

@@ -181,7 +181,8 @@ static void add_loss_cases(void) {
 static ane_value *other_ops(void *context, ane_graph *graph, ane_value *x) {
     (void)context;
     ane_value *gain = ane_parameter(graph, "prediction", ANE_SHAPE(3, 4), ANE_INIT_UNIFORM, 1);
-    ane_value *y = ane_matmul(graph, x, ane_transpose(graph, ane_mul(graph, x, gain), 1, 2));
+    ane_value *y = ane_matmul(
+        graph, x, ane_transpose(graph, ane_maximum(graph, ane_mul(graph, x, gain), gain), 1, 2));
     y = ane_concat(graph, ane_softmax(graph, y), ane_slice(graph, x, 2, 1, 2), 2);
     y = ane_sub(graph, y, ane_mean_axis(graph, y, 1));
     y = ane_log(graph, ane_add(graph, ane_abs(graph, y), ane_exp(graph, ane_mean(graph, gain))));
