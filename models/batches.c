@@ -17,7 +17,7 @@ ane_status ane_model_read_outputs(ane_model *model, int rows) {
     return ane_session_read(model->session, "output", model->outputs, count);
 }
 
-size_t ane_likeliest(const float *logits, size_t count) {
+size_t ane_model_argmax(const float *logits, size_t count) {
     size_t best = 0;
     float largest = logits[0];
     for (size_t i = 1; i < count; i++) {
@@ -29,7 +29,7 @@ size_t ane_likeliest(const float *logits, size_t count) {
 
 static size_t predicted_class(const ane_model *model, const float *logits) {
     if (model->width < (size_t)model->schema.outputs) return logits[0] > 0;
-    return ane_likeliest(logits, model->width);
+    return ane_model_argmax(logits, model->width);
 }
 
 double ane_model_count_correct(const ane_model *model, ane_rows labels) {

@@ -112,7 +112,7 @@ static void normalise(float *weights, size_t count) {
 }
 
 void ane_model_softmax(float *logits, size_t count, float temperature) {
-    float largest = logits[ane_likeliest(logits, count)];
+    float largest = logits[ane_model_argmax(logits, count)];
     for (size_t i = 0; i < count; i++) logits[i] = expf((logits[i] - largest) / temperature);
     normalise(logits, count);
 }

@@ -77,7 +77,7 @@ static ane_status count_classes(void *context, size_t first, size_t samples,
             return ane_fail(ANE_E_ARGUMENT,
                             "sample %zu has the label %g, but there are %zu classes", sample, label,
                             classes);
-        int actual = (int)label, predicted = (int)ane_likeliest(probabilities, classes);
+        int actual = (int)label, predicted = (int)ane_model_argmax(probabilities, classes);
         metrics->classes[actual].samples++;
         metrics->classes[predicted].predicted++;
         if (actual == predicted) {

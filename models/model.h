@@ -37,6 +37,6 @@ ane_status ane_model_read_outputs(ane_model *model, int rows);
 double ane_model_count_correct(const ane_model *model, ane_rows labels);
 
 // Gives the index of the first largest logit.
-size_t ane_likeliest(const float *logits, size_t count);
+size_t ane_model_argmax(const float *logits, size_t count);
 // Replaces the logits by softmax(logits / temperature).
 void ane_model_softmax(float *logits, size_t count, float temperature);

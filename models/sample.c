@@ -39,7 +39,7 @@ static ane_status read_prompt(const ane_names *characters, const char *prompt, h
 }
 
 static size_t draw(float *logits, size_t count, float temperature, float uniform) {
-    size_t likeliest = ane_likeliest(logits, count);
+    size_t likeliest = ane_model_argmax(logits, count);
     if (temperature == 0) return likeliest;
     ane_model_softmax(logits, count, temperature);
     for (size_t i = 0; i < count; i++)

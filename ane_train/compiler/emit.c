@@ -59,7 +59,8 @@ static void emit_nodes(const emitter *e) {
 
 ane_status ane_compiler_emit_program(const ane_compiler_graph *graph, int partition,
                                      ane_compiler_program *program) {
-    ane_compiler_mil_builder builder = {.program = program, .next_record = ANE_BLOB_FIRST_RECORD},
+    ane_compiler_mil_builder builder = {.program = program,
+                                        .next_record = ANE_MIL_BLOB_FIRST_RECORD},
                              *mil = &builder;
     emitter e = {graph, partition, mil, ane_alloc((size_t)graph->count, sizeof *e.values),
                  !(graph->rung & ANE_RUNG_PRODUCTS_ONLY)};

@@ -23,7 +23,8 @@ static ane_compiler_port_tensor enter(ane_compiler_mil_builder *mil,
     if (mil->status) return tensor;
     if (tensor.kind == ANE_PORT_TENSOR_BAKED) {
         tensor.record = mil->next_record;
-        mil->next_record = ane_blob_next_record(tensor.record, ane_compiler_baked_bytes(&tensor));
+        mil->next_record =
+            ane_mil_blob_next_record(tensor.record, ane_compiler_baked_bytes(&tensor));
     } else {
         tensor.port = tensor.kind == ANE_PORT_TENSOR_OUTPUT ? mil->program->output_count++
                                                             : mil->program->input_count++;

@@ -27,6 +27,3 @@ typedef struct {
 // Returns a name such as "whole" or "dialect-1.0,packed".
 ane_rung_text ane_rung_print(ane_rung rung);
 ane_status ane_rung_parse(const char *text, ane_rung *out);
-
-// Only devices/cache.h still uses this.
-typedef enum { ANE_FAULT_COMPILE } ane_fault;

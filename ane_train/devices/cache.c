@@ -8,27 +8,27 @@
 
 enum { COMPILES_NEAR_CAP = 64 };
 
-struct ane_cache_entry {
+struct ane_device_cache_entry {
     ane_hash key;
     ane_route route;
-    ane_loaded *loaded;
-    ane_lease *leases;
+    ane_device_program *loaded;
+    ane_device_lease *leases;
     int pins;
-    ane_cache_entry *next;
+    ane_device_cache_entry *next;
 };
 
-struct ane_cache {
+struct ane_device_cache {
     ane_hash kind;  // A hash of the backend and the quirks.
     ane_device *device;
     int users, loaded;
-    ane_cache_entry *entries;                // The most recently used is first.
+    ane_device_cache_entry *entries;         // The most recently used is first.
     unsigned refusals, refusals_waited_for;  // A load must wait while these differ.
-    ane_cache *next;
+    ane_device_cache *next;
 };
 
 // This lock guards everything in this file, and keeps the devices' calls to one thread at a time.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static ane_cache *caches;
+static ane_device_cache *caches;
 
 // A cap on compiles applies to the whole process, so these counts outlive the caches.
 static struct {
@@ -41,8 +41,8 @@ static bool same_hash(ane_hash a, ane_hash b) {
 }
 
 static ane_status create_cache(ane_backend backend, const char *quirks, ane_hash kind,
-                               ane_cache **out) {
-    ane_cache *cache = ane_alloc(1, sizeof *cache);
+                               ane_device_cache **out) {
+    ane_device_cache *cache = ane_alloc(1, sizeof *cache);
     if (!cache) return ANE_E_MEMORY;
     ane_status status = ane_device_open(backend, quirks, &cache->device);
     if (status) {
@@ -55,7 +55,7 @@ static ane_status create_cache(ane_backend backend, const char *quirks, ane_hash
     return ANE_OK;
 }
 
-ane_status ane_cache_open_device(ane_backend backend, const char *quirks, ane_cache **out) {
+ane_status ane_device_cache_open(ane_backend backend, const char *quirks, ane_device_cache **out) {
     if (backend == ANE_BACKEND_AUTO) backend = ANE_BACKEND_ANE;
     ane_hash kind = ane_hash_bytes((ane_hash){0}, &backend, sizeof backend);
     if (quirks && *quirks) kind = ane_hash_bytes(kind, quirks, strlen(quirks));
@@ -68,26 +68,26 @@ ane_status ane_cache_open_device(ane_backend backend, const char *quirks, ane_ca
     return status;
 }
 
-ane_device *ane_cache_device(const ane_cache *cache) {
+ane_device *ane_device_cache_device(const ane_device_cache *cache) {
     return cache->device;
 }
 
-static void detach(ane_cache *cache, ane_lease *lease) {
+static void detach(ane_device_cache *cache, ane_device_lease *lease) {
     for (int set = 0; set < ANE_DEVICE_BUFFER_SETS; set++)
         if (lease->bindings[set]) cache->device->ops->unbind(cache->device, lease->bindings[set]);
-    ane_lease **link = &lease->entry->leases;
+    ane_device_lease **link = &lease->entry->leases;
     while (*link != lease) link = &(*link)->next;
     *link = lease->next;
-    *lease = (ane_lease){0};
+    *lease = (ane_device_lease){0};
 }
 
-static void unlink_entry(ane_cache *cache, const ane_cache_entry *entry) {
-    ane_cache_entry **link = &cache->entries;
+static void unlink_entry(ane_device_cache *cache, const ane_device_cache_entry *entry) {
+    ane_device_cache_entry **link = &cache->entries;
     while (*link != entry) link = &(*link)->next;
     *link = entry->next;
 }
 
-static ane_status unload(ane_cache *cache, ane_cache_entry *entry, bool purge) {
+static ane_status unload(ane_device_cache *cache, ane_device_cache_entry *entry, bool purge) {
     while (entry->leases) detach(cache, entry->leases);
     unlink_entry(cache, entry);
     cache->loaded--;
@@ -96,13 +96,13 @@ static ane_status unload(ane_cache *cache, ane_cache_entry *entry, bool purge) {
     return status;
 }
 
-void ane_cache_close(ane_cache *cache) {
+void ane_device_cache_close(ane_device_cache *cache) {
     if (!cache) return;
     pthread_mutex_lock(&lock);
     if (--cache->users == 0) {
         while (cache->entries) (void)unload(cache, cache->entries, false);
         cache->device->ops->close(cache->device);
-        ane_cache **link = &caches;
+        ane_device_cache **link = &caches;
         while (*link != cache) link = &(*link)->next;
         *link = cache->next;
         free(cache);
@@ -113,17 +113,17 @@ void ane_cache_close(ane_cache *cache) {
 // Chooses the least recently used program that has no lease. If there is none, chooses the most
 // recently used one that is not pinned: a plan runs its programs in a cycle, so that one is needed
 // last. Returns NULL if all are pinned.
-static ane_cache_entry *choose_eviction(const ane_cache *cache) {
-    ane_cache_entry *unheld = NULL, *idle = NULL;
-    for (ane_cache_entry *entry = cache->entries; entry; entry = entry->next) {
+static ane_device_cache_entry *choose_eviction(const ane_device_cache *cache) {
+    ane_device_cache_entry *unheld = NULL, *idle = NULL;
+    for (ane_device_cache_entry *entry = cache->entries; entry; entry = entry->next) {
         if (!entry->leases) unheld = entry;
         if (!entry->pins && !idle) idle = entry;
     }
     return unheld ? unheld : idle;
 }
 
-static ane_status make_room(ane_cache *cache, int most) {
-    for (ane_cache_entry *entry; cache->loaded > most && (entry = choose_eviction(cache));)
+static ane_status make_room(ane_device_cache *cache, int most) {
+    for (ane_device_cache_entry *entry; cache->loaded > most && (entry = choose_eviction(cache));)
         ANE_TRY(unload(cache, entry, false));
     return ANE_OK;
 }
@@ -133,44 +133,45 @@ static unsigned channel_bit(ane_route route, bool old_dialect) {
     return 1u << (2 * route + old_dialect);
 }
 
-static void count_compile(const ane_cache *cache, unsigned channel) {
+static void count_compile(const ane_device_cache *cache, unsigned channel) {
     if (!same_hash(history.kind, cache->kind)) history.compiles = history.channels = 0;
     history.kind = cache->kind;
     history.compiles++;
     history.channels |= channel;
 }
 
-static ane_cache_entry *find_entry(const ane_cache *cache, const ane_program_source *source) {
-    ane_cache_entry *entry = cache->entries;
+static ane_device_cache_entry *find_entry(const ane_device_cache *cache,
+                                          const ane_device_source *source) {
+    ane_device_cache_entry *entry = cache->entries;
     while (entry && !(same_hash(entry->key, source->key) && entry->route == source->route))
         entry = entry->next;
     return entry;
 }
 
-static void attach(ane_lease *lease, ane_cache_entry *entry) {
-    *lease = (ane_lease){.entry = entry, .next = entry->leases, .loaded = entry->loaded};
+static void attach(ane_device_lease *lease, ane_device_cache_entry *entry) {
+    *lease = (ane_device_lease){.entry = entry, .next = entry->leases, .loaded = entry->loaded};
     entry->leases = lease;
 }
 
 // Makes one attempt to load `source`, and attaches the lease to it.
-static ane_status load(ane_cache *cache, ane_lease *lease, const ane_program_source *source,
-                       ane_cache_result *result) {
-    *result = ANE_CACHE_FAILED;
+static ane_status load(ane_device_cache *cache, ane_device_lease *lease,
+                       const ane_device_source *source, ane_device_cache_result *result) {
+    *result = ANE_DEVICE_CACHE_FAILED;
     ANE_TRY(make_room(cache, ANE_DEVICE_MAX_LOADED - 1));
-    ane_cache_entry *entry = ane_alloc(1, sizeof *entry);
+    ane_device_cache_entry *entry = ane_alloc(1, sizeof *entry);
     if (!entry) return ANE_E_MEMORY;
     double start = ane_seconds();
     ane_status status = cache->device->ops->load(cache->device, source, &entry->loaded);
-    if (status == ANE_E_UNAVAILABLE) *result = ANE_CACHE_POOL_FULL;
+    if (status == ANE_E_UNAVAILABLE) *result = ANE_DEVICE_CACHE_POOL_FULL;
     if (status == ANE_E_DEVICE) {
-        *result = ANE_CACHE_REFUSED;
+        *result = ANE_DEVICE_CACHE_REFUSED;
         cache->refusals++;
     }
     if (status) {
         free(entry);
         return status == ANE_E_UNAVAILABLE ? ANE_E_DEVICE : status;
     }
-    *result = entry->loaded->was_cached ? ANE_CACHE_REUSED : ANE_CACHE_COMPILED;
+    *result = entry->loaded->was_cached ? ANE_DEVICE_CACHE_REUSED : ANE_DEVICE_CACHE_COMPILED;
     entry->key = source->key;
     entry->route = source->route;
     entry->next = cache->entries;
@@ -184,13 +185,14 @@ static ane_status load(ane_cache *cache, ane_lease *lease, const ane_program_sou
 // Attaches the lease to the program of `source`, waiting for the device where the rules say so.
 // The lock is released during each wait. Another thread may load the program meanwhile, so every
 // round looks for it again.
-static ane_status find_or_load(ane_cache *cache, ane_lease *lease, const ane_program_source *source,
-                               const ane_config *config, ane_cache_result *result) {
+static ane_status find_or_load(ane_device_cache *cache, ane_device_lease *lease,
+                               const ane_device_source *source, const ane_config *config,
+                               ane_device_cache_result *result) {
     for (int retry = 0;;) {
-        ane_cache_entry *entry = find_entry(cache, source);
+        ane_device_cache_entry *entry = find_entry(cache, source);
         if (entry) {
             attach(lease, entry);
-            *result = ANE_CACHE_REUSED;
+            *result = ANE_DEVICE_CACHE_REUSED;
             return ANE_OK;
         }
         unsigned refusals = cache->refusals;
@@ -202,7 +204,7 @@ static ane_status find_or_load(ane_cache *cache, ane_lease *lease, const ane_pro
             continue;
         }
         ane_status status = load(cache, lease, source, result);
-        if (*result != ANE_CACHE_POOL_FULL) return status;
+        if (*result != ANE_DEVICE_CACHE_POOL_FULL) return status;
         ANE_TRY(make_room(cache, cache->loaded / 2));
         pthread_mutex_unlock(&lock);
         bool try_again = ane_device_wait_for_pool(cache->device, config, retry++);
@@ -211,58 +213,60 @@ static ane_status find_or_load(ane_cache *cache, ane_lease *lease, const ane_pro
     }
 }
 
-ane_status ane_cache_pin_program(ane_cache *cache, ane_lease *lease,
-                                 const ane_program_source *source, bool old_dialect,
-                                 const ane_config *config, ane_cache_result *result) {
+ane_status ane_device_cache_pin(ane_device_cache *cache, ane_device_lease *lease,
+                                const ane_device_source *source, bool old_dialect,
+                                const ane_config *config, ane_device_cache_result *result) {
     pthread_mutex_lock(&lock);
-    *result = ANE_CACHE_STILL_HELD;
+    *result = ANE_DEVICE_CACHE_STILL_HELD;
     ane_status status = lease->entry ? ANE_OK : find_or_load(cache, lease, source, config, result);
     if (!status) {
-        ane_cache_entry *entry = lease->entry;
+        ane_device_cache_entry *entry = lease->entry;
         entry->pins++;
         unlink_entry(cache, entry);
         entry->next = cache->entries;
         cache->entries = entry;
-        if (*result == ANE_CACHE_COMPILED)
+        if (*result == ANE_DEVICE_CACHE_COMPILED)
             count_compile(cache, channel_bit(source->route, old_dialect));
     }
     pthread_mutex_unlock(&lock);
     return status;
 }
 
-void ane_cache_unpin(ane_lease *lease) {
+void ane_device_cache_unpin(ane_device_lease *lease) {
     pthread_mutex_lock(&lock);
     lease->entry->pins--;
     pthread_mutex_unlock(&lock);
 }
 
-ane_status ane_cache_release(ane_cache *cache, ane_lease *lease, bool purge) {
+ane_status ane_device_cache_release(ane_device_cache *cache, ane_device_lease *lease, bool purge) {
     pthread_mutex_lock(&lock);
-    ane_cache_entry *entry = lease->entry;
+    ane_device_cache_entry *entry = lease->entry;
     if (entry) detach(cache, lease);
     ane_status status = entry && purge && !entry->leases ? unload(cache, entry, true) : ANE_OK;
     pthread_mutex_unlock(&lock);
     return status;
 }
 
-ane_status ane_cache_create_surface(ane_cache *cache, size_t bytes, ane_surface **out) {
+ane_status ane_device_cache_create_surface(ane_device_cache *cache, size_t bytes,
+                                           ane_device_surface **out) {
     pthread_mutex_lock(&lock);
     ane_status status = cache->device->ops->create_surface(cache->device, bytes, out);
     pthread_mutex_unlock(&lock);
     return status;
 }
 
-void ane_cache_free_surface(ane_cache *cache, ane_surface *surface) {
+void ane_device_cache_free_surface(ane_device_cache *cache, ane_device_surface *surface) {
     if (!surface) return;
     pthread_mutex_lock(&lock);
     cache->device->ops->free_surface(cache->device, surface);
     pthread_mutex_unlock(&lock);
 }
 
-ane_status ane_cache_bind(ane_cache *cache, ane_lease *lease, int buffer_set,
-                          ane_surface *const *inputs, ane_surface *const *outputs) {
+ane_status ane_device_cache_bind(ane_device_cache *cache, ane_device_lease *lease, int buffer_set,
+                                 ane_device_surface *const *inputs,
+                                 ane_device_surface *const *outputs) {
     pthread_mutex_lock(&lock);
-    ane_binding *binding = NULL;
+    ane_device_binding *binding = NULL;
     ane_status status =
         cache->device->ops->bind(cache->device, lease->loaded, inputs, outputs, &binding);
     if (!status) lease->bindings[buffer_set] = binding;
@@ -270,7 +274,8 @@ ane_status ane_cache_bind(ane_cache *cache, ane_lease *lease, int buffer_set,
     return status;
 }
 
-unsigned ane_cache_near_compile_cap(ane_cache *cache, ane_route route, bool old_dialect) {
+unsigned ane_device_cache_near_compile_cap(ane_device_cache *cache, ane_route route,
+                                           bool old_dialect) {
     pthread_mutex_lock(&lock);
     bool near = same_hash(history.kind, cache->kind) && history.compiles >= COMPILES_NEAR_CAP &&
                 history.channels & channel_bit(route, old_dialect);

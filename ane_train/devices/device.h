@@ -15,7 +15,7 @@ typedef struct {
     size_t file_count;
     ane_hash key;     // A hash of the text and the files.
     ane_route route;  // Never ANE_ROUTE_AUTO.
-} ane_program_source;
+} ane_device_source;
 
 // An input or output tensor of a loaded program. A lower rank has leading dimensions of 1.
 typedef struct {
@@ -24,48 +24,52 @@ typedef struct {
     size_t batch_stride, plane_stride, row_stride;  // In bytes.
     size_t bytes;                                   // The least size of its surface.
     bool is_fp32;  // Its elements take 4 bytes. Otherwise they are fp16.
-} ane_port;
+} ane_device_port;
 
 // Each device extends these three structs with its own fields.
 typedef struct {
-    const ane_port *inputs, *outputs;  // They are in binding order, so find a port by its name.
+    const ane_device_port *inputs,
+        *outputs;  // They are in binding order, so find a port by its name.
     size_t input_count, output_count;
     bool was_cached;      // The system had it compiled, so it was only loaded.
     bool layout_assumed;  // No layout was reported, so sorted names and 64-byte rows are assumed.
-} ane_loaded;
+} ane_device_program;
 
 typedef struct {
     size_t bytes;
     void *io_surface;  // NULL on the simulator.
-} ane_surface;
+} ane_device_surface;
 
 typedef struct {
-    ane_loaded *program;
-} ane_binding;
+    ane_device_program *program;
+} ane_device_binding;
 
 // When the device refuses or fails, a call returns ANE_E_DEVICE with the device's own message.
 typedef struct {
     // Compiles, unless the system's cache has it, and loads. Keeps nothing of `source`.
     // ANE_E_UNAVAILABLE: the pool of loaded programs is full, so unload some and try again.
-    ane_status (*load)(ane_device *device, const ane_program_source *source, ane_loaded **out);
+    ane_status (*load)(ane_device *device, const ane_device_source *source,
+                       ane_device_program **out);
     // Unbind the program first. This frees `program` whatever the status. `purge` also drops the
     // system's compiled copy, which suits a program that will not be loaded again.
-    ane_status (*unload)(ane_device *device, ane_loaded *program, bool purge);
+    ane_status (*unload)(ane_device *device, ane_device_program *program, bool purge);
 
-    ane_status (*create_surface)(ane_device *device, size_t bytes, ane_surface **out);  // Zeroed.
-    void (*free_surface)(ane_device *device, ane_surface *surface);
+    ane_status (*create_surface)(ane_device *device, size_t bytes,
+                                 ane_device_surface **out);  // Zeroed.
+    void (*free_surface)(ane_device *device, ane_device_surface *surface);
     // The CPU touches a surface only while it is locked, and an evaluation only while it is not.
-    ane_status (*lock)(ane_device *device, ane_surface *surface, bool write, void **base);
-    ane_status (*unlock)(ane_device *device, ane_surface *surface, bool write);
+    ane_status (*lock)(ane_device *device, ane_device_surface *surface, bool write, void **base);
+    ane_status (*unlock)(ane_device *device, ane_device_surface *surface, bool write);
 
     // Binds one surface to each port, in the program's order. A binding can be evaluated many
     // times.
-    ane_status (*bind)(ane_device *device, ane_loaded *program, ane_surface *const *inputs,
-                       ane_surface *const *outputs, ane_binding **out);
-    void (*unbind)(ane_device *device, ane_binding *binding);
+    ane_status (*bind)(ane_device *device, ane_device_program *program,
+                       ane_device_surface *const *inputs, ane_device_surface *const *outputs,
+                       ane_device_binding **out);
+    void (*unbind)(ane_device *device, ane_device_binding *binding);
     // Blocks until the evaluation ends. A queue's threads may call this for several bindings at
     // once, while the device's owner makes other calls.
-    ane_status (*evaluate)(ane_device *device, ane_binding *binding);
+    ane_status (*evaluate)(ane_device *device, ane_device_binding *binding);
 
     // Sleeps. A simulated device only moves its clock on. Use ane_device_wait(), which announces
     // the wait first.

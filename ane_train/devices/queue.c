@@ -18,12 +18,12 @@ typedef enum { UNUSED, PENDING, RUNNING, DONE } request_state;
 
 typedef struct {
     request_state state;
-    ane_binding *binding;
+    ane_device_binding *binding;
     uint64_t ticket;  // Requests start in the order that they were submitted.
     ane_status status;
 } request;
 
-struct ane_queue {
+struct ane_device_queue {
     ane_device *device;
     pthread_mutex_t mutex;
     pthread_cond_t submitted, finished;
@@ -32,19 +32,19 @@ struct ane_queue {
     int in_flight;
     uint64_t next_ticket;
     bool closing;
-    request requests[ANE_QUEUE_DEPTH];
-    char messages[ANE_QUEUE_DEPTH][ANE_ERROR_CAPACITY];
+    request requests[ANE_DEVICE_QUEUE_DEPTH];
+    char messages[ANE_DEVICE_QUEUE_DEPTH][ANE_ERROR_CAPACITY];
 };
 
-static request *find_request(ane_queue *queue, const ane_binding *binding) {
-    for (int i = 0; i < ANE_QUEUE_DEPTH; i++)
+static request *find_request(ane_device_queue *queue, const ane_device_binding *binding) {
+    for (int i = 0; i < ANE_DEVICE_QUEUE_DEPTH; i++)
         if (queue->requests[i].binding == binding) return &queue->requests[i];
     return NULL;
 }
 
-static request *oldest_pending(ane_queue *queue) {
+static request *oldest_pending(ane_device_queue *queue) {
     request *oldest = NULL;
-    for (int i = 0; i < ANE_QUEUE_DEPTH; i++) {
+    for (int i = 0; i < ANE_DEVICE_QUEUE_DEPTH; i++) {
         request *next = &queue->requests[i];
         if (next->state == PENDING && (!oldest || next->ticket < oldest->ticket)) oldest = next;
     }
@@ -52,7 +52,7 @@ static request *oldest_pending(ane_queue *queue) {
 }
 
 // The caller holds the mutex. It is released during the evaluation.
-static void run(ane_queue *queue, request *job) {
+static void run(ane_device_queue *queue, request *job) {
     job->state = RUNNING;
     pthread_mutex_unlock(&queue->mutex);
     ane_status status = queue->device->ops->evaluate(queue->device, job->binding);
@@ -66,7 +66,7 @@ static void run(ane_queue *queue, request *job) {
 }
 
 static void *work(void *context) {
-    ane_queue *queue = context;
+    ane_device_queue *queue = context;
     pthread_mutex_lock(&queue->mutex);
     for (;;) {
         request *job = oldest_pending(queue);
@@ -83,7 +83,7 @@ static void *work(void *context) {
 
 // Returns an errno value, or 0. The worker blocks all signals, which belong to the host program's
 // threads.
-static int start_worker(ane_queue *queue) {
+static int start_worker(ane_device_queue *queue) {
     pthread_attr_t attributes;
     int error = pthread_attr_init(&attributes);
     if (error) return error;
@@ -101,9 +101,9 @@ static int start_worker(ane_queue *queue) {
     return error;
 }
 
-ane_status ane_queue_create(ane_device *device, ane_queue **out) {
+ane_status ane_device_queue_create(ane_device *device, ane_device_queue **out) {
     *out = NULL;
-    ane_queue *queue = ane_alloc(1, sizeof *queue);
+    ane_device_queue *queue = ane_alloc(1, sizeof *queue);
     if (!queue) return ANE_E_MEMORY;
     queue->device = device;
     pthread_mutex_init(&queue->mutex, NULL);
@@ -111,14 +111,14 @@ ane_status ane_queue_create(ane_device *device, ane_queue **out) {
     pthread_cond_init(&queue->finished, NULL);
     int error = start_worker(queue);
     if (error) {
-        ane_queue_free(queue);
+        ane_device_queue_free(queue);
         return ane_fail(ANE_E_MEMORY, "cannot start a thread for the device: %s", strerror(error));
     }
     *out = queue;
     return ANE_OK;
 }
 
-void ane_queue_free(ane_queue *queue) {
+void ane_device_queue_free(ane_device_queue *queue) {
     if (!queue) return;
     pthread_mutex_lock(&queue->mutex);
     queue->closing = true;
@@ -131,12 +131,13 @@ void ane_queue_free(ane_queue *queue) {
     free(queue);
 }
 
-static ane_status enqueue(ane_queue *queue, ane_binding *binding) {
+static ane_status enqueue(ane_device_queue *queue, ane_device_binding *binding) {
     if (find_request(queue, binding))
         return ane_fail(ANE_E_ARGUMENT, "this request is in flight already");
     request *slot = find_request(queue, NULL);
     if (!slot)
-        return ane_fail(ANE_E_ARGUMENT, "%d requests are in flight already", ANE_QUEUE_DEPTH);
+        return ane_fail(ANE_E_ARGUMENT, "%d requests are in flight already",
+                        ANE_DEVICE_QUEUE_DEPTH);
     *slot = (request){.state = PENDING, .binding = binding, .ticket = queue->next_ticket++};
     queue->in_flight++;
     // If no more threads can be started, an existing worker takes the request later.
@@ -144,7 +145,7 @@ static ane_status enqueue(ane_queue *queue, ane_binding *binding) {
     return ANE_OK;
 }
 
-ane_status ane_queue_submit(ane_queue *queue, ane_binding *binding) {
+ane_status ane_device_queue_submit(ane_device_queue *queue, ane_device_binding *binding) {
     ANE_REQUIRE(binding);
     pthread_mutex_lock(&queue->mutex);
     ane_status status = enqueue(queue, binding);
@@ -153,7 +154,7 @@ ane_status ane_queue_submit(ane_queue *queue, ane_binding *binding) {
     return status;
 }
 
-static ane_status collect(ane_queue *queue, const ane_binding *binding) {
+static ane_status collect(ane_device_queue *queue, const ane_device_binding *binding) {
     request *job = find_request(queue, binding);
     if (!job) return ane_fail(ANE_E_ARGUMENT, "this request is not in flight");
     // Running it here saves two wake-ups, which cost about as much as a small evaluation.
@@ -166,7 +167,7 @@ static ane_status collect(ane_queue *queue, const ane_binding *binding) {
     return status;
 }
 
-ane_status ane_queue_wait(ane_queue *queue, ane_binding *binding) {
+ane_status ane_device_queue_wait(ane_device_queue *queue, ane_device_binding *binding) {
     ANE_REQUIRE(binding);
     pthread_mutex_lock(&queue->mutex);
     ane_status status = collect(queue, binding);

@@ -19,8 +19,9 @@ static void store(uint8_t *to, int bytes, uint64_t value) {
     for (int i = 0; i < bytes; i++) to[i] = (uint8_t)(value >> 8 * i);
 }
 
-ane_status ane_blob_add(ane_blob *blob, ane_blob_type type, size_t bytes, size_t *record) {
-    size_t start = ANE_MAX(ane_round_up(blob->size, BLOCK), ANE_BLOB_FIRST_RECORD);
+ane_status ane_mil_blob_add(ane_mil_blob *blob, ane_mil_blob_type type, size_t bytes,
+                            size_t *record) {
+    size_t start = ANE_MAX(ane_round_up(blob->size, BLOCK), ANE_MIL_BLOB_FIRST_RECORD);
     if (bytes > SIZE_MAX - start - BLOCK) return ane_fail_memory();
     size_t end = start + BLOCK + bytes;
     ANE_TRY(ane_reserve(&blob->data, &blob->capacity, end, 1));
@@ -38,20 +39,20 @@ ane_status ane_blob_add(ane_blob *blob, ane_blob_type type, size_t bytes, size_t
     return ANE_OK;
 }
 
-void *ane_blob_data(const ane_blob *blob, size_t record) {
+void *ane_mil_blob_data(const ane_mil_blob *blob, size_t record) {
     return blob->data + record + BLOCK;
 }
 
-size_t ane_blob_next_record(size_t record, size_t bytes) {
+size_t ane_mil_blob_next_record(size_t record, size_t bytes) {
     return ane_round_up(record + BLOCK + bytes, BLOCK);
 }
 
-void ane_blob_free(ane_blob *blob) {
+void ane_mil_blob_free(ane_mil_blob *blob) {
     free(blob->data);
-    *blob = (ane_blob){0};
+    *blob = (ane_mil_blob){0};
 }
 
-ane_status ane_blob_count(const void *file, size_t size, size_t *out) {
+ane_status ane_mil_blob_count(const void *file, size_t size, size_t *out) {
     const uint8_t *header = file;
     if (size < BLOCK)
         return ane_fail(ANE_E_FORMAT, "a blob of %zu bytes is too short for its header", size);
@@ -62,9 +63,10 @@ ane_status ane_blob_count(const void *file, size_t size, size_t *out) {
     return ANE_OK;
 }
 
-ane_status ane_blob_read(const void *file, size_t size, uint64_t record, ane_blob_tensor *out) {
+ane_status ane_mil_blob_read(const void *file, size_t size, uint64_t record,
+                             ane_mil_blob_tensor *out) {
     size_t count;
-    ANE_TRY(ane_blob_count(file, size, &count));
+    ANE_TRY(ane_mil_blob_count(file, size, &count));
     if (record < BLOCK || record > size - BLOCK)
         return ane_fail(ANE_E_FORMAT, "a blob of %zu bytes has no record at offset %" PRIu64, size,
                         record);
@@ -77,7 +79,7 @@ ane_status ane_blob_read(const void *file, size_t size, uint64_t record, ane_blo
     uint64_t type = load(fields + RECORD_TYPE, 4);
     uint64_t length = load(fields + RECORD_LENGTH, 8);
     uint64_t position = load(fields + RECORD_POSITION, 8);
-    if (type < 1 || type > ANE_BLOB_LAST_TYPE)
+    if (type < 1 || type > ANE_MIL_BLOB_LAST_TYPE)
         return ane_fail(ANE_E_FORMAT, "the record at %" PRIu64 " has the unknown type %" PRIu64,
                         record, type);
     if (position < record + BLOCK || position > size || length > size - position)
@@ -85,9 +87,9 @@ ane_status ane_blob_read(const void *file, size_t size, uint64_t record, ane_blo
                         "the record at %" PRIu64 " puts %" PRIu64 " bytes at %" PRIu64
                         ", which is not between it and the end of the blob at %zu",
                         record, length, position, size);
-    *out = (ane_blob_tensor){.type = (ane_blob_type)type,
-                             .data = (const uint8_t *)file + position,
-                             .bytes = (size_t)length,
-                             .next = ane_round_up((size_t)(position + length), BLOCK)};
+    *out = (ane_mil_blob_tensor){.type = (ane_mil_blob_type)type,
+                                 .data = (const uint8_t *)file + position,
+                                 .bytes = (size_t)length,
+                                 .next = ane_round_up((size_t)(position + length), BLOCK)};
     return ANE_OK;
 }

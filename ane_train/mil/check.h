@@ -6,8 +6,6 @@
 #include "ane_train/mil/hardware_limits.h"
 #include "ane_train/mil/ops.h"
 
-enum { MIL_MAX_ANE_RANK = ANE_MIL_MAX_DEVICE_RANK };
-
 typedef struct {
     mil_tree tree;  // The tree is empty unless `parsed` is true.
     bool parsed;
@@ -27,7 +25,7 @@ void ane_mil_checked_free(mil_checked *checked);
 const ane_mil_weight_file *ane_mil_file_of(const mil_checked *checked, const mil_value *value);
 // Finds a BLOBFILE's data in its file, and verifies its type and size.
 ane_status ane_mil_read_blob(const ane_mil_weight_file *file, const mil_value *value,
-                             ane_blob_tensor *out);
+                             ane_mil_blob_tensor *out);
 // Tells whether a variable is known at compile time, as a constant or a compressed weight is.
 bool ane_mil_is_constant(const mil_variable *variable);
 

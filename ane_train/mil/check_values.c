@@ -79,7 +79,7 @@ const char *ane_mil_value_fault(const mil_value *value) {
 // Weight files
 
 // The element type of each code in a blob.
-static const char *const blob_types[ANE_BLOB_LAST_TYPE + 1] = {
+static const char *const blob_types[ANE_MIL_BLOB_LAST_TYPE + 1] = {
     NULL,    "fp16",  "fp32",  "uint8", "int8",  "bf16",  "int16",  "uint16",  "int4",
     "uint1", "uint2", "uint4", "uint3", "uint6", "int32", "uint32", "fp8e4m3", "fp8e5m2"};
 
@@ -91,9 +91,9 @@ const ane_mil_weight_file *ane_mil_file_of(const mil_checked *checked, const mil
 }
 
 ane_status ane_mil_read_blob(const ane_mil_weight_file *file, const mil_value *value,
-                             ane_blob_tensor *out) {
+                             ane_mil_blob_tensor *out) {
     uint64_t record = strtoull(value->offset->literal->text, NULL, 10);
-    ANE_TRY(ane_blob_read(file->data, file->size, record, out));
+    ANE_TRY(ane_mil_blob_read(file->data, file->size, record, out));
     mil_phrase element = ane_mil_element_name(value->type->element);
     if (strcmp(blob_types[out->type], element.text) != 0)
         return ane_fail(ANE_E_FORMAT, "the record holds %s, not %s", blob_types[out->type],
@@ -138,7 +138,7 @@ void ane_mil_check_blobs(mil_checked *checked) {
         }
         check_file(checked, value, &seen);
         const ane_mil_weight_file *file = ane_mil_file_of(checked, value);
-        ane_blob_tensor tensor;
+        ane_mil_blob_tensor tensor;
         if (file && !ane_mil_value_fault(value) && ane_mil_read_blob(file, value, &tensor))
             ane_mil_flag(&checked->findings, MIL_RULE_BLOB, value->place, "%s: %s", file->path,
                          ane_last_error());

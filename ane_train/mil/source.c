@@ -134,7 +134,7 @@ void ane_mil_free(ane_mil *mil) {
 
 // Builds a weight file of zeros for the BLOBFILEs that name `path`. They must come in the order of
 // their offsets, with no gaps, as in Apple's files.
-static ane_status lay_out(const mil_tree *tree, const char *path, ane_blob *blob) {
+static ane_status lay_out(const mil_tree *tree, const char *path, ane_mil_blob *blob) {
     for (const mil_value *value = tree->blobs; value; value = value->next_blob) {
         const char *own_path = ane_mil_blob_path(value);
         if (!own_path || strcmp(own_path, path) != 0) continue;
@@ -147,7 +147,7 @@ static ane_status lay_out(const mil_tree *tree, const char *path, ane_blob *blob
         if (offset + bytes > MAX_WEIGHT_FILE)
             return ane_fail(ANE_E_FORMAT, "%s would be larger than 4 GiB", path);
         size_t record;
-        ANE_TRY(ane_blob_add(blob, ANE_BLOB_FP16, (size_t)bytes, &record));
+        ANE_TRY(ane_mil_blob_add(blob, ANE_MIL_BLOB_FP16, (size_t)bytes, &record));
         if ((double)record != offset)
             return ane_fail(ANE_E_FORMAT, "line %d: the offset is %.0f, but must be %zu",
                             value->place.line, offset, record);
@@ -175,13 +175,13 @@ static ane_status set_constant(ane_mil *mil, const mil_tree *tree, const char *n
         return ane_fail(ANE_E_ARGUMENT, "%s has %.0f values, not %zu", name, expected, count);
     const char *path = ane_mil_blob_path(value);
     if (!find_file(mil, path)) {
-        ane_blob blob = {0};
+        ane_mil_blob blob = {0};
         ane_status status = lay_out(tree, path, &blob);
-        if (status) ane_blob_free(&blob);
+        if (status) ane_mil_blob_free(&blob);
         ANE_TRY(status);
         ANE_TRY(adopt_file(mil, path, (ane_bytes){blob.data, blob.size}));
     }
-    ane_blob_tensor tensor;
+    ane_mil_blob_tensor tensor;
     ANE_TRY(ane_mil_read_blob(find_file(mil, path), value, &tensor));
     ane_half *halves = ane_alloc(count, sizeof *halves);  // The tensor may be unaligned.
     if (!halves) return ANE_E_MEMORY;

@@ -25,7 +25,8 @@ ane_status ane_runtime_submit(ane_runtime_workspace *workspace, ane_runtime_prog
     double start = ane_seconds();
     return note_evaluation(
         workspace->runtime,
-        ane_queue_submit(workspace->runtime->queue, program->lease.bindings[buffer_set]), start);
+        ane_device_queue_submit(workspace->runtime->queue, program->lease.bindings[buffer_set]),
+        start);
 }
 
 ane_status ane_runtime_wait(ane_runtime_workspace *workspace, ane_runtime_program *program,
@@ -33,5 +34,6 @@ ane_status ane_runtime_wait(ane_runtime_workspace *workspace, ane_runtime_progra
     double start = ane_seconds();
     return note_evaluation(
         workspace->runtime,
-        ane_queue_wait(workspace->runtime->queue, program->lease.bindings[buffer_set]), start);
+        ane_device_queue_wait(workspace->runtime->queue, program->lease.bindings[buffer_set]),
+        start);
 }

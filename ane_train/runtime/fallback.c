@@ -57,8 +57,8 @@ static ane_status build_probe(float factor, ane_pass **out) {
 ane_status ane_runtime_probe(ane_runtime_state *runtime, ane_rung rung) {
     // Near a cap on compiles, the probe gets a factor that no cache has seen. It must then be
     // compiled, which shows whether the cap has been reached.
-    unsigned unique = ane_cache_near_compile_cap(runtime->cache, ane_runtime_route(runtime, rung),
-                                                 rung & ANE_RUNG_OLD_DIALECT);
+    unsigned unique = ane_device_cache_near_compile_cap(
+        runtime->cache, ane_runtime_route(runtime, rung), rung & ANE_RUNG_OLD_DIALECT);
     ane_pass *pass = NULL;
     ane_runtime_plan *plan = NULL;
     runtime->fault = ANE_RUNTIME_FAULT_CALL;

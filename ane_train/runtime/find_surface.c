@@ -21,7 +21,8 @@ static ane_runtime_tensor_ref find_named(const ane_runtime_plan *plan, const cha
 }
 
 // Finds the surface's address, which stays the same while it is unlocked.
-static ane_status base_of(ane_runtime_workspace *workspace, ane_surface *surface, void **out) {
+static ane_status base_of(ane_runtime_workspace *workspace, ane_device_surface *surface,
+                          void **out) {
     ane_device *device = workspace->runtime->device;
     ANE_TRY(device->ops->lock(device, surface, false, out));
     ane_status status = device->ops->unlock(device, surface, false);
@@ -47,7 +48,7 @@ ane_status ane_runtime_find_surface(ane_runtime_plan *plan, const char *name,
                         "evenly spaced",
                         name);
     ane_runtime_program_settle(workspace, ref.program);
-    ane_surface *surface = ane_runtime_buffer_surface(
+    ane_device_surface *surface = ane_runtime_buffer_surface(
         ane_runtime_tensor_buffer(ref.program, ref.tensor), ref.program->buffer_set);
     void *base;
     ANE_TRY(base_of(workspace, surface, &base));

@@ -32,8 +32,8 @@ static ane_status allocate_blob(ane_runtime_program *program) {
         const ane_compiler_port_tensor *tensor = &program->compiled->tensors[i];
         size_t record;
         if (tensor->kind == ANE_PORT_TENSOR_BAKED)
-            ANE_TRY(ane_blob_add(&program->blob, ANE_BLOB_FP16, ane_compiler_baked_bytes(tensor),
-                                 &record));
+            ANE_TRY(ane_mil_blob_add(&program->blob, ANE_MIL_BLOB_FP16,
+                                     ane_compiler_baked_bytes(tensor), &record));
     }
     return ANE_OK;
 }
@@ -52,7 +52,7 @@ ane_status ane_runtime_program_create(ane_runtime_workspace *workspace, int part
     if (!program->buffers || !program->states) return ANE_E_MEMORY;
     program->purge_on_unload = program->blob.size && workspace->graph->backward;
     if (first) choose_buffering(workspace, program);
-    const ane_blob *blob = &program->blob;
+    const ane_mil_blob *blob = &program->blob;
     program->info = (ane_program_info){compiled->text.data, blob->data, blob->size,
                                        blob->size ? ANE_BLOB_PATH : NULL, compiled->ports_json};
     return ANE_OK;
@@ -61,18 +61,20 @@ ane_status ane_runtime_program_create(ane_runtime_workspace *workspace, int part
 void ane_runtime_program_settle(const ane_runtime_workspace *workspace,
                                 ane_runtime_program *program) {
     if (!program->ahead) return;
-    (void)ane_queue_wait(workspace->runtime->queue, program->lease.bindings[!program->buffer_set]);
-    ane_cache_unpin(&program->lease);
+    (void)ane_device_queue_wait(workspace->runtime->queue,
+                                program->lease.bindings[!program->buffer_set]);
+    ane_device_cache_unpin(&program->lease);
     program->ahead = false;
 }
 
 void ane_runtime_program_free(ane_runtime_workspace *workspace, ane_runtime_program *program) {
     ane_runtime_program_settle(workspace, program);
-    (void)ane_cache_release(workspace->runtime->cache, &program->lease, program->purge_on_unload);
+    (void)ane_device_cache_release(workspace->runtime->cache, &program->lease,
+                                   program->purge_on_unload);
     ane_runtime_surfaces_free(workspace, program);
     free(program->buffers);
     free(program->states);
-    ane_blob_free(&program->blob);
+    ane_mil_blob_free(&program->blob);
 }
 
 // Sends an event such as "evaluated training program 1 of 2 (no blob)".
@@ -98,7 +100,7 @@ static void announce(const ane_runtime_workspace *workspace, const ane_runtime_p
 // Writes the blob again if a parameter has changed, and unloads the program with the old weights.
 static ane_status bake(ane_runtime_workspace *workspace, ane_runtime_program *program,
                        const ane_executor_run *run) {
-    const ane_blob *blob = &program->blob;
+    const ane_mil_blob *blob = &program->blob;
     uint64_t version = ane_runtime_version(workspace, ANE_DEPENDS_ON_PARAMETERS, run),
              before = program->baked_version;
     if (!blob->size || version == before) return ANE_OK;
@@ -111,16 +113,16 @@ static ane_status bake(ane_runtime_workspace *workspace, ane_runtime_program *pr
     if (!before) return ANE_OK;
     program->purge_on_unload = true;
     double start = ane_seconds();
-    ane_status status = ane_cache_release(workspace->runtime->cache, &program->lease, true);
+    ane_status status = ane_device_cache_release(workspace->runtime->cache, &program->lease, true);
     workspace->runtime->compile_seconds += ane_seconds() - start;
     if (!status) announce(workspace, program, ANE_EVENT_UNLOAD, "unloaded and purged the stale");
     return status;
 }
 
 static void count_cache_result(const ane_runtime_workspace *workspace,
-                               const ane_runtime_program *program, ane_cache_result result) {
+                               const ane_runtime_program *program, ane_device_cache_result result) {
     ane_session_info *info = workspace->runtime->context.info;
-    if (result == ANE_CACHE_COMPILED) {
+    if (result == ANE_DEVICE_CACHE_COMPILED) {
         ++*(workspace->graph->backward ? &info->compiles : &info->other_compiles);
         announce(workspace, program, ANE_EVENT_COMPILE, "compiled and loaded");
     } else {
@@ -132,27 +134,27 @@ static void count_cache_result(const ane_runtime_workspace *workspace,
 // Makes sure that the program is loaded and bound, and keeps the cache from unloading it.
 static ane_status pin(ane_runtime_workspace *workspace, ane_runtime_program *program) {
     ane_runtime_state *runtime = workspace->runtime;
-    const ane_blob *blob = &program->blob;
+    const ane_mil_blob *blob = &program->blob;
     ane_mil_weight_file file = {ANE_BLOB_PATH, blob->data, blob->size};
-    ane_program_source source = {.text = program->compiled->text.data,
-                                 .text_size = program->compiled->text.length,
-                                 .files = &file,
-                                 .file_count = blob->size > 0,
-                                 .key = program->key,
-                                 .route = ane_runtime_route(runtime, workspace->graph->rung)};
-    ane_cache_result result;
+    ane_device_source source = {.text = program->compiled->text.data,
+                                .text_size = program->compiled->text.length,
+                                .files = &file,
+                                .file_count = blob->size > 0,
+                                .key = program->key,
+                                .route = ane_runtime_route(runtime, workspace->graph->rung)};
+    ane_device_cache_result result;
     double start = ane_seconds();
-    ane_status status = ane_cache_pin_program(runtime->cache, &program->lease, &source,
-                                              workspace->graph->rung & ANE_RUNG_OLD_DIALECT,
-                                              runtime->context.config, &result);
-    if (result == ANE_CACHE_REFUSED) runtime->fault = ANE_RUNTIME_FAULT_COMPILE;
-    if (!status && result != ANE_CACHE_STILL_HELD) {
+    ane_status status = ane_device_cache_pin(runtime->cache, &program->lease, &source,
+                                             workspace->graph->rung & ANE_RUNG_OLD_DIALECT,
+                                             runtime->context.config, &result);
+    if (result == ANE_DEVICE_CACHE_REFUSED) runtime->fault = ANE_RUNTIME_FAULT_COMPILE;
+    if (!status && result != ANE_DEVICE_CACHE_STILL_HELD) {
         status = ane_runtime_surfaces_prepare(workspace, program);
         for (int buffer_set = 0; !status && buffer_set <= program->looks_ahead; buffer_set++)
             status = ane_runtime_surfaces_bind(workspace, program, buffer_set);
-        if (status) ane_cache_unpin(&program->lease);
+        if (status) ane_device_cache_unpin(&program->lease);
     }
-    if (result != ANE_CACHE_STILL_HELD) runtime->compile_seconds += ane_seconds() - start;
+    if (result != ANE_DEVICE_CACHE_STILL_HELD) runtime->compile_seconds += ane_seconds() - start;
     if (!status) count_cache_result(workspace, program, result);
     return status;
 }
@@ -210,7 +212,7 @@ ane_status ane_runtime_program_run(ane_runtime_workspace *workspace, ane_runtime
     if (in_flight) {
         program->ahead = false;
         program->buffer_set = !program->buffer_set;
-        count_cache_result(workspace, program, ANE_CACHE_STILL_HELD);
+        count_cache_result(workspace, program, ANE_DEVICE_CACHE_STILL_HELD);
     } else {
         ane_runtime_program_settle(workspace, program);
         ANE_TRY(bake(workspace, program, run));
@@ -218,7 +220,7 @@ ane_status ane_runtime_program_run(ane_runtime_workspace *workspace, ane_runtime
     }
     ane_status status =
         (in_flight ? wait_for_evaluation : evaluate_pinned)(workspace, program, run);
-    if (!program->ahead) ane_cache_unpin(&program->lease);
+    if (!program->ahead) ane_device_cache_unpin(&program->lease);
     if (status || workspace->is_probe) return status;
 
     ane_session_info *info = workspace->runtime->context.info;

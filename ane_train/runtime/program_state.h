@@ -7,7 +7,7 @@
 
 // The surfaces of one port.
 typedef struct {
-    ane_surface *surfaces[ANE_DEVICE_BUFFER_SETS];
+    ane_device_surface *surfaces[ANE_DEVICE_BUFFER_SETS];
     bool double_buffered;  // Each buffer set has its own surface. Otherwise they share the first.
     size_t bytes;
     size_t plane_stride, row_stride;  // These count elements, as the loaded program reports them.
@@ -36,13 +36,13 @@ typedef struct {
 typedef struct {
     int partition;
     const ane_compiler_program *compiled;
-    ane_blob blob;
+    ane_mil_blob blob;
     ane_program_info info;
     ane_hash text_key, key;  // The first hashes the text, and the second the blob too.
     uint64_t baked_version;  // The blob holds this version of the parameters.
     bool purge_on_unload;    // Its weights keep changing, so the system's cache need not keep it.
 
-    ane_lease lease;
+    ane_device_lease lease;
     ane_runtime_buffer *buffers;       // There is one for each port.
     ane_runtime_tensor_state *states;  // There is one for each port tensor.
     int buffer_set;                    // The latest evaluation used this set.

@@ -159,9 +159,9 @@ static ane_status surface(ane_executor *executor, void *opaque, const char *name
 
 static void free_runtime(ane_executor *executor) {
     ane_runtime_state *runtime = (ane_runtime_state *)executor;
-    if (runtime->queue) ane_queue_free(runtime->queue);
+    if (runtime->queue) ane_device_queue_free(runtime->queue);
     if (runtime->cpu) runtime->cpu->ops->free(runtime->cpu);
-    ane_cache_close(runtime->cache);
+    ane_device_cache_close(runtime->cache);
     free(runtime);
 }
 
@@ -171,10 +171,10 @@ static const ane_executor_ops OPS = {create_handle, free_handle, run_pass,    re
 static ane_status start(ane_runtime_state *runtime) {
     const ane_config *config = runtime->context.config;
     ANE_TRY(ane_device_choose_route(config, &runtime->route, runtime->fallback));
-    ANE_TRY(ane_cache_open_device(config->backend, config->quirks, &runtime->cache));
-    runtime->device = ane_cache_device(runtime->cache);
+    ANE_TRY(ane_device_cache_open(config->backend, config->quirks, &runtime->cache));
+    runtime->device = ane_device_cache_device(runtime->cache);
     ANE_TRY(ane_cpu_create(&runtime->context, &runtime->cpu));
-    ANE_TRY(ane_queue_create(runtime->device, &runtime->queue));
+    ANE_TRY(ane_device_queue_create(runtime->device, &runtime->queue));
     return ane_runtime_choose_first_rung(runtime);
 }
 

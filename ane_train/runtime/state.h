@@ -19,9 +19,9 @@ typedef struct {
     ane_executor_context context;
     ane_executor *cpu;    // This runs host partitions, and the self-check's reference.
     uint64_t cpu_serial;  // This counts its runs.
-    ane_cache *cache;
+    ane_device_cache *cache;
     ane_device *device;
-    ane_queue *queue;
+    ane_device_queue *queue;
 
     ane_route route;  // This is the config's route, or the only one known to be safe.
     ane_rung rung;

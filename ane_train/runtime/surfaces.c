@@ -11,7 +11,7 @@ static int port_count(const ane_runtime_program *program) {
 }
 
 // Whether a loaded port has the expected shape, and strides under which no elements overlap.
-static bool has_sound_layout(const ane_port *port, const int *dims) {
+static bool has_sound_layout(const ane_device_port *port, const int *dims) {
     size_t channels = (size_t)dims[0], height = (size_t)dims[1];
     size_t row = (size_t)dims[2] * sizeof(ane_half);
     size_t plane = (height - 1) * port->row_stride + row;
@@ -22,15 +22,15 @@ static bool has_sound_layout(const ane_port *port, const int *dims) {
 }
 
 static ane_status adopt_port(ane_runtime_program *program, int number) {
-    const ane_loaded *loaded = program->lease.loaded;
+    const ane_device_program *loaded = program->lease.loaded;
     const ane_compiler_port *shape = &program->compiled->ports[number];
     bool is_input = number < program->compiled->input_count;
-    const ane_port *ports = is_input ? loaded->inputs : loaded->outputs;
+    const ane_device_port *ports = is_input ? loaded->inputs : loaded->outputs;
     size_t count = is_input ? loaded->input_count : loaded->output_count, index = 0;
     while (index < count && strcmp(ports[index].name, shape->name) != 0) index++;
     if (index == count) return ane_fail(ANE_E_DEVICE, "the program has no port %s", shape->name);
 
-    const ane_port *port = &ports[index];
+    const ane_device_port *port = &ports[index];
     ane_runtime_buffer *buffer = &program->buffers[number];
     size_t plane = port->plane_stride / sizeof(ane_half), row = port->row_stride / sizeof(ane_half);
     bool moved =
@@ -64,16 +64,16 @@ static ane_status create_surfaces(const ane_runtime_workspace *workspace,
         for (int buffer_set = 0;
              buffer_set < (buffer->double_buffered ? ANE_DEVICE_BUFFER_SETS : 1); buffer_set++)
             if (!buffer->surfaces[buffer_set])
-                ANE_TRY(ane_cache_create_surface(workspace->runtime->cache,
-                                                 mixed ? buffer->bytes : largest,
-                                                 &buffer->surfaces[buffer_set]));
+                ANE_TRY(ane_device_cache_create_surface(workspace->runtime->cache,
+                                                        mixed ? buffer->bytes : largest,
+                                                        &buffer->surfaces[buffer_set]));
     }
     return ANE_OK;
 }
 
 ane_status ane_runtime_surfaces_prepare(const ane_runtime_workspace *workspace,
                                         ane_runtime_program *program) {
-    const ane_loaded *loaded = program->lease.loaded;
+    const ane_device_program *loaded = program->lease.loaded;
     if (loaded->input_count != (size_t)program->compiled->input_count ||
         loaded->output_count != (size_t)program->compiled->output_count)
         return ane_fail(ANE_E_DEVICE,
@@ -88,24 +88,25 @@ void ane_runtime_surfaces_free(const ane_runtime_workspace *workspace,
                                ane_runtime_program *program) {
     for (int i = 0; program->buffers && i < port_count(program); i++)
         for (int buffer_set = 0; buffer_set < ANE_DEVICE_BUFFER_SETS; buffer_set++)
-            ane_cache_free_surface(workspace->runtime->cache,
-                                   program->buffers[i].surfaces[buffer_set]);
+            ane_device_cache_free_surface(workspace->runtime->cache,
+                                          program->buffers[i].surfaces[buffer_set]);
 }
 
-ane_surface *ane_runtime_buffer_surface(const ane_runtime_buffer *buffer, int buffer_set) {
+ane_device_surface *ane_runtime_buffer_surface(const ane_runtime_buffer *buffer, int buffer_set) {
     return buffer->surfaces[buffer->double_buffered ? buffer_set : 0];
 }
 
 ane_status ane_runtime_surfaces_bind(const ane_runtime_workspace *workspace,
                                      ane_runtime_program *program, int buffer_set) {
     if (program->lease.bindings[buffer_set]) return ANE_OK;
-    ane_surface *inputs[ANE_MIL_MAX_PORTS], *outputs[ANE_MIL_MAX_PORTS];
+    ane_device_surface *inputs[ANE_MIL_MAX_PORTS], *outputs[ANE_MIL_MAX_PORTS];
     for (int i = 0; i < port_count(program); i++) {
         const ane_runtime_buffer *buffer = &program->buffers[i];
         (i < program->compiled->input_count ? inputs : outputs)[buffer->index] =
             ane_runtime_buffer_surface(buffer, buffer_set);
     }
-    return ane_cache_bind(workspace->runtime->cache, &program->lease, buffer_set, inputs, outputs);
+    return ane_device_cache_bind(workspace->runtime->cache, &program->lease, buffer_set, inputs,
+                                 outputs);
 }
 
 ane_runtime_buffer *ane_runtime_tensor_buffer(const ane_runtime_program *program, int tensor) {
@@ -171,7 +172,7 @@ ane_runtime_view ane_runtime_tensor_view(const ane_runtime_program *program, int
     const ane_compiler_port_tensor *held = &program->compiled->tensors[tensor];
     size_t strides[ANE_AXES], offset = ane_runtime_tensor_strides(program, tensor, strides);
     ane_half *base = held->kind == ANE_PORT_TENSOR_BAKED
-                         ? ane_blob_data(&program->blob, held->record)
+                         ? ane_mil_blob_data(&program->blob, held->record)
                          : ane_runtime_tensor_buffer(program, tensor)->base;
     return ane_runtime_view_of(&held->layout, base + offset, strides);
 }

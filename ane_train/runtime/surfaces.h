@@ -11,7 +11,7 @@ void ane_runtime_surfaces_free(const ane_runtime_workspace *workspace,
 ane_status ane_runtime_surfaces_bind(const ane_runtime_workspace *workspace,
                                      ane_runtime_program *program, int buffer_set);
 ane_runtime_buffer *ane_runtime_tensor_buffer(const ane_runtime_program *program, int tensor);
-ane_surface *ane_runtime_buffer_surface(const ane_runtime_buffer *buffer, int buffer_set);
+ane_device_surface *ane_runtime_buffer_surface(const ane_runtime_buffer *buffer, int buffer_set);
 // Returns `buffer_set` if each set has its own copy of the tensor, and 0 if they share one.
 int ane_runtime_tensor_copy(const ane_runtime_program *program, int tensor, int buffer_set);
 // Locks the surface that holds a tensor, unless it is locked already.

@@ -20,7 +20,7 @@ static void fall_back(ane_mil_program *program, const ane_config *config, const 
 static ane_status open_neural_engine(ane_mil_program *program, const ane_config *config,
                                      ane_route *route) {
     ANE_TRY(ane_device_choose_route(config, route, program->fallback));
-    ANE_TRY(ane_cache_open_device(ANE_BACKEND_ANE, config->quirks, &program->cache));
+    ANE_TRY(ane_device_cache_open(ANE_BACKEND_ANE, config->quirks, &program->cache));
     if (*program->fallback) program->info.fallback = program->fallback;
     return ANE_OK;
 }
@@ -36,7 +36,7 @@ static ane_status open_cache(ane_mil_program *program, const ane_config *config,
         fall_back(program, config, "using the simulator");
     }
     *route = config->route;
-    return ane_cache_open_device(ANE_BACKEND_SIM, config->quirks, &program->cache);
+    return ane_device_cache_open(ANE_BACKEND_SIM, config->quirks, &program->cache);
 }
 
 // Returns a copy of the bytes with a NUL after them, or NULL if memory runs out.
@@ -47,11 +47,11 @@ static void *copy_bytes(const void *bytes, size_t size) {
 }
 
 // The caller may free `mil` after the compile, and the program may have to be loaded again later.
-static ane_status copy_source(const ane_mil *mil, ane_program_source *out) {
+static ane_status copy_source(const ane_mil *mil, ane_device_source *out) {
     ane_mil_weight_file *files = ane_alloc(mil->file_count + 1, sizeof *files);
-    *out = (ane_program_source){.text = copy_bytes(mil->text.data, mil->text.size),
-                                .text_size = mil->text.size,
-                                .files = files};
+    *out = (ane_device_source){.text = copy_bytes(mil->text.data, mil->text.size),
+                               .text_size = mil->text.size,
+                               .files = files};
     if (!files || !out->text) return ANE_E_MEMORY;
     out->key = ane_hash_bytes(out->key, out->text, out->text_size);
     for (size_t i = 0; i < mil->file_count; i++) {
@@ -65,7 +65,7 @@ static ane_status copy_source(const ane_mil *mil, ane_program_source *out) {
     return ANE_OK;
 }
 
-static void free_source(ane_program_source *source) {
+static void free_source(ane_device_source *source) {
     for (size_t i = 0; i < source->file_count; i++) {
         free((void *)source->files[i].path);
         free((void *)source->files[i].data);
@@ -74,19 +74,19 @@ static void free_source(ane_program_source *source) {
     free((void *)source->text);
 }
 
-ane_status ane_mil_program_pin(ane_mil_program *program, ane_lease *lease, const ane_config *config,
-                               ane_cache_result *result) {
-    ane_status status = ane_cache_pin_program(program->cache, lease, &program->source,
-                                              program->old_dialect, config, result);
-    return *result == ANE_CACHE_POOL_FULL ? ANE_E_UNAVAILABLE : status;
+ane_status ane_mil_program_pin(ane_mil_program *program, ane_device_lease *lease,
+                               const ane_config *config, ane_device_cache_result *result) {
+    ane_status status = ane_device_cache_pin(program->cache, lease, &program->source,
+                                             program->old_dialect, config, result);
+    return *result == ANE_DEVICE_CACHE_POOL_FULL ? ANE_E_UNAVAILABLE : status;
 }
 
 static ane_status load_by(ane_mil_program *program, ane_route route, const ane_config *config) {
     program->source.route = route;
     program->info.route = ane_device_route_name(route);
-    ane_cache_result result;
+    ane_device_cache_result result;
     ANE_TRY(ane_mil_program_pin(program, &program->lease, config, &result));
-    program->info.was_cached = result != ANE_CACHE_COMPILED;
+    program->info.was_cached = result != ANE_DEVICE_CACHE_COMPILED;
     program->info.compile_seconds = program->lease.load_seconds;
     return ANE_OK;
 }
@@ -121,7 +121,7 @@ static const mil_shape *declared_shape(const mil_checked *checked, const char *n
 
 // A device reports every port with four axes, so the true rank is taken from the program's text.
 // The name is a new string, or NULL if memory runs out.
-static ane_mil_port_info describe_port(const ane_port *port, const mil_checked *checked) {
+static ane_mil_port_info describe_port(const ane_device_port *port, const mil_checked *checked) {
     ane_mil_port_info info = {
         .name = ane_strdup(port->name),
         .shape = {4, {port->batches, port->channels, port->height, port->width}},
@@ -138,7 +138,7 @@ static ane_mil_port_info describe_port(const ane_port *port, const mil_checked *
 }
 
 static ane_status describe_ports(ane_mil_program *program, const mil_checked *checked) {
-    const ane_loaded *loaded = program->lease.loaded;
+    const ane_device_program *loaded = program->lease.loaded;
     size_t count = loaded->input_count + loaded->output_count;
     program->ports = ane_alloc(count, sizeof *program->ports);
     if (!program->ports) return ANE_E_MEMORY;
@@ -155,20 +155,20 @@ static ane_status compile(ane_mil_program *program, const ane_mil *mil, const mi
                           const ane_config *config) {
     ane_route route;
     ANE_TRY(open_cache(program, config, &route));
-    program->device = ane_cache_device(program->cache);
+    program->device = ane_device_cache_device(program->cache);
     program->info.backend = program->device->backend;
     ANE_TRY(copy_source(mil, &program->source));
     program->old_dialect = checked->parsed && strcmp(checked->tree.version, "1.0") == 0;
     ANE_TRY(load(program, route, &checked->findings, config));
     ane_status status = describe_ports(program, checked);
-    ane_cache_unpin(&program->lease);
+    ane_device_cache_unpin(&program->lease);
     ANE_TRY(status);
     if (program->info.was_cached)
         ane_device_notify(config, ANE_EVENT_CACHE_HIT,
                           "loaded a program that the system had compiled");
     else
         ane_device_notify(config, ANE_EVENT_COMPILE, "compiled and loaded a program");
-    return ane_queue_create(program->device, &program->queue);
+    return ane_device_queue_create(program->device, &program->queue);
 }
 
 ane_status ane_mil_compile(const ane_mil *mil, const ane_config *config, ane_mil_program **out) {
@@ -194,9 +194,9 @@ ane_status ane_mil_compile(const ane_mil *mil, const ane_config *config, ane_mil
 void ane_mil_program_free(ane_mil_program *program) {
     if (!program) return;
     if (program->cache && !ane_mil_program_is_inherited(program)) {
-        ane_queue_free(program->queue);
-        (void)ane_cache_release(program->cache, &program->lease, false);
-        ane_cache_close(program->cache);
+        ane_device_queue_free(program->queue);
+        (void)ane_device_cache_release(program->cache, &program->lease, false);
+        ane_device_cache_close(program->cache);
     }
     free_source(&program->source);
     for (size_t i = 0; i < program->port_count; i++) free((void *)program->ports[i].name);

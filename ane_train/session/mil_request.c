@@ -6,10 +6,10 @@
 
 struct ane_mil_request {
     ane_mil_program *program;
-    ane_lease lease;  // It is pinned for the life of the request, and has one binding.
+    ane_device_lease lease;  // It is pinned for the life of the request, and has one binding.
     bool in_flight;
-    ane_surface_info surface_info;  // The latest result of ane_mil_request_surface().
-    ane_surface *surfaces[];        // One for each port.
+    ane_surface_info surface_info;   // The latest result of ane_mil_request_surface().
+    ane_device_surface *surfaces[];  // One for each port.
 };
 
 static ane_status require_own_process(const ane_mil_program *program) {
@@ -21,14 +21,14 @@ static ane_status require_own_process(const ane_mil_program *program) {
 // All surfaces get the size of the largest, since some systems are reported to demand that.
 static ane_status bind_surfaces(ane_mil_request *request) {
     const ane_mil_program *program = request->program;
-    const ane_loaded *loaded = request->lease.loaded;
+    const ane_device_program *loaded = request->lease.loaded;
     size_t bytes = 0;
     for (size_t i = 0; i < program->port_count; i++)
         bytes = ANE_MAX(bytes, ane_device_surface_size(ane_mil_loaded_port(loaded, i)->bytes));
     for (size_t i = 0; i < program->port_count; i++)
-        ANE_TRY(ane_cache_create_surface(program->cache, bytes, &request->surfaces[i]));
-    return ane_cache_bind(program->cache, &request->lease, 0, request->surfaces,
-                          request->surfaces + loaded->input_count);
+        ANE_TRY(ane_device_cache_create_surface(program->cache, bytes, &request->surfaces[i]));
+    return ane_device_cache_bind(program->cache, &request->lease, 0, request->surfaces,
+                                 request->surfaces + loaded->input_count);
 }
 
 ane_status ane_mil_request_create(ane_mil_program *program, ane_mil_request **out) {
@@ -40,7 +40,7 @@ ane_status ane_mil_request_create(ane_mil_program *program, ane_mil_request **ou
         ane_alloc(1, sizeof *request + program->port_count * sizeof *request->surfaces);
     if (!request) return ANE_E_MEMORY;
     request->program = program;
-    ane_cache_result result;
+    ane_device_cache_result result;
     ane_status status = ane_mil_program_pin(program, &request->lease, NULL, &result);
     if (!status) status = bind_surfaces(request);
     if (status)
@@ -51,12 +51,12 @@ ane_status ane_mil_request_create(ane_mil_program *program, ane_mil_request **ou
 }
 
 static void release_device_objects(ane_mil_request *request) {
-    ane_cache *cache = request->program->cache;
+    ane_device_cache *cache = request->program->cache;
     if (request->in_flight) ane_mil_request_wait(request);
-    if (request->lease.entry) ane_cache_unpin(&request->lease);
-    (void)ane_cache_release(cache, &request->lease, false);
+    if (request->lease.entry) ane_device_cache_unpin(&request->lease);
+    (void)ane_device_cache_release(cache, &request->lease, false);
     for (size_t i = 0; i < request->program->port_count; i++)
-        ane_cache_free_surface(cache, request->surfaces[i]);
+        ane_device_cache_free_surface(cache, request->surfaces[i]);
 }
 
 void ane_mil_request_free(ane_mil_request *request) {
@@ -81,7 +81,7 @@ static ane_status find_port(const ane_mil_request *request, const char *name, si
     return ANE_E_ARGUMENT;
 }
 
-static void *row_of(const ane_port *port, void *base, size_t row) {
+static void *row_of(const ane_device_port *port, void *base, size_t row) {
     size_t height = (size_t)port->height, channels = (size_t)port->channels;
     size_t plane = row / height;
     size_t offset = plane / channels * port->batch_stride + plane % channels * port->plane_stride +
@@ -98,7 +98,7 @@ static ane_status transfer(ane_mil_request *request, const char *name, const flo
     if (count != info->count)
         return ane_fail(ANE_E_ARGUMENT, "%s has %zu values, not %zu", name, info->count, count);
     if (from && info->is_output) return ane_fail(ANE_E_ARGUMENT, "%s is an output", name);
-    const ane_port *port = ane_mil_loaded_port(request->lease.loaded, index);
+    const ane_device_port *port = ane_mil_loaded_port(request->lease.loaded, index);
     ane_device *device = request->program->device;
     void *base;
     ANE_TRY(device->ops->lock(device, request->surfaces[index], from != NULL, &base));
@@ -135,7 +135,7 @@ ane_status ane_mil_request_read(ane_mil_request *request, const char *port, floa
 ane_status ane_mil_request_submit(ane_mil_request *request) {
     ANE_REQUIRE(request);
     ANE_TRY(expect_idle(request));
-    ANE_TRY(ane_queue_submit(request->program->queue, request->lease.bindings[0]));
+    ANE_TRY(ane_device_queue_submit(request->program->queue, request->lease.bindings[0]));
     request->in_flight = true;
     return ANE_OK;
 }
@@ -145,12 +145,12 @@ ane_status ane_mil_request_wait(ane_mil_request *request) {
     ANE_TRY(require_own_process(request->program));
     if (!request->in_flight) return ane_fail(ANE_E_ARGUMENT, "the request is not in flight");
     request->in_flight = false;
-    return ane_queue_wait(request->program->queue, request->lease.bindings[0]);
+    return ane_device_queue_wait(request->program->queue, request->lease.bindings[0]);
 }
 
 // Returns the stride between rows when the port is seen as a matrix of batches * channels * height
 // rows. Returns 0 if those rows are not evenly spaced.
-static size_t matrix_row_stride(const ane_port *port) {
+static size_t matrix_row_stride(const ane_device_port *port) {
     const size_t counts[] = {(size_t)port->height, (size_t)port->channels, (size_t)port->batches};
     const size_t strides[] = {port->row_stride, port->plane_stride, port->batch_stride};
     size_t stride = port->row_stride, rows = 1;
@@ -171,8 +171,8 @@ ane_status ane_mil_request_surface(ane_mil_request *request, const char *port,
     ANE_REQUIRE(port);
     size_t index;
     ANE_TRY(find_port(request, port, &index));
-    const ane_port *layout = ane_mil_loaded_port(request->lease.loaded, index);
-    ane_surface *surface = request->surfaces[index];
+    const ane_device_port *layout = ane_mil_loaded_port(request->lease.loaded, index);
+    ane_device_surface *surface = request->surfaces[index];
     ane_surface_info info = {.io_surface = surface->io_surface,
                              .bytes = surface->bytes,
                              .row_stride = matrix_row_stride(layout),

@@ -22,7 +22,7 @@ static void assert_holds(const char *name, const char *text) {
 static void fills_repairs_and_removes_a_folder(void **state) {
     (void)state;
     ane_mil_weight_file file = {"deep/er/w.bin", "blob", 4};
-    ane_program_source source = {.text = "text", .text_size = 4, .files = &file, .file_count = 1};
+    ane_device_source source = {.text = "text", .text_size = 4, .files = &file, .file_count = 1};
     ane_bridge_folder folder = new_stage("a_1");
     assert_ok(ane_bridge_folder_fill(&folder, &source));
     assert_int_equal(access(temp_path("a_1/weights"), F_OK), 0);
@@ -48,7 +48,7 @@ static void touches_nothing_outside_its_folder(void **state) {
                      "cannot name");
 
     ane_mil_weight_file file = {"../escaped", "x", 1};
-    ane_program_source source = {.text = "text", .text_size = 4, .files = &file, .file_count = 1};
+    ane_device_source source = {.text = "text", .text_size = 4, .files = &file, .file_count = 1};
     folder = new_stage("b");
     assert_fails(ane_bridge_folder_fill(&folder, &source), ANE_E_ARGUMENT, "outside");
     assert_int_equal(mkdir(temp_path("precious"), 0777), 0);

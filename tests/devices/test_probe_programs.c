@@ -7,8 +7,8 @@ static bool refuses_matmul;
 static int matmuls_seen;
 
 // Fails the test on a matmul whose two operands are one tensor.
-static ane_status checking_load(ane_device *device, const ane_program_source *source,
-                                ane_loaded **out) {
+static ane_status checking_load(ane_device *device, const ane_device_source *source,
+                                ane_device_program **out) {
     for (const char *at = source->text; (at = strstr(at, "matmul(")); at++) {
         char x[16], y[16];
         assert_int_equal(sscanf(strstr(at, ", x = "), ", x = %15[^,], y = %15[^)]", x, y), 2);

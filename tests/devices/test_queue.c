@@ -5,7 +5,7 @@
 #include "tests/support/support.h"
 
 typedef struct {
-    ane_binding binding;
+    ane_device_binding binding;
     int number, runs;
     bool fails;
 } job;
@@ -15,7 +15,7 @@ static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static bool held;
 static int running;
 
-static ane_status evaluate(ane_device *device, ane_binding *binding) {
+static ane_status evaluate(ane_device *device, ane_device_binding *binding) {
     (void)device;
     job *work = (job *)binding;
     pthread_mutex_lock(&mutex);
@@ -41,56 +41,58 @@ static void await_running(int count) {
     pthread_mutex_unlock(&mutex);
 }
 
-static ane_queue *new_queue(void) {
+static ane_device_queue *new_queue(void) {
     static const ane_device_ops ops = {.evaluate = evaluate};
     static ane_device device = {&ops, "test", NULL};
-    ane_queue *queue;
-    assert_ok(ane_queue_create(&device, &queue));
+    ane_device_queue *queue;
+    assert_ok(ane_device_queue_create(&device, &queue));
     return queue;
 }
 
 static void takes_127_requests_and_gives_each_its_own_status(void **state) {
     (void)state;
-    static job jobs[ANE_QUEUE_DEPTH + 1];
-    ane_queue *queue = new_queue();
+    static job jobs[ANE_DEVICE_QUEUE_DEPTH + 1];
+    ane_device_queue *queue = new_queue();
     hold(true);
-    for (int i = 0; i < ANE_QUEUE_DEPTH; i++) {
+    for (int i = 0; i < ANE_DEVICE_QUEUE_DEPTH; i++) {
         jobs[i] = (job){.number = i, .fails = i % 3 == 0};
-        assert_ok(ane_queue_submit(queue, &jobs[i].binding));
+        assert_ok(ane_device_queue_submit(queue, &jobs[i].binding));
     }
     await_running(8);
-    assert_fails(ane_queue_submit(queue, &jobs[ANE_QUEUE_DEPTH].binding), ANE_E_ARGUMENT, "127");
+    assert_fails(ane_device_queue_submit(queue, &jobs[ANE_DEVICE_QUEUE_DEPTH].binding),
+                 ANE_E_ARGUMENT, "127");
     hold(false);
-    for (int i = ANE_QUEUE_DEPTH - 1; i >= 0; i--) {
+    for (int i = ANE_DEVICE_QUEUE_DEPTH - 1; i >= 0; i--) {
         char message[32];
         snprintf(message, sizeof message, "job %d failed", i);
-        assert_int_equal(ane_queue_wait(queue, &jobs[i].binding), i % 3 ? ANE_OK : ANE_E_DEVICE);
+        assert_int_equal(ane_device_queue_wait(queue, &jobs[i].binding),
+                         i % 3 ? ANE_OK : ANE_E_DEVICE);
         if (i % 3 == 0) assert_string_equal(ane_last_error(), message);
         assert_int_equal(jobs[i].runs, 1);
     }
-    ane_queue_free(queue);
+    ane_device_queue_free(queue);
 }
 
 static void refuses_a_second_submit_and_a_second_wait(void **state) {
     (void)state;
     job work = {0};
-    ane_queue *queue = new_queue();
+    ane_device_queue *queue = new_queue();
     for (int i = 0; i < 1000; i++) {
-        assert_ok(ane_queue_submit(queue, &work.binding));
-        assert_fails(ane_queue_submit(queue, &work.binding), ANE_E_ARGUMENT, "already");
-        assert_ok(ane_queue_wait(queue, &work.binding));
-        assert_fails(ane_queue_wait(queue, &work.binding), ANE_E_ARGUMENT, "not in flight");
+        assert_ok(ane_device_queue_submit(queue, &work.binding));
+        assert_fails(ane_device_queue_submit(queue, &work.binding), ANE_E_ARGUMENT, "already");
+        assert_ok(ane_device_queue_wait(queue, &work.binding));
+        assert_fails(ane_device_queue_wait(queue, &work.binding), ANE_E_ARGUMENT, "not in flight");
     }
     assert_int_equal(work.runs, 1000);
-    ane_queue_free(queue);
+    ane_device_queue_free(queue);
 }
 
 static void freeing_finishes_what_is_in_flight(void **state) {
     (void)state;
     job jobs[20] = {0};
-    ane_queue *queue = new_queue();
-    for (int i = 0; i < 20; i++) assert_ok(ane_queue_submit(queue, &jobs[i].binding));
-    ane_queue_free(queue);
+    ane_device_queue *queue = new_queue();
+    for (int i = 0; i < 20; i++) assert_ok(ane_device_queue_submit(queue, &jobs[i].binding));
+    ane_device_queue_free(queue);
     for (int i = 0; i < 20; i++) assert_int_equal(jobs[i].runs, 1);
 }
 

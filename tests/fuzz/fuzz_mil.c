@@ -6,13 +6,13 @@
 #define MOST_WORK 2e6
 
 static void add_weights(ane_mil *mil) {
-    ane_blob blob = {0};
+    ane_mil_blob blob = {0};
     size_t record;
-    fuzz_check(!ane_blob_add(&blob, ANE_BLOB_FP16, 24, &record));
-    memset(ane_blob_data(&blob, record), 0x3B, 24);
-    fuzz_check(!ane_blob_add(&blob, ANE_BLOB_FP32, 8, &record));
+    fuzz_check(!ane_mil_blob_add(&blob, ANE_MIL_BLOB_FP16, 24, &record));
+    memset(ane_mil_blob_data(&blob, record), 0x3B, 24);
+    fuzz_check(!ane_mil_blob_add(&blob, ANE_MIL_BLOB_FP32, 8, &record));
     fuzz_check(!ane_mil_set_file(mil, "w", blob.data, blob.size));
-    ane_blob_free(&blob);
+    ane_mil_blob_free(&blob);
 }
 
 static void check_conversion(ane_mil *mil, const ane_mil_report *report, const char *dialect) {

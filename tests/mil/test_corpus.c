@@ -78,21 +78,21 @@ static void findings_are_those_that_a_reader_sees(void **state) {
 
 static void copy_blob(const char *file, size_t size) {
     size_t count;
-    assert_ok(ane_blob_count(file, size, &count));
-    ane_blob copy = {0};
-    ane_blob_tensor tensor = {.next = ANE_BLOB_FIRST_RECORD}, again;
+    assert_ok(ane_mil_blob_count(file, size, &count));
+    ane_mil_blob copy = {0};
+    ane_mil_blob_tensor tensor = {.next = ANE_MIL_BLOB_FIRST_RECORD}, again;
     for (size_t i = 0, record; i < count; i++) {
         uint64_t at = tensor.next;
-        assert_ok(ane_blob_read(file, size, at, &tensor));
-        assert_ok(ane_blob_add(&copy, tensor.type, tensor.bytes, &record));
+        assert_ok(ane_mil_blob_read(file, size, at, &tensor));
+        assert_ok(ane_mil_blob_add(&copy, tensor.type, tensor.bytes, &record));
         assert_int_equal(record, at);
-        memcpy(ane_blob_data(&copy, record), tensor.data, tensor.bytes);
-        assert_ok(ane_blob_read(copy.data, copy.size, record, &again));
+        memcpy(ane_mil_blob_data(&copy, record), tensor.data, tensor.bytes);
+        assert_ok(ane_mil_blob_read(copy.data, copy.size, record, &again));
         assert_true(again.type == tensor.type && again.bytes == tensor.bytes);
         assert_memory_equal(again.data, tensor.data, tensor.bytes);
     }
     assert_int_equal(copy.size, size);
-    ane_blob_free(&copy);
+    ane_mil_blob_free(&copy);
 }
 
 static void every_blob_writes_back_to_the_same_tensors(void **state) {

@@ -15,13 +15,15 @@ static const int32_t integers[] = {-1, 70000};
 // The records' offsets are those that coremltools' writer returned.
 static const struct {
     size_t record;
-    ane_blob_type type;
+    ane_mil_blob_type type;
     const void *data;
     size_t bytes;
 } tensors[] = {
-    {64, ANE_BLOB_FP16, weight, sizeof weight},       {192, ANE_BLOB_FP32, bias, sizeof bias},
-    {320, ANE_BLOB_INT8, ramp, sizeof ramp},          {448, ANE_BLOB_UINT8, bytes, sizeof bytes},
-    {576, ANE_BLOB_INT32, integers, sizeof integers},
+    {64, ANE_MIL_BLOB_FP16, weight, sizeof weight},
+    {192, ANE_MIL_BLOB_FP32, bias, sizeof bias},
+    {320, ANE_MIL_BLOB_INT8, ramp, sizeof ramp},
+    {448, ANE_MIL_BLOB_UINT8, bytes, sizeof bytes},
+    {576, ANE_MIL_BLOB_INT32, integers, sizeof integers},
 };
 
 static int fill_ramp(void **state) {
@@ -34,17 +36,18 @@ static void our_writer_gives_the_bytes_that_coremltools_wrote(void **state) {
     (void)state;
     size_t size, record;
     char *expected = read_file(GOLDEN "/weights/weight.bin", &size);
-    ane_blob blob = {0};
+    ane_mil_blob blob = {0};
     for (size_t i = 0; i < ANE_LENGTH(tensors); i++) {
-        assert_ok(ane_blob_add(&blob, tensors[i].type, tensors[i].bytes, &record));
+        assert_ok(ane_mil_blob_add(&blob, tensors[i].type, tensors[i].bytes, &record));
         assert_int_equal(record, tensors[i].record);
         if (i + 1 < ANE_LENGTH(tensors))
-            assert_int_equal(ane_blob_next_record(record, tensors[i].bytes), tensors[i + 1].record);
-        memcpy(ane_blob_data(&blob, record), tensors[i].data, tensors[i].bytes);
+            assert_int_equal(ane_mil_blob_next_record(record, tensors[i].bytes),
+                             tensors[i + 1].record);
+        memcpy(ane_mil_blob_data(&blob, record), tensors[i].data, tensors[i].bytes);
     }
     assert_int_equal(blob.size, size);
     assert_memory_equal(blob.data, expected, size);
-    ane_blob_free(&blob);
+    ane_mil_blob_free(&blob);
     free(expected);
 }
 
@@ -52,12 +55,12 @@ static void our_reader_finds_the_tensors_that_coremltools_wrote(void **state) {
     (void)state;
     size_t size, count;
     char *file = read_file(GOLDEN "/weights/weight.bin", &size);
-    assert_ok(ane_blob_count(file, size, &count));
+    assert_ok(ane_mil_blob_count(file, size, &count));
     assert_int_equal(count, ANE_LENGTH(tensors));
-    ane_blob_tensor tensor = {.next = ANE_BLOB_FIRST_RECORD};
+    ane_mil_blob_tensor tensor = {.next = ANE_MIL_BLOB_FIRST_RECORD};
     for (size_t i = 0; i < ANE_LENGTH(tensors); i++) {
         assert_int_equal(tensor.next, tensors[i].record);
-        assert_ok(ane_blob_read(file, size, tensors[i].record, &tensor));
+        assert_ok(ane_mil_blob_read(file, size, tensors[i].record, &tensor));
         assert_int_equal(tensor.type, tensors[i].type);
         assert_int_equal(tensor.bytes, tensors[i].bytes);
         assert_memory_equal(tensor.data, tensors[i].data, tensor.bytes);

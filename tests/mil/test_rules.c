@@ -143,13 +143,13 @@ static const struct {
 static bool fired[MIL_RULES];
 
 static mil_checked check(const char *text) {
-    ane_blob blob = {0};
+    ane_mil_blob blob = {0};
     size_t record;
-    assert_ok(ane_blob_add(&blob, ANE_BLOB_FP16, 128, &record));
+    assert_ok(ane_mil_blob_add(&blob, ANE_MIL_BLOB_FP16, 128, &record));
     const ane_mil_weight_file file = {"w", blob.data, blob.size};
     mil_checked checked;
     assert_ok(ane_mil_check_text(text, strlen(text), &file, 1, &checked));
-    ane_blob_free(&blob);
+    ane_mil_blob_free(&blob);
     return checked;
 }
 

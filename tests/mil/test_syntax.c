@@ -110,19 +110,19 @@ static void comments_are_skipped_but_not_inside_strings(void **state) {
     FAULT("// First.\n/ program", 2, 1, "found '/'");
 }
 
-static ane_blob two_tensors(void) {
-    ane_blob blob = {0};
+static ane_mil_blob two_tensors(void) {
+    ane_mil_blob blob = {0};
     size_t first, second;
-    assert_ok(ane_blob_add(&blob, ANE_BLOB_FP16, 6, &first));
-    assert_ok(ane_blob_add(&blob, ANE_BLOB_FP32, 4, &second));
+    assert_ok(ane_mil_blob_add(&blob, ANE_MIL_BLOB_FP16, 6, &first));
+    assert_ok(ane_mil_blob_add(&blob, ANE_MIL_BLOB_FP32, 4, &second));
     assert_true(first == 64 && second == 192);
-    memcpy(ane_blob_data(&blob, first), "abcdef", 6);
+    memcpy(ane_mil_blob_data(&blob, first), "abcdef", 6);
     return blob;
 }
 
 static void a_blob_is_laid_out_as_apple_does(void **state) {
     (void)state;
-    ane_blob blob = two_tensors();
+    ane_mil_blob blob = two_tensors();
     // clang-format off
     const uint8_t expected[260] = {
         2, 0, 0, 0, 2,
@@ -131,7 +131,7 @@ static void a_blob_is_laid_out_as_apple_does(void **state) {
     // clang-format on
     assert_int_equal(blob.size, sizeof expected);
     assert_memory_equal(blob.data, expected, sizeof expected);
-    ane_blob_free(&blob);
+    ane_mil_blob_free(&blob);
 }
 
 static void a_damaged_blob_is_refused(void **state) {
@@ -142,20 +142,20 @@ static void a_damaged_blob_is_refused(void **state) {
         const char *words;
     } damage[] = {{4, 1, "version 1"},  {64, 0, "no record"},    {68, 18, "unknown type 18"},
                   {79, 255, "between"}, {80, 0, "6 bytes at 0"}, {87, 255, "between"}};
-    ane_blob_tensor tensor;
+    ane_mil_blob_tensor tensor;
     for (size_t i = 0; i < ANE_LENGTH(damage); i++) {
-        ane_blob blob = two_tensors();
+        ane_mil_blob blob = two_tensors();
         blob.data[damage[i].at] = damage[i].value;
-        assert_fails(ane_blob_read(blob.data, blob.size, 64, &tensor), ANE_E_FORMAT,
+        assert_fails(ane_mil_blob_read(blob.data, blob.size, 64, &tensor), ANE_E_FORMAT,
                      damage[i].words);
-        ane_blob_free(&blob);
+        ane_mil_blob_free(&blob);
     }
-    ane_blob blob = two_tensors();
+    ane_mil_blob blob = two_tensors();
     for (size_t size = 0; size < blob.size; size++)
-        assert_int_equal(ane_blob_read(blob.data, size, 192, &tensor), ANE_E_FORMAT);
-    assert_fails(ane_blob_read(blob.data, blob.size, UINT64_MAX, &tensor), ANE_E_FORMAT,
+        assert_int_equal(ane_mil_blob_read(blob.data, size, 192, &tensor), ANE_E_FORMAT);
+    assert_fails(ane_mil_blob_read(blob.data, blob.size, UINT64_MAX, &tensor), ANE_E_FORMAT,
                  "no record");
-    ane_blob_free(&blob);
+    ane_mil_blob_free(&blob);
 }
 
 int main(void) {

@@ -10,14 +10,14 @@
 enum { MOST_BINDINGS = 512, MOST_PORTS = 255 };
 
 static spy state;
-static ane_cache *cache;
+static ane_device_cache *cache;
 static const ane_device_ops *real;
 static atomic_int evaluations_begun;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;  // Evaluations come on other threads.
 
 static struct {
-    ane_binding *binding;
-    ane_surface *last_output;  // NULL if it is the only one.
+    ane_device_binding *binding;
+    ane_device_surface *last_output;  // NULL if it is the only one.
 } bindings[MOST_BINDINGS];
 
 static ane_status injected(void) {
@@ -27,13 +27,14 @@ static ane_status injected(void) {
     return fails ? ane_fail(ANE_E_DEVICE, "injected") : ANE_OK;
 }
 
-static bool is_refused(const ane_program_source *source) {
+static bool is_refused(const ane_device_source *source) {
     const char *route = source->route == ANE_ROUTE_CLIENT ? "client" : "memory";
     return (state.refuses && strstr(source->text, state.refuses)) ||
            (state.only_route && strcmp(route, state.only_route) != 0);
 }
 
-static ane_status load(ane_device *device, const ane_program_source *source, ane_loaded **out) {
+static ane_status load(ane_device *device, const ane_device_source *source,
+                       ane_device_program **out) {
     state.hurried |= state.refusals && state.paused < 15;
     ANE_TRY(injected());
     if (is_refused(source)) {
@@ -47,7 +48,7 @@ static ane_status load(ane_device *device, const ane_program_source *source, ane
     state.loaded++;
     if (state.loaded > state.most_loaded) state.most_loaded = state.loaded;
     if (state.doubles_strides) {
-        ane_port *port = (ane_port *)&(*out)->inputs[0];
+        ane_device_port *port = (ane_device_port *)&(*out)->inputs[0];
         port->row_stride *= 2;
         port->plane_stride *= 2;
         port->batch_stride *= 2;
@@ -56,46 +57,47 @@ static ane_status load(ane_device *device, const ane_program_source *source, ane
     return ANE_OK;
 }
 
-static ane_status unload(ane_device *device, ane_loaded *program, bool purge) {
+static ane_status unload(ane_device *device, ane_device_program *program, bool purge) {
     state.loaded--;
     state.purges += purge;
     ANE_TRY(real->unload(device, program, purge));
     return injected();
 }
 
-static ane_status create_surface(ane_device *device, size_t bytes, ane_surface **out) {
+static ane_status create_surface(ane_device *device, size_t bytes, ane_device_surface **out) {
     ANE_TRY(injected());
     ANE_TRY(real->create_surface(device, bytes, out));
     state.surfaces++;
     return ANE_OK;
 }
 
-static void free_surface(ane_device *device, ane_surface *surface) {
+static void free_surface(ane_device *device, ane_device_surface *surface) {
     state.surfaces--;
     real->free_surface(device, surface);
 }
 
-static ane_status lock(ane_device *device, ane_surface *surface, bool write, void **base) {
+static ane_status lock(ane_device *device, ane_device_surface *surface, bool write, void **base) {
     ANE_TRY(injected());
     return real->lock(device, surface, write, base);
 }
 
 // A failure leaves the surface locked.
-static ane_status unlock(ane_device *device, ane_surface *surface, bool write) {
+static ane_status unlock(ane_device *device, ane_device_surface *surface, bool write) {
     ANE_TRY(injected());
     return real->unlock(device, surface, write);
 }
 
-static size_t place_of(const ane_binding *binding) {
+static size_t place_of(const ane_device_binding *binding) {
     size_t i = 0;
     while (i < MOST_BINDINGS - 1 && bindings[i].binding != binding) i++;
     return i;
 }
 
-static ane_status bind(ane_device *device, ane_loaded *program, ane_surface *const *inputs,
-                       ane_surface *const *outputs, ane_binding **out) {
+static ane_status bind(ane_device *device, ane_device_program *program,
+                       ane_device_surface *const *inputs, ane_device_surface *const *outputs,
+                       ane_device_binding **out) {
     ANE_TRY(injected());
-    ane_surface *given[MOST_PORTS];
+    ane_device_surface *given[MOST_PORTS];
     bool swaps = state.swaps_ports && program->input_count > 1;
     for (size_t i = 0; i < program->input_count; i++) given[i] = inputs[swaps && i < 2 ? !i : i];
     ANE_TRY(real->bind(device, program, given, outputs, out));
@@ -107,16 +109,16 @@ static ane_status bind(ane_device *device, ane_loaded *program, ane_surface *con
     return ANE_OK;
 }
 
-static void unbind(ane_device *device, ane_binding *binding) {
+static void unbind(ane_device *device, ane_device_binding *binding) {
     pthread_mutex_lock(&mutex);
     bindings[place_of(binding)].binding = NULL;
     pthread_mutex_unlock(&mutex);
     real->unbind(device, binding);
 }
 
-static ane_status scale_last_output(ane_device *device, const ane_binding *binding) {
+static ane_status scale_last_output(ane_device *device, const ane_device_binding *binding) {
     pthread_mutex_lock(&mutex);
-    ane_surface *surface = bindings[place_of(binding)].last_output;
+    ane_device_surface *surface = bindings[place_of(binding)].last_output;
     pthread_mutex_unlock(&mutex);
     void *base;
     if (!surface) return ANE_OK;
@@ -139,7 +141,7 @@ static void wait_for_another(void) {
     }
 }
 
-static ane_status evaluate(ane_device *device, ane_binding *binding) {
+static ane_status evaluate(ane_device *device, ane_device_binding *binding) {
     ANE_TRY(injected());
     if (state.fails_evaluations) return ane_fail(ANE_E_DEVICE, "status=0x1d");
     if (state.skips_evaluations) return ANE_OK;
@@ -162,8 +164,8 @@ spy *spy_start(const char *machine) {
                                        lock,     unlock,    bind,           unbind,
                                        evaluate, pause_for, close_device};
     state = (spy){0};
-    assert_ok(ane_cache_open_device(ANE_BACKEND_SIM, NULL, &cache));
-    ane_device *device = ane_cache_device(cache);
+    assert_ok(ane_device_cache_open(ANE_BACKEND_SIM, NULL, &cache));
+    ane_device *device = ane_device_cache_device(cache);
     if (device->ops != &ops) real = device->ops;
     device->ops = &ops;
     device->machine = machine;
@@ -171,7 +173,7 @@ spy *spy_start(const char *machine) {
 }
 
 void spy_stop(void) {
-    ane_cache_close(cache);
+    ane_device_cache_close(cache);
     assert_int_equal(state.loaded, 0);
     assert_int_equal(state.surfaces, 0);
 }

@@ -9,7 +9,7 @@ static const double COMPILE_SECONDS = 0.05, LOAD_SECONDS = 0.005, RELEASE_LAG = 
 enum { MAX_FILES = 64 };
 
 struct standin_program {
-    ane_loaded *loaded;
+    ane_device_program *loaded;
     NSString *key;
 };
 
@@ -77,10 +77,10 @@ static NSDictionary *read_program(NSString *folder) {
 }
 
 // Compiles the program. If `out` is not NULL, loads it instead.
-static ane_status simulate(NSDictionary *files, ane_route route, ane_loaded **out) {
+static ane_status simulate(NSDictionary *files, ane_route route, ane_device_program **out) {
     NSData *text = [files objectForKey:@"model.mil"];
     ane_mil_weight_file weights[MAX_FILES];
-    ane_program_source source = {[text bytes], [text length], weights, 0, {0 }, route};
+    ane_device_source source = {[text bytes], [text length], weights, 0, {0 }, route};
     for (NSString *name in [[files allKeys] sortedArrayUsingSelector:@selector(compare:)]) {
         NSData *data = [files objectForKey:name];
         source.key = ane_hash_bytes(source.key, [data bytes], [data length]);
@@ -155,7 +155,7 @@ standin_program *daemon_load(NSString *key, ane_route route, NSError **error) {
     NSDictionary *files = read_program(cached(key));
     if (!files) return refuse(error, ANE_DOMAIN, 16, @"no compiled program"), NULL;
     standin_program *program = NULL;
-    ane_loaded *loaded;
+    ane_device_program *loaded;
     machine_lock();
     machine.skipped += LOAD_SECONDS;
     if (has_place_for(key) && simulate(files, route, &loaded) == ANE_OK) {
@@ -189,4 +189,4 @@ bool daemon_unload(standin_program **slot, NSError **error) {
     return fails ? refuse_injected(error) : true;
 }
 
-ane_loaded *program_on_engine(const standin_program *program) { return program->loaded; }
+ane_device_program *program_on_engine(const standin_program *program) { return program->loaded; }

@@ -43,7 +43,7 @@ typedef struct __IOSurface *IOSurfaceRef;
 
 @interface StandinSurface : NSObject {
    @public
-    ane_surface *memory;
+    ane_device_surface *memory;
     void *base;
     int readers, writers, evaluations;
 }
@@ -78,4 +78,4 @@ NSDictionary *daemon_attributes(const standin_program *program);
 bool daemon_evaluate(standin_program *program, id request, NSError **error);
 void daemon_reset(void);
 
-ane_loaded *program_on_engine(const standin_program *program);
+ane_device_program *program_on_engine(const standin_program *program);

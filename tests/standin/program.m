@@ -13,10 +13,10 @@ typedef struct {
     NSMutableArray *symbols, *indices, *tensors;
 } port_report;
 
-static port_report report_ports(const ane_port *ports, size_t count, NSString *suffix) {
+static port_report report_ports(const ane_device_port *ports, size_t count, NSString *suffix) {
     port_report report = {[NSMutableArray array], [NSMutableArray array], [NSMutableArray array]};
     for (size_t i = 0; i < count; i++) {
-        const ane_port *port = &ports[i];
+        const ane_device_port *port = &ports[i];
         NSString *symbol = [NSString stringWithFormat:@"%s%@", port->name, suffix];
         NSMutableDictionary *tensor = [NSMutableDictionary dictionary];
         [tensor setObject:symbol forKey:@"Name"];
@@ -42,7 +42,7 @@ static port_report report_ports(const ane_port *ports, size_t count, NSString *s
 NSDictionary *daemon_attributes(const standin_program *program) {
     if (!program || ane_quirk_on(machine.quirks, ANE_QUIRK_NO_ATTRIBUTES))
         return [NSDictionary dictionary];
-    const ane_loaded *loaded = program_on_engine(program);
+    const ane_device_program *loaded = program_on_engine(program);
     port_report in = report_ports(loaded->inputs, loaded->input_count, @"");
     port_report out = report_ports(loaded->outputs, loaded->output_count, @"@output");
 
@@ -67,7 +67,7 @@ NSDictionary *daemon_attributes(const standin_program *program) {
 }
 
 // Puts the surfaces in the order of their indices. False unless each port gets one, unlocked.
-static bool arrange(NSArray *objects, NSArray *indices, size_t count, ane_surface **out) {
+static bool arrange(NSArray *objects, NSArray *indices, size_t count, ane_device_surface **out) {
     if ([objects count] != count) return false;
     for (size_t i = 0; i < count; i++) {
         size_t index = [[indices objectAtIndex:i] unsignedLongValue];
@@ -94,7 +94,7 @@ void standin_gather(int evaluations) {
 }
 
 // Called with the machine locked. It is unlocked meanwhile, so that the host can overlap it.
-static ane_status run(_ANERequest *request, ane_binding *binding) {
+static ane_status run(_ANERequest *request, ane_device_binding *binding) {
     mark_in_flight(request, 1);
     for (int tries = 0; gathering && tries < GATHER_TRIES; tries++) {
         machine_unlock();
@@ -115,9 +115,9 @@ bool daemon_evaluate(standin_program *program, id object, NSError **error) {
     if (!program) return refuse(error, ANE_DOMAIN, 23, @"the program is not loaded");
     if (is_injected("evaluate")) return refuse_injected(error);
     ane_device *simulator = machine.simulator;
-    ane_loaded *loaded = program_on_engine(program);
-    ane_surface *inputs[MAX_PORTS] = {0}, *outputs[MAX_PORTS] = {0};
-    ane_binding *binding = NULL;
+    ane_device_program *loaded = program_on_engine(program);
+    ane_device_surface *inputs[MAX_PORTS] = {0}, *outputs[MAX_PORTS] = {0};
+    ane_device_binding *binding = NULL;
     ane_status status = ANE_OK;
     machine_lock();
     if ([request->procedure intValue] != 0 ||

@@ -37,7 +37,7 @@ IOSurfaceRef IOSurfaceCreate(NSDictionary *properties) {
     size_t size = surface_size(properties);
     if (!size || is_injected("IOSurfaceCreate")) return NULL;
     ane_device *simulator = machine.simulator;
-    ane_surface *memory = NULL;
+    ane_device_surface *memory = NULL;
     StandinSurface *surface = nil;
     machine_lock();
     if (simulator->ops->create_surface(simulator, size, &memory) == ANE_OK) {

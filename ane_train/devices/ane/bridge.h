@@ -21,13 +21,13 @@ typedef struct {
 typedef struct ane_bridge_route ane_bridge_route;
 
 typedef struct {
-    ane_port *ports;  // The list owns these and their names. They are sorted by index.
-    size_t *indices;  // The position of each port among the program's symbols.
+    ane_device_port *ports;  // The list owns these and their names. They are sorted by index.
+    size_t *indices;         // The position of each port among the program's symbols.
     size_t count;
 } ane_bridge_port_list;
 
 typedef struct {
-    ane_loaded loaded;
+    ane_device_program loaded;
     const ane_bridge_route *route;
     ane_objc_id model;  // Retained.
     ane_bridge_folder folder;
@@ -41,7 +41,7 @@ struct ane_bridge_route {
     ane_bridge_method_need need;
     ane_bridge_method_id attributes;
     // Sets the program's model, and names its folder.
-    ane_status (*create)(ane_bridge *bridge, const ane_program_source *source,
+    ane_status (*create)(ane_bridge *bridge, const ane_device_source *source,
                          ane_bridge_program *program);
     bool (*is_compiled)(const ane_bridge *bridge, ane_objc_id model);
     ane_status (*compile)(const ane_bridge *bridge, ane_objc_id model);
@@ -66,21 +66,25 @@ ane_objc_id ane_bridge_get(const ane_bridge *bridge, ane_objc_id receiver,
                            ane_bridge_method_id method);
 
 // Fills in the ports of a program that has just been loaded.
-ane_status ane_bridge_read_layout(const ane_bridge *bridge, const ane_program_source *source,
+ane_status ane_bridge_read_layout(const ane_bridge *bridge, const ane_device_source *source,
                                   ane_bridge_program *program);
 void ane_bridge_port_list_free(ane_bridge_port_list *list);
 
 // Writes Apple's description of the program's modelAttributes as one line.
-void ane_bridge_describe(ane_device *device, const ane_loaded *loaded, char *line, size_t capacity);
+void ane_bridge_describe(ane_device *device, const ane_device_program *loaded, char *line,
+                         size_t capacity);
 
 // The entries of ane_device_ops.
-ane_status ane_bridge_load(ane_device *device, const ane_program_source *source, ane_loaded **out);
-ane_status ane_bridge_unload(ane_device *device, ane_loaded *loaded, bool purge);
-ane_status ane_bridge_create_surface(ane_device *device, size_t bytes, ane_surface **out);
-void ane_bridge_free_surface(ane_device *device, ane_surface *surface);
-ane_status ane_bridge_lock(ane_device *device, ane_surface *surface, bool write, void **base);
-ane_status ane_bridge_unlock(ane_device *device, ane_surface *surface, bool write);
-ane_status ane_bridge_bind(ane_device *device, ane_loaded *program, ane_surface *const *inputs,
-                           ane_surface *const *outputs, ane_binding **out);
-void ane_bridge_unbind(ane_device *device, ane_binding *binding);
-ane_status ane_bridge_evaluate(ane_device *device, ane_binding *binding);
+ane_status ane_bridge_load(ane_device *device, const ane_device_source *source,
+                           ane_device_program **out);
+ane_status ane_bridge_unload(ane_device *device, ane_device_program *loaded, bool purge);
+ane_status ane_bridge_create_surface(ane_device *device, size_t bytes, ane_device_surface **out);
+void ane_bridge_free_surface(ane_device *device, ane_device_surface *surface);
+ane_status ane_bridge_lock(ane_device *device, ane_device_surface *surface, bool write,
+                           void **base);
+ane_status ane_bridge_unlock(ane_device *device, ane_device_surface *surface, bool write);
+ane_status ane_bridge_bind(ane_device *device, ane_device_program *program,
+                           ane_device_surface *const *inputs, ane_device_surface *const *outputs,
+                           ane_device_binding **out);
+void ane_bridge_unbind(ane_device *device, ane_device_binding *binding);
+ane_status ane_bridge_evaluate(ane_device *device, ane_device_binding *binding);

@@ -102,7 +102,7 @@ static ane_status put_weights(const ane_bridge_folder *folder, const ane_mil_wei
     return put(path, file->data, file->size);
 }
 
-ane_status ane_bridge_folder_fill(ane_bridge_folder *folder, const ane_program_source *source) {
+ane_status ane_bridge_folder_fill(ane_bridge_folder *folder, const ane_device_source *source) {
     ANE_TRY(ane_bridge_folder_lock(folder));
     char path[PATH_MAX];
     ANE_TRY(join(folder->path, "model.mil", path));

@@ -18,6 +18,6 @@ ane_status ane_bridge_folder_name(ane_bridge_folder *folder, const char *parent,
 // Creates the folder and locks it. Call it again if the framework may have removed the folder.
 ane_status ane_bridge_folder_lock(ane_bridge_folder *folder);
 // Locks, then writes model.mil, weights/ and the weight files. Leaves files that are right alone.
-ane_status ane_bridge_folder_fill(ane_bridge_folder *folder, const ane_program_source *source);
+ane_status ane_bridge_folder_fill(ane_bridge_folder *folder, const ane_device_source *source);
 // Does nothing to a folder that is not locked.
 void ane_bridge_folder_unlock(ane_bridge_folder *folder, bool remove_folder);

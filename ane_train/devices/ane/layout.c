@@ -102,7 +102,7 @@ static ane_status check_type(const reader *from, ane_objc_id tensor, const mil_v
 }
 
 static ane_status read_port(reader *from, const side_keys *keys, const mil_variable *variable,
-                            ane_port *port) {
+                            ane_device_port *port) {
     ane_objc_id tensor = find_tensor(from, keys, variable->name);
     if (!tensor) from->assumed = true;
     ANE_TRY(check_type(from, tensor, variable));
@@ -128,16 +128,16 @@ static ane_status read_port(reader *from, const side_keys *keys, const mil_varia
     if (bytes > MAX_BYTES || row < (double)used)
         return ane_fail(ANE_E_DEVICE, "the device gave the port %s strides of %.0f, %.0f and %.0f",
                         variable->name, batch, plane, row);
-    *port = (ane_port){ane_strdup(variable->name),
-                       (int)batches,
-                       (int)channels,
-                       (int)height,
-                       (int)width,
-                       (size_t)batch,
-                       (size_t)plane,
-                       (size_t)row,
-                       (size_t)bytes,
-                       element == sizeof(float)};
+    *port = (ane_device_port){ane_strdup(variable->name),
+                              (int)batches,
+                              (int)channels,
+                              (int)height,
+                              (int)width,
+                              (size_t)batch,
+                              (size_t)plane,
+                              (size_t)row,
+                              (size_t)bytes,
+                              element == sizeof(float)};
     return port->name ? ANE_OK : ANE_E_MEMORY;
 }
 
@@ -189,7 +189,7 @@ static size_t find_procedure(const reader *from, const char *name) {
     return (size_t)reported(from, procedures, name, 0);
 }
 
-ane_status ane_bridge_read_layout(const ane_bridge *bridge, const ane_program_source *source,
+ane_status ane_bridge_read_layout(const ane_bridge *bridge, const ane_device_source *source,
                                   ane_bridge_program *program) {
     reader from = {&bridge->objc,
                    ane_bridge_get(bridge, program->model, program->route->attributes), false};
@@ -202,7 +202,7 @@ ane_status ane_bridge_read_layout(const ane_bridge *bridge, const ane_program_so
         status = read_function(&from, &function->body, program);
     }
     ane_mil_tree_free(&tree);
-    ane_loaded *loaded = &program->loaded;
+    ane_device_program *loaded = &program->loaded;
     loaded->inputs = program->inputs.ports;
     loaded->input_count = program->inputs.count;
     loaded->outputs = program->outputs.ports;

@@ -19,14 +19,14 @@ static void leave(const ane_bridge *bridge, void *pool) {
     pthread_mutex_unlock(&framework);
 }
 
-static bool failed_to_load_before(const ane_bridge *bridge, const ane_program_source *source) {
+static bool failed_to_load_before(const ane_bridge *bridge, const ane_device_source *source) {
     return bridge->unloadable_route == source->route &&
            bridge->unloadable_key.low == source->key.low &&
            bridge->unloadable_key.high == source->key.high;
 }
 
 // Apple's error codes change between releases, so any failure to load is treated as a full pool.
-static ane_status load(ane_bridge *bridge, const ane_program_source *source,
+static ane_status load(ane_bridge *bridge, const ane_device_source *source,
                        const ane_bridge_program *program) {
     ane_status status = program->route->load(bridge, program->model);
     bridge->unloadable_key = source->key;
@@ -34,7 +34,7 @@ static ane_status load(ane_bridge *bridge, const ane_program_source *source,
     return status ? ANE_E_UNAVAILABLE : ANE_OK;
 }
 
-static ane_status compile_and_load(ane_bridge *bridge, const ane_program_source *source,
+static ane_status compile_and_load(ane_bridge *bridge, const ane_device_source *source,
                                    ane_bridge_program *program) {
     const ane_bridge_route *route = program->route;
     ANE_TRY(ane_bridge_folder_fill(&program->folder, source));
@@ -65,7 +65,7 @@ static void free_program(const ane_bridge *bridge, ane_bridge_program *program) 
     free(program);
 }
 
-static ane_status prepare(ane_bridge *bridge, const ane_program_source *source,
+static ane_status prepare(ane_bridge *bridge, const ane_device_source *source,
                           ane_bridge_program *program) {
     ANE_TRY(ane_bridge_methods_check(bridge->methods, program->route->need));
     ANE_TRY(program->route->create(bridge, source, program));
@@ -78,7 +78,8 @@ static ane_status prepare(ane_bridge *bridge, const ane_program_source *source,
     return ane_fail(status, "%s", cause);
 }
 
-ane_status ane_bridge_load(ane_device *device, const ane_program_source *source, ane_loaded **out) {
+ane_status ane_bridge_load(ane_device *device, const ane_device_source *source,
+                           ane_device_program **out) {
     ane_bridge *bridge = (ane_bridge *)device;
     *out = NULL;
     ane_bridge_program *program = ane_alloc(1, sizeof *program);
@@ -95,7 +96,7 @@ ane_status ane_bridge_load(ane_device *device, const ane_program_source *source,
     return status;
 }
 
-ane_status ane_bridge_unload(ane_device *device, ane_loaded *loaded, bool purge) {
+ane_status ane_bridge_unload(ane_device *device, ane_device_program *loaded, bool purge) {
     ane_bridge *bridge = (ane_bridge *)device;
     ane_bridge_program *program = (ane_bridge_program *)loaded;
     void *pool = enter(bridge);
@@ -110,7 +111,7 @@ ane_status ane_bridge_unload(ane_device *device, ane_loaded *loaded, bool purge)
     return status;
 }
 
-void ane_bridge_describe(ane_device *device, const ane_loaded *loaded, char *line,
+void ane_bridge_describe(ane_device *device, const ane_device_program *loaded, char *line,
                          size_t capacity) {
     const ane_bridge *bridge = (const ane_bridge *)device;
     const ane_bridge_program *program = (const ane_bridge_program *)loaded;

@@ -7,7 +7,7 @@
 enum { LOCK_READ_ONLY = 1 };  // kIOSurfaceLockReadOnly.
 
 typedef struct {
-    ane_binding binding;
+    ane_device_binding binding;
     ane_objc_id request;  // Retained.
 } bridge_binding;
 
@@ -29,7 +29,7 @@ static ane_objc_id flat_properties(const ane_objc *objc, size_t bytes) {
     return ane_ns_dictionary(objc, keys, values, ANE_LENGTH(properties));
 }
 
-static ane_status fill_with_zeros(ane_device *device, ane_surface *surface) {
+static ane_status fill_with_zeros(ane_device *device, ane_device_surface *surface) {
     if (!surface->io_surface)
         return ane_fail(ANE_E_DEVICE, "IOSurfaceCreate refused %zu bytes", surface->bytes);
     void *base;
@@ -38,14 +38,14 @@ static ane_status fill_with_zeros(ane_device *device, ane_surface *surface) {
     return ane_bridge_unlock(device, surface, true);
 }
 
-ane_status ane_bridge_create_surface(ane_device *device, size_t bytes, ane_surface **out) {
+ane_status ane_bridge_create_surface(ane_device *device, size_t bytes, ane_device_surface **out) {
     const ane_objc *objc = &((ane_bridge *)device)->objc;
     *out = NULL;
-    ane_surface *surface = ane_alloc(1, sizeof *surface);
+    ane_device_surface *surface = ane_alloc(1, sizeof *surface);
     if (!surface) return ANE_E_MEMORY;
     void *pool = objc->push_pool();
     ane_objc_id properties = flat_properties(objc, bytes);
-    *surface = (ane_surface){bytes, properties ? objc->create_surface(properties) : NULL};
+    *surface = (ane_device_surface){bytes, properties ? objc->create_surface(properties) : NULL};
     objc->pop_pool(pool);
     ane_status status = fill_with_zeros(device, surface);
     if (status)
@@ -55,7 +55,7 @@ ane_status ane_bridge_create_surface(ane_device *device, size_t bytes, ane_surfa
     return status;
 }
 
-void ane_bridge_free_surface(ane_device *device, ane_surface *surface) {
+void ane_bridge_free_surface(ane_device *device, ane_device_surface *surface) {
     const ane_objc *objc = &((ane_bridge *)device)->objc;
     if (surface && surface->io_surface) {
         void *pool = objc->push_pool();
@@ -65,7 +65,8 @@ void ane_bridge_free_surface(ane_device *device, ane_surface *surface) {
     free(surface);
 }
 
-ane_status ane_bridge_lock(ane_device *device, ane_surface *surface, bool write, void **base) {
+ane_status ane_bridge_lock(ane_device *device, ane_device_surface *surface, bool write,
+                           void **base) {
     const ane_objc *objc = &((ane_bridge *)device)->objc;
     *base = NULL;
     int code = objc->lock_surface(surface->io_surface, write ? 0 : LOCK_READ_ONLY, NULL);
@@ -76,7 +77,7 @@ ane_status ane_bridge_lock(ane_device *device, ane_surface *surface, bool write,
     return ane_fail(ANE_E_DEVICE, "IOSurfaceGetBaseAddress gave no address");
 }
 
-ane_status ane_bridge_unlock(ane_device *device, ane_surface *surface, bool write) {
+ane_status ane_bridge_unlock(ane_device *device, ane_device_surface *surface, bool write) {
     const ane_objc *objc = &((ane_bridge *)device)->objc;
     int code = objc->unlock_surface(surface->io_surface, write ? 0 : LOCK_READ_ONLY, NULL);
     if (code) return ane_fail(ANE_E_DEVICE, "IOSurfaceUnlock failed with 0x%x", (unsigned)code);
@@ -89,7 +90,7 @@ typedef struct {
 } request_half;
 
 static ane_status wrap(const ane_bridge *bridge, const ane_bridge_port_list *ports,
-                       ane_surface *const *surfaces, request_half *out) {
+                       ane_device_surface *const *surfaces, request_half *out) {
     const ane_objc *objc = &bridge->objc;
     const ane_bridge_method *make = &bridge->methods[ANE_BRIDGE_WRAP_SURFACE];
     *out = (request_half){ane_ns_array(objc, ports->count), ane_ns_array(objc, ports->count)};
@@ -105,8 +106,8 @@ static ane_status wrap(const ane_bridge *bridge, const ane_bridge_port_list *por
 }
 
 static ane_status make_request(const ane_bridge *bridge, const ane_bridge_program *program,
-                               ane_surface *const *inputs, ane_surface *const *outputs,
-                               ane_objc_id *request) {
+                               ane_device_surface *const *inputs,
+                               ane_device_surface *const *outputs, ane_objc_id *request) {
     const ane_objc *objc = &bridge->objc;
     const ane_bridge_method *make = &bridge->methods[ANE_BRIDGE_MAKE_REQUEST];
     request_half in, out;
@@ -124,8 +125,9 @@ static ane_status make_request(const ane_bridge *bridge, const ane_bridge_progra
     return made ? ANE_OK : ane_bridge_fail(bridge, ANE_BRIDGE_MAKE_REQUEST, NULL);
 }
 
-ane_status ane_bridge_bind(ane_device *device, ane_loaded *program, ane_surface *const *inputs,
-                           ane_surface *const *outputs, ane_binding **out) {
+ane_status ane_bridge_bind(ane_device *device, ane_device_program *program,
+                           ane_device_surface *const *inputs, ane_device_surface *const *outputs,
+                           ane_device_binding **out) {
     const ane_bridge *bridge = (const ane_bridge *)device;
     *out = NULL;
     bridge_binding *bound = ane_alloc(1, sizeof *bound);
@@ -142,7 +144,7 @@ ane_status ane_bridge_bind(ane_device *device, ane_loaded *program, ane_surface 
     return status;
 }
 
-void ane_bridge_unbind(ane_device *device, ane_binding *binding) {
+void ane_bridge_unbind(ane_device *device, ane_device_binding *binding) {
     if (!binding) return;
     const ane_objc *objc = &((ane_bridge *)device)->objc;
     void *pool = objc->push_pool();
@@ -151,7 +153,7 @@ void ane_bridge_unbind(ane_device *device, ane_binding *binding) {
     free(binding);
 }
 
-ane_status ane_bridge_evaluate(ane_device *device, ane_binding *binding) {
+ane_status ane_bridge_evaluate(ane_device *device, ane_device_binding *binding) {
     const ane_bridge *bridge = (const ane_bridge *)device;
     const ane_bridge_program *program = (const ane_bridge_program *)binding->program;
     void *pool = bridge->objc.push_pool();

@@ -28,7 +28,7 @@ static ane_objc_id weight_entry(const ane_objc *objc, const ane_mil_weight_file 
 
 // Apple's compiler reads the weights from files. This dictionary only goes into the identifier by
 // which programs are cached.
-static ane_status make_weights(const ane_objc *objc, const ane_program_source *source,
+static ane_status make_weights(const ane_objc *objc, const ane_device_source *source,
                                ane_objc_id *out) {
     ane_objc_id *keys = ane_alloc(2 * source->file_count, sizeof *keys);
     if (!keys) return ANE_E_MEMORY;
@@ -67,7 +67,7 @@ static ane_status name_memory_folder(const ane_bridge *bridge, ane_bridge_progra
     return ane_bridge_folder_name(&program->folder, parent, name);
 }
 
-static ane_status memory_create(ane_bridge *bridge, const ane_program_source *source,
+static ane_status memory_create(ane_bridge *bridge, const ane_device_source *source,
                                 ane_bridge_program *program) {
     const ane_objc *objc = &bridge->objc;
     const ane_bridge_method *describe = &bridge->methods[ANE_BRIDGE_MEMORY_DESCRIBE];
@@ -144,7 +144,7 @@ static ane_status connect_client(ane_bridge *bridge) {
     return ANE_OK;
 }
 
-static ane_status client_create(ane_bridge *bridge, const ane_program_source *source,
+static ane_status client_create(ane_bridge *bridge, const ane_device_source *source,
                                 ane_bridge_program *program) {
     const ane_objc *objc = &bridge->objc;
     const ane_bridge_method *make = &bridge->methods[ANE_BRIDGE_CLIENT_MAKE];

@@ -84,11 +84,11 @@ static ane_status check_ops(const mil_block *body, ane_quirks quirks) {
 // a second record.
 static bool has_several_tensors(const ane_mil_weight_file *file) {
     size_t count;
-    ane_blob_tensor tensor;
-    if (ane_blob_count(file->data, file->size, &count)) return false;
+    ane_mil_blob_tensor tensor;
+    if (ane_mil_blob_count(file->data, file->size, &count)) return false;
     if (count > 1) return true;
-    return !ane_blob_read(file->data, file->size, ANE_BLOB_FIRST_RECORD, &tensor) &&
-           !ane_blob_read(file->data, file->size, tensor.next, &tensor);
+    return !ane_mil_blob_read(file->data, file->size, ANE_MIL_BLOB_FIRST_RECORD, &tensor) &&
+           !ane_mil_blob_read(file->data, file->size, tensor.next, &tensor);
 }
 
 static bool has_scalar_operand(const mil_block *body) {

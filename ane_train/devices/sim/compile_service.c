@@ -34,11 +34,11 @@ static bool same_hash(ane_hash a, ane_hash b) {
     return a.low == b.low && a.high == b.high;
 }
 
-static ane_hash text_key(const ane_program_source *source) {
+static ane_hash text_key(const ane_device_source *source) {
     return ane_hash_bytes((ane_hash){0}, source->text, source->text_size);
 }
 
-static ane_hash content_key(const ane_program_source *source) {
+static ane_hash content_key(const ane_device_source *source) {
     ane_hash key = ane_hash_bytes(text_key(source), &source->route, sizeof source->route);
     for (size_t i = 0; i < source->file_count; i++) {
         key = ane_hash_bytes(key, source->files[i].path, strlen(source->files[i].path));
@@ -57,14 +57,14 @@ static ane_hash *find_compiled(sim_device *sim, ane_hash key) {
 
 #define REFUSE(reason) ane_fail(ANE_E_DEVICE, "ANECCompile() FAILED (CompilationFailure): " reason)
 
-static ane_status check_weight_quirk(sim_device *sim, const ane_program_source *source) {
+static ane_status check_weight_quirk(sim_device *sim, const ane_device_source *source) {
     if (!sim_has(sim, ANE_QUIRK_VALUE_DEPENDENT_COMPILE) || source->file_count == 0) return ANE_OK;
     if (++sim->compiles_with_weights == FIRST_REFUSED_WEIGHTS) sim->refused_text = text_key(source);
     if (!same_hash(sim->refused_text, text_key(source))) return ANE_OK;
     return REFUSE("these weights do not compile in this program");
 }
 
-static ane_status check_compile(sim_device *sim, const ane_program_source *source,
+static ane_status check_compile(sim_device *sim, const ane_device_source *source,
                                 const mil_checked *checked) {
     if (now(sim) < sim->stalled_until)
         return ane_fail(ANE_E_DEVICE, "the connection to the compiler service was lost");
@@ -77,7 +77,7 @@ static ane_status check_compile(sim_device *sim, const ane_program_source *sourc
     return check_weight_quirk(sim, source);
 }
 
-static ane_status compile(sim_device *sim, const ane_program_source *source,
+static ane_status compile(sim_device *sim, const ane_device_source *source,
                           const mil_checked *checked, ane_hash key) {
     ane_status status = check_compile(sim, source, checked);
     if (status && sim_has(sim, ANE_QUIRK_STALL_AFTER_FAILURE))
@@ -86,12 +86,12 @@ static ane_status compile(sim_device *sim, const ane_program_source *source,
     return status;
 }
 
-static ane_status check(const ane_program_source *source, mil_checked *out) {
+static ane_status check(const ane_device_source *source, mil_checked *out) {
     return ane_mil_check_text(source->text, source->text_size, source->files, source->file_count,
                               out);
 }
 
-ane_status ane_sim_compile(ane_device *device, const ane_program_source *source) {
+ane_status ane_sim_compile(ane_device *device, const ane_device_source *source) {
     sim_device *sim = (sim_device *)device;
     mil_checked checked;
     ane_status status = check(source, &checked);
@@ -117,8 +117,9 @@ static ane_status reserve_pool_entry(sim_device *sim) {
                     pool_size);
 }
 
-static ane_status load_checked(sim_device *sim, const ane_program_source *source,
-                               const mil_checked *checked, bool is_compiled, ane_loaded **out) {
+static ane_status load_checked(sim_device *sim, const ane_device_source *source,
+                               const mil_checked *checked, bool is_compiled,
+                               ane_device_program **out) {
     ane_hash key = content_key(source);
     bool was_cached = is_compiled || find_compiled(sim, key);
     ANE_TRY(was_cached ? ane_sim_check_compile_rules(checked, 0)
@@ -136,8 +137,8 @@ static ane_status load_checked(sim_device *sim, const ane_program_source *source
     return ANE_OK;
 }
 
-static ane_status load(ane_device *device, const ane_program_source *source, bool is_compiled,
-                       ane_loaded **out) {
+static ane_status load(ane_device *device, const ane_device_source *source, bool is_compiled,
+                       ane_device_program **out) {
     sim_device *sim = (sim_device *)device;
     *out = NULL;
     mil_checked checked;
@@ -149,16 +150,17 @@ static ane_status load(ane_device *device, const ane_program_source *source, boo
     return status;
 }
 
-ane_status ane_sim_load(ane_device *device, const ane_program_source *source, ane_loaded **out) {
+ane_status ane_sim_load(ane_device *device, const ane_device_source *source,
+                        ane_device_program **out) {
     return load(device, source, false, out);
 }
 
-ane_status ane_sim_load_compiled(ane_device *device, const ane_program_source *source,
-                                 ane_loaded **out) {
+ane_status ane_sim_load_compiled(ane_device *device, const ane_device_source *source,
+                                 ane_device_program **out) {
     return load(device, source, true, out);
 }
 
-ane_status ane_sim_unload(ane_device *device, ane_loaded *loaded, bool purge) {
+ane_status ane_sim_unload(ane_device *device, ane_device_program *loaded, bool purge) {
     sim_device *sim = (sim_device *)device;
     sim_program *program = (sim_program *)loaded;
     pthread_mutex_lock(&sim->compiling);

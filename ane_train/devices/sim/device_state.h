@@ -31,6 +31,7 @@ static inline bool sim_has(const sim_device *sim, ane_quirk quirk) {
     return ane_quirk_on(sim->quirks, quirk);
 }
 
-ane_status ane_sim_load(ane_device *device, const ane_program_source *source, ane_loaded **out);
-ane_status ane_sim_unload(ane_device *device, ane_loaded *loaded, bool purge);
+ane_status ane_sim_load(ane_device *device, const ane_device_source *source,
+                        ane_device_program **out);
+ane_status ane_sim_unload(ane_device *device, ane_device_program *loaded, bool purge);
 void ane_sim_pause(ane_device *device, double seconds);

@@ -7,21 +7,21 @@
 enum { LEAST_UNIFORM_BYTES = 49152, LEAST_WIDE_PORT = 64 };
 
 typedef struct {
-    ane_surface surface;
+    ane_device_surface surface;
     ane_half *data;
     int locks[2];  // locks[0] counts the locks for reading, and locks[1] those for writing.
     int evaluations;
 } sim_surface;
 
 typedef struct {
-    ane_binding binding;
+    ane_device_binding binding;
     size_t input_count, count;
     sim_surface *surfaces[];  // The inputs come first, and then the outputs.
 } sim_binding;
 
 // Surfaces
 
-static ane_status create_surface(ane_device *device, size_t bytes, ane_surface **out) {
+static ane_status create_surface(ane_device *device, size_t bytes, ane_device_surface **out) {
     (void)device;
     *out = NULL;
     if (bytes == 0) return ane_fail(ANE_E_DEVICE, "a surface cannot be empty");
@@ -37,13 +37,13 @@ static ane_status create_surface(ane_device *device, size_t bytes, ane_surface *
     return ANE_OK;
 }
 
-static void free_surface(ane_device *device, ane_surface *surface) {
+static void free_surface(ane_device *device, ane_device_surface *surface) {
     (void)device;
     if (surface) free(((sim_surface *)surface)->data);
     free(surface);
 }
 
-static ane_status lock(ane_device *device, ane_surface *handle, bool write, void **base) {
+static ane_status lock(ane_device *device, ane_device_surface *handle, bool write, void **base) {
     sim_device *sim = (sim_device *)device;
     sim_surface *surface = (sim_surface *)handle;
     pthread_mutex_lock(&sim->driving);
@@ -55,7 +55,7 @@ static ane_status lock(ane_device *device, ane_surface *handle, bool write, void
     return ANE_OK;
 }
 
-static ane_status unlock(ane_device *device, ane_surface *handle, bool write) {
+static ane_status unlock(ane_device *device, ane_device_surface *handle, bool write) {
     sim_device *sim = (sim_device *)device;
     sim_surface *surface = (sim_surface *)handle;
     pthread_mutex_lock(&sim->driving);
@@ -69,8 +69,9 @@ static ane_status unlock(ane_device *device, ane_surface *handle, bool write) {
 
 // Bindings
 
-static ane_status bind(ane_device *device, ane_loaded *program, ane_surface *const *inputs,
-                       ane_surface *const *outputs, ane_binding **out) {
+static ane_status bind(ane_device *device, ane_device_program *program,
+                       ane_device_surface *const *inputs, ane_device_surface *const *outputs,
+                       ane_device_binding **out) {
     (void)device;
     *out = NULL;
     size_t count = program->input_count + program->output_count;
@@ -88,7 +89,7 @@ static ane_status bind(ane_device *device, ane_loaded *program, ane_surface *con
     return ANE_OK;
 }
 
-static void unbind(ane_device *device, ane_binding *binding) {
+static void unbind(ane_device *device, ane_device_binding *binding) {
     (void)device;
     free(binding);
 }
@@ -106,7 +107,7 @@ static size_t previous_bytes(const sim_binding *binding, size_t index) {
 }
 
 static ane_status check_port(const sim_device *sim, const sim_binding *binding, size_t index) {
-    const ane_port *port = &((const sim_program *)binding->binding.program)->ports[index];
+    const ane_device_port *port = &((const sim_program *)binding->binding.program)->ports[index];
     const sim_surface *surface = binding->surfaces[index];
     size_t bytes = surface->surface.bytes;
     if (bytes < port->bytes)
@@ -162,7 +163,7 @@ static void run(const sim_device *sim, const sim_binding *binding) {
     pthread_mutex_unlock(&program->running);
 }
 
-static ane_status evaluate(ane_device *device, ane_binding *handle) {
+static ane_status evaluate(ane_device *device, ane_device_binding *handle) {
     sim_device *sim = (sim_device *)device;
     const sim_binding *binding = (sim_binding *)handle;
     pthread_mutex_lock(&sim->driving);

@@ -35,14 +35,15 @@ static size_t row_bytes(const mil_type *type, ane_quirks quirks) {
 
 // Gives a port's four dimensions and its strides. At rank 5, the first two axes together are the
 // batches.
-static ane_port layout_of(const mil_type *type, ane_quirks quirks) {
+static ane_device_port layout_of(const mil_type *type, ane_quirks quirks) {
     const mil_shape *shape = &type->shape;
-    ane_port port = {.batches = (int)(mil_dim_from_end(shape, 5) * mil_dim_from_end(shape, 4)),
-                     .channels = (int)mil_dim_from_end(shape, 3),
-                     .height = (int)mil_dim_from_end(shape, 2),
-                     .width = (int)mil_dim_from_end(shape, 1),
-                     .row_stride = row_bytes(type, quirks),
-                     .is_fp32 = mil_is_fp32(type)};
+    ane_device_port port = {
+        .batches = (int)(mil_dim_from_end(shape, 5) * mil_dim_from_end(shape, 4)),
+        .channels = (int)mil_dim_from_end(shape, 3),
+        .height = (int)mil_dim_from_end(shape, 2),
+        .width = (int)mil_dim_from_end(shape, 1),
+        .row_stride = row_bytes(type, quirks),
+        .is_fp32 = mil_is_fp32(type)};
     port.plane_stride = (size_t)port.height * port.row_stride;
     port.batch_stride = (size_t)port.channels * port.plane_stride;
     port.bytes = (size_t)port.batches * port.batch_stride;
@@ -70,7 +71,7 @@ static ane_status add_ports(sim_program *program, const port_order *order, ane_q
         const mil_variable *variable = order->variables[i];
         ane_sim_tensor(&program->plan, SIM_SURFACE, &variable->type->shape);
         ANE_TRY(program->plan.status);
-        ane_port *port = &program->ports[i];
+        ane_device_port *port = &program->ports[i];
         *port = layout_of(variable->type, quirks);
         port->name = ane_mil_arena_strndup(&program->names, variable->name, strlen(variable->name));
         if (!port->name) return ANE_E_MEMORY;

@@ -9,9 +9,9 @@
 #include "ane_train/mil/check.h"
 
 typedef struct {
-    ane_loaded loaded;
+    ane_device_program loaded;
     // The inputs come first, and then the outputs. Port n is the plan's buffer n.
-    ane_port *ports;
+    ane_device_port *ports;
     mil_arena names;
     sim_plan plan;
     ane_hash key;  // This is its key in the cache of compiled programs.

@@ -19,9 +19,9 @@ enum {
 #define ANE_SIM_RELEASE_SECONDS 2.0
 
 // Compiles into the cache, even if it is there already, and loads nothing.
-ane_status ane_sim_compile(ane_device *device, const ane_program_source *source);
+ane_status ane_sim_compile(ane_device *device, const ane_device_source *source);
 // Loads a program as if another process had compiled it. The quirks about compiling do not apply.
-ane_status ane_sim_load_compiled(ane_device *device, const ane_program_source *source,
-                                 ane_loaded **out);
+ane_status ane_sim_load_compiled(ane_device *device, const ane_device_source *source,
+                                 ane_device_program **out);
 // Resets the count of compiles for the quirk `compile-cap`, as a new process would.
 void ane_sim_forget_compiles(void);

@@ -30,18 +30,18 @@ static ane_half *read_literal(const mil_literal *literal, ane_half *to) {
 // Reads a constant from its weight file as fp16. It may be stored as fp32 or int8, which the
 // program then casts.
 static ane_status read_blob(const sim_translator *t, const mil_value *value, sim_buffer *buffer) {
-    ane_blob_tensor tensor;
+    ane_mil_blob_tensor tensor;
     ANE_TRY(ane_mil_read_blob(ane_mil_file_of(t->checked, value), value, &tensor));
     switch (tensor.type) {
-        case ANE_BLOB_FP16: memcpy(buffer->data, tensor.data, tensor.bytes); return ANE_OK;
-        case ANE_BLOB_FP32:
+        case ANE_MIL_BLOB_FP16: memcpy(buffer->data, tensor.data, tensor.bytes); return ANE_OK;
+        case ANE_MIL_BLOB_FP32:
             for (size_t i = 0; i < buffer->count; i++) {
                 float element;
                 memcpy(&element, tensor.data + i * sizeof element, sizeof element);
                 buffer->data[i] = ane_float_to_half(element);
             }
             return ANE_OK;
-        case ANE_BLOB_INT8:
+        case ANE_MIL_BLOB_INT8:
             for (size_t i = 0; i < buffer->count; i++)
                 buffer->data[i] = ane_float_to_half((int8_t)tensor.data[i]);
             return ANE_OK;

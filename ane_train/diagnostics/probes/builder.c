@@ -29,11 +29,12 @@ void ane_probe_write_output(ane_probe_builder *builder, const char *name) {
 void ane_probe_write_weights(ane_probe_builder *builder, const char *name, ane_shape shape,
                              size_t tensor, int file) {
     size_t count = ane_shape_count(shape), record;
-    if (ane_blob_add(&builder->blobs[file], ANE_BLOB_FP16, count * sizeof(ane_half), &record)) {
+    if (ane_mil_blob_add(&builder->blobs[file], ANE_MIL_BLOB_FP16, count * sizeof(ane_half),
+                         &record)) {
         builder->failed = true;
         return;
     }
-    ane_half *data = ane_blob_data(&builder->blobs[file], record);
+    ane_half *data = ane_mil_blob_data(&builder->blobs[file], record);
     for (size_t i = 0; i < count; i++) data[i] = ane_float_to_half(ane_probe_value(tensor, i));
     ane_mil_write_weight(&builder->writer, name, shape, file_paths[file], record);
 }
@@ -89,17 +90,17 @@ void ane_probe_write_conv(ane_probe_builder *builder, const char *name, ane_shap
 }
 
 ane_status ane_probe_builder_finish(ane_probe_builder *builder, ane_route route,
-                                    ane_program_source *out) {
+                                    ane_device_source *out) {
     if (builder->failed) return ane_fail_memory();
     if (!builder->text.length) ANE_TRY(ane_mil_writer_finish(&builder->writer, &builder->text));
     ANE_TRY(ane_text_status(&builder->text));
-    *out = (ane_program_source){.text = builder->text.data,
-                                .text_size = builder->text.length,
-                                .files = builder->files,
-                                .route = route};
+    *out = (ane_device_source){.text = builder->text.data,
+                               .text_size = builder->text.length,
+                               .files = builder->files,
+                               .route = route};
     out->key = ane_hash_bytes(out->key, out->text, out->text_size);
     for (int i = 0; i < ANE_PROBE_MAX_FILES; i++) {
-        const ane_blob *blob = &builder->blobs[i];
+        const ane_mil_blob *blob = &builder->blobs[i];
         if (!blob->size) continue;
         builder->files[out->file_count++] =
             (ane_mil_weight_file){file_paths[i], blob->data, blob->size};
@@ -111,5 +112,5 @@ ane_status ane_probe_builder_finish(ane_probe_builder *builder, ane_route route,
 void ane_probe_builder_free(ane_probe_builder *builder) {
     ane_mil_writer_free(&builder->writer);
     ane_text_free(&builder->text);
-    for (int i = 0; i < ANE_PROBE_MAX_FILES; i++) ane_blob_free(&builder->blobs[i]);
+    for (int i = 0; i < ANE_PROBE_MAX_FILES; i++) ane_mil_blob_free(&builder->blobs[i]);
 }

@@ -22,7 +22,7 @@ typedef struct {
     const char *conv_bias;  // If not NULL, convolutions take the constant of this name as a bias.
     ane_probe_ports_written inputs, outputs;
     ane_text text;
-    ane_blob blobs[ANE_PROBE_MAX_FILES];
+    ane_mil_blob blobs[ANE_PROBE_MAX_FILES];
     ane_mil_weight_file files[ANE_PROBE_MAX_FILES];
     bool failed;
 } ane_probe_builder;
@@ -58,5 +58,5 @@ void ane_probe_write_conv(ane_probe_builder *builder, const char *name, ane_shap
 
 // *out points into the builder. This may be called more than once.
 ane_status ane_probe_builder_finish(ane_probe_builder *builder, ane_route route,
-                                    ane_program_source *out);
+                                    ane_device_source *out);
 void ane_probe_builder_free(ane_probe_builder *builder);

@@ -71,9 +71,9 @@ struct ane_probe_trial {
     size_t row_multiple;
 
     ane_probe_builder builder;
-    ane_loaded *program;
-    ane_surface *inputs[ANE_PROBE_MAX_PORTS], *outputs[ANE_PROBE_MAX_PORTS];
-    ane_binding *binding;
+    ane_device_program *program;
+    ane_device_surface *inputs[ANE_PROBE_MAX_PORTS], *outputs[ANE_PROBE_MAX_PORTS];
+    ane_device_binding *binding;
 };
 
 // Starts an empty trial in the probe's dialect.

@@ -55,7 +55,7 @@ static ane_probe_trial fan_in(const ane_probe *probe, size_t count, const char *
     return trial;
 }
 
-static void record_attributes(ane_probe *probe, const ane_loaded *program) {
+static void record_attributes(ane_probe *probe, const ane_device_program *program) {
     if (program->layout_assumed) {
         ane_probe_name_quirk(probe, "no-attributes");
         ane_probe_summarize(probe, "no layout is reported");
@@ -210,7 +210,7 @@ static void check_in_place(ane_probe *probe) {
     ane_probe_trial trial = ane_probe_trial_doubling(probe, SMALL);
     ane_probe_outcome outcome = ane_probe_trial_run(probe, &trial);
     if (ane_probe_outcome_ran(outcome)) {
-        ane_surface *output = trial.outputs[0];
+        ane_device_surface *output = trial.outputs[0];
         probe->device->ops->unbind(probe->device, trial.binding);
         trial.binding = NULL;
         trial.outputs[0] = trial.inputs[0];
@@ -274,14 +274,16 @@ void ane_probe_ports(ane_probe *probe) {
 }
 
 static ane_status evaluate_together(ane_probe *probe, const ane_probe_trial trials[2]) {
-    ane_queue *queue;
-    ANE_TRY(ane_queue_create(probe->device, &queue));
+    ane_device_queue *queue;
+    ANE_TRY(ane_device_queue_create(probe->device, &queue));
     ane_status status = ANE_OK;
     for (int round = 0; !status && round < 20; round++) {
-        for (int i = 0; !status && i < 2; i++) status = ane_queue_submit(queue, trials[i].binding);
-        for (int i = 0; !status && i < 2; i++) status = ane_queue_wait(queue, trials[i].binding);
+        for (int i = 0; !status && i < 2; i++)
+            status = ane_device_queue_submit(queue, trials[i].binding);
+        for (int i = 0; !status && i < 2; i++)
+            status = ane_device_queue_wait(queue, trials[i].binding);
     }
-    ane_queue_free(queue);
+    ane_device_queue_free(queue);
     return status;
 }
 

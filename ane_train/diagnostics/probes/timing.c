@@ -19,17 +19,17 @@ static void set_time(ane_probe *probe, cJSON *row, const char *key, double value
 // Keeps `depth` requests in flight until DISPATCHES are done.
 static ane_status dispatch(ane_probe *probe, const ane_probe_trial *trials, int depth,
                            double *seconds) {
-    ane_queue *queue;
-    ANE_TRY(ane_queue_create(probe->device, &queue));
+    ane_device_queue *queue;
+    ANE_TRY(ane_device_queue_create(probe->device, &queue));
     ane_status status = ANE_OK;
     double start = ane_seconds();
     for (int i = 0; !status && i < DISPATCHES + depth; i++) {
-        ane_binding *binding = trials[i % depth].binding;
-        if (i >= depth) status = ane_queue_wait(queue, binding);
-        if (!status && i < DISPATCHES) status = ane_queue_submit(queue, binding);
+        ane_device_binding *binding = trials[i % depth].binding;
+        if (i >= depth) status = ane_device_queue_wait(queue, binding);
+        if (!status && i < DISPATCHES) status = ane_device_queue_submit(queue, binding);
     }
     *seconds = (ane_seconds() - start) / (double)DISPATCHES;
-    ane_queue_free(queue);
+    ane_device_queue_free(queue);
     return status;
 }
 
@@ -130,7 +130,7 @@ static ane_probe_trial product_trial(const ane_probe *probe, product size) {
 }
 
 // Evaluates for about `budget` seconds, and at most `most` times.
-static ane_status repeat(ane_device *device, ane_binding *binding, double budget, int most,
+static ane_status repeat(ane_device *device, ane_device_binding *binding, double budget, int most,
                          tally *out) {
     double start = ane_seconds();
     for (*out = (tally){0}; out->count < most && out->seconds < budget; out->count++) {

@@ -65,7 +65,7 @@ ane_probe_trial ane_probe_trial_conv(const ane_probe *probe, int channels, int w
 }
 
 ane_probe_outcome ane_probe_trial_load_at_once(ane_probe *probe, ane_probe_trial *trial) {
-    ane_program_source source;
+    ane_device_source source;
     ane_status status = ane_probe_builder_finish(&trial->builder, probe->route, &source);
     if (!status) status = probe->device->ops->load(probe->device, &source, &trial->program);
     if (!status)
@@ -89,13 +89,13 @@ ane_probe_outcome ane_probe_trial_load(ane_probe *probe, ane_probe_trial *trial)
 
 // The inputs or the outputs.
 typedef struct {
-    const ane_port *ports;
+    const ane_device_port *ports;
     size_t count;
     const ane_probe_ports_written *written;
 } side;
 
 static side side_of(const ane_probe_trial *trial, bool inputs) {
-    const ane_loaded *program = trial->program;
+    const ane_device_program *program = trial->program;
     return inputs ? (side){program->inputs, program->input_count, &trial->builder.inputs}
                   : (side){program->outputs, program->output_count, &trial->builder.outputs};
 }
@@ -107,7 +107,7 @@ static size_t written_index(const ane_probe_trial *trial, side ports, size_t ind
     return index;
 }
 
-static ane_port layout(const ane_probe_trial *trial, ane_port port) {
+static ane_device_port layout(const ane_probe_trial *trial, ane_device_port port) {
     if (!trial->row_multiple) return port;
     port.row_stride = ane_round_up((size_t)port.width * sizeof(ane_half), trial->row_multiple);
     port.plane_stride = port.row_stride * (size_t)port.height;
@@ -116,12 +116,13 @@ static ane_port layout(const ane_probe_trial *trial, ane_port port) {
     return port;
 }
 
-static size_t element_count(const ane_port *port) {
+static size_t element_count(const ane_device_port *port) {
     return (size_t)port->batches * (size_t)port->channels * (size_t)port->height *
            (size_t)port->width;
 }
 
-static void *element(const ane_probe_trial *trial, const ane_port *port, void *base, size_t index) {
+static void *element(const ane_probe_trial *trial, const ane_device_port *port, void *base,
+                     size_t index) {
     size_t row = index / (size_t)port->width, plane = row / (size_t)port->height;
     return (char *)base + plane / (size_t)port->channels * port->batch_stride +
            plane % (size_t)port->channels * port->plane_stride +
@@ -129,7 +130,7 @@ static void *element(const ane_probe_trial *trial, const ane_port *port, void *b
            index % (size_t)port->width * (trial->fp32_ports ? sizeof(float) : sizeof(ane_half));
 }
 
-static size_t surface_size(const ane_probe_trial *trial, const ane_port *port) {
+static size_t surface_size(const ane_probe_trial *trial, const ane_device_port *port) {
     if (trial->sizing == ANE_PROBE_SIZE_EXACT) return port->bytes;
     size_t largest = 0;
     for (int inputs = 0; inputs < 2; inputs++) {
@@ -143,7 +144,7 @@ static size_t surface_size(const ane_probe_trial *trial, const ane_port *port) {
 
 static ane_status write_input(ane_device *device, const ane_probe_trial *trial, size_t index) {
     side ports = side_of(trial, true);
-    ane_port port = layout(trial, ports.ports[index]);
+    ane_device_port port = layout(trial, ports.ports[index]);
     size_t place = written_index(trial, ports, index);
     if (trial->inputs[index]->bytes < port.bytes) return ANE_OK;
     void *base;
@@ -161,7 +162,7 @@ static ane_status write_input(ane_device *device, const ane_probe_trial *trial, 
 static ane_status bind(ane_device *device, ane_probe_trial *trial) {
     for (int inputs = 0; inputs < 2; inputs++) {
         side ports = side_of(trial, inputs);
-        ane_surface **surfaces = inputs ? trial->inputs : trial->outputs;
+        ane_device_surface **surfaces = inputs ? trial->inputs : trial->outputs;
         if (ports.count != ports.written->count)
             return ane_fail(ANE_E_DEVICE, "the device reports %zu ports where %zu were written",
                             ports.count, ports.written->count);
@@ -184,7 +185,7 @@ ane_probe_outcome ane_probe_trial_bind(ane_probe *probe, ane_probe_trial *trial)
 static ane_status measure(ane_device *device, const ane_probe_trial *trial, size_t index,
                           double *error) {
     side ports = side_of(trial, false);
-    ane_port port = layout(trial, ports.ports[index]);
+    ane_device_port port = layout(trial, ports.ports[index]);
     size_t place = written_index(trial, ports, index), count = element_count(&port);
     if (trial->outputs[index]->bytes < port.bytes)
         return ane_fail(ANE_E_DEVICE, "the device took a surface that is too small");

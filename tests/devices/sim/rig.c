@@ -1,17 +1,17 @@
 #include "tests/devices/sim/rig.h"
 
-ane_program_source source_of(const char *text) {
-    return (ane_program_source){.text = text, .text_size = strlen(text), .route = ANE_ROUTE_MEMORY};
+ane_device_source source_of(const char *text) {
+    return (ane_device_source){.text = text, .text_size = strlen(text), .route = ANE_ROUTE_MEMORY};
 }
 
 ane_status try_compile(const char *quirks, const char *text, const ane_mil_weight_file *files,
                        size_t file_count) {
     ane_device *device;
     assert_ok(ane_sim_open(quirks, &device));
-    ane_program_source source = source_of(text);
+    ane_device_source source = source_of(text);
     source.files = files;
     source.file_count = file_count;
-    ane_loaded *program;
+    ane_device_program *program;
     ane_status status = device->ops->load(device, &source, &program);
     if (!status) assert_ok(device->ops->unload(device, program, false));
     device->ops->close(device);
@@ -21,11 +21,11 @@ ane_status try_compile(const char *quirks, const char *text, const ane_mil_weigh
 void rig_open(rig *r, const char *quirks, const char *text) {
     assert_ok(ane_sim_open(quirks, &r->device));
     const ane_device_ops *ops = r->device->ops;
-    ane_program_source source = source_of(text);
+    ane_device_source source = source_of(text);
     assert_ok(ops->load(r->device, &source, &r->program));
     size_t inputs = r->program->input_count;
     for (size_t i = 0; i < inputs + r->program->output_count; i++) {
-        const ane_port *port =
+        const ane_device_port *port =
             i < inputs ? &r->program->inputs[i] : &r->program->outputs[i - inputs];
         assert_ok(ops->create_surface(r->device, r->bytes[i] ? r->bytes[i] : port->bytes,
                                       i < inputs ? &r->inputs[i] : &r->outputs[i - inputs]));

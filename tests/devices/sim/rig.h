@@ -9,15 +9,15 @@ enum { RIG_PORTS = 4 };
 
 typedef struct {
     ane_device *device;
-    ane_loaded *program;
-    ane_surface *inputs[RIG_PORTS], *outputs[RIG_PORTS];
+    ane_device_program *program;
+    ane_device_surface *inputs[RIG_PORTS], *outputs[RIG_PORTS];
     // These are the sizes of the inputs' and then the outputs' surfaces. 0 means the size that the
     // port needs.
     size_t bytes[2 * RIG_PORTS];
-    ane_binding *binding;
+    ane_device_binding *binding;
 } rig;
 
-ane_program_source source_of(const char *text);
+ane_device_source source_of(const char *text);
 // Compiles on a fresh device. The source has no files unless `files` is given.
 ane_status try_compile(const char *quirks, const char *text, const ane_mil_weight_file *files,
                        size_t file_count);

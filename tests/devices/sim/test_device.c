@@ -26,7 +26,7 @@ static void rows_take_multiples_of_64_bytes(void **state) {
     (void)state;
     rig r = {0};
     rig_open(&r, NULL, NARROW);
-    const ane_port *in = &r.program->inputs[0];
+    const ane_device_port *in = &r.program->inputs[0];
     assert_true(in->row_stride == 128 && in->plane_stride == 256 && in->batch_stride == 768);
     assert_true(in->bytes == 1536 && r.program->outputs[0].row_stride == 64);
     rig_write(&r, 0, 33, VALUES(5));  // Where a dense caller would put the second row.
@@ -101,7 +101,7 @@ static void fp32_ports_have_rows_of_floats(void **state) {
                     2, 17) " b = add(x = a, y = a);" TYPED(fp32, 2, 17) " y = cast(x = b, dtype = "
                                                                         "string(\"fp32\"));",
                 "y"));
-    const ane_port *port = &r.program->inputs[0];
+    const ane_device_port *port = &r.program->inputs[0];
     assert_true(port->is_fp32 && port->row_stride == 128 && port->bytes == 256);
     void *base;
     assert_ok(r.device->ops->lock(r.device, r.inputs[0], true, &base));
@@ -115,8 +115,8 @@ static void fp32_ports_have_rows_of_floats(void **state) {
 }
 
 static bool was_cached(ane_device *device, const char *text, bool purge) {
-    ane_program_source source = source_of(text);
-    ane_loaded *program;
+    ane_device_source source = source_of(text);
+    ane_device_program *program;
     assert_ok(device->ops->load(device, &source, &program));
     bool cached = program->was_cached;
     assert_ok(device->ops->unload(device, program, purge));

@@ -183,7 +183,7 @@ static size_t run_case(const char *statements, float *results) {
     rig_write(&r, 0, 0, v, ANE_LENGTH(v));
     for (int i = 0; i < MOST; i++) rig_write(&r, 1, (size_t)(i / 4 * 32 + i % 4), VALUES(x_at(i)));
     assert_ok(rig_evaluate(&r));
-    const ane_port *port = &r.program->outputs[0];
+    const ane_device_port *port = &r.program->outputs[0];
     size_t width = (size_t)port->width, count = port->bytes / port->row_stride * width;
     for (size_t i = 0; i < count && i < MOST; i++)
         results[i] = rig_read(&r, 0, i / width * 32 + i % width);

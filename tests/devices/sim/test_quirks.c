@@ -70,10 +70,10 @@ static void some_programs_do_not_compile(void **state) {
     }
 }
 
-static ane_blob blob_of(int tensors) {
-    ane_blob blob = {0};
+static ane_mil_blob blob_of(int tensors) {
+    ane_mil_blob blob = {0};
     size_t record;
-    while (tensors--) assert_ok(ane_blob_add(&blob, ANE_BLOB_FP16, 128, &record));
+    while (tensors--) assert_ok(ane_mil_blob_add(&blob, ANE_MIL_BLOB_FP16, 128, &record));
     return blob;
 }
 
@@ -83,7 +83,7 @@ static ane_blob blob_of(int tensors) {
 
 static void some_weight_files_do_not_compile(void **state) {
     (void)state;
-    ane_blob one = blob_of(1), two = blob_of(2);
+    ane_mil_blob one = blob_of(1), two = blob_of(2);
     const ane_mil_weight_file apart[] = {{"a", one.data, one.size}, {"b", one.data, one.size}};
     const ane_mil_weight_file together = {"a", two.data, two.size};
     const char *in_two = TWO_WEIGHTS(BLOB("b", 64)), *in_one = TWO_WEIGHTS(BLOB("a", 256));
@@ -91,8 +91,8 @@ static void some_weight_files_do_not_compile(void **state) {
     assert_ok(try_compile("one-blob-file", in_one, &together, 1));
     assert_int_equal(try_compile(note("one-tensor-per-file"), in_one, &together, 1), ANE_E_DEVICE);
     assert_ok(try_compile("one-tensor-per-file", in_two, apart, 2));
-    ane_blob_free(&one);
-    ane_blob_free(&two);
+    ane_mil_blob_free(&one);
+    ane_mil_blob_free(&two);
 }
 
 static ane_device *open_with(const char *quirk) {
@@ -102,8 +102,8 @@ static ane_device *open_with(const char *quirk) {
 }
 
 // This compiles again on every call.
-static ane_status cycle(ane_device *device, ane_program_source source) {
-    ane_loaded *program;
+static ane_status cycle(ane_device *device, ane_device_source source) {
+    ane_device_program *program;
     ANE_TRY(device->ops->load(device, &source, &program));
     return device->ops->unload(device, program, true);
 }
@@ -111,9 +111,9 @@ static ane_status cycle(ane_device *device, ane_program_source source) {
 static void the_fortieth_weights_spoil_their_program(void **state) {
     (void)state;
     ane_device *device = open_with("value-dependent-compile");
-    ane_blob blob = blob_of(2);
+    ane_mil_blob blob = blob_of(2);
     const ane_mil_weight_file file = {"a", blob.data, blob.size};
-    ane_program_source first = source_of(TWO_WEIGHTS(BLOB("a", 256))), second;
+    ane_device_source first = source_of(TWO_WEIGHTS(BLOB("a", 256))), second;
     first.files = &file;
     first.file_count = 1;
     second = first;
@@ -124,7 +124,7 @@ static void the_fortieth_weights_spoil_their_program(void **state) {
         assert_int_equal(cycle(device, first), i < 40 ? ANE_OK : ANE_E_DEVICE);
     }
     assert_ok(cycle(device, second));
-    ane_blob_free(&blob);
+    ane_mil_blob_free(&blob);
     device->ops->close(device);
 }
 
@@ -135,8 +135,8 @@ static void compiles_are_capped_across_devices(void **state) {
     assert_ok(try_compile(NULL, RELU, NULL, 0));
 
     ane_device *device = open_with("compile-cap");
-    ane_program_source source = source_of(RELU);
-    ane_loaded *program;
+    ane_device_source source = source_of(RELU);
+    ane_device_program *program;
     assert_ok(ane_sim_load_compiled(device, &source, &program));
     assert_ok(device->ops->unload(device, program, false));
     ane_sim_forget_compiles();
@@ -160,7 +160,7 @@ static void a_route_may_not_work(void **state) {
     for (ane_route broken = ANE_ROUTE_CLIENT; broken <= ANE_ROUTE_MEMORY; broken++) {
         ane_device *device =
             open_with(broken == ANE_ROUTE_CLIENT ? "no-client-route" : "no-memory-route");
-        ane_program_source source = source_of(RELU);
+        ane_device_source source = source_of(RELU);
         for (source.route = ANE_ROUTE_CLIENT; source.route <= ANE_ROUTE_MEMORY; source.route++)
             assert_int_equal(cycle(device, source), source.route == broken ? ANE_E_DEVICE : ANE_OK);
         device->ops->close(device);
@@ -170,8 +170,8 @@ static void a_route_may_not_work(void **state) {
 // Fills the pool and unloads one program. Gives the status of the next load.
 static ane_status load_after_full(const char *quirk, size_t places, double pause) {
     ane_device *device = open_with(quirk);
-    ane_program_source source = source_of(RELU);
-    ane_loaded *programs[ANE_SIM_POOL], *extra;
+    ane_device_source source = source_of(RELU);
+    ane_device_program *programs[ANE_SIM_POOL], *extra;
     for (size_t i = 0; i < places; i++) assert_ok(device->ops->load(device, &source, &programs[i]));
     assert_fails(device->ops->load(device, &source, &extra), ANE_E_UNAVAILABLE, "0x50004");
     assert_ok(device->ops->unload(device, programs[0], false));
@@ -225,9 +225,9 @@ static void tile_poisons_later_evaluations(void **state) {
     rig_open(&r, note("tile-poisons"), RELU);
     assert_ok(rig_evaluate(&r));
     const ane_device_ops *ops = r.device->ops;
-    ane_program_source source = source_of(text);
-    ane_loaded *program;
-    ane_binding *binding;
+    ane_device_source source = source_of(text);
+    ane_device_program *program;
+    ane_device_binding *binding;
     assert_ok(ops->load(r.device, &source, &program));
     assert_ok(ops->bind(r.device, program, r.inputs, r.outputs, &binding));
     assert_fails(ops->evaluate(r.device, binding), ANE_E_DEVICE, "0x1d");

@@ -74,7 +74,7 @@ static void a_full_pool_is_worth_retrying_and_costs_one_compile(void **state) {
         ane_probe probe = open_probe(NULL, both_routes[r]);
         long compiles = standin_count().compiles;
         ane_probe_trial trial = ane_probe_trial_conv(&probe, 64, 64, 1);
-        ane_program_source source;
+        ane_device_source source;
         assert_ok(ane_probe_builder_finish(&trial.builder, both_routes[r], &source));
         standin_occupy(ANE_SIM_POOL);
         for (int i = 0; i < 3; i++)
@@ -135,7 +135,7 @@ static void takes_order_and_strides_from_the_device_or_else_assumes_them(void **
         ane_probe_write_binary(&trial.builder, "o", ANE_PROBE_PLANES(8, 20), "sub", "b", "a");
         ane_probe_write_output(&trial.builder, "o");
         assert_int_equal(ane_probe_trial_run(&probe, &trial), cases[i / 2].outcome);
-        const ane_port *port = &trial.program->inputs[0];
+        const ane_device_port *port = &trial.program->inputs[0];
         assert_string_equal(port->name, cases[i / 2].first);
         assert_string_equal(trial.program->outputs[0].name, "o");
         assert_int_equal(port->row_stride, cases[i / 2].row_stride);
@@ -156,13 +156,13 @@ static void eight_requests_are_in_the_framework_at_once(void **state) {
             assert_int_equal(ane_probe_trial_load(&probe, &trials[i]), ANE_PROBE_RIGHT);
             assert_int_equal(ane_probe_trial_bind(&probe, &trials[i]), ANE_PROBE_RIGHT);
         }
-        ane_queue *queue;
-        assert_ok(ane_queue_create(probe.device, &queue));
+        ane_device_queue *queue;
+        assert_ok(ane_device_queue_create(probe.device, &queue));
         standin_gather(8);
-        for (int i = 0; i < 8; i++) assert_ok(ane_queue_submit(queue, trials[i].binding));
-        for (int i = 0; i < 8; i++) assert_ok(ane_queue_wait(queue, trials[i].binding));
+        for (int i = 0; i < 8; i++) assert_ok(ane_device_queue_submit(queue, trials[i].binding));
+        for (int i = 0; i < 8; i++) assert_ok(ane_device_queue_wait(queue, trials[i].binding));
         assert_int_equal(standin_count().most_in_flight, 8);
-        ane_queue_free(queue);
+        ane_device_queue_free(queue);
         for (int i = 0; i < 8; i++) {
             assert_int_equal(ane_probe_trial_compare(&probe, &trials[i]), ANE_PROBE_RIGHT);
             ane_probe_trial_free(&probe, &trials[i]);
