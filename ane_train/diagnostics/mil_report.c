@@ -2,6 +2,13 @@
 #include "ane_train/diagnostics/cost.h"
 #include "ane_train/mil/source.h"
 
+static void estimate(ane_mil *mil, const mil_tree *tree) {
+    ane_cost_counts counts = ane_cost_count_tree(tree, &mil->report);
+    for (size_t chip = 0; chip < ANE_COST_CHIPS; chip++)
+        mil->estimates[chip] = (ane_mil_estimate_info){ane_cost_chip_name(chip),
+                                                       ane_cost_evaluation_seconds(chip, &counts)};
+}
+
 ane_status ane_mil_check(ane_mil *mil, const ane_mil_report **out) {
     ANE_REQUIRE(out);
     *out = NULL;
@@ -18,8 +25,7 @@ ane_status ane_mil_check(ane_mil *mil, const ane_mil_report **out) {
                                        .errors = counts[ANE_MIL_ERROR],
                                        .warnings = counts[ANE_MIL_WARNING],
                                        .notes = counts[ANE_MIL_NOTE]};
-        if (checked.parsed) ane_mil_count_cost(&checked.tree, &mil->report);
-        ane_mil_estimate_times(&mil->report, mil->estimates);
+        if (checked.parsed) estimate(mil, &checked.tree);
         *out = &mil->report;
     }
     ane_mil_checked_free(&checked);
