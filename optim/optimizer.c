@@ -2,7 +2,6 @@
 #include "optim/optimizer.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "ane_train/base/config.h"
 #include "optim/settings.h"
@@ -49,11 +48,8 @@ ane_status ane_optimizer_claim_state(ane_optimizer *optimizer) {
                         "another optimizer has used this session since, and replaced this one's "
                         "moments: create a new optimizer, or restore this one from a checkpoint");
     }
-    for (size_t i = 0; i < session->store->count; i++) {
-        const ane_store_entry *parameter = &session->store->parameters[i];
-        memset(parameter->arrays[ANE_STORE_STATE_0], 0, parameter->layout.size * sizeof(float));
-        memset(parameter->arrays[ANE_STORE_STATE_1], 0, parameter->layout.size * sizeof(float));
-    }
+    ane_session_zero_arrays(session, ANE_STORE_STATE_0);
+    ane_session_zero_arrays(session, ANE_STORE_STATE_1);
     optimizer->number = ++session->state_owner;
     return ANE_OK;
 }

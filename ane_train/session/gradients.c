@@ -1,14 +1,10 @@
 // Clears, scales, measures and applies all of a session's gradients at once.
 #include <math.h>
-#include <string.h>
 
 #include "ane_train/session/session.h"
 
 static void clear(ane_session *session) {
-    for (size_t i = 0; i < session->store->count; i++) {
-        const ane_store_entry *parameter = &session->store->parameters[i];
-        memset(parameter->arrays[ANE_STORE_GRADIENT], 0, parameter->layout.size * sizeof(float));
-    }
+    ane_session_zero_arrays(session, ANE_STORE_GRADIENT);
     session->has_gradients = true;
     session->gradient_info = (ane_pass_info){0};
 }
@@ -26,6 +22,7 @@ void ane_session_scale_gradients(ane_session *session, float factor) {
     for (size_t i = 0; i < session->store->count; i++) {
         const ane_store_entry *parameter = &session->store->parameters[i];
         float *gradient = parameter->arrays[ANE_STORE_GRADIENT];
+        if (!gradient) continue;
         for (size_t j = 0, size = parameter->layout.size; j < size; j++) gradient[j] *= factor;
     }
 }

@@ -15,9 +15,12 @@ static double bytes_of(const ane_value *node) {
 
 double ane_session_store_bytes(const ane_graph *graph) {
     double bytes = 0;
-    for (size_t i = 0; i < graph->name_count; i++)
-        if (graph->names[i].kind == ANE_TENSOR_PARAMETER) bytes += bytes_of(graph->names[i].value);
-    return bytes * ANE_STORE_ARRAYS;
+    for (size_t i = 0; i < graph->name_count; i++) {
+        const ane_graph_name *entry = &graph->names[i];
+        if (entry->kind != ANE_TENSOR_PARAMETER) continue;
+        bytes += bytes_of(entry->value) * (ane_named_is_trainable(entry) ? ANE_STORE_ARRAYS : 1);
+    }
+    return bytes;
 }
 
 // A backend may fuse away any tensor but the operands of matmuls and convolutions. So this counts

@@ -4,7 +4,7 @@
 
 #include "ane_train/graph/pass.h"
 
-// Counts the bytes of the parameter store: each parameter's value, gradient and optimizer state.
+// Counts the bytes of each parameter's values and, if it is trained, its gradient and moments.
 double ane_session_store_bytes(const ane_graph *graph);
 // Counts the bytes of the activations that a backward pass must hold at once on any backend.
 ane_status ane_session_activation_bytes(const ane_pass *pass, double *out);

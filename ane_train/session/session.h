@@ -111,6 +111,8 @@ size_t ane_session_parameter_count(const ane_session *session);
 // These copy one array of every parameter, end to end and in PyTorch's layout.
 void ane_session_get_arrays(const ane_session *session, ane_store_array array, float *values);
 void ane_session_set_arrays(ane_session *session, ane_store_array array, const float *values);
+// Zeroes the gradients or one state array of every parameter that has it.
+void ane_session_zero_arrays(ane_session *session, ane_store_array array);
 
 // gradients.c
 // Clears the store's gradients, unless they are defined.

@@ -1,4 +1,6 @@
 // Reads and writes a session's tensors, by name or all parameters at once.
+#include <string.h>
+
 #include "ane_train/session/session.h"
 
 const ane_tensor_info *ane_session_tensor(const ane_session *session, size_t index) {
@@ -159,7 +161,16 @@ void ane_session_get_arrays(const ane_session *session, ane_store_array array, f
 void ane_session_set_arrays(ane_session *session, ane_store_array array, const float *values) {
     session->weight_writes += array == ANE_STORE_VALUE;
     for (size_t i = 0; i < session->store->count; i++) {
-        ane_store_write(&session->store->parameters[i], array, values);
-        values += session->store->parameters[i].info.count;
+        ane_store_entry *parameter = &session->store->parameters[i];
+        if (parameter->arrays[array]) ane_store_write(parameter, array, values);
+        values += parameter->info.count;
+    }
+}
+
+void ane_session_zero_arrays(ane_session *session, ane_store_array array) {
+    for (size_t i = 0; i < session->store->count; i++) {
+        const ane_store_entry *parameter = &session->store->parameters[i];
+        if (parameter->arrays[array])
+            memset(parameter->arrays[array], 0, parameter->layout.size * sizeof(float));
     }
 }

@@ -235,6 +235,37 @@ static void an_own_loop_resumes(void **state) {
     ane_graph_free(g);
 }
 
+static void a_restore_takes_the_moments_back_from_another_optimizer(void **state) {
+    (void)state;
+    ane_graph *graph = new_graph(1);
+    ane_value *w = ane_parameter(graph, "w", ANE_SHAPE(4), ANE_INIT_NORMAL, 1);
+    ane_graph_set_loss(graph, ane_sum(graph, ane_mul(graph, w, w)));
+    ane_config config = ane_config_default();
+    config.momentum = 0.5f;
+    for (config.optimizer = 0; ane_optimizer_name(config.optimizer); config.optimizer++) {
+        ane_session *shared = new_session(graph, ANE_BACKEND_CPU);
+        ane_session *unbroken = new_session(graph, ANE_BACKEND_CPU);
+        ane_optimizer *first, *second, *alone;
+        assert_ok(ane_optimizer_create(shared, &config, &first));
+        assert_ok(ane_optimizer_create(shared, NULL, &second));
+        assert_ok(ane_optimizer_create(unbroken, &config, &alone));
+        assert_ok(ane_optimizer_step(first, NULL));
+        assert_ok(ane_optimizer_save(first, temp_path("first")));
+        assert_ok(ane_optimizer_step(second, NULL));
+        assert_fails(ane_optimizer_save(first, temp_path("first")), ANE_E_ARGUMENT, "another");
+        assert_ok(ane_optimizer_restore(first, temp_path("first"), NULL));
+        assert_ok(ane_optimizer_step(first, NULL));
+        for (int i = 0; i < 2; i++) assert_ok(ane_optimizer_step(alone, NULL));
+        assert_same_weights(shared, unbroken);
+        ane_optimizer_free(first);
+        ane_optimizer_free(second);
+        ane_optimizer_free(alone);
+        ane_session_free(shared);
+        ane_session_free(unbroken);
+    }
+    ane_graph_free(graph);
+}
+
 int main(int argc, char **argv) {
     if (argc == 3) return finish_run((ane_backend)strtol(argv[1], NULL, 10), argv[2]);
     program = argv[0];
@@ -245,6 +276,7 @@ int main(int argc, char **argv) {
         ON_BOTH_BACKENDS(an_own_loop_resumes),
         cmocka_unit_test(early_stopping_resumes),
         cmocka_unit_test(a_wrong_checkpoint_changes_nothing),
+        cmocka_unit_test(a_restore_takes_the_moments_back_from_another_optimizer),
         cmocka_unit_test(a_full_disk_keeps_the_old_checkpoint),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
