@@ -12,6 +12,8 @@ typedef enum {
     ANE_RUNG_PRODUCTS_ONLY = 1 << 5,  // A program is one matmul or conv and nothing else.
     ANE_RUNG_UNBAKED = 1 << 6,        // Weights are inputs, whatever the mode.
     ANE_RUNG_ONE_SIZE = 1 << 7,       // Even a large program has surfaces all of one size.
+    ANE_RUNG_BASIC_OPS = 1 << 8,      // Programs use only MIL that ran on every chip.
+    ANE_RUNG_PATCHES = 1 << 9,        // Convolutions are matmuls; the host runs pools.
 } ane_rung_flag;
 
 // A rung is a set of those flags. The empty set restricts nothing, and is named "whole".
@@ -21,7 +23,7 @@ typedef unsigned ane_rung;
 enum { ANE_RUNG_DIALECT_AND_ROUTE = ANE_RUNG_OLD_DIALECT | ANE_RUNG_OTHER_ROUTE };
 
 typedef struct {
-    char text[128];
+    char text[192];
 } ane_rung_text;
 
 // Returns a name such as "whole" or "dialect-1.0,packed".
