@@ -33,6 +33,7 @@ extern "C" {
 #include "ane_train/session.h"
 #include "ane_train/optimizer.h"
 #include "ane_train/data.h"
+#include "ane_train/hub.h"
 #include "ane_train/model.h"
 #include "ane_train/metrics.h"
 #include "ane_train/trainer.h"
