@@ -5,6 +5,7 @@
 #include "cli/train/run_folder.h"
 
 static const char *onnx;
+static bool raw_inputs;
 
 static const cli_group export_options = {
     "Formats",
@@ -12,6 +13,9 @@ static const cli_group export_options = {
         {"onnx", CLI_PATH, &onnx, "FILE",
          .help = "Write ONNX for any batch size, with the input \"x\" and the outputs \"output\" "
                  "(raw) and \"prediction\""},
+        {"raw-inputs", CLI_FLAG, &raw_inputs,
+         .help = "Build the standardising of a table's numbers into the file, so that \"x\" takes "
+                 "them as they are"},
         {0},
     },
 };
@@ -32,11 +36,20 @@ static cli_status run(const cli_call *call) {
     cli_settings.config.backend = ANE_BACKEND_CPU;  // Exporting needs no device.
     ane_model *model = NULL;
     cli_status status = cli_run_open_model(weights, &model);
-    if (!status) status = cli_check(ane_model_export_onnx(model, onnx));
+    bool caller_scales = !status && !raw_inputs && ane_model_describe(model)->scales_inputs;
+    if (!status)
+        status = cli_check(raw_inputs ? ane_model_export_onnx_raw(model, onnx)
+                                      : ane_model_export_onnx(model, onnx));
     ane_model_free(model);
     CLI_TRY(status);
     cli_json_text(call->result, "onnx", onnx);
     cli_print("Wrote %s\n", cli_safe(onnx));
+    cJSON_AddBoolToObject(call->result, "needs_standardised_inputs", caller_scales);
+    if (caller_scales)
+        cli_warn(
+            "This model was trained on standardised numbers, so its caller must standardise "
+            "each input as (value - mean) / scale, with the figures under \"schema\" in the "
+            "file's metadata. --raw-inputs builds that step into the file.");
     return CLI_DONE;
 }
 
