@@ -9,9 +9,9 @@ void ane_compiler_graph_free(ane_compiler_graph *graph) {
 
 int ane_compiler_matmul_weight(const ane_compiler_graph *graph,
                                const ane_compiler_operand *operands) {
-    for (int i = 1; graph->baked && i >= 0; i--)
+    for (int i = 1; i >= 0; i--)
         if (operands[i].shape.rank == 2 &&
-            ane_compiler_node_is_weight(&graph->nodes[operands[i].node]))
+            ane_compiler_may_bake(graph, &graph->nodes[operands[i].node]))
             return i;
     return -1;
 }

@@ -17,12 +17,14 @@ enum {
 
 // These flags say what a node's value depends on, and so when it must be computed again.
 enum {
-    ANE_DEPENDS_ON_FEEDS = 1 << 0,    // Inputs that hold numbers.
-    ANE_DEPENDS_ON_INDICES = 1 << 1,  // Inputs that hold indices, such as labels.
-    ANE_DEPENDS_ON_PARAMETERS = 1 << 2,
-    ANE_DEPENDS_ON_ROWS = 1 << 3,  // The number of rows in the batch.
+    ANE_DEPENDS_ON_FEEDS = 1 << 0,       // Inputs that hold numbers.
+    ANE_DEPENDS_ON_INDICES = 1 << 1,     // Inputs that hold indices, such as labels.
+    ANE_DEPENDS_ON_PARAMETERS = 1 << 2,  // Parameters that training changes.
+    ANE_DEPENDS_ON_ROWS = 1 << 3,        // The number of rows in the batch.
     ANE_DEPENDS_ON_LOSS_SCALE = 1 << 4,
     ANE_DEPENDS_ON_DROPOUT = 1 << 5,
+    ANE_DEPENDS_ON_FROZEN = 1 << 6,  // Frozen parameters.
+    ANE_DEPENDS_ON_WEIGHTS = ANE_DEPENDS_ON_PARAMETERS | ANE_DEPENDS_ON_FROZEN,
     ANE_DEPENDS_ON_ROWS_OR_SCALE = ANE_DEPENDS_ON_ROWS | ANE_DEPENDS_ON_LOSS_SCALE,
 };
 
@@ -65,7 +67,10 @@ typedef struct {
 
 typedef struct {
     ane_rung rung;
-    bool baked, backward;
+    unsigned bakes;      // A value that has only these dependencies may go into a blob.
+    const bool *frozen;  // This says which parameters are frozen. If it is NULL, none is.
+    bool baked;          // Only partition.c still reads this.
+    bool backward;
     ane_compiler_node *nodes;  // Operands come before their users.
     int count;
     size_t capacity;
@@ -89,7 +94,13 @@ static inline int ane_compiler_dim_from_end(ane_shape shape, int back) {
 
 // Whether the node's value changes only when parameters do.
 static inline bool ane_compiler_node_is_weight(const ane_compiler_node *node) {
-    return node->depends == ANE_DEPENDS_ON_PARAMETERS;
+    return node->depends && !(node->depends & ~(unsigned)ANE_DEPENDS_ON_WEIGHTS);
+}
+
+// Whether the weight mode lets the node's value be a constant in a blob.
+static inline bool ane_compiler_may_bake(const ane_compiler_graph *graph,
+                                         const ane_compiler_node *node) {
+    return node->depends && !(node->depends & ~graph->bakes);
 }
 
 // Returns which of a matmul's operands is baked as the weight of a 1x1 conv, or -1.

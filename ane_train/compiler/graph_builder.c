@@ -16,9 +16,11 @@ static bool same_node(const ane_compiler_node *a, const ane_compiler_node *b) {
 }
 
 // Returns what a node depends on apart from its operands.
-static unsigned own_dependence(const ane_compiler_node *node) {
+static unsigned own_dependence(const ane_compiler_graph *graph, const ane_compiler_node *node) {
     if (node->operand_count > 0 || node->op == ANE_OP_CONSTANT) return 0;
     if (node->op == ANE_OP_INPUT && node->classes) return ANE_DEPENDS_ON_INDICES;
+    if (node->op == ANE_OP_PARAMETER && graph->frozen && graph->frozen[node->attributes.index])
+        return ANE_DEPENDS_ON_FROZEN;
     // A source that the table does not describe is taken to change on every run, as dropout does.
     unsigned depends = ane_compiler_op_of(node->op)->depends;
     return depends ? depends : ANE_DEPENDS_ON_DROPOUT;
@@ -31,7 +33,7 @@ ane_compiler_operand ane_compiler_add_node(ane_compiler_graph_builder *e, ane_co
             ane_reserve(&graph->nodes, &graph->capacity, (size_t)graph->count + 1, sizeof node);
     if (e->status) return (ane_compiler_operand){0, node.shape};
     int first = 0;
-    node.depends = own_dependence(&node);
+    node.depends = own_dependence(graph, &node);
     node.target = ANE_TARGET_UNUSED;
     node.partition = -1;
     for (int i = 0; i < node.operand_count; i++) {

@@ -188,11 +188,11 @@ static bool has_safe_operands(const ane_compiler_graph *graph, const ane_compile
 
 // Bakes a bias or a gain if it lies along the channels, as it does after a baked matmul.
 static void bake_channel_vector(const ane_compiler_graph *graph, ane_compiler_node *node) {
-    if (!graph->baked || graph->rung & ANE_RUNG_ONE_PRODUCT || !node->layout.channels) return;
+    if (graph->rung & ANE_RUNG_ONE_PRODUCT || !node->layout.channels) return;
     for (int i = 0; i < node->operand_count; i++) {
         const ane_compiler_layout *wanted = &node->wanted[i];
         int along = wanted->transposed ? ANE_COLUMNS : ANE_ROWS;
-        node->baked[i] = ane_compiler_node_is_weight(ane_compiler_operand_node(graph, node, i)) &&
+        node->baked[i] = ane_compiler_may_bake(graph, ane_compiler_operand_node(graph, node, i)) &&
                          !is_full(graph, node, i) && wanted->size[ANE_GROUPS] == 1 &&
                          wanted->padded[ANE_ROWS + ANE_COLUMNS - along] == 1;
     }

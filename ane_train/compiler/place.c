@@ -7,9 +7,9 @@ static bool place_on_device(const ane_compiler_graph *graph, ane_compiler_node *
     if (!choose_layout) return false;
     if (node->op == ANE_OP_MATMUL) return choose_layout(graph, node);
     // Masks and row weights are cheap on the host. A value that will be baked must be made there.
-    bool depends_on_data = node->depends & (ANE_DEPENDS_ON_FEEDS | ANE_DEPENDS_ON_PARAMETERS);
+    bool depends_on_data = node->depends & (ANE_DEPENDS_ON_FEEDS | ANE_DEPENDS_ON_WEIGHTS);
     if (node->exact || !depends_on_data || graph->rung & ANE_RUNG_PRODUCTS_ONLY ||
-        (graph->baked && ane_compiler_node_is_weight(node)))
+        ane_compiler_may_bake(graph, node))
         return false;
     return choose_layout(graph, node);
 }

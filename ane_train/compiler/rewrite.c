@@ -80,7 +80,13 @@ static int exact_loss(ane_compiler_graph_builder *e, const ane_pass *pass, int *
 
 ane_status ane_compiler_rewrite(const ane_pass *pass, ane_rung rung, bool baked,
                                 ane_compiler_graph *graph) {
-    *graph = (ane_compiler_graph){.rung = rung, .baked = baked, .backward = pass->backward};
+    *graph = (ane_compiler_graph){
+        .rung = rung, .baked = baked, .bakes = baked ? ANE_DEPENDS_ON_WEIGHTS : 0};
+    return ane_compiler_rewrite_pass(pass, graph);
+}
+
+ane_status ane_compiler_rewrite_pass(const ane_pass *pass, ane_compiler_graph *graph) {
+    graph->backward = pass->backward;
     graph->result_count = pass->result_count;
     graph->results = ane_alloc(pass->result_count, sizeof *graph->results);
     int *made = ane_alloc(pass->graph->node_count, sizeof *made);

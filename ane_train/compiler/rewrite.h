@@ -4,7 +4,10 @@
 #include "ane_train/compiler/graph_builder.h"
 #include "ane_train/graph/pass.h"
 
-// Free `graph` whether or not this succeeds.
+// Adds the pass's nodes to `graph`, in which only `rung`, `bakes` and `frozen` are set. Free the
+// graph whether or not this succeeds.
+ane_status ane_compiler_rewrite_pass(const ane_pass *pass, ane_compiler_graph *graph);
+// Only compiler.c still calls this.
 ane_status ane_compiler_rewrite(const ane_pass *pass, ane_rung rung, bool baked,
                                 ane_compiler_graph *graph);
 
