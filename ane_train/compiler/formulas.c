@@ -88,10 +88,10 @@ static ane_compiler_padded gelu_slope(ane_compiler_mil_builder *mil, ane_compile
     return gated_slope(mil, gelu_gate(mil, x), mul(mil, near, rate));
 }
 
-// Computes relu's slope as 1 - relu(1 - 2^14 y), as the device has no safe comparison. That is 0 at
-// y = 0, and 1 from 2^-14 up, which is the least normal fp16 value.
+// Computes relu's slope as 1 - 2^14 relu(2^-14 - y), which needs no comparison and cannot overflow.
+// It is 0 at y = 0, and 1 from 2^-14 up, which is the least normal fp16 value.
 static ane_compiler_padded relu_slope(ane_compiler_mil_builder *mil, ane_compiler_padded y) {
-    return affine(mil, relu(mil, affine(mil, relu(mil, y), -0x1p14f, 1)), -1, 1);
+    return affine(mil, relu(mil, affine(mil, relu(mil, y), -1, 0x1p-14f)), -0x1p14f, 1);
 }
 
 static ane_compiler_padded tanh_slope(ane_compiler_mil_builder *mil, ane_compiler_padded y) {
