@@ -46,6 +46,7 @@ void ane_data_free(ane_data *data) {
     if (!data) return;
     ane_schema_free(&data->schema);
     ane_names_free(&data->files);
+    ane_names_free(&data->earlier_classes);
     ane_text_free(&data->notes);
     ane_text_free(&data->ids);
     free(data->id_offsets);

@@ -17,7 +17,11 @@ typedef enum {
 struct ane_data {
     ane_data_info info;  // Readers set `format`, `samples` and `has_test_split`.
     ane_schema schema;
-    bool schema_given;  // The schema is to be followed, rather than filled in.
+    bool schema_given;   // The schema is to be followed, rather than filled in.
+    bool targets_given;  // So are its targets, which can start afresh when it is extended.
+    bool extending;      // Classes and characters that the schema lacks are appended to it.
+    ane_names
+        earlier_classes;  // These were the schema's classes before its targets started afresh.
     bool for_prediction;
     bool from_program;
 
@@ -53,6 +57,11 @@ struct ane_data {
 // Adds a line to the notes. A failure shows when the data set is finished.
 #define ane_data_note(data, ...) \
     (ane_text_printf(&(data)->notes, __VA_ARGS__), ane_text_append(&(data)->notes, "\n", 1))
+
+// Returns the ending of a noun that follows `count`, as in "%zu row%s".
+static inline const char *ane_data_plural(size_t count) {
+    return count == 1 ? "" : "s";
+}
 
 // Returns an empty data set, or NULL if there is no memory.
 ane_data *ane_data_create(void);

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "ane_train/base/hash.h"
-#include "ane_train/base/text.h"
 #include "ane_train/base/unicode.h"
 
 enum { QUOTED_BYTES = 40, LISTED_NAMES = 12, MOST_SEARCHED = 2048 };
@@ -48,6 +47,59 @@ int32_t ane_names_match(const ane_names *names, const char *text, size_t length)
     for (size_t i = 0; position < 0 && i < ANE_MIN(names->count, MOST_SEARCHED); i++)
         if (ane_data_same_word(text, length, names->items[i])) position = (int32_t)i;
     return position;
+}
+
+bool ane_data_is_ascii(const char *text, size_t length) {
+    for (size_t i = 0; i < length; i++)
+        if (text[i] & 0x80) return false;
+    return true;
+}
+
+void ane_data_clean_text(const char *text, size_t length, ane_text *out) {
+    ane_text valid = {0};
+    ane_utf8_repair(text, length, &valid);
+    if (valid.failed)
+        out->failed = true;
+    else
+        ane_utf8_compose(valid.data, valid.length, out);
+    ane_text_free(&valid);
+}
+
+ane_status ane_names_look_up(const ane_names *names, const char *text, size_t length,
+                             int32_t *position) {
+    *position = ane_names_match(names, text, length);
+    if (*position >= 0 || ane_data_is_ascii(text, length)) return ANE_OK;
+    static void (*const spell[])(const char *, size_t, ane_text *) = {
+        ane_utf8_repair, ane_utf8_compose, ane_utf8_decompose};
+    ane_text spelling = {0};
+    for (size_t i = 0; i < ANE_LENGTH(spell) && *position < 0 && !spelling.failed; i++) {
+        ane_text next = {0};
+        spell[i](i ? spelling.data : text, i ? spelling.length : length, &next);
+        ane_text_free(&spelling);
+        spelling = next;
+        if (!next.failed) *position = ane_names_match(names, next.data, next.length);
+    }
+    ane_status status = ane_text_status(&spelling);
+    ane_text_free(&spelling);
+    return status;
+}
+
+const char *ane_names_nearest(const ane_names *names, const char *text) {
+    enum { FURTHEST = 2 };
+    const char *nearest = NULL;
+    size_t length = strlen(text), least = FURTHEST + 1;
+    for (size_t i = 0; i < names->count; i++) {
+        const char *name = names->items[i];
+        size_t size = strlen(name), shorter = ANE_MIN(size, length), start = 0, end = 0;
+        while (start < shorter && ane_data_lower(name[start]) == ane_data_lower(text[start]))
+            start++;
+        while (start + end < shorter && name[size - 1 - end] == text[length - 1 - end]) end++;
+        size_t distance = ANE_MAX(size, length) - start - end;
+        if (distance >= least || distance >= start + end) continue;
+        least = distance;
+        nearest = name;
+    }
+    return nearest;
 }
 
 ane_status ane_names_add(ane_names *names, const char *text, size_t length, int32_t *position) {

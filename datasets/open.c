@@ -9,7 +9,7 @@
 #include "datasets/readers.h"
 #include "datasets/targets.h"
 
-static const char *const table_endings[] = {".csv", ".tsv", ".tab", NULL};
+static const char *const table_endings[] = {".csv", ".tsv", ".tab", ".arff", NULL};
 
 static ane_status is_table(ane_data_stream *stream, const ane_data_options *options,
                            const ane_data *data, bool *out) {
@@ -18,6 +18,9 @@ static ane_status is_table(ane_data_stream *stream, const ane_data_options *opti
     if (data->schema_given || task != ANE_TASK_AUTO || options->label ||
         ane_data_has_ending(ane_data_stream_name(stream), table_endings))
         return ANE_OK;
+    // The UCI repository gives its tables these endings. They are not looked for in a folder.
+    static const char *const other_endings[] = {".data", ".test", NULL};
+    if (ane_data_has_ending(ane_data_stream_name(stream), other_endings)) return ANE_OK;
     size_t width;
     return ane_table_probe(stream, &width, out);
 }
@@ -39,6 +42,8 @@ static ane_status read_stream(ane_data_stream *stream, const ane_data_options *o
     uint8_t start[512];
     size_t size;
     ANE_TRY(ane_data_stream_peek(stream, start, sizeof start, &size));
+    if (ane_array_is_npz(start, size) && !wants_text(options, data))
+        return ane_data_read_npz(stream, options, data);
     bool array = ane_array_is_idx(start, size) || ane_array_is_npy(start, size);
     bool image = !array && (ane_image_kind_of(start, size) || ane_image_has_ending(path));
     array = array || (!image && ane_data_has_ending(path, array_endings));
@@ -152,7 +157,7 @@ static ane_status adopt_schema(const char *path, const ane_data_options *options
     ane_status status = read_path(path, options, depth, training);
     if (!status) status = ane_data_finish(training);
     if (!status) status = ane_schema_parse(training->schema_json, &data->schema);
-    data->schema_given = true;
+    data->schema_given = data->targets_given = true;
     ane_data_free(training);
     return status;
 }
@@ -251,10 +256,22 @@ static ane_status read_named(const char *source, const ane_data_remote_set *set,
                     here ? ane_last_error() : "");
 }
 
+static ane_status take_schema(const char *source, const ane_data_options *options, ane_data *data) {
+    ANE_TRY(ane_schema_parse(options->schema, &data->schema));
+    data->schema_given = data->targets_given = true;
+    data->extending = options->extend_schema;
+    ane_task task = data->schema.task;
+    if (!data->extending || options->task == ANE_TASK_AUTO || options->task == task) return ANE_OK;
+    if (task == ANE_TASK_TEXT || options->task == ANE_TASK_TEXT)
+        return ane_fail(ANE_E_ARGUMENT, "%s: a model of %s cannot go on to learn %s", source,
+                        ane_data_task_word(task), ane_data_task_word(options->task));
+    ane_data_restart_targets(data);
+    return ANE_OK;
+}
+
 static ane_status read_source(const char *source, const ane_data_options *options, ane_data *data) {
     data->for_prediction = options->for_prediction;
-    data->schema_given = options->schema != NULL;
-    if (options->schema) ANE_TRY(ane_schema_parse(options->schema, &data->schema));
+    if (options->schema) ANE_TRY(take_schema(source, options, data));
     const ane_data_remote_set *set = ane_data_remote_find(source);
     if (set) return read_named(source, set, options, data);
     if (!ane_data_same_word(source, strlen(source), "sample"))
@@ -271,6 +288,10 @@ static ane_status check_options(const ane_data_options *options) {
         (unsigned)options->height > ANE_DATA_MAX_IMAGE_SIDE)
         return ane_fail(ANE_E_ARGUMENT, "images cannot be scaled to %dx%d", options->width,
                         options->height);
+    if ((unsigned)options->date_order > ANE_DATES_MONTH_FIRST)
+        return ane_fail(ANE_E_ARGUMENT, "the data options have an unknown order of dates");
+    if (options->extend_schema && options->for_prediction)
+        return ane_fail(ANE_E_ARGUMENT, "data for prediction cannot extend a schema");
     if (options->threads < 0) return ane_fail(ANE_E_ARGUMENT, "threads is %d", options->threads);
     return ANE_OK;
 }
@@ -290,7 +311,11 @@ ane_status ane_data_open_with(const char *source, const ane_data_options *option
     ANE_TRY(check_options(&full));
     ane_data *data = ane_data_create();
     if (!data) return ANE_E_MEMORY;
-    return ane_data_finish_or_free(data, read_source(source, &full, data), out);
+    ane_status status = read_source(source, &full, data);
+    if (!status && full.ignore && *full.ignore && !full.schema && !data->schema.table_width)
+        status = ane_fail(ANE_E_ARGUMENT, "%s: it is not a table, so it has no columns to ignore",
+                          source);
+    return ane_data_finish_or_free(data, status, out);
 }
 
 ane_status ane_data_open(const char *source, ane_split split, ane_data **out) {

@@ -12,6 +12,9 @@ ane_status ane_data_read_array_file(ane_data_stream *input, const ane_data_optio
 bool ane_array_folder_holds_any(const ane_data_listing *listing);
 ane_status ane_data_read_array_folder(const char *path, const ane_data_listing *listing,
                                       const ane_data_options *options, ane_data *data);
+// A .npz archive is read as a folder of its arrays would be.
+ane_status ane_data_read_npz(ane_data_stream *input, const ane_data_options *options,
+                             ane_data *data);
 ane_status ane_data_read_built_in(const ane_data_options *options, ane_data *data);
 
 ane_status ane_data_read_table(ane_data_stream *stream, const ane_data_options *options,

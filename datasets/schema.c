@@ -4,6 +4,17 @@
 
 #include "datasets/dataset.h"
 
+const char *const ane_schema_cycle_words[] = {"day", "week", "year"};
+const char *const ane_schema_order_words[] = {"unknown", "day first", "month first"};
+
+size_t ane_schema_column_inputs(const ane_schema_column *column) {
+    if (column->kind == ANE_SCHEMA_WORDS) return column->categories.count;
+    size_t inputs = 1;
+    for (int cycle = 0; cycle < ANE_SCHEMA_CYCLE_COUNT; cycle++)
+        if (column->cycles[cycle]) inputs += 2;
+    return inputs;
+}
+
 void ane_schema_free(ane_schema *schema) {
     for (size_t i = 0; schema->columns && i < schema->column_names.count; i++)
         ane_names_free(&schema->columns[i].categories);
@@ -11,6 +22,9 @@ void ane_schema_free(ane_schema *schema) {
     ane_names_free(&schema->column_names);
     ane_names_free(&schema->names);
     free(schema->target_scalings);
+    free(schema->array_scalings);
+    ane_names_free(&schema->ignored);
+    free(schema->id);
     free(schema->label);
     *schema = (ane_schema){0};
 }
@@ -42,10 +56,23 @@ static bool same_columns(const ane_schema *model, const ane_schema *data) {
     if (model->column_names.count != data->column_names.count) return false;
     for (size_t i = 0; i < data->column_names.count; i++) {
         const ane_schema_column *a = &model->columns[i], *b = &data->columns[i];
-        if (!same_scaling(a->scaling, b->scaling) || a->categories.count != b->categories.count ||
+        if (!same_scaling(a->scaling, b->scaling) ||
+            memcmp(a->cycles, b->cycles, sizeof a->cycles) != 0 ||
+            a->categories.count != b->categories.count ||
             !starts_with(&a->categories, &b->categories))
             return false;
     }
+    return true;
+}
+
+static bool same_array_scalings(const ane_schema *model, const ane_data *data) {
+    const ane_schema *own = &data->schema;
+    if (data->from_program) return true;
+    // Bytes are divided by 255 whatever the schema says.
+    if (data->element == ANE_U8) return model->array_scaling_count <= 1;
+    if (model->array_scaling_count != own->array_scaling_count) return false;
+    for (size_t i = 0; i < own->array_scaling_count; i++)
+        if (!same_scaling(model->array_scalings[i], own->array_scalings[i])) return false;
     return true;
 }
 
@@ -73,7 +100,7 @@ ane_status ane_schema_check(const ane_schema *schema, const ane_data *data) {
         return ane_fail(ANE_E_ARGUMENT, "the model takes samples of %s, but the data has %s",
                         ane_data_shape_phrase(schema->shape).text,
                         ane_data_shape_phrase(data->schema.shape).text);
-    if (!same_columns(schema, &data->schema))
+    if (!same_columns(schema, &data->schema) || !same_array_scalings(schema, data))
         return ane_fail(ANE_E_ARGUMENT, "the data's columns are not scaled as the model's were: %s",
                         advice);
     if (data->info.task != ANE_TASK_AUTO && !same_targets(schema, data))
@@ -86,15 +113,17 @@ ane_status ane_schema_check(const ane_schema *schema, const ane_data *data) {
 
 bool ane_schema_input_scalings(const ane_schema *schema, ane_scaling *out) {
     static const ane_scaling none = {0, 1};
-    for (size_t i = 0; out && i < ane_shape_count(schema->shape); i++) out[i] = none;
-    bool any = false;
+    size_t count = schema->array_scaling_count;
+    for (size_t i = 0; out && i < ane_shape_count(schema->shape); i++)
+        out[i] = count ? schema->array_scalings[i % count] : none;
+    bool any = count > 0;
     for (size_t i = 0, at = 0; i < schema->column_names.count; i++) {
         const ane_schema_column *column = &schema->columns[i];
-        if (!column->categories.count) {
+        if (column->kind != ANE_SCHEMA_WORDS) {
             any = any || !same_scaling(column->scaling, none);
             if (out) out[at] = column->scaling;
         }
-        at += ANE_MAX(column->categories.count, 1);
+        at += ane_schema_column_inputs(column);
     }
     return any;
 }

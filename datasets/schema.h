@@ -4,19 +4,48 @@
 
 #include "datasets/names.h"
 
-enum { ANE_SCHEMA_VERSION = 1 };
+// Version 2 added dates, units and scaled arrays. A schema with none of those is written as
+// version 1, which every release reads.
+enum { ANE_SCHEMA_VERSION = 2 };
 
 // A model sees (value - mean) / scale.
 typedef struct {
     double mean, scale;
 } ane_scaling;
 
-// A table's input column.
+typedef enum { ANE_SCHEMA_NUMBERS, ANE_SCHEMA_WORDS, ANE_SCHEMA_DATES } ane_schema_column_kind;
+
+// A date can give its phase in each of these cycles, as a sine and a cosine.
+typedef enum {
+    ANE_SCHEMA_DAY,
+    ANE_SCHEMA_WEEK,
+    ANE_SCHEMA_YEAR,
+    ANE_SCHEMA_CYCLE_COUNT
+} ane_schema_cycle;
+
+// A unit is the text after a column's numbers, such as "kg". It is empty if there is none.
 typedef struct {
-    int position;          // In the training file, from 0, not counting columns of row numbers.
-    ane_scaling scaling;   // Of a column of numbers.
-    ane_names categories;  // Of a text column, which gives one input for each. Else empty.
+    char text[48];
+} ane_schema_unit;
+
+// This says how one column of a table becomes inputs. Numbers give one scaled input. Words give one
+// input for each category. Dates give the scaled days since 1970, and two inputs for each cycle.
+typedef struct {
+    ane_schema_column_kind kind;
+    int position;  // It counts from 0 in the training file, after any unnamed row numbers.
+    ane_scaling scaling;
+    ane_schema_unit unit;
+    ane_names categories;
+    ane_date_order date_order;  // It is automatic if the training dates did not depend on it.
+    bool cycles[ANE_SCHEMA_CYCLE_COUNT];
 } ane_schema_column;
+
+// These are the JSON's words for each ane_schema_cycle and each ane_date_order.
+extern const char *const ane_schema_cycle_words[ANE_SCHEMA_CYCLE_COUNT];
+extern const char *const ane_schema_order_words[ANE_DATES_MONTH_FIRST + 1];
+
+// Returns the number of inputs that the column gives.
+size_t ane_schema_column_inputs(const ane_schema_column *column);
 
 // These say what the training images had in common, so that a photo can be redrawn like them.
 typedef struct {
@@ -37,6 +66,12 @@ typedef struct {
     // There is one for each output, or NULL if the targets are not scaled.
     ane_scaling *target_scalings;
 
+    // An array's value i is scaled by array_scalings[i % array_scaling_count]. The count is 0 if
+    // the values are used as given, 1 if they are pixels up to 255, and else that of a sample's
+    // values.
+    ane_scaling *array_scalings;
+    size_t array_scaling_count;
+
     bool images;
     bool transposed;  // Images in IDX, NumPy and CSV files are stored column by column.
     ane_image_statistics statistics;
@@ -47,6 +82,10 @@ typedef struct {
     bool header;
     char *label;         // This names the targets' column, or is NULL.
     int label_position;  // It is counted as an input column's position is.
+    ane_schema_unit label_unit;
+    char *id;  // This names the column that identifies the rows, or is NULL.
+    int id_position;
+    ane_names ignored;  // These are the columns that the user left out.
     ane_names column_names;
     ane_schema_column *columns;  // There is one for each name. A table of pixels has none.
 } ane_schema;

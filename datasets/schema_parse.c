@@ -95,30 +95,56 @@ static bool are_characters(const ane_names *names) {
     return true;
 }
 
-static ane_status read_outputs(const cJSON *root, ane_schema *schema) {
-    ANE_TRY(read_names(root, "names", ANE_DATA_MAX_OUTPUTS, &schema->names));
-    schema->outputs = (int)schema->names.count;
-    if ((schema->task == ANE_TASK_AUTO) != (schema->outputs == 0)) return damaged("names");
-    if (schema->task == ANE_TASK_TEXT && !are_characters(&schema->names)) return damaged("names");
-    const cJSON *list = member(root, "targets"), *item;
-    if (!list) return ANE_OK;
-    if (schema->task != ANE_TASK_NUMBERS || !cJSON_IsArray(list) ||
-        cJSON_GetArraySize(list) != schema->outputs)
-        return damaged("targets");
-    ane_scaling *next = schema->target_scalings = ane_alloc(schema->names.count, sizeof *next);
+static ane_status read_scalings(const cJSON *list, ane_scaling **out) {
+    ane_scaling *next = *out = ane_alloc((size_t)cJSON_GetArraySize(list), sizeof *next);
     if (!next) return ANE_E_MEMORY;
+    const cJSON *item;
     cJSON_ArrayForEach(item, list) {
         ANE_TRY(read_scaling(item, next++));
     }
     return ANE_OK;
 }
 
-static ane_status read_label(const cJSON *label, ane_schema *schema) {
-    if (!label) return ANE_OK;
-    const char *name = text_of(member(label, "name"));
-    if (!name) return damaged("label");
-    schema->label = ane_strdup(name);
-    return schema->label ? read_position(label, &schema->label_position) : ANE_E_MEMORY;
+static ane_status read_array_scalings(const cJSON *root, ane_schema *schema) {
+    const cJSON *list = member(root, "inputs");
+    if (!list) return ANE_OK;
+    size_t count = cJSON_IsArray(list) ? (size_t)cJSON_GetArraySize(list) : 0;
+    if (member(root, "columns") || (count != 1 && count != ane_shape_count(schema->shape)))
+        return damaged("inputs");
+    schema->array_scaling_count = count;
+    return read_scalings(list, &schema->array_scalings);
+}
+
+static ane_status read_outputs(const cJSON *root, ane_schema *schema) {
+    ANE_TRY(read_names(root, "names", ANE_DATA_MAX_OUTPUTS, &schema->names));
+    schema->outputs = (int)schema->names.count;
+    if ((schema->task == ANE_TASK_AUTO) != (schema->outputs == 0)) return damaged("names");
+    if (schema->task == ANE_TASK_TEXT && !are_characters(&schema->names)) return damaged("names");
+    const cJSON *list = member(root, "targets");
+    if (!list) return ANE_OK;
+    if (schema->task != ANE_TASK_NUMBERS || !cJSON_IsArray(list) ||
+        cJSON_GetArraySize(list) != schema->outputs)
+        return damaged("targets");
+    return read_scalings(list, &schema->target_scalings);
+}
+
+static ane_status read_unit(const cJSON *column, ane_schema_unit *out) {
+    const cJSON *item = member(column, "unit");
+    const char *unit = item ? text_of(item) : "";
+    if (!unit || strlen(unit) >= sizeof out->text) return damaged("unit");
+    memcpy(out->text, unit, strlen(unit) + 1);
+    return ANE_OK;
+}
+
+// Reads the name and the position of the column under `key`, if there is one.
+static ane_status read_named_column(const cJSON *object, const char *key, char **name,
+                                    int *position) {
+    const cJSON *column = member(object, key);
+    if (!column) return ANE_OK;
+    const char *text = text_of(member(column, "name"));
+    if (!text) return damaged(key);
+    *name = ane_strdup(text);
+    return *name ? read_position(column, position) : ANE_E_MEMORY;
 }
 
 static ane_status read_table(const cJSON *table, ane_schema *schema) {
@@ -127,7 +153,9 @@ static ane_status read_table(const cJSON *table, ane_schema *schema) {
     if (!is_whole(width, 1, ANE_DATA_MAX_COLUMNS + 1)) return damaged("width");
     schema->table_width = width->valueint;
     schema->header = cJSON_IsTrue(member(table, "header"));
-    return ANE_OK;
+    if (member(table, "ignored"))
+        ANE_TRY(read_names(table, "ignored", ANE_DATA_MAX_COLUMNS, &schema->ignored));
+    return read_named_column(table, "id", &schema->id, &schema->id_position);
 }
 
 static ane_status read_images(const cJSON *images, ane_schema *schema) {
@@ -145,9 +173,26 @@ static ane_status read_images(const cJSON *images, ane_schema *schema) {
     return read_number(figure, "stroke", 0, 1, &statistics->stroke);
 }
 
+static ane_status read_dates(const cJSON *dates, ane_schema_column *column) {
+    column->kind = ANE_SCHEMA_DATES;
+    for (int cycle = 0; cycle < ANE_SCHEMA_CYCLE_COUNT; cycle++)
+        column->cycles[cycle] = cJSON_IsTrue(member(dates, ane_schema_cycle_words[cycle]));
+    const char *word = text_of(member(dates, "order"));
+    for (size_t order = 0; word && order < ANE_LENGTH(ane_schema_order_words); order++) {
+        column->date_order = (ane_date_order)order;
+        if (strcmp(word, ane_schema_order_words[order]) == 0) return ANE_OK;
+    }
+    return damaged("order");
+}
+
 static ane_status read_column(const cJSON *item, ane_schema_column *column) {
     ANE_TRY(read_position(item, &column->position));
-    if (!member(item, "categories")) return read_scaling(item, &column->scaling);
+    if (!member(item, "categories")) {
+        if (member(item, "dates")) ANE_TRY(read_dates(member(item, "dates"), column));
+        ANE_TRY(read_unit(item, &column->unit));
+        return read_scaling(item, &column->scaling);
+    }
+    column->kind = ANE_SCHEMA_WORDS;
     ANE_TRY(read_names(item, "categories", ANE_DATA_MAX_CATEGORIES, &column->categories));
     return column->categories.count ? ANE_OK : damaged("categories");
 }
@@ -165,7 +210,7 @@ static ane_status read_columns(const cJSON *list, ane_schema *schema) {
     cJSON_ArrayForEach(item, list) {
         ANE_TRY(add_new_name(member(item, "name"), "name", &schema->column_names));
         ANE_TRY(read_column(item, next));
-        inputs += ANE_MAX(next->categories.count, 1);
+        inputs += ane_schema_column_inputs(next);
         next++;
     }
     return inputs == (size_t)schema->shape.dims[0] ? ANE_OK : damaged("columns");
@@ -182,7 +227,9 @@ static ane_status read_schema(const cJSON *root, ane_schema *schema) {
     ANE_TRY(read_task(root, schema));
     ANE_TRY(read_shape(root, schema));
     ANE_TRY(read_outputs(root, schema));
-    ANE_TRY(read_label(member(root, "label"), schema));
+    ANE_TRY(read_array_scalings(root, schema));
+    ANE_TRY(read_named_column(root, "label", &schema->label, &schema->label_position));
+    ANE_TRY(read_unit(member(root, "label"), &schema->label_unit));
     ANE_TRY(read_table(member(root, "table"), schema));
     ANE_TRY(read_images(member(root, "images"), schema));
     return read_columns(member(root, "columns"), schema);

@@ -49,9 +49,16 @@ static cJSON *add_column(bool *failed, cJSON *parent, const char *key, const cha
     return column;
 }
 
+static void add_unit(bool *failed, cJSON *column, const ane_schema_unit *unit) {
+    if (*unit->text) add(failed, column, "unit", cJSON_CreateString(unit->text));
+}
+
 static void add_targets(bool *failed, cJSON *root, const ane_schema *schema) {
     add_names(failed, root, "names", &schema->names);
-    if (schema->label) add_column(failed, root, "label", schema->label, schema->label_position);
+    if (schema->label) {
+        cJSON *label = add_column(failed, root, "label", schema->label, schema->label_position);
+        add_unit(failed, label, &schema->label_unit);
+    }
     add_scalings(failed, root, "targets", schema->target_scalings, (size_t)schema->outputs);
 }
 
@@ -71,6 +78,15 @@ static void add_table(bool *failed, cJSON *root, const ane_schema *schema) {
     cJSON *table = add(failed, root, "table", cJSON_CreateObject());
     add(failed, table, "width", cJSON_CreateNumber(schema->table_width));
     add(failed, table, "header", cJSON_CreateBool(schema->header));
+    if (schema->id) add_column(failed, table, "id", schema->id, schema->id_position);
+    if (schema->ignored.count) add_names(failed, table, "ignored", &schema->ignored);
+}
+
+static void add_dates(bool *failed, cJSON *item, const ane_schema_column *column) {
+    cJSON *dates = add(failed, item, "dates", cJSON_CreateObject());
+    add(failed, dates, "order", cJSON_CreateString(ane_schema_order_words[column->date_order]));
+    for (int cycle = 0; cycle < ANE_SCHEMA_CYCLE_COUNT; cycle++)
+        add(failed, dates, ane_schema_cycle_words[cycle], cJSON_CreateBool(column->cycles[cycle]));
 }
 
 static void add_columns(bool *failed, cJSON *root, const ane_schema *schema) {
@@ -79,20 +95,32 @@ static void add_columns(bool *failed, cJSON *root, const ane_schema *schema) {
         const ane_schema_column *column = &schema->columns[i];
         cJSON *item =
             add_column(failed, list, NULL, schema->column_names.items[i], column->position);
-        if (column->categories.count)
+        if (column->kind == ANE_SCHEMA_WORDS)
             add_names(failed, item, "categories", &column->categories);
         else
             add_scaling(failed, item, column->scaling);
+        add_unit(failed, item, &column->unit);
+        if (column->kind == ANE_SCHEMA_DATES) add_dates(failed, item, column);
     }
 }
 
+// Returns the lowest version whose readers make the same samples from this schema.
+static int version_needed(const ane_schema *schema) {
+    bool second = schema->array_scalings || *schema->label_unit.text;
+    for (size_t i = 0; i < schema->column_names.count; i++)
+        if (schema->columns[i].kind == ANE_SCHEMA_DATES || *schema->columns[i].unit.text)
+            second = true;
+    return second ? 2 : 1;
+}
+
 static void add_schema(bool *failed, cJSON *root, const ane_schema *schema) {
-    add(failed, root, "version", cJSON_CreateNumber(ANE_SCHEMA_VERSION));
+    add(failed, root, "version", cJSON_CreateNumber(version_needed(schema)));
     add(failed, root, "task", cJSON_CreateString(ane_data_task_word(schema->task)));
     cJSON *shape = add(failed, root, "shape", cJSON_CreateArray());
     for (int i = 0; i < schema->shape.rank; i++)
         add(failed, shape, NULL, cJSON_CreateNumber(schema->shape.dims[i]));
     add_targets(failed, root, schema);
+    add_scalings(failed, root, "inputs", schema->array_scalings, schema->array_scaling_count);
     if (schema->images) add_images(failed, root, schema);
     if (schema->table_width) add_table(failed, root, schema);
     if (schema->columns) add_columns(failed, root, schema);

@@ -1,7 +1,7 @@
 // These are the limits on what is read. docs/data.md lists them for users.
 #pragma once
 
-#include <stdint.h>
+#include "ane_train/base/memory.h"
 
 #define ANE_DATA_MAX_FILE_BYTES ((uint64_t)64 << 30)  // A file may unpack to this size.
 
@@ -23,3 +23,9 @@ enum {
     ANE_DATA_MAX_GZIP_RATIO = 200,
     ANE_DATA_FREE_GZIP_BYTES = 64 << 20,
 };
+
+// Returns the most bytes that a gzip file or a zip archive of `packed` bytes may unpack to.
+static inline uint64_t ane_data_unpacked_limit(uint64_t packed) {
+    return ANE_MIN(ANE_MAX(packed * ANE_DATA_MAX_GZIP_RATIO, ANE_DATA_FREE_GZIP_BYTES),
+                   ANE_DATA_MAX_FILE_BYTES);
+}

@@ -1,4 +1,5 @@
-// Holds out a share of a data set. Both parts keep their samples in the order that they had.
+// Copies a data set, or holds out a share of it. Both parts keep their samples in the order that
+// they had.
 #include <math.h>
 #include <string.h>
 
@@ -96,5 +97,19 @@ ane_status ane_data_split(ane_data *data, double share, uint64_t seed, ane_data 
     // All that can fail comes first, so that a failure loses no samples.
     ANE_TRY(ane_data_finish_or_free(part, prepare_part(data, held, part), out));
     deal(data, seed, part);
+    return ANE_OK;
+}
+
+ane_status ane_data_copy(const ane_data *data, ane_data **out) {
+    ANE_REQUIRE(out);
+    *out = NULL;
+    ANE_REQUIRE(data);
+    ane_data *copy = ane_data_create();
+    if (!copy) return ANE_E_MEMORY;
+    copy->info.has_test_split = data->info.has_test_split;
+    ane_text_append(&copy->notes, data->notes.data, data->notes.length);
+    ANE_TRY(ane_data_finish_or_free(copy, prepare_part(data, data->info.samples, copy), out));
+    for (size_t i = 0; i < data->info.samples; i++) move_sample(data, i, copy, i);
+    ane_data_recount(copy);
     return ANE_OK;
 }

@@ -57,13 +57,44 @@ ane_task ane_data_guess_task(const double *values, size_t count) {
 }
 
 ane_task ane_data_choose_task(const ane_data *data, ane_task wanted, ane_task guess) {
-    if (data->schema_given) return data->schema.task;
+    if (data->targets_given) return data->schema.task;
     return wanted == ANE_TASK_AUTO ? guess : wanted;
+}
+
+void ane_data_note_task(ane_data *data, ane_task task) {
+    ane_data_note(data, "The targets are taken as %s; set the task if they are not.",
+                  task == ANE_TASK_CLASSES ? "classes" : "numbers to predict");
+}
+
+void ane_data_restart_targets(ane_data *data) {
+    ane_schema *schema = &data->schema;
+    if (!data->targets_given) return;
+    if (schema->task == ANE_TASK_CLASSES)
+        data->earlier_classes = schema->names;
+    else
+        ane_names_free(&schema->names);
+    schema->names = (ane_names){0};
+    free(schema->target_scalings);
+    schema->target_scalings = NULL;
+    schema->label_unit = (ane_schema_unit){""};
+    data->targets_given = false;
 }
 
 static void drop_labels(ane_data *data) {
     free(data->labels);
     data->labels = NULL;
+}
+
+static ane_status fail_unknown_class(const ane_data *data, const char *source, size_t sample,
+                                     const char *name) {
+    const ane_names *classes = &data->schema.names;
+    const char *near = ane_names_nearest(classes, name);
+    return ane_fail(ANE_E_FORMAT,
+                    "%s: %s has the label %s, which is not among the %zu classes of the training "
+                    "data: %s%s%s",
+                    source, ane_data_place(data, sample).text, ane_quote(name, strlen(name)).text,
+                    classes->count, ane_names_phrase(classes).text, near ? "; the nearest is " : "",
+                    near ? ane_quote(near, strlen(near)).text : "");
 }
 
 // Replaces each label, a position in `found`, by classes[label]. An entry of -1 means that the
@@ -76,43 +107,85 @@ static ane_status relabel(ane_data *data, const char *source, const ane_names *f
         if (data->labels[i] >= 0) continue;
         drop_labels(data);
         if (data->for_prediction) return ANE_OK;
-        return ane_fail(ANE_E_FORMAT,
-                        "%s: %s has the label %s, which is not among the %zu classes of the "
-                        "training data: %s",
-                        source, ane_data_place(data, i).text, ane_quote(name, strlen(name)).text,
-                        data->schema.names.count, ane_names_phrase(&data->schema.names).text);
+        return fail_unknown_class(data, source, i, name);
     }
     return ANE_OK;
 }
 
+// Names that differ only in how their accents are encoded become one class.
+static ane_status add_classes(ane_names *classes, const ane_names *found) {
+    ane_text name = {0};
+    ane_status status = ANE_OK;
+    for (size_t i = 0; !status && i < found->count; i++) {
+        name.length = 0;
+        ane_data_clean_text(found->items[i], strlen(found->items[i]), &name);
+        status = ane_text_status(&name);
+        if (!status) status = ane_names_add(classes, name.data, name.length, NULL);
+    }
+    ane_text_free(&name);
+    ane_names_sort(classes);
+    return status;
+}
+
+// If the data shares a class with the earlier schema, the earlier classes keep their positions and
+// the data's others follow them. `added` receives those others.
+static ane_status keep_earlier_classes(ane_data *data, ane_names *added) {
+    ane_names *own = &data->schema.names, *earlier = &data->earlier_classes;
+    for (size_t i = 0; i < own->count; i++) {
+        int32_t position;
+        ANE_TRY(ane_names_look_up(earlier, own->items[i], strlen(own->items[i]), &position));
+        if (position < 0) ANE_TRY(ane_names_add(added, own->items[i], strlen(own->items[i]), NULL));
+    }
+    if (added->count == own->count) {
+        ane_data_note(data, "The classes are all new, and replace the model's targets: %s.",
+                      ane_names_phrase(own).text);
+        return ANE_OK;
+    }
+    if (added->count)
+        ane_data_note(data, "These classes are new, and are added to the model's %zu: %s.",
+                      earlier->count, ane_names_phrase(added).text);
+    ane_names_free(own);
+    *own = *earlier;
+    *earlier = (ane_names){0};
+    return ane_names_add_all(own, added);
+}
+
+static ane_status choose_classes(ane_data *data, const ane_names *found) {
+    data->schema.task = ANE_TASK_CLASSES;
+    if (!data->schema.names.count) ANE_TRY(add_classes(&data->schema.names, found));
+    ane_names added = {0};
+    ane_status status = data->extending ? keep_earlier_classes(data, &added) : ANE_OK;
+    ane_names_free(&added);
+    return status;
+}
+
 ane_status ane_data_name_classes(ane_data *data, const char *source, const ane_names *found) {
     ane_schema *schema = &data->schema;
-    if (data->schema_given && schema->task != ANE_TASK_CLASSES) {
+    if (data->extending) ane_data_restart_targets(data);
+    if (data->targets_given && schema->task != ANE_TASK_CLASSES) {
         drop_labels(data);
         if (data->for_prediction || schema->task == ANE_TASK_AUTO) return ANE_OK;
         return ane_fail(ANE_E_FORMAT, "%s: it has classes, but the training data had %s", source,
                         ane_data_task_word(schema->task));
     }
-    if (found->count > ANE_DATA_MAX_OUTPUTS)
+    if (!data->targets_given) ANE_TRY(choose_classes(data, found));
+    if (ANE_MAX(found->count, schema->names.count) > ANE_DATA_MAX_OUTPUTS)
         return ane_fail(ANE_E_FORMAT, "%s: it has more than the limit of %d classes", source,
                         ANE_DATA_MAX_OUTPUTS);
-    schema->task = ANE_TASK_CLASSES;
-    if (!schema->names.count) {
-        ANE_TRY(ane_names_add_all(&schema->names, found));
-        ane_names_sort(&schema->names);
-    }
     int32_t *classes = ane_alloc(found->count, sizeof *classes);
     if (!classes) return ANE_E_MEMORY;
-    for (size_t i = 0; i < found->count; i++)
-        classes[i] = ane_names_match(&schema->names, found->items[i], strlen(found->items[i]));
-    ane_status status = relabel(data, source, found, classes);
+    ane_status status = ANE_OK;
+    for (size_t i = 0; !status && i < found->count; i++)
+        status = ane_names_look_up(&schema->names, found->items[i], strlen(found->items[i]),
+                                   &classes[i]);
+    if (!status) status = relabel(data, source, found, classes);
     free(classes);
     return status;
 }
 
 ane_status ane_data_count_classes(ane_data *data, const double *labels, size_t count) {
     enum { POSITIONS = 1024 };
-    if (data->schema_given || data->schema.names.count) return ANE_OK;
+    if (data->targets_given || data->schema.names.count) return ANE_OK;
     bool seen[POSITIONS] = {false};
     int highest = 0, distinct = 0;
     for (size_t i = 0; i < count; i++) {
@@ -168,6 +241,7 @@ static bool are_shares(const double *numbers, size_t count) {
 static ane_status fit_numbers(ane_data *data, const double *numbers, size_t outputs) {
     ane_schema *schema = &data->schema;
     schema->task = ANE_TASK_NUMBERS;
+    if (data->extending) ane_data_note(data, "The targets are new, and replace the model's.");
     if (!schema->names.count) ANE_TRY(ane_names_add_range(&schema->names, 0, (int)outputs));
     if (are_shares(numbers, data->info.samples * outputs)) return ANE_OK;
     schema->target_scalings = ane_alloc(outputs, sizeof *schema->target_scalings);
@@ -188,7 +262,8 @@ ane_status ane_data_set_numbers(ane_data *data, const char *source, const double
     if (!outputs || outputs > ANE_DATA_MAX_OUTPUTS)
         return ane_fail(ANE_E_FORMAT, "%s: %zu targets for each sample are over the limit of %d",
                         source, outputs, ANE_DATA_MAX_OUTPUTS);
-    if (!data->schema_given) ANE_TRY(fit_numbers(data, numbers, outputs));
+    if (data->extending && outputs != schema->names.count) ane_data_restart_targets(data);
+    if (!data->targets_given) ANE_TRY(fit_numbers(data, numbers, outputs));
     if (outputs != schema->names.count)
         return ane_fail(ANE_E_FORMAT, "%s: a sample has %zu targets, but in the training data %zu",
                         source, outputs, schema->names.count);

@@ -23,6 +23,11 @@ ane_task ane_data_guess_task(const double *values, size_t count);
 // automatic.
 ane_task ane_data_choose_task(const ane_data *data, ane_task wanted, ane_task guess);
 
+// Adds a note that `task` is a guess.
+void ane_data_note_task(ane_data *data, ane_task task);
+// Forgets the given schema's targets, so that the data's own take their place.
+void ane_data_restart_targets(ane_data *data);
+
 // Turns `data->labels` from positions in `found` into classes, which are matched by name.
 ane_status ane_data_name_classes(ane_data *data, const char *source, const ane_names *found);
 // Chooses the classes for numeric labels that are meant as positions, as MNIST's are: 0 up to the

@@ -94,15 +94,23 @@ void ane_utf8_repair(const char *text, size_t length, ane_text *out) {
     iconv_close(converter);
 }
 
-void ane_utf8_compose(const char *text, size_t length, ane_text *out) {
-    uint8_t *composed = NULL;
-    utf8proc_ssize_t size = utf8proc_map((const uint8_t *)text, (utf8proc_ssize_t)length, &composed,
-                                         UTF8PROC_STABLE | UTF8PROC_COMPOSE);
+static void normalise(const char *text, size_t length, utf8proc_option_t form, ane_text *out) {
+    uint8_t *result = NULL;
+    utf8proc_ssize_t size = utf8proc_map((const uint8_t *)text, (utf8proc_ssize_t)length, &result,
+                                         UTF8PROC_STABLE | form);
     if (size < 0)
         out->failed = true;
     else
-        ane_text_append(out, composed, (size_t)size);
-    free(composed);
+        ane_text_append(out, result, (size_t)size);
+    free(result);
+}
+
+void ane_utf8_compose(const char *text, size_t length, ane_text *out) {
+    normalise(text, length, UTF8PROC_COMPOSE, out);
+}
+
+void ane_utf8_decompose(const char *text, size_t length, ane_text *out) {
+    normalise(text, length, UTF8PROC_DECOMPOSE, out);
 }
 
 ane_encoding ane_encoding_detect(const uint8_t *start, size_t size, size_t *mark) {

@@ -22,6 +22,8 @@ size_t ane_utf8_width(const char *text, size_t length);
 void ane_utf8_repair(const char *text, size_t length, ane_text *out);
 // Appends valid UTF-8 in its composed form (NFC), in which "e" and a combining accent are one "é".
 void ane_utf8_compose(const char *text, size_t length, ane_text *out);
+// Appends valid UTF-8 in its decomposed form (NFD), in which macOS used to store file names.
+void ane_utf8_decompose(const char *text, size_t length, ane_text *out);
 
 // Tells the encoding from a file's first bytes, and sets *mark to the size of its byte-order mark.
 ane_encoding ane_encoding_detect(const uint8_t *start, size_t size, size_t *mark);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "ane_train/base/fp16.h"
+#include "ane_train/base/unicode.h"
 #include "datasets/names.h"
 #include "datasets/size_limits.h"
 
@@ -116,4 +117,22 @@ double ane_array_file_value(const ane_array_file *array, size_t index) {
     if (array->kind == 'f') return float_value(bits, size);
     if (array->kind == 'b') return bits != 0;
     return negative ? (double)(int64_t)bits : (double)bits;
+}
+
+// An item is bytes ('S') or code points of four bytes each ('U'), and zeros pad it to its size.
+void ane_array_file_word(const ane_array_file *array, size_t index, ane_text *out) {
+    const uint8_t *item = array->items.data + index * array->item_size;
+    if (array->kind == 'S') {
+        ane_utf8_repair((const char *)item, strnlen((const char *)item, array->item_size), out);
+        return;
+    }
+    ane_text_append(out, "", 0);
+    for (size_t at = 0; at < array->item_size; at += 4) {
+        uint32_t code = 0;
+        for (size_t i = 0; i < 4; i++)
+            code = code << 8 | item[at + (array->big_endian ? i : 3 - i)];
+        if (!code) return;
+        bool valid = code < 0xD800 || (code >= 0xE000 && code <= 0x10FFFF);
+        ane_utf8_append(out, valid ? code : ANE_REPLACEMENT_CHARACTER);
+    }
 }

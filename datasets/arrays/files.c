@@ -2,6 +2,7 @@
 // train-images-idx3-ubyte.gz, train-images.idx3-ubyte and x_train.npy are all understood.
 #include <string.h>
 
+#include "datasets/arrays/npz.h"
 #include "datasets/arrays/pair.h"
 #include "datasets/sample/sample.h"
 
@@ -14,6 +15,13 @@ typedef struct {
     // The name's other words are the same for all files of one data set.
     char stem[LONGEST_STEM];
 } file_name;
+
+// The arrays of a data set are the files of a folder, or the members of an archive.
+typedef struct {
+    const char *path;
+    const ane_data_listing *listing;
+    const ane_array_archive *archive;  // It is NULL for a folder.
+} array_source;
 
 static bool is_word_character(char c) {
     return (ane_data_lower(c) >= 'a' && ane_data_lower(c) <= 'z') || ane_data_is_digit(c) ||
@@ -47,6 +55,9 @@ static void take_word(file_name *name, const char *word, size_t length) {
 static file_name read_name(const char *text) {
     static const char *const npy[] = {".npy", NULL};
     file_name name = {.split = ANY_SPLIT, .array = ane_data_has_ending(text, npy)};
+    // numpy.savez(file, x, y) calls its arrays arr_0 and arr_1.
+    if (strcmp(text, "arr_0.npy") == 0) text = "x";
+    if (strcmp(text, "arr_1.npy") == 0) text = "y";
     while (*text) {
         size_t length = 0;
         while (is_word_character(text[length])) length++;
@@ -77,8 +88,15 @@ static const char *find_like(const ane_data_listing *listing, const file_name *w
     return NULL;
 }
 
-static ane_status fail_missing(const char *folder, const file_name *wanted) {
+static ane_status fail_missing(const array_source *source, const file_name *wanted) {
+    const char *folder = source->path;
     bool test = wanted->split == ANE_SPLIT_TEST, targets = wanted->role == TARGETS;
+    if (source->archive)
+        return ane_fail(ANE_E_FORMAT,
+                        "%s: found no array of %s among %s; call the arrays x and y, or x_train, "
+                        "y_train, x_test and y_test",
+                        folder, targets ? "targets" : "samples",
+                        ane_names_phrase(&source->listing->files).text);
     if (!wanted->idx)
         return ane_fail(ANE_E_IO, "%s: found no file of %s; looked for names like %s%s.npy", folder,
                         targets ? "targets" : "samples", targets ? "y" : "x",
@@ -94,25 +112,41 @@ static ane_status fail_missing(const char *folder, const file_name *wanted) {
 }
 
 // Opens the file that is like `wanted`, or leaves *out NULL if there is none.
-static ane_status open_like(const char *folder, const ane_data_listing *listing,
-                            const file_name *wanted, ane_data_stream **out) {
-    const char *name = find_like(listing, wanted);
+static ane_status open_like(const array_source *source, const file_name *wanted,
+                            ane_data_stream **out) {
+    const char *name = find_like(source->listing, wanted);
     if (!name) return ANE_OK;
-    char *path = ane_path_join(folder, name);
+    if (source->archive) return ane_array_archive_read(source->archive, name, out);
+    char *path = ane_path_join(source->path, name);
     ane_status status = path ? ane_data_stream_open(path, out) : ANE_E_MEMORY;
     free(path);
     return status;
 }
 
-static ane_status open_targets(const char *folder, const ane_data_listing *listing, file_name name,
-                               const ane_data_options *options, ane_array_pair *pair) {
+// If `name` is in a test split, this gives `data` the terms of the training split beside it.
+static ane_status adopt_training_terms(const array_source *source, file_name name,
+                                       const ane_data_options *options, ane_data *data) {
+    if (name.split != ANE_SPLIT_TEST || data->schema_given) return ANE_OK;
+    ane_array_pair training = {0};
+    name.split = ANE_SPLIT_TRAIN;
+    name.role = SAMPLES;
+    ane_status status = open_like(source, &name, &training.samples);
+    name.role = TARGETS;
+    if (!status) status = open_like(source, &name, &training.targets);
+    if (!status && training.samples && training.targets)
+        status = ane_array_pair_adopt(&training, options, data);
+    ane_array_pair_free(&training);
+    return status;
+}
+
+static ane_status open_targets(const array_source *source, file_name name,
+                               const ane_data_options *options, ane_array_pair *pair,
+                               ane_data *data) {
     if (options->label) return ane_data_stream_open(options->label, &pair->targets);
     name.role = TARGETS;
-    ANE_TRY(open_like(folder, listing, &name, &pair->targets));
-    if (!pair->targets && !options->for_prediction) return fail_missing(folder, &name);
-    if (name.split != ANE_SPLIT_TEST || options->schema) return ANE_OK;
-    name.split = ANE_SPLIT_TRAIN;
-    return open_like(folder, listing, &name, &pair->training_targets);
+    ANE_TRY(open_like(source, &name, &pair->targets));
+    if (!pair->targets && !options->for_prediction) return fail_missing(source, &name);
+    return adopt_training_terms(source, name, options, data);
 }
 
 // Finds the stem of the one data set in the folder, and the splits that it has.
@@ -140,22 +174,40 @@ static ane_status find_data_set(const char *folder, const ane_data_listing *list
     return ANE_OK;
 }
 
-ane_status ane_data_read_array_folder(const char *path, const ane_data_listing *listing,
-                                      const ane_data_options *options, ane_data *data) {
+static ane_status read_source(const array_source *source, const ane_data_options *options,
+                              ane_data *data) {
+    const char *path = source->path;
     file_name name = {.split = ANY_SPLIT};
     bool has[2] = {false};
-    ANE_TRY(find_data_set(path, listing, &name, has));
+    ANE_TRY(find_data_set(path, source->listing, &name, has));
     data->info.has_test_split = has[ANE_SPLIT_TEST];
     if (options->split == ANE_SPLIT_TEST && !has[ANE_SPLIT_TEST])
         return ane_data_fail_no_test_split(path);
     if (has[options->split] || name.split != ANY_SPLIT) name.split = (int)options->split;
     name.role = SAMPLES;
     ane_array_pair pair = {0};
-    ane_status status = open_like(path, listing, &name, &pair.samples);
-    if (!status && !pair.samples) status = fail_missing(path, &name);
-    if (!status) status = open_targets(path, listing, name, options, &pair);
+    ane_status status = open_like(source, &name, &pair.samples);
+    if (!status && !pair.samples) status = fail_missing(source, &name);
+    if (!status) status = open_targets(source, name, options, &pair, data);
     if (!status) status = ane_array_pair_read(&pair, options, data);
     ane_array_pair_free(&pair);
+    return status;
+}
+
+ane_status ane_data_read_array_folder(const char *path, const ane_data_listing *listing,
+                                      const ane_data_options *options, ane_data *data) {
+    return read_source(&(array_source){path, listing, NULL}, options, data);
+}
+
+ane_status ane_data_read_npz(ane_data_stream *input, const ane_data_options *options,
+                             ane_data *data) {
+    ane_array_archive archive;
+    ane_status status = ane_array_archive_open(input, &archive);
+    if (!status)
+        status =
+            read_source(&(array_source){archive.path, &archive.listing, &archive}, options, data);
+    data->info.format = "npz";
+    ane_array_archive_free(&archive);
     return status;
 }
 
@@ -173,7 +225,9 @@ ane_status ane_data_read_array_file(ane_data_stream *input, const ane_data_optio
     ane_status status = ANE_OK;
     if (options->label || !options->for_prediction) {
         if (!options->label) status = ane_data_list_folder(folder, &listing);
-        if (!status) status = open_targets(folder, &listing, name, options, &pair);
+        if (!status)
+            status =
+                open_targets(&(array_source){folder, &listing, NULL}, name, options, &pair, data);
     }
     if (!status) status = ane_array_pair_read(&pair, options, data);
     pair.samples = NULL;

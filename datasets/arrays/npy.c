@@ -27,19 +27,23 @@ static const char *value_of(const char *header, const char *key) {
     return *at == ':' ? skip_spaces(at + 1) : "";
 }
 
-// Parses an element type, such as '<f4'.
+// Parses an element type, such as '<f4' for floats of four bytes or '<U3' for three characters.
 static ane_status parse_type(const char *text, ane_array_file *array) {
-    bool plain = strlen(text) >= 5 && strchr("'\"", text[0]) && strchr("<>|=", text[1]) &&
-                 strchr("uifb", text[2]) && strchr("1248", text[3]) && text[4] == text[0];
-    if (!plain || (text[2] == 'f' && text[3] == '1'))
-        return ane_fail(ANE_E_FORMAT,
-                        "%s: its elements are %s, but only integers, floats and booleans are "
-                        "read; convert it with astype()",
-                        array->name, ane_quote(text, strcspn(text, ",")).text);
-    array->big_endian = text[1] == '>';
-    array->kind = text[2];
-    array->item_size = (size_t)(text[3] - '0');
-    return ANE_OK;
+    bool quoted = strlen(text) >= 5 && strchr("'\"", text[0]) && strchr("<>|=", text[1]);
+    size_t digits = quoted ? strspn(text + 3, "0123456789") : 0;
+    if (digits >= 1 && digits <= 4 && text[3 + digits] == text[0]) {
+        size_t size = strtoul(text + 3, NULL, 10);
+        array->big_endian = text[1] == '>';
+        array->kind = text[2];
+        array->item_size = array->kind == 'U' ? 4 * size : size;
+        if (size && ane_array_file_holds_words(array)) return ANE_OK;
+        bool sized = size == 2 || size == 4 || size == 8 || (size == 1 && array->kind != 'f');
+        if (sized && strchr("uifb", array->kind)) return ANE_OK;
+    }
+    return ane_fail(ANE_E_FORMAT,
+                    "%s: its elements are %s, but only numbers, booleans and strings are read; "
+                    "convert it with astype(float), or with astype(str) if it holds labels",
+                    array->name, ane_quote(text, strcspn(text, ",")).text);
 }
 
 // Parses a shape, such as (60000, 28, 28). Python 2 wrote an L after each number.
@@ -85,6 +89,8 @@ ane_status ane_array_parse_npy_header(const uint8_t *start, size_t size, ane_arr
 }
 
 static ane_status convert(const ane_array_file *stored, ane_array **out) {
+    if (ane_array_file_holds_words(stored))
+        return ane_fail(ANE_E_FORMAT, "%s: expected numbers, found strings", stored->name);
     ane_shape shape = {.rank = stored->rank};
     for (int i = 0; i < stored->rank; i++) shape.dims[i] = (int)stored->dims[i];
     ane_array *array = ane_alloc(1, sizeof *array + stored->count * sizeof *array->values);

@@ -3,7 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "datasets/arrays/array_file.h"
 #include "datasets/images/rows.h"
 #include "datasets/targets.h"
 
@@ -20,6 +19,11 @@ static ane_status check_pair(const ane_array_file *x, const ane_array_file *y) {
     if (x->rank < (strcmp(x->format, "idx") == 0 ? 2 : 1))
         return ane_fail(ANE_E_FORMAT, "%s: expected images or rows, found a list of labels",
                         x->name);
+    if (ane_array_file_holds_words(x))
+        return ane_fail(
+            ANE_E_FORMAT,
+            "%s: expected samples of numbers, found strings; save a table with words as CSV",
+            x->name);
     if (!x->count) return ane_fail(ANE_E_FORMAT, "%s: it holds no samples", x->name);
     if (!y) return ANE_OK;
     if (y->rank > 2 && strcmp(y->format, "idx") == 0)
@@ -31,15 +35,20 @@ static ane_status check_pair(const ane_array_file *x, const ane_array_file *y) {
     return ANE_OK;
 }
 
-static ane_status read_finite(const ane_array_file *array, size_t index, double *value) {
+ane_status ane_array_read_finite(const ane_array_file *array, size_t index, double *value) {
     *value = ane_array_file_value(array, index);
     if (fabs(*value) <= ANE_DATA_LARGEST_VALUE) return ANE_OK;
     return ane_fail(ANE_E_FORMAT, "%s: value %zu of sample %zu is %g", array->name,
                     index % row_length(array), index / row_length(array), *value);
 }
 
+static bool holds_bytes(const ane_array_file *array) {
+    return array->kind == 'u' && array->item_size == 1;
+}
+
 static ane_status take_samples(ane_array_file *x, ane_data *data) {
-    if (x->kind == 'u' && x->item_size == 1) {
+    // Bytes are pixels, unless the training data had a scaling for each of its values.
+    if (holds_bytes(x) && data->schema.array_scaling_count <= 1) {
         data->element = ANE_U8;
         data->x = x->items.data;
         x->items = (ane_bytes){0};
@@ -53,7 +62,7 @@ static ane_status take_samples(ane_array_file *x, ane_data *data) {
     ane_status status = ANE_OK;
     for (size_t i = 0; !status && i < x->count; i++) {
         double value;
-        status = read_finite(x, i, &value);
+        status = ane_array_read_finite(x, i, &value);
         values[i] = status ? 0 : (float)value;
     }
     data->x = values;
@@ -70,74 +79,23 @@ static ane_status read_samples(ane_data_stream *input, ane_array_file *x,
     data->info.samples = (size_t)x->dims[0];
     ANE_TRY(ane_array_file_load(input, x));
     ANE_TRY(take_samples(x, data));
+    // A test split that has adopted the training split's targets has adopted its scaling too.
+    if (data->element == ANE_F32 && !data->schema_given && !data->targets_given)
+        ANE_TRY(ane_array_choose_scaling(data, shape, options->scale_large_values));
+    size_t scalings = data->element == ANE_F32 ? data->schema.array_scaling_count : 0;
+    if (scalings > 1 && scalings != ane_shape_count(shape))
+        return ane_fail(ANE_E_FORMAT, "%s: a sample is %s, but in the training data it was %zu",
+                        x->name, ane_data_shape_phrase(shape).text, scalings);
+    float *values = data->x;
+    for (size_t i = 0; scalings && i < x->count; i++)
+        values[i] = ane_data_scaled(data->schema.array_scalings[i % scalings], values[i]);
     return ane_data_shape_rows(data, x->name, shape, options);
 }
 
-// Targets as numbers: `length` for each of `count` samples.
-typedef struct {
-    double *values;
-    size_t count, length;
-} target_list;
-
-// Turns rows that each hold a single 1 into that position.
-static bool collapse_one_hot(target_list *list) {
-    for (size_t i = 0; i < list->count; i++) {
-        double ones = 0;
-        for (size_t j = 0; j < list->length; j++) {
-            double value = list->values[i * list->length + j];
-            if (value != 0 && value != 1) return false;
-            ones += value;
-        }
-        if (ones != 1) return false;
-    }
-    for (size_t i = 0; i < list->count; i++) {
-        size_t position = 0;
-        while (list->values[i * list->length + position] == 0) position++;
-        list->values[i] = (double)position;
-    }
-    list->length = 1;
-    return true;
-}
-
-static ane_status load_targets(ane_data_stream *input, target_list *list) {
-    ane_array_file y;
-    ANE_TRY(ane_array_file_open(input, &y));
-    if (!y.rank || !y.count) return ane_fail(ANE_E_FORMAT, "%s: it holds no labels", y.name);
-    ane_status status = ane_array_file_load(input, &y);
-    *list = (target_list){NULL, (size_t)y.dims[0], row_length(&y)};
-    if (!status && !(list->values = ane_alloc(y.count, sizeof *list->values)))
-        status = ANE_E_MEMORY;
-    for (size_t i = 0; !status && i < y.count; i++) status = read_finite(&y, i, &list->values[i]);
-    ane_bytes_free(&y.items);
-    return status;
-}
-
-static ane_status classes_from_training(ane_data_stream *input, ane_data *data) {
-    target_list list = {0};
-    ane_status status = load_targets(input, &list);
-    if (!status && list.length == 1) status = ane_data_count_classes(data, list.values, list.count);
-    free(list.values);
-    return status;
-}
-
-static ane_status set_targets(const ane_array_pair *pair, const ane_array_file *y,
-                              target_list *list, ane_task wanted, ane_data *data) {
-    ane_task task = ane_data_choose_task(data, wanted, ANE_TASK_AUTO);
-    if (data->schema_given && task == ANE_TASK_AUTO) return ANE_OK;
-    size_t length = list->length;
-    if (length > 1 && task != ANE_TASK_NUMBERS && collapse_one_hot(list)) {
-        task = ANE_TASK_CLASSES;
-        if (!data->schema_given) ANE_TRY(ane_names_add_range(&data->schema.names, 0, (int)length));
-    }
-    if (task == ANE_TASK_AUTO && length == 1)
-        task = y->kind == 'f' ? ane_data_guess_task(list->values, list->count) : ANE_TASK_CLASSES;
-    if (task != ANE_TASK_CLASSES) return ane_data_set_numbers(data, y->name, list->values, length);
-    if (list->length > 1)
-        return ane_fail(ANE_E_FORMAT, "%s: expected one label for each sample, found %zu values",
-                        y->name, length);
-    if (pair->training_targets) ANE_TRY(classes_from_training(pair->training_targets, data));
-    ANE_TRY(ane_data_count_classes(data, list->values, list->count));
-    return ane_data_set_classes(data, y->name, list->values);
+static ane_status open_pair(const ane_array_pair *pair, ane_array_file *x, ane_array_file *y) {
+    ANE_TRY(ane_array_file_open(pair->samples, x));
+    if (pair->targets) ANE_TRY(ane_array_file_open(pair->targets, y));
+    return check_pair(x, pair->targets ? y : NULL);
 }
 
 ane_status ane_array_pair_read(const ane_array_pair *pair, const ane_data_options *options,
@@ -147,21 +105,39 @@ ane_status ane_array_pair_read(const ane_array_pair *pair, const ane_data_option
                         "%s: expected a table, as the training data was, found an array",
                         ane_data_stream_name(pair->samples));
     ane_array_file x, y;
-    ANE_TRY(ane_array_file_open(pair->samples, &x));
-    if (pair->targets) ANE_TRY(ane_array_file_open(pair->targets, &y));
-    ANE_TRY(check_pair(&x, pair->targets ? &y : NULL));
+    ANE_TRY(open_pair(pair, &x, &y));
     ane_status status = read_samples(pair->samples, &x, options, data);
     ane_bytes_free(&x.items);
     if (status || !pair->targets) return status;
-    target_list list = {0};
-    status = load_targets(pair->targets, &list);
-    if (!status) status = set_targets(pair, &y, &list, options->task, data);
-    free(list.values);
+    return ane_array_read_targets(pair->targets, &y, options->task, data);
+}
+
+// Reads what decides the schema. The samples are skipped if they cannot need a scaling.
+static ane_status read_for_schema(const ane_array_pair *pair, const ane_data_options *options,
+                                  ane_data *data) {
+    ane_array_file x, y;
+    ANE_TRY(open_pair(pair, &x, &y));
+    if (options->scale_large_values && !holds_bytes(&x))
+        return ane_array_pair_read(pair, options, data);
+    data->info.samples = (size_t)x.dims[0];
+    return ane_array_read_targets(pair->targets, &y, options->task, data);
+}
+
+ane_status ane_array_pair_adopt(const ane_array_pair *training, const ane_data_options *options,
+                                ane_data *data) {
+    ane_data *other = ane_data_create();
+    if (!other) return ANE_E_MEMORY;
+    ane_status status = read_for_schema(training, options, other);
+    // The data set's own schema is still empty, and its shape is set when it is read.
+    data->schema = other->schema;
+    other->schema = (ane_schema){0};
+    data->schema.images = false;
+    data->targets_given = true;
+    ane_data_free(other);
     return status;
 }
 
 void ane_array_pair_free(ane_array_pair *pair) {
     ane_data_stream_free(pair->samples);
     ane_data_stream_free(pair->targets);
-    ane_data_stream_free(pair->training_targets);
 }

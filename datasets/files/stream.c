@@ -22,7 +22,7 @@ struct ane_data_stream {
     char *name;
     int file;  // It is -1 if the bytes are in memory.
     const uint8_t *memory;
-    ane_bytes piped;
+    ane_bytes owned;
     uint64_t size, offset;  // These two count the bytes as stored, before unpacking.
 
     bool gzipped, between_members;
@@ -71,9 +71,9 @@ static ane_status attach_file(ane_data_stream *stream) {
     if (stat(stream->name, &info) == 0 && !S_ISREG(info.st_mode)) {
         if (!S_ISFIFO(info.st_mode) && !S_ISSOCK(info.st_mode))
             return ane_fail(ANE_E_IO, "cannot read %s: it is not a file", stream->name);
-        ANE_TRY(ane_file_read(stream->name, LONGEST_PIPE, &stream->piped));
-        stream->memory = stream->piped.data;
-        stream->size = stream->piped.size;
+        ANE_TRY(ane_file_read(stream->name, LONGEST_PIPE, &stream->owned));
+        stream->memory = stream->owned.data;
+        stream->size = stream->owned.size;
         return ANE_OK;
     }
     stream->file = open(stream->name, O_RDONLY | O_CLOEXEC);
@@ -102,6 +102,15 @@ ane_status ane_data_stream_from_memory(const char *name, const void *bytes, size
     return status;
 }
 
+ane_status ane_data_stream_from_bytes(const char *name, ane_bytes bytes, ane_data_stream **out) {
+    ane_status status = ane_data_stream_from_memory(name, bytes.data, bytes.size, out);
+    if (status)
+        ane_bytes_free(&bytes);
+    else
+        (*out)->owned = bytes;
+    return status;
+}
+
 ane_status ane_data_stream_open(const char *path, ane_data_stream **out) {
     return ane_data_stream_from_memory(path, NULL, 0, out);
 }
@@ -110,7 +119,7 @@ void ane_data_stream_free(ane_data_stream *stream) {
     if (!stream) return;
     if (stream->file >= 0) close(stream->file);
     if (stream->gzipped) inflateEnd(&stream->zlib);
-    ane_bytes_free(&stream->piped);
+    ane_bytes_free(&stream->owned);
     free(stream->chunk);
     free(stream->name);
     free(stream);
@@ -124,13 +133,8 @@ bool ane_data_stream_gzipped(const ane_data_stream *stream) {
     return stream->gzipped;
 }
 
-static uint64_t unpacked_bound(uint64_t packed) {
-    return ANE_MIN(ANE_MAX(packed * ANE_DATA_MAX_GZIP_RATIO, ANE_DATA_FREE_GZIP_BYTES),
-                   ANE_DATA_MAX_FILE_BYTES);
-}
-
 uint64_t ane_data_stream_size_bound(const ane_data_stream *stream) {
-    return stream->gzipped ? unpacked_bound(stream->size) : stream->size;
+    return stream->gzipped ? ane_data_unpacked_limit(stream->size) : stream->size;
 }
 
 void ane_data_stream_rewind(ane_data_stream *stream) {
@@ -158,7 +162,7 @@ static ane_status inflate_step(ane_data_stream *stream, uint8_t *buffer, size_t 
     if (result != Z_OK)
         return ane_fail(ANE_E_FORMAT, "%s: its gzip data is damaged (%s)", stream->name,
                         zlib->msg ? zlib->msg : "no reason given");
-    if (stream->unpacked > unpacked_bound(stream->offset))
+    if (stream->unpacked > ane_data_unpacked_limit(stream->offset))
         return ane_fail(ANE_E_FORMAT,
                         "%s: it unpacks to more than the limit of %d times its size; if it is "
                         "real data, unpack it first",

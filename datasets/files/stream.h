@@ -10,6 +10,8 @@ ane_status ane_data_stream_open(const char *path, ane_data_stream **out);
 // The stream points at `bytes`, which must outlive it.
 ane_status ane_data_stream_from_memory(const char *name, const void *bytes, size_t size,
                                        ane_data_stream **out);
+// The stream takes over `bytes`, and frees them even after a failure.
+ane_status ane_data_stream_from_bytes(const char *name, ane_bytes bytes, ane_data_stream **out);
 void ane_data_stream_free(ane_data_stream *stream);
 
 const char *ane_data_stream_name(const ane_data_stream *stream);

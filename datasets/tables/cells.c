@@ -137,28 +137,58 @@ bool ane_table_cell_is_missing(ane_table_cell cell) {
     return ane_data_among_words(cell.text, cell.length, words);
 }
 
-// Points the cell at valid UTF-8, which may be in `spare`.
-static ane_status make_valid(ane_table_cell *cell, ane_text *spare) {
-    if (ane_utf8_valid(cell->text, cell->length)) return ANE_OK;
-    ane_utf8_repair(cell->text, cell->length, spare);
-    *cell = (ane_table_cell){spare->data, spare->length};
-    return ane_text_status(spare);
+bool ane_table_cell_is_placeholder(ane_table_cell cell) {
+    static const char *const words[] = {
+        "None", "nil", "missing", "unknown", "n.a.", "n.a", "n/d", "NaT",      "\\N",       "-",
+        "--",   "---", "\u2013",  "\u2014",  ".",    "..",  "??",  "Infinity", "-Infinity", NULL};
+    return ane_data_among_words(cell.text, cell.length, words);
 }
 
-ane_status ane_table_cell_find(ane_table_cell cell, const ane_names *names, int32_t *position) {
-    ane_text spare = {0};
-    ane_status status = make_valid(&cell, &spare);
-    *position = status ? -1 : ane_names_match(names, cell.text, cell.length);
-    ane_text_free(&spare);
-    return status;
+bool ane_table_cell_split_unit(ane_table_cell cell, ane_table_cell *number, ane_schema_unit *unit) {
+    enum { LONGEST_UNIT = sizeof unit->text / 3 - 1 };  // A byte may take three as UTF-8.
+    size_t length = 0;
+    while (length < cell.length && strchr("+-0123456789.,", cell.text[length])) length++;
+    *number = (ane_table_cell){cell.text, length};
+    ane_table_cell rest = {cell.text + length, cell.length - length};
+    take_space(&rest);
+    if (!rest.length || rest.length > LONGEST_UNIT || !ane_table_cell_is_number(*number))
+        return false;
+    // The only digit that a unit may have is a last 2 or 3, as in m2.
+    for (size_t i = 0; i < rest.length; i++)
+        if (ane_data_is_digit(rest.text[i]) &&
+            (!i || i + 1 < rest.length || !strchr("23", rest.text[i])))
+            return false;
+    *unit = (ane_schema_unit){""};
+    if (ane_utf8_valid(rest.text, rest.length)) {
+        memcpy(unit->text, rest.text, rest.length);
+        return true;
+    }
+    ane_text valid = {0};
+    ane_utf8_repair(rest.text, rest.length, &valid);
+    if (!valid.failed) memcpy(unit->text, valid.data, valid.length);
+    ane_text_free(&valid);
+    return *unit->text != '\0';
 }
 
-ane_status ane_table_cell_add(ane_table_cell cell, ane_names *names, int32_t *position,
-                              bool *merged) {
+bool ane_table_cell_number_in(ane_table_cell cell, const ane_schema_unit *unit, char mark,
+                              double *out) {
+    if (ane_table_cell_number(cell, mark, out)) return true;
+    ane_table_cell number;
+    ane_schema_unit found;
+    return *unit->text && ane_table_cell_split_unit(cell, &number, &found) &&
+           strcmp(found.text, unit->text) == 0 && ane_table_cell_number(number, mark, out);
+}
+
+ane_status ane_table_cell_add(ane_table_cell cell, bool compose, ane_names *names,
+                              int32_t *position, bool *merged) {
     *position = ane_names_find(names, cell.text, cell.length);
     if (*position >= 0) return ANE_OK;
     ane_text spare = {0};
-    ane_status status = make_valid(&cell, &spare);
+    if (!ane_data_is_ascii(cell.text, cell.length)) {
+        (compose ? ane_data_clean_text : ane_utf8_repair)(cell.text, cell.length, &spare);
+        cell = (ane_table_cell){spare.data, spare.length};
+    }
+    ane_status status = ane_text_status(&spare);
     // Letters and short codes, such as the genotypes Aa and AA, may differ by case alone.
     bool word = !status && (cell.length > 2 || ane_data_same_word(cell.text, cell.length, "no"));
     if (word) *position = ane_names_match(names, cell.text, cell.length);

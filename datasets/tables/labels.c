@@ -1,5 +1,4 @@
 // Finds a table's label column, and turns its cells into targets.
-#include <math.h>
 #include <string.h>
 
 #include "datasets/tables/table.h"
@@ -19,33 +18,31 @@ static void find_by_usual_name(ane_table *table) {
         int rank = ane_table_label_rank(name, strlen(name));
         // Between other columns, one called y is more likely a coordinate.
         bool inner = column != table->first_column && column + 1 != table->width;
-        if (rank < 0 || (inner && !name[1]) || (best >= 0 && rank >= best)) continue;
+        if (rank < 0 || table->ignored[column] || (inner && !name[1]) ||
+            (best >= 0 && rank >= best))
+            continue;
         best = rank;
         table->label = column;
     }
 }
 
-static ane_status find_as_told(ane_table *table, const char *label) {
-    int32_t named = table->header ? ane_names_match(&table->names, label, strlen(label)) : -1;
-    size_t digits = strspn(label, "0123456789");
-    size_t position = digits && !label[digits] ? strtoul(label, NULL, 10) : 0;
-    if (named < 0 && (position < 1 || position > table->width))
-        return ane_fail(ANE_E_ARGUMENT,
-                        "%s: there is no column %s to take as the label; give a position from 1 to "
-                        "%zu%s%s",
-                        table->source, ane_quote(label, strlen(label)).text, table->width,
-                        table->header ? " or one of " : ", as the table has no header",
-                        table->header ? ane_names_phrase(&table->names).text : "");
-    table->label = named >= 0 ? (size_t)named : position - 1;
+static ane_status find_as_told(ane_table *table, const char *label, const ane_schema *schema) {
+    ANE_TRY(ane_table_find_column(table, label, strlen(label), &table->label));
+    if (table->label == ANE_TABLE_NO_COLUMN)
+        return ane_table_fail_no_column(table, label, strlen(label), "to take as the label");
+    if (table->ignored[table->label] && !schema->shape.rank)
+        return ane_fail(ANE_E_ARGUMENT, "%s: the column %s cannot be both the label and ignored",
+                        table->source, ane_table_column_phrase(table, table->label).text);
     table->first_column = ANE_MIN(table->first_column, table->label);
     return ANE_OK;
 }
 
 ane_status ane_table_find_label(ane_table *table, const ane_data_options *options,
                                 const ane_schema *schema) {
-    if (options->label) return find_as_told(table, options->label);
+    if (options->label) return find_as_told(table, options->label, schema);
     if (schema->label && schema->header && table->header) {
-        int32_t named = ane_names_match(&table->names, schema->label, strlen(schema->label));
+        int32_t named;
+        ANE_TRY(ane_names_look_up(&table->names, schema->label, strlen(schema->label), &named));
         if (named >= (int32_t)table->first_column) table->label = (size_t)named;
         if (named >= 0 || schema->columns) return ANE_OK;
     } else if (schema->label && table->width - table->first_column == (size_t)schema->table_width &&
@@ -68,21 +65,30 @@ static ane_status make_room(ane_table_labels *labels) {
     return ane_reserve(&labels->lines, &capacities[2], needed, sizeof *labels->lines);
 }
 
+static ane_status add_id(ane_table_labels *labels, ane_table_cell id) {
+    ANE_TRY(ane_reserve(&labels->id_offsets, &labels->capacities[3], labels->count + 1,
+                        sizeof *labels->id_offsets));
+    labels->id_offsets[labels->count] = labels->ids.length;
+    ane_utf8_repair(id.text, id.length, &labels->ids);
+    ane_text_append(&labels->ids, "", 1);
+    return ane_text_status(&labels->ids);
+}
+
 ane_status ane_table_labels_add(ane_table_labels *labels, const ane_table *table,
-                                ane_table_cell cell, const ane_data *data) {
+                                ane_table_cell label, ane_table_cell id, const ane_data *data) {
     ANE_TRY(make_room(labels));
-    size_t row = labels->count++, line = table->records.line;
-    labels->lines[row] = line;
+    if (table->id != ANE_TABLE_NO_COLUMN) ANE_TRY(add_id(labels, id));
+    size_t row = labels->count++;
+    labels->lines[row] = table->records.line;
     if (table->label == ANE_TABLE_NO_COLUMN) return ANE_OK;
-    labels->is_text[row] = !ane_table_cell_number(cell, table->mark, &labels->values[row]);
+    labels->is_text[row] = !ane_table_cell_number_in(label, &data->schema.label_unit, table->mark,
+                                                     &labels->values[row]);
     if (!labels->is_text[row]) return ANE_OK;
-    labels->incomplete = labels->incomplete || ane_table_cell_is_missing(cell);
-    if (labels->incomplete && !data->for_prediction)
-        return ane_table_fail(table, line, table->label, cell,
-                              cell.length ? "is a missing label; fill it in, or remove the row"
-                                          : "is empty, but should hold the label");
+    labels->incomplete = labels->incomplete || ane_table_cell_is_missing(label);
+    // A given schema may have classes that differ only in how their accents are encoded.
     int32_t position;
-    ANE_TRY(ane_table_cell_add(cell, &labels->words, &position, &labels->merged));
+    ANE_TRY(ane_table_cell_add(label, !data->targets_given, &labels->words, &position,
+                               &labels->merged));
     labels->values[row] = position;
     labels->texts++;
     return ANE_OK;
@@ -92,6 +98,8 @@ void ane_table_labels_free(ane_table_labels *labels) {
     free(labels->values);
     free(labels->is_text);
     free(labels->lines);
+    free(labels->id_offsets);
+    ane_text_free(&labels->ids);
     ane_names_free(&labels->words);
 }
 
@@ -126,6 +134,9 @@ static ane_status apply_words(ane_table_labels *labels, const ane_table *table, 
         return ane_fail(ANE_E_FORMAT,
                         "%s: the label column %s has the same value in every row; name another",
                         table->source, ane_table_column_phrase(table, table->label).text);
+    if (!data->schema_given && labels->words.count == labels->count && labels->count > 20)
+        ane_data_note(data, "No label occurs twice, so %s may be the wrong column.",
+                      ane_table_column_phrase(table, table->label).text);
     if (labels->merged)
         ane_data_note(data, "Labels that differ only in letter case are one class.");
     return ane_data_name_classes(data, table->source, &labels->words);
@@ -135,9 +146,7 @@ static ane_status apply_numbers(const ane_table_labels *labels, const ane_table 
                                 ane_task task, ane_data *data) {
     if (task == ANE_TASK_AUTO) {
         task = ane_data_guess_task(labels->values, labels->count);
-        if (!data->schema.images)
-            ane_data_note(data, "The targets are taken as %s; set the task if they are not.",
-                          task == ANE_TASK_CLASSES ? "classes" : "numbers to predict");
+        if (!data->schema.images) ane_data_note_task(data, task);
     }
     if (task == ANE_TASK_CLASSES) {
         if (data->schema.images)
@@ -145,8 +154,18 @@ static ane_status apply_numbers(const ane_table_labels *labels, const ane_table 
         return ane_data_set_classes(data, table->source, labels->values);
     }
     const char *name = table->names.items[table->label];
-    if (!data->schema_given) ANE_TRY(ane_names_add(&data->schema.names, name, strlen(name), NULL));
+    if (!data->targets_given) ANE_TRY(ane_names_add(&data->schema.names, name, strlen(name), NULL));
     return ane_data_set_numbers(data, table->source, labels->values, 1);
+}
+
+static ane_status move_ids(ane_table_labels *labels, const ane_table *table, ane_data *data) {
+    if (table->id == ANE_TABLE_NO_COLUMN) return ANE_OK;
+    data->ids = labels->ids;
+    data->id_offsets = labels->id_offsets;
+    labels->ids = (ane_text){0};
+    labels->id_offsets = NULL;
+    data->id_column = ane_strdup(table->names.items[table->id]);
+    return data->id_column ? ANE_OK : ANE_E_MEMORY;
 }
 
 ane_status ane_table_labels_apply(ane_table_labels *labels, const ane_table *table, ane_task wanted,
@@ -154,8 +173,9 @@ ane_status ane_table_labels_apply(ane_table_labels *labels, const ane_table *tab
     data->positions = labels->lines;
     data->origin = ANE_DATA_ORIGIN_LINE;
     labels->lines = NULL;
+    ANE_TRY(move_ids(labels, table, data));
     ane_task task = ane_data_choose_task(data, wanted, ANE_TASK_AUTO);
-    if (data->schema_given && task == ANE_TASK_AUTO) return ANE_OK;
+    if (data->targets_given && task == ANE_TASK_AUTO) return ANE_OK;
     if (data->for_prediction && (table->label == ANE_TABLE_NO_COLUMN || labels->incomplete))
         return ANE_OK;
     if (table->label == ANE_TABLE_NO_COLUMN) {
@@ -163,6 +183,10 @@ ane_status ane_table_labels_apply(ane_table_labels *labels, const ane_table *tab
         return ane_fail(ANE_E_FORMAT, "%s: it has no column %s with the targets", table->source,
                         ane_quote(label, strlen(label)).text);
     }
+    const char *name = table->names.items[table->label];
+    if (task == ANE_TASK_AUTO && ane_names_find(&table->nominal, name, strlen(name)) >= 0)
+        task = ANE_TASK_CLASSES;
+    if (task == ANE_TASK_AUTO && *data->schema.label_unit.text) task = ANE_TASK_NUMBERS;
     if (!labels->texts) return apply_numbers(labels, table, task, data);
     if (task == ANE_TASK_CLASSES ||
         (task == ANE_TASK_AUTO && ane_table_mixed_is_text(labels->count - labels->texts,

@@ -48,6 +48,20 @@ static void find_width(head *top) {
         if (top->rows[i].count == top->width) top->typical = &top->rows[i];
 }
 
+static bool is_comment(const head_row *row) {
+    ane_table_cell cell = row->cells[0];
+    return cell.length && cell.text[0] == '#' && (cell.length == 1 || strchr(" #\t", cell.text[1]));
+}
+
+// Keeps only the latest lines of a long comment at the top, so that it cannot fill the head.
+static void shorten_comment(head *top) {
+    if (top->count != HEAD_ROWS / 4) return;
+    for (size_t i = 0; i < top->count; i++)
+        if (!is_comment(&top->rows[i])) return;
+    free(top->rows[0].cells);
+    memmove(top->rows, top->rows + 1, --top->count * sizeof *top->rows);
+}
+
 static ane_status read_head(ane_table_records *records, char delimiter, head *top) {
     head_free(top);
     ane_table_records_rewind(records, delimiter);
@@ -58,6 +72,7 @@ static ane_status read_head(ane_table_records *records, char delimiter, head *to
         if (!status && records->row) status = keep_row(records, top);
         if (status || !records->row) break;
         bytes += records->row_length;
+        shorten_comment(top);
     }
     find_width(top);
     return status;
@@ -83,6 +98,38 @@ static ane_status choose_delimiter(ane_table_records *records, head *top) {
         if (top->agreeing > best) return ANE_OK;
     }
     return read_head(records, best ? delimiters[chosen] : ',', top);
+}
+
+// Returns whether the cell starts with two numbers that have spaces between them.
+static bool holds_several_numbers(ane_table_cell cell) {
+    if (ane_table_cell_is_number(cell)) return false;
+    size_t at = 0;
+    for (int i = 0; i < 2; i++) {
+        while (at < cell.length && cell.text[at] == ' ') at++;
+        size_t start = at;
+        while (at < cell.length && cell.text[at] != ' ') at++;
+        if (!ane_table_cell_is_number((ane_table_cell){cell.text + start, at - start}))
+            return false;
+    }
+    return true;
+}
+
+// Some tables have spaces between most cells and a tab between others. If `top` was split at tabs
+// and is such a table, this splits it at both.
+static ane_status split_at_spaces_too(ane_table_records *records, head *top,
+                                      const ane_schema *schema) {
+    if (records->delimiter != '\t' || (size_t)schema->table_width == top->width) return ANE_OK;
+    size_t rows = 0, agreeing = top->agreeing;
+    for (size_t i = 0; i < top->count; i++) {
+        bool several = false;
+        for (size_t column = 0; column < top->rows[i].count; column++)
+            several = several || holds_several_numbers(top->rows[i].cells[column]);
+        rows += several;
+    }
+    if (rows * 2 < top->count) return ANE_OK;
+    ane_status status = read_head(records, ' ', top);
+    if (status != ANE_E_FORMAT && (status || top->agreeing >= agreeing)) return status;
+    return read_head(records, '\t', top);
 }
 
 static ane_table_cell cell_at(const head_row *row, size_t column) {
@@ -163,7 +210,7 @@ static bool is_title(const head *top, const head_row *row) {
     return row != last && (filled * 2 < last->used || (row->used == 1 && last->used > 1));
 }
 
-static ane_status name_column(ane_table *table, ane_table_cell cell) {
+ane_status ane_table_name_column(ane_table *table, ane_table_cell cell) {
     size_t number = table->names.count + 1;
     ane_text name = {0};
     ane_utf8_repair(cell.text, cell.length, &name);
@@ -194,7 +241,7 @@ static ane_status take_header(ane_table *table, const head_row *row, size_t shif
         // NumPy's savetxt writes its header as a comment.
         if (!column && cell.length > 2 && memcmp(cell.text, "# ", 2) == 0)
             cell = (ane_table_cell){cell.text + 2, cell.length - 2};
-        ANE_TRY(name_column(table, cell));
+        ANE_TRY(ane_table_name_column(table, cell));
     }
     return ANE_OK;
 }
@@ -211,6 +258,37 @@ static bool lacks_row_name_cell(const head *top, const head_row *row, char delim
                                 ane_data_number_name((double)number).text))
             return false;
     return true;
+}
+
+// Returns whether rows of words are a table's. Unlike clauses of prose, its cells have few spaces,
+// and a column of it repeats a few values.
+static bool has_categories(const head *top, size_t first, size_t width) {
+    size_t rows = top->count - first, spaced = 0;
+    bool repeats = false;
+    for (size_t column = 0; column < width; column++) {
+        size_t distinct = 0;
+        for (size_t i = first; i < top->count; i++) {
+            ane_table_cell cell = cell_at(&top->rows[i], column);
+            spaced += !cell.length || memchr(cell.text, ' ', cell.length);
+            size_t same = first;
+            while (!same_cells(cell, cell_at(&top->rows[same], column))) same++;
+            distinct += same == i;
+        }
+        repeats = repeats || distinct * 2 <= rows;
+    }
+    return repeats && spaced * 2 <= rows * width;
+}
+
+// Returns whether the rows from `first` on are like a table's, and not like prose or verse.
+static bool is_regular(const ane_table *table, const head *top, size_t first, size_t shift) {
+    if (top->agreeing < 2 || top->agreeing * 10 < (top->count - first - shift) * 9 ||
+        first * 2 >= top->count)
+        return false;
+    size_t numeric = 0;
+    for (size_t column = 0; column < table->width; column++)
+        numeric += holds_numbers(top, first, column);
+    if (table->records.delimiter != ' ') return numeric || has_categories(top, first, table->width);
+    return numeric * 2 >= table->width || (numeric >= 2 && numeric * 4 >= table->width);
 }
 
 static ane_status lay_out(ane_table *table, const head *top, const char *label,
@@ -230,15 +308,10 @@ static ane_status lay_out(ane_table *table, const head *top, const char *label,
     table->title_line = first ? row[-1].line : 0;
     table->first_line = row->line + table->header;
     table->width = row->used + shift;
-    size_t numeric = 0;
     for (size_t i = first; i < top->count; i++)
         if (top->rows[i].count == row->count)
             table->width = ANE_MAX(table->width, top->rows[i].used);
-    for (size_t column = 0; column < table->width; column++)
-        numeric += holds_numbers(top, first, column);
-    table->regular = top->agreeing >= 2 && top->agreeing * 10 >= (top->count - first - shift) * 9 &&
-                     first * 2 < top->count &&
-                     (numeric * 2 >= table->width || (numeric && table->records.delimiter != ' '));
+    table->regular = is_regular(table, top, first, shift);
     return take_header(table, table->header ? row : NULL, shift);
 }
 
@@ -266,9 +339,13 @@ ane_status ane_table_open(ane_data_stream *stream, const ane_data_options *optio
     *table = (ane_table){.source = ane_data_stream_name(stream),
                          .records = {.stream = stream},
                          .label = ANE_TABLE_NO_COLUMN,
+                         .id = ANE_TABLE_NO_COLUMN,
                          .mark = '.'};
+    ANE_TRY(ane_table_read_arff_header(table));
+    if (table->records.arff) return ANE_OK;
     head top = {0};
     ane_status status = choose_delimiter(&table->records, &top);
+    if (!status) status = split_at_spaces_too(&table->records, &top, schema);
     if (!status) status = lay_out_under(table, &top, options->label, schema);
     head_free(&top);
     return status;

@@ -34,7 +34,8 @@ static const char *read_bytes(const char *at, char delimiter, size_t count, uint
 
 // Reads a row without splitting it first, and returns false if that fails. It works for the usual
 // row, which has no spaces, and no quotes but around its row number.
-static bool read_plain_row(const pixel_reader *reader, uint8_t *out, ane_table_cell *label) {
+static bool read_plain_row(const pixel_reader *reader, uint8_t *out, ane_table_cell *label,
+                           ane_table_cell *id) {
     const ane_table *table = reader->table;
     const char *at = table->records.row, delimiter[] = {table->records.delimiter, '\0'};
     for (size_t column = 0; at && column < table->width; column++) {
@@ -49,15 +50,21 @@ static bool read_plain_row(const pixel_reader *reader, uint8_t *out, ane_table_c
             if (strspn(at, "0123456789") != length) return false;
             *label = (ane_table_cell){at, length};
         }
+        if (column == table->id) {
+            size_t quotes = length > 1 && *at == '"' && at[length - 1] == '"';
+            *id = (ane_table_cell){at + quotes, length - 2 * quotes};
+        }
         at += length + (at[length] != '\0');
     }
     return at && !*at;
 }
 
-static bool read_split_row(const pixel_reader *reader, uint8_t *out, ane_table_cell *label) {
+static bool read_split_row(const pixel_reader *reader, uint8_t *out, ane_table_cell *label,
+                           ane_table_cell *id) {
     const ane_table *table = reader->table;
     const ane_table_cell *cells = table->records.cells;
     if (table->label != ANE_TABLE_NO_COLUMN) *label = cells[table->label];
+    if (table->id != ANE_TABLE_NO_COLUMN) *id = cells[table->id];
     for (size_t i = 0; i < reader->count; i++) {
         double value;
         if (!ane_table_cell_any_number(cells[reader->first + i], &value)) return false;
@@ -75,14 +82,14 @@ static ane_status read_rows(pixel_reader *reader, const ane_data *data) {
         size_t row = reader->labels.count;
         ANE_TRY(ane_reserve(&reader->rows, &reader->capacity, row + 1, reader->count));
         uint8_t *out = reader->rows + row * reader->count;
-        ane_table_cell label = {"", 0};
+        ane_table_cell label = {"", 0}, id = label;
         bool blank = false;
-        if (!read_plain_row(reader, out, &label)) {
+        if (!read_plain_row(reader, out, &label, &id)) {
             ANE_TRY(ane_table_split(table, &blank));
-            reader->not_bytes = !blank && !read_split_row(reader, out, &label);
+            reader->not_bytes = !blank && !read_split_row(reader, out, &label, &id);
         }
         if (!blank && !reader->not_bytes)
-            ANE_TRY(ane_table_labels_add(&reader->labels, table, label, data));
+            ANE_TRY(ane_table_labels_add(&reader->labels, table, label, id, data));
     }
     return ANE_OK;
 }
@@ -114,11 +121,11 @@ static void take_label_from_an_end(pixel_reader *reader) {
 }
 
 // Without a name to go by, a word at either end of the first row is the label.
-static ane_status find_word_label(ane_table *table) {
+static ane_status find_word_label(ane_table *table, size_t first, size_t last) {
     ane_table_rewind(table);
     ANE_TRY(ane_table_next(table));
     if (!table->records.row) return ANE_OK;
-    size_t ends[] = {table->first_column, table->width - 1};
+    size_t ends[] = {first, last};
     for (size_t i = 0; i < ANE_LENGTH(ends); i++)
         if (!ane_table_cell_is_number(table->records.cells[ends[i]])) table->label = ends[i];
     return ANE_OK;
@@ -137,15 +144,22 @@ static ane_status plan(pixel_reader *reader, const ane_data *data) {
     size_t first = table->first_column;
     const char *name = table->names.items[first];
     if (first != table->label && ane_data_among_words(name, strlen(name), numbering)) first++;
-    size_t columns = table->width - first;
+    if (first) table->id = first - 1;
+    size_t end = table->width;
+    while (first < end && table->ignored[first]) first++;
+    while (first < end && table->ignored[end - 1]) end--;
+    for (size_t column = first; column < end; column++)
+        if (table->ignored[column]) return ANE_OK;
+    size_t columns = end - first;
     bool labelled = columns > 1 && is_image_size(data, columns - 1);
-    if (labelled && table->label == ANE_TABLE_NO_COLUMN) ANE_TRY(find_word_label(table));
+    if (labelled && table->label == ANE_TABLE_NO_COLUMN)
+        ANE_TRY(find_word_label(table, first, end - 1));
     reader->label_unknown = labelled && table->label == ANE_TABLE_NO_COLUMN;
     reader->first = first + (table->label == first);
     if (table->label == ANE_TABLE_NO_COLUMN &&
         (labelled || (data->for_prediction && is_image_size(data, columns))))
         reader->count = columns;
-    else if (labelled && (table->label == first || table->label == table->width - 1))
+    else if (labelled && (table->label == first || table->label == end - 1))
         reader->count = columns - 1;
     return ANE_OK;
 }
@@ -158,7 +172,8 @@ static bool has_bright_pixel(const pixel_reader *reader) {
     return false;
 }
 
-static ane_status hand_over(pixel_reader *reader, const ane_data_options *options, ane_data *data) {
+static ane_status make_samples(pixel_reader *reader, const ane_data_options *options,
+                               ane_data *data) {
     const ane_table *table = reader->table;
     if (reader->label_unknown) take_label_from_an_end(reader);
     data->element = ANE_U8;
@@ -181,10 +196,12 @@ ane_status ane_table_read_pixels(ane_table *table, const ane_data_options *optio
     if (!status && reader.count) status = read_rows(&reader, data);
     *done = !status && reader.labels.count && !reader.not_bytes &&
             (data->schema_given || has_bright_pixel(&reader));
-    if (*done)
-        status = hand_over(&reader, options, data);
-    else
+    if (*done) {
+        status = make_samples(&reader, options, data);
+    } else {
         table->label = named_label;
+        table->id = ANE_TABLE_NO_COLUMN;
+    }
     ane_table_labels_free(&reader.labels);
     free(reader.rows);
     return status;

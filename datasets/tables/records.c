@@ -81,7 +81,7 @@ typedef enum { CELL_START, UNQUOTED, QUOTED, AFTER_QUOTE } quote_state;
 
 static quote_state follow_quotes(const ane_table_records *records, const char *text, size_t length,
                                  quote_state state) {
-    if (state != QUOTED && !memchr(text, '"', length)) return state;
+    if (records->arff || (state != QUOTED && !memchr(text, '"', length))) return state;
     for (size_t i = 0; i < length; i++) {
         char c = text[i];
         if (state == QUOTED)
@@ -162,7 +162,12 @@ static ane_table_cell take_cell(const ane_table_records *records, char **at) {
     char *from = *at;
     while ((*from == ' ' || *from == '\t') && !is_delimiter(records, *from)) from++;
     char *start = from, *to = from;
-    if (*from == '"') {
+    if (records->arff && (*from == '"' || *from == '\'')) {
+        char quote = *from++;
+        for (; *from && *from != quote; *to++ = *from++)
+            if (*from == '\\' && from[1]) from++;
+        if (*from) from++;
+    } else if (*from == '"') {
         for (from++; *from && (*from != '"' || *++from == '"'); from++) *to++ = *from;
     }
     while (*from && !is_delimiter(records, *from)) *to++ = *from++;

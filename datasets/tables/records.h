@@ -13,6 +13,7 @@ typedef struct {
 typedef struct {
     ane_data_stream *stream;
     char delimiter;  // A space stands for any run of spaces and tabs.
+    bool arff;       // Cells may have single quotes and backslash escapes, and never span lines.
 
     char *row;  // This is the current row as the file has it, or NULL at the end.
     size_t row_length;

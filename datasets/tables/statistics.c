@@ -3,10 +3,12 @@
 #include <math.h>
 #include <string.h>
 
-// 1,234 reads under either mark, so the table's other numbers must decide.
+#include "datasets/tables/dates.h"
+
+// A cell such as 1,234 is a number under either decimal mark, so the table's other numbers decide.
 typedef struct {
     bool settled, changed;
-    size_t line, column;  // Of the first doubtful number, or 0.
+    size_t line, column;  // The first doubtful number is here. The line is 0 if there is none.
     char text[32];
 } mark_evidence;
 
@@ -30,20 +32,61 @@ static void weigh_mark(ane_table *table, size_t column, mark_evidence *evidence)
     }
 }
 
-static void measure_cell(ane_table_column_statistics *column, ane_table_cell cell, char mark) {
+static void measure_number(ane_table_column_statistics *column, double value) {
+    bool first = column->numbers.count == 0;
+    if (value != floor(value)) column->fractions = true;
+    if (!first && value <= column->numbers.highest) column->not_rising = true;
+    if (!first && value >= column->numbers.lowest) column->not_falling = true;
+    ane_data_moments_add(&column->numbers, value);
+}
+
+static void measure_date(ane_table_column_statistics *column, ane_table_cell cell, size_t line) {
+    double one, other;
+    bool day_first = ane_table_cell_date(cell, ANE_DATES_DAY_FIRST, &one);
+    bool month_first = ane_table_cell_date(cell, ANE_DATES_MONTH_FIRST, &other);
+    if (!day_first && !month_first) {
+        column->other_line = line;
+        return;
+    }
+    column->dates++;
+    if (!day_first) column->not_day_first = true;
+    if (!month_first) column->not_month_first = true;
+    if (day_first && month_first && one != other) column->order_matters = true;
+}
+
+static void measure_unit(ane_table_column_statistics *column, ane_table_cell cell, char mark) {
+    ane_table_cell number;
+    ane_schema_unit unit;
+    if (!ane_table_cell_split_unit(cell, &number, &unit)) return;
+    if (column->with_unit && strcmp(unit.text, column->unit.text) != 0) return;
+    column->with_unit++;
+    column->unit = unit;
     double value;
-    if (ane_table_cell_number(cell, mark, &value)) {
-        if (value != floor(value) ||
-            (column->numbers.count > 0 && value <= column->numbers.highest))
-            column->unordered = true;
-        ane_data_moments_add(&column->numbers, value);
-    } else if (!cell.length) {
-        column->empty++;
-    } else if (!ane_table_cell_is_missing(cell) && !ane_table_cell_is_number(cell)) {
+    if (!ane_table_cell_number(number, mark, &value)) column->unit_has_other_mark = true;
+}
+
+static void measure_cell(const ane_table *table, ane_table_cell cell,
+                         ane_table_column_statistics *column) {
+    double value;
+    if (ane_table_cell_number(cell, table->mark, &value)) {
+        measure_number(column, value);
+    } else if (ane_table_cell_is_missing(cell)) {
+        column->missing++;
+    } else if (ane_table_cell_is_placeholder(cell)) {
+        column->placeholders++;
+    } else if (!ane_table_cell_is_number(cell)) {
+        if (!column->words) {
+            column->word_line = table->records.line;
+            memcpy(column->word, cell.text, ANE_MIN(cell.length, sizeof column->word - 1));
+        }
+        // One word of another kind settles it, so the later ones need not be parsed.
+        if (column->dates == column->words) measure_date(column, cell, table->records.line);
+        if (column->with_unit == column->words) measure_unit(column, cell, table->mark);
         column->words++;
     }
 }
 
+// Stops early, with `evidence->changed` set, if the decimal mark turns out to be the other one.
 static ane_status measure_rows(ane_table *table, ane_table_statistics *statistics,
                                mark_evidence *evidence) {
     statistics->rows = 0;
@@ -53,22 +96,39 @@ static ane_status measure_rows(ane_table *table, ane_table_statistics *statistic
         ANE_TRY(ane_table_next(table));
         if (!table->records.row) break;
         for (size_t column = table->first_column; column < table->width; column++) {
+            if (table->ignored[column] && column != table->label) continue;
             if (!evidence->settled) weigh_mark(table, column, evidence);
-            measure_cell(&statistics->columns[column], table->records.cells[column], table->mark);
+            measure_cell(table, table->records.cells[column], &statistics->columns[column]);
         }
     }
     return ANE_OK;
 }
 
-ane_status ane_table_measure(ane_table *table, ane_table_statistics *out) {
+// Returns whether the labels are numbers, among which words such as "None" mark the missing ones.
+// If those words are common among a few whole numbers, they are a class instead.
+static bool has_placeholder_labels(const ane_table_column_statistics *labels) {
+    enum { FEW_CLASSES = 20 };
+    const ane_data_moments *numbers = &labels->numbers;
+    if (!labels->placeholders) return false;
+    if (labels->words || numbers->lowest == numbers->highest) return false;
+    return labels->fractions || numbers->highest - numbers->lowest > FEW_CLASSES ||
+           !ane_table_mixed_is_text((size_t)numbers->count, labels->placeholders, 1);
+}
+
+ane_status ane_table_measure(ane_table *table, const ane_data *data, ane_table_statistics *out) {
     out->columns = ane_alloc(table->width, sizeof *out->columns);
     if (!out->columns) return ANE_E_MEMORY;
     table->mark = table->records.delimiter == ';' ? ',' : '.';
     mark_evidence evidence = {0};
     do ANE_TRY(measure_rows(table, out, &evidence));
     while (evidence.changed);
-    if (!out->rows)
-        return ane_fail(ANE_E_FORMAT, "%s: it has a header, but no rows", table->source);
+    if (table->needs_labels && !data->targets_given && table->label != ANE_TABLE_NO_COLUMN &&
+        has_placeholder_labels(&out->columns[table->label])) {
+        // Measure again without the rows that have those labels.
+        table->labels_are_numbers = true;
+        ANE_TRY(measure_rows(table, out, &evidence));
+    }
+    if (!out->rows) return ane_table_fail_no_rows(table);
     table->commas = evidence.settled && table->mark == ',';
     if (evidence.settled || !evidence.line) return ANE_OK;
     ane_table_cell cell = {evidence.text, strlen(evidence.text)};
@@ -78,120 +138,50 @@ ane_status ane_table_measure(ane_table *table, ane_table_statistics *out) {
         "table with commas between cells, decimal points and no thousands marks");
 }
 
-static bool names_identifier(const char *name) {
-    static const char *const names[] = {"id", "index", "idx", "row", "no", "nr", NULL};
-    size_t length = strlen(name);
-    if (ane_data_among_words(name, length, names)) return true;
-    if (length < 3 || !ane_data_same_word(name + length - 2, 2, "id")) return false;
-    // As in user_id and PassengerId, but not in paid.
-    char before = name[length - 3];
-    return strchr("_ .", before) || (name[length - 2] == 'I' && before == ane_data_lower(before));
+bool ane_table_column_has_unit(const ane_table_column_statistics *column) {
+    return column->words && column->with_unit == column->words && column->numbers.lowest == 0 &&
+           column->numbers.highest == 0;
 }
 
-static ane_status collect_categories(ane_table *table, const ane_table_statistics *statistics,
-                                     ane_names *found, ane_data *data) {
-    bool any = false, merged = false;
-    for (size_t column = 0; column < table->width; column++)
-        any = any || (statistics->columns[column].words && column != table->label);
-    for (ane_table_rewind(table); any;) {
-        ANE_TRY(ane_table_next(table));
-        if (!table->records.row) break;
-        for (size_t column = 0; column < table->width; column++) {
-            int32_t position;
-            ane_table_cell cell = table->records.cells[column];
-            if (statistics->columns[column].words && column != table->label && cell.length &&
-                found[column].count <= ANE_DATA_MAX_CATEGORIES)
-                ANE_TRY(ane_table_cell_add(cell, &found[column], &position, &merged));
-        }
+static ane_date_order find_order(const ane_table *table, const ane_table_column_statistics *cells,
+                                 size_t column, ane_date_order known, ane_data *data) {
+    ane_data_phrase name = ane_table_column_phrase(table, column);
+    if (cells->not_day_first != cells->not_month_first) {
+        ane_date_order shown = cells->not_day_first ? ANE_DATES_MONTH_FIRST : ANE_DATES_DAY_FIRST;
+        if (known != ANE_DATES_AUTO && known != shown)
+            ane_data_note(data,
+                          "The dates in %s are read with the %s, since some fit no other order.",
+                          name.text, ane_schema_order_words[shown]);
+        return shown;
     }
-    if (merged) ane_data_note(data, "Words that differ only in letter case are one category.");
-    return ANE_OK;
+    if (known != ANE_DATES_AUTO || !(cells->order_matters || cells->not_day_first)) return known;
+    // Where the month comes first, it is usually followed by a slash.
+    bool slash = strchr(cells->word, '/');
+    ane_date_order guess = slash ? ANE_DATES_MONTH_FIRST : ANE_DATES_DAY_FIRST;
+    ane_data_note(data,
+                  "The dates in %s, such as %s, do not show whether the day or the month comes "
+                  "first. They are read with the %s; if that is wrong, give --dates %s.",
+                  name.text, ane_quote(cells->word, strlen(cells->word)).text,
+                  ane_schema_order_words[guess], slash ? "day-first" : "month-first");
+    return guess;
 }
 
-// Such as "12.5 kg".
-static bool has_unit(const char *text) {
-    size_t digits = strspn(text, "-0123456789.,");
-    const char *unit = text + digits + strspn(text + digits, " ");
-    return *unit && !strpbrk(unit, "0123456789 ") &&
-           ane_table_cell_is_number((ane_table_cell){text, digits});
-}
-
-static bool is_text(const ane_table_column_statistics *column, const ane_names *found) {
-    enum { FEW_CATEGORIES = 12 };
-    size_t numbers = (size_t)column->numbers.count, words = 0, measures = 0;
-    for (size_t i = 0; i < found->count; i++) {
-        words +=
-            !ane_table_cell_is_number((ane_table_cell){found->items[i], strlen(found->items[i])});
-        measures += has_unit(found->items[i]);
-    }
-    // Measurements are to be refused as numbers, not passed over as words.
-    if (measures == found->count && measures > FEW_CATEGORIES) return false;
-    if (column->words <= numbers && found->count > FEW_CATEGORIES) return false;
-    return column->words && ane_table_mixed_is_text(numbers, column->words, words);
-}
-
-// NULL for a column to learn from.
-static const char *reason_to_leave_out(const ane_table *table,
-                                       const ane_table_statistics *statistics, size_t column,
-                                       const ane_names *found) {
-    enum { SOME_CATEGORIES = 20 };
+ane_table_spelling ane_table_find_spelling(const ane_table *table,
+                                           const ane_table_statistics *statistics, size_t column,
+                                           const ane_schema_column *input, ane_date_order wanted,
+                                           ane_data *data) {
     const ane_table_column_statistics *cells = &statistics->columns[column];
-    if (cells->empty == statistics->rows) return "it is empty";
-    if (is_text(cells, found)) {
-        if (found->count == 1 && !cells->empty && statistics->rows > 2) return "it never changes";
-        if (found->count > ANE_DATA_MAX_CATEGORIES) return "it has over 1,000 different words";
-        bool unique = found->count > SOME_CATEGORIES && found->count * 2 > statistics->rows;
-        return unique ? "its words hardly repeat" : NULL;
-    }
-    bool counts = !cells->unordered && cells->numbers.count == (double)statistics->rows;
-    return counts && statistics->rows > 2 && names_identifier(table->names.items[column])
-               ? "it numbers the rows"
-               : NULL;
+    ane_table_spelling spelling = {table->mark, ANE_DATES_AUTO};
+    if (*input->unit.text && cells->unit_has_other_mark)
+        spelling.mark = table->mark == '.' ? ',' : '.';
+    if (input->kind == ANE_SCHEMA_DATES)
+        spelling.order =
+            find_order(table, cells, column, wanted ? wanted : input->date_order, data);
+    return spelling;
 }
 
-static ane_status choose_columns(const ane_table *table, const ane_table_statistics *statistics,
-                                 ane_names *found, ane_data *data, size_t *sources) {
-    ane_schema *schema = &data->schema;
-    size_t numeric = 0;
-    for (size_t column = table->first_column; column < table->width; column++) {
-        if (column == table->label) continue;
-        ane_data_phrase quoted = ane_table_column_phrase(table, column);
-        const char *reason = reason_to_leave_out(table, statistics, column, &found[column]);
-        if (reason) {
-            ane_data_note(data, "The column %s is left out: %s.", quoted.text, reason);
-            continue;
-        }
-        const char *name = table->names.items[column];
-        ane_schema_column *input = &schema->columns[schema->column_names.count];
-        sources[schema->column_names.count] = column;
-        ANE_TRY(ane_names_add(&schema->column_names, name, strlen(name), NULL));
-        input->position = (int)(column - table->first_column);
-        if (is_text(&statistics->columns[column], &found[column])) {
-            input->categories = found[column];
-            found[column] = (ane_names){0};
-            ane_names_sort(&input->categories);
-            ane_data_note(data, "The column %s is text, and gives an input for each of %s.",
-                          quoted.text, ane_names_phrase(&input->categories).text);
-        } else {
-            input->scaling = ane_data_moments_scaling(&statistics->columns[column].numbers);
-            numeric++;
-        }
-    }
-    if (numeric) ane_data_note(data, "Columns of numbers are standardised (%zu of them).", numeric);
-    if (schema->column_names.count) return ANE_OK;
-    return ane_fail(ANE_E_FORMAT, "%s: it has no column to learn from, besides its label",
-                    table->source);
-}
-
-ane_status ane_table_fit_columns(ane_table *table, const ane_table_statistics *statistics,
-                                 ane_data *data, size_t *sources) {
-    data->schema.columns = ane_alloc(table->width, sizeof *data->schema.columns);
-    if (!data->schema.columns) return ANE_E_MEMORY;
-    ane_names *found = ane_alloc(table->width, sizeof *found);
-    if (!found) return ANE_E_MEMORY;
-    ane_status status = collect_categories(table, statistics, found, data);
-    if (!status) status = choose_columns(table, statistics, found, data, sources);
-    for (size_t column = 0; column < table->width; column++) ane_names_free(&found[column]);
-    free(found);
-    return status;
+bool ane_table_read_value(ane_table_cell cell, const ane_schema_column *input,
+                          ane_table_spelling spelling, double *out) {
+    if (input->kind == ANE_SCHEMA_DATES) return ane_table_cell_date(cell, spelling.order, out);
+    return ane_table_cell_number_in(cell, &input->unit, spelling.mark, out);
 }

@@ -42,6 +42,9 @@ typedef struct {
     // of its classes, or `label` or `task` asks for other targets, the targets start afresh. The
     // notes say what is new, and the data set's own schema includes it.
     bool extend_schema;
+    // With this set, an array with values beyond 100 in size is scaled, and the schema says how.
+    // Otherwise it is used as given, with a note.
+    bool scale_large_values;
 } ane_data_options;
 
 ANE_API void ane_data_options_init(ane_data_options *options, size_t size);
@@ -92,6 +95,8 @@ ANE_API ane_status ane_data_from_callback(ane_sample_fn read, void *context, siz
                                           ane_data **out);
 // Moves a seeded random share of the samples, or the end of a text, out of `data` into *out.
 ANE_API ane_status ane_data_split(ane_data *data, double share, uint64_t seed, ane_data **out);
+// Makes a copy that is independent of `data`, but for sharing its callback if it has one.
+ANE_API ane_status ane_data_copy(const ane_data *data, ane_data **out);
 ANE_API void ane_data_free(ane_data *data);
 
 ANE_API const ane_data_info *ane_data_describe(const ane_data *data);

@@ -69,12 +69,6 @@ static void every_spelling_gives_the_same_data(void **state) {
 static void nothing_unreadable_becomes_a_number(void **state) {
     (void)state;
     static const char *const cases[][2] = {
-        {"\xEF\xBB\xBFlabel,a,b\r\n1,0.5,2\r\n0,,3\r\n",
-         "line 3, column 2 (\"a\"): the cell is empty"},
-        {"a,b,y\n1,2,0\n3,NA,1\n", "line 3, column 2 (\"b\"): \"NA\" is a missing value"},
-        {"a,b,y\n1,2,0\n3,4,\n", "line 3, column 3"},
-        {"1,x2,0\n3,4,1\n5,6,1\n", "line 1, column 2: \"x2\" is not a number"},
-        {"a,b,y\n1,1e99,0\n3,4,1\n5,6,1\n", "line 2, column 2"},
         {"a,y\n1,2.5\n2,oops\n3,4.5\n", "line 3, column 2"},
         {"a,b,y\n1,2,0\n3,4\n5,6,1\n", "line 3, column 3: the row has 2 cells"},
         {"1,2\n3,4,1\n5,6,1\n", "line 2, column 3"},
@@ -125,7 +119,8 @@ static void later_rows_are_read_in_the_training_terms(void **state) {
     ane_data_options test = under_schema_of(train, false);
     assert_refused_with(table("size,town\n1,Bonn\n"), test, ANE_E_FORMAT, "no column \"kind\"");
     assert_refused_with(table("size,kind\n1,cat\n"), test, ANE_E_FORMAT, "column \"town\"");
-    assert_refused_with(table("1,Rome,cat\n"), test, ANE_E_FORMAT, "line 1, column 2: \"Rome\"");
+    assert_refused_with(table("size,town,kind\nbig,Bonn,cat\n"), test, ANE_E_FORMAT,
+                        "line 2, column 1 (\"size\"): \"big\" is not a number");
     assert_refused_with(table("1,Bonn,eel\n"), test, ANE_E_FORMAT, "line 1 has the label \"eel\"");
     ane_data_free(train);
 }
@@ -215,7 +210,7 @@ static void a_german_locale_changes_nothing(void **state) {
 static void a_schema_is_not_trusted(void **state) {
     (void)state;
     static const char *const cases[][2] = {
-        {"{\"version\":2}", "version 2"},
+        {"{\"version\":99}", "version 99"},
         {"[1,", "not JSON"},
         {"{\"version\":1,\"task\":\"classes\",\"shape\":[65536,65536],\"names\":[\"a\"]}", "shape"},
         {"{\"version\":1,\"task\":\"classes\",\"shape\":[2],\"names\":[\"a\",\"a\"]}", "names"},
