@@ -11,6 +11,10 @@ static void start_curl(void) {
 
 static size_t receive(char *bytes, size_t size, size_t count, void *context) {
     ane_data_download *download = context;
+    if (download->write) {
+        download->write_status = download->write(download->destination, bytes, size * count);
+        return download->write_status ? 0 : size * count;
+    }
     if (download->body.length + size * count > download->limit) return 0;
     ane_text_append(&download->body, bytes, size * count);
     return download->body.failed ? 0 : size * count;
@@ -43,7 +47,13 @@ static CURLcode transfer(CURL *handle, const char *url, ane_data_download *downl
     curl_easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, report);
     curl_easy_setopt(handle, CURLOPT_XFERINFODATA, download);
     curl_easy_setopt(handle, CURLOPT_NOPROGRESS, 0L);
-    return curl_easy_perform(handle);
+    if (download->token) {
+        curl_easy_setopt(handle, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+        curl_easy_setopt(handle, CURLOPT_XOAUTH2_BEARER, download->token);
+    }
+    CURLcode code = curl_easy_perform(handle);
+    curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &download->http_status);
+    return code;
 }
 
 ane_status ane_data_download_run(const char *url, ane_data_download *download) {
@@ -52,6 +62,9 @@ ane_status ane_data_download_run(const char *url, ane_data_download *download) {
     if (start_result)
         return ane_fail(ANE_E_UNAVAILABLE, "libcurl cannot start: %s",
                         curl_easy_strerror(start_result));
+    // Before 7.83.1, libcurl passed credentials on to another port of the same host.
+    if (download->token && curl_version_info(CURLVERSION_NOW)->version_num < 0x075301)
+        return ane_fail(ANE_E_UNAVAILABLE, "sending a token safely needs libcurl 7.83.1 or later");
     CURL *handle = curl_easy_init();
     if (!handle) return ane_fail_memory();
     download->body.length = 0;
@@ -60,6 +73,7 @@ ane_status ane_data_download_run(const char *url, ane_data_download *download) {
     CURLcode code = transfer(handle, url, download, reason);
     curl_easy_cleanup(handle);
     ANE_TRY(ane_text_status(&download->body));
+    ANE_TRY(download->write_status);
     if (download->cancelled) return ane_fail(ANE_E_IO, "the download was cancelled");
     if (code == CURLE_WRITE_ERROR)
         return ane_fail(ANE_E_FORMAT, "%s: the download is larger than the file should be", url);
