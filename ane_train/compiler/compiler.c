@@ -27,11 +27,8 @@ static double device_share(const ane_compiler_graph *graph) {
 static bool moves_each_step(const ane_compiler_result *result,
                             const ane_compiler_port_tensor *tensor) {
     if (tensor->kind != ANE_PORT_TENSOR_INPUT) return tensor->kind == ANE_PORT_TENSOR_OUTPUT;
-    const ane_compiler_node *node = &result->graph.nodes[tensor->node];
-    if (node->op != ANE_OP_PARAMETER)
-        return node->depends & ~(unsigned)ANE_DEPENDS_ON_ROWS_OR_SCALE;
-    const ane_graph_name *entry = ane_compiler_find_leaf(result->user_graph, node);
-    return !entry || !entry->frozen || entry->next_state;
+    unsigned depends = result->graph.nodes[tensor->node].depends;
+    return depends != ANE_DEPENDS_ON_FROZEN && depends & ~(unsigned)ANE_DEPENDS_ON_ROWS_OR_SCALE;
 }
 
 static ane_status add_program(ane_compiler_result *result, int partition) {
@@ -45,12 +42,36 @@ static ane_status add_program(ane_compiler_result *result, int partition) {
     return ane_compiler_describe_ports(result, program);
 }
 
+// Returns the dependencies that a value may have and still be baked.
+static unsigned baked_dependencies(ane_weights weights, ane_rung rung) {
+    if (rung & ANE_RUNG_UNBAKED) return 0;
+    switch (weights) {
+        case ANE_WEIGHTS_BAKED: return ANE_DEPENDS_ON_WEIGHTS;
+        case ANE_WEIGHTS_MIXED: return ANE_DEPENDS_ON_FROZEN;
+        case ANE_WEIGHTS_INPUTS: break;
+    }
+    return 0;
+}
+
+static bool *find_frozen(const ane_graph *user_graph) {
+    bool *frozen = ane_alloc((size_t)user_graph->parameter_count, sizeof *frozen);
+    for (size_t i = 0; frozen && i < user_graph->name_count; i++) {
+        const ane_graph_name *entry = &user_graph->names[i];
+        if (entry->kind == ANE_TENSOR_PARAMETER)
+            frozen[entry->value->attributes.index] = entry->frozen;
+    }
+    return frozen;
+}
+
 ane_status ane_compiler_compile(const ane_pass *pass, const ane_graph *user_graph, ane_rung rung,
                                 ane_weights weights, ane_compiler_result *out) {
-    *out = (ane_compiler_result){.pass = pass, .user_graph = user_graph};
+    *out = (ane_compiler_result){
+        .pass = pass, .user_graph = user_graph, .frozen = find_frozen(user_graph)};
+    if (!out->frozen) return ANE_E_MEMORY;
     ane_compiler_graph *graph = &out->graph;
-    bool baked = weights == ANE_WEIGHTS_BAKED && !(rung & ANE_RUNG_UNBAKED);
-    ANE_TRY(ane_compiler_rewrite(pass, rung, baked, graph));
+    *graph = (ane_compiler_graph){
+        .rung = rung, .bakes = baked_dependencies(weights, rung), .frozen = out->frozen};
+    ANE_TRY(ane_compiler_rewrite_pass(pass, graph));
     ane_compiler_place(graph);
     ANE_TRY(ane_compiler_partition_graph(graph, pass));
     out->device_share = device_share(graph);
@@ -71,5 +92,6 @@ void ane_compiler_result_free(ane_compiler_result *result) {
     for (int i = 0; result->partitions && i < result->graph.partition_count; i++)
         ane_compiler_program_free(&result->partitions[i].program);
     free(result->partitions);
+    free(result->frozen);
     ane_compiler_graph_free(&result->graph);
 }

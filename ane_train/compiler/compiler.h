@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
     const ane_pass *pass;
     const ane_graph *user_graph;  // This names the inputs and the parameters.
+    bool *frozen;                 // This says which of its parameters are frozen.
     ane_compiler_graph graph;
     ane_compiler_partition *partitions;  // There are `graph.partition_count`, in running order.
     int program_count;

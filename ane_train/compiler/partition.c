@@ -37,7 +37,8 @@ typedef struct {
 // into programs that have no blob and so are compiled only once.
 static void mark_late(partitioner *s) {
     const ane_compiler_graph *graph = s->graph;
-    for (int id = 0; id < graph->count; id++) s->states[id].late = graph->baked && graph->backward;
+    bool recompiles = graph->backward && graph->bakes & ANE_DEPENDS_ON_PARAMETERS;
+    for (int id = 0; id < graph->count; id++) s->states[id].late = recompiles;
     for (int id = graph->count - 1; id >= 0; id--) {
         const ane_compiler_node *node = &graph->nodes[id];
         if (node->target == ANE_TARGET_DEVICE && (node->baked[0] || node->baked[1]))
@@ -172,8 +173,9 @@ ane_status ane_compiler_partition_graph(ane_compiler_graph *graph, const ane_pas
     if (!s.states) return ANE_E_MEMORY;
     prepare(&s);
     // What depends only on the row count and the loss scale gets its own partition, which need not
-    // run again until they change.
+    // run again until they change. So does what depends only on frozen parameters.
     take_host_partition(&s, ANE_TARGET_CPU, ANE_DEPENDS_ON_ROWS_OR_SCALE);
+    take_host_partition(&s, ANE_TARGET_CPU, ANE_DEPENDS_ON_FROZEN);
     while (s.nodes_left > 0)
         if (!take_host_partition(&s, ANE_TARGET_CPU, ~0u) &&
             !take_host_partition(&s, ANE_TARGET_HELPER, ~0u) &&

@@ -16,6 +16,7 @@ static const struct {
     {ANE_RUNG_ONE_PRODUCT, "one-product"}, {ANE_RUNG_PRODUCTS_ONLY, "products-only"},
     {ANE_RUNG_UNBAKED, "unbaked"},         {ANE_RUNG_ONE_SIZE, "one-size"},
     {ANE_RUNG_BASIC_OPS, "basic-ops"},     {ANE_RUNG_PATCHES, "patches"},
+    {ANE_RUNG_HOST_COPIES, "host-copies"}, {ANE_RUNG_CHANNEL_PORTS, "channel-ports"},
 };
 
 ane_rung_text ane_rung_print(ane_rung rung) {

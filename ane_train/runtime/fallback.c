@@ -106,7 +106,7 @@ static bool add_restriction(ane_rung *rung, ane_runtime_fault fault, ane_weights
         ANE_RUNG_HOST_SOFTMAX,
         ANE_RUNG_ONE_PRODUCT,
         ANE_RUNG_PRODUCTS_ONLY,
-        weights == ANE_WEIGHTS_BAKED ? ANE_RUNG_UNBAKED : 0,
+        weights != ANE_WEIGHTS_INPUTS ? ANE_RUNG_UNBAKED : 0,
         ANE_RUNG_PACKED,
     };
     ane_rung taken = *rung;

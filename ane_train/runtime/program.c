@@ -19,7 +19,7 @@ static void choose_buffering(const ane_runtime_workspace *workspace, ane_runtime
             program->looks_ahead = ane_runtime_tensor_buffer(program, i)->double_buffered = true;
         else if (tensor->kind == ANE_PORT_TENSOR_INPUT)
             program->streams &= !(workspace->graph->nodes[tensor->node].depends &
-                                  ~(unsigned)ANE_DEPENDS_ON_PARAMETERS);
+                                  ~(unsigned)ANE_DEPENDS_ON_WEIGHTS);
     }
     program->streams &= program->looks_ahead;
     for (int i = 0; i < compiled->output_count; i++)
@@ -50,7 +50,11 @@ ane_status ane_runtime_program_create(ane_runtime_workspace *workspace, int part
     program->buffers = ane_alloc(ports, sizeof *program->buffers);
     program->states = ane_alloc((size_t)compiled->tensor_count, sizeof *program->states);
     if (!program->buffers || !program->states) return ANE_E_MEMORY;
-    program->purge_on_unload = program->blob.size && workspace->graph->backward;
+    for (int i = 0; i < compiled->tensor_count; i++)
+        if (compiled->tensors[i].kind == ANE_PORT_TENSOR_BAKED)
+            program->blob_depends |= workspace->graph->nodes[compiled->tensors[i].node].depends;
+    program->purge_on_unload =
+        program->blob_depends & ANE_DEPENDS_ON_PARAMETERS && workspace->graph->backward;
     if (first) choose_buffering(workspace, program);
     const ane_mil_blob *blob = &program->blob;
     program->info = (ane_program_info){compiled->text.data, blob->data, blob->size,
@@ -101,9 +105,10 @@ static void announce(const ane_runtime_workspace *workspace, const ane_runtime_p
 static ane_status bake(ane_runtime_workspace *workspace, ane_runtime_program *program,
                        const ane_executor_run *run) {
     const ane_mil_blob *blob = &program->blob;
-    uint64_t version = ane_runtime_version(workspace, ANE_DEPENDS_ON_PARAMETERS, run),
+    if (!blob->size) return ANE_OK;
+    uint64_t version = ane_runtime_version(workspace, program->blob_depends, run),
              before = program->baked_version;
-    if (!blob->size || version == before) return ANE_OK;
+    if (version == before) return ANE_OK;
     ane_runtime_stage_blob(workspace, program, run);
     program->baked_version = version;
     ane_hash key = ane_hash_bytes(program->text_key, blob->data, blob->size);
@@ -170,7 +175,7 @@ static ane_status prepare_next(ane_runtime_workspace *workspace, ane_runtime_pro
     ANE_TRY(ane_runtime_submit(workspace, program, !program->buffer_set));
     program->ahead = true;
     program->ahead_serial = next.inputs.serial;
-    program->ahead_version = ane_runtime_version(workspace, ANE_DEPENDS_ON_PARAMETERS, run);
+    program->ahead_version = ane_runtime_version(workspace, ANE_DEPENDS_ON_WEIGHTS, run);
     return ANE_OK;
 }
 
@@ -208,7 +213,7 @@ ane_status ane_runtime_program_run(ane_runtime_workspace *workspace, ane_runtime
                                    const ane_executor_run *run, bool *overflowed) {
     bool in_flight =
         program->ahead && program->ahead_serial == run->inputs.serial &&
-        program->ahead_version == ane_runtime_version(workspace, ANE_DEPENDS_ON_PARAMETERS, run);
+        program->ahead_version == ane_runtime_version(workspace, ANE_DEPENDS_ON_WEIGHTS, run);
     if (in_flight) {
         program->ahead = false;
         program->buffer_set = !program->buffer_set;

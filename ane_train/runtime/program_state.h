@@ -39,6 +39,7 @@ typedef struct {
     ane_mil_blob blob;
     ane_program_info info;
     ane_hash text_key, key;  // The first hashes the text, and the second the blob too.
+    unsigned blob_depends;   // This is the union of the baked tensors' dependencies.
     uint64_t baked_version;  // The blob holds this version of the parameters.
     bool purge_on_unload;    // Its weights keep changing, so the system's cache need not keep it.
 

@@ -8,12 +8,13 @@
 #include "ane_train/base/hash.h"
 
 static const char FOLDER[] = "rungs";
+static const char *const MODES[] = {
+    [ANE_WEIGHTS_INPUTS] = "inputs", [ANE_WEIGHTS_BAKED] = "baked", [ANE_WEIGHTS_MIXED] = "mixed"};
 
 static ane_status record_path(const char *machine, ane_weights weights, char **out) {
     char name[64];
     ane_hash key = ane_hash_bytes((ane_hash){0}, machine, strlen(machine));
-    snprintf(name, sizeof name, "%s/%016" PRIx64 "-%s", FOLDER, key.low,
-             weights == ANE_WEIGHTS_BAKED ? "baked" : "inputs");
+    snprintf(name, sizeof name, "%s/%016" PRIx64 "-%s", FOLDER, key.low, MODES[weights]);
     return ane_cache_path(name, out);
 }
 

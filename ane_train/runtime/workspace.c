@@ -56,10 +56,13 @@ ane_runtime_source ane_runtime_source_of(const ane_runtime_workspace *workspace,
 uint64_t ane_runtime_version(const ane_runtime_workspace *workspace, unsigned depends,
                              const ane_executor_run *run) {
     if (depends == 0) return 1;
-    if (depends == ANE_DEPENDS_ON_PARAMETERS) {
+    if (!(depends & ~(unsigned)ANE_DEPENDS_ON_WEIGHTS)) {
         const ane_store *store = workspace->runtime->context.store;
         uint64_t versions = 1;
-        for (size_t i = 0; i < store->count; i++) versions += store->parameters[i].version;
+        for (size_t i = 0; i < store->count; i++)
+            if (depends & (workspace->compiled->frozen[i] ? ANE_DEPENDS_ON_FROZEN
+                                                          : ANE_DEPENDS_ON_PARAMETERS))
+                versions += store->parameters[i].version;
         return versions;
     }
     if (depends & ~(unsigned)ANE_DEPENDS_ON_ROWS_OR_SCALE) return 0;

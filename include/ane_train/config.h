@@ -13,6 +13,7 @@ typedef enum {
 typedef enum {
     ANE_WEIGHTS_INPUTS,  // Weights are program inputs, so a program is compiled once.
     ANE_WEIGHTS_BAKED,   // Weights are constants, so a program is compiled after each update.
+    ANE_WEIGHTS_MIXED,   // Frozen weights are constants and the others inputs. It compiles once.
 } ane_weights;
 
 typedef enum {
