@@ -116,6 +116,13 @@ typedef struct {
     int patience;
     int64_t steps;  // If not 0, this many updates replace `epochs`. A cosine schedule ends there.
     ane_class_weights class_weights;
+    // A new model starts from this: a model file, a file of weights, or the folder or name of a
+    // pretrained model. The spec that it holds replaces `model`.
+    const char *init;
+    int lora_rank;     // If not 0, adapters of this rank are trained in place of the weights.
+    float lora_alpha;  // Adapters are scaled by alpha / rank. The default, 0, means twice the rank.
+    // These linear layers, separated by commas, get adapters. NULL picks the usual ones.
+    const char *lora_targets;
 } ane_config;
 
 // Fills the first `size` bytes, so that a program keeps working when the struct grows.
