@@ -142,20 +142,17 @@ static size_t choose_id(const ane_table *table, const candidate *candidates, siz
     return table->first_column ? 0 : ANE_TABLE_NO_COLUMN;
 }
 
-// A cycle is used if the dates fall at different points of it, and span it so many times that a
-// model can tell it from a trend.
+// A cycle is used if the dates fall at different points of it and span it several times, so that a
+// model can tell it from a trend. The week and the year also need enough rows, since they often
+// mean nothing, and a model of a small table fits noise with every input that it is given.
 static void choose_cycles(candidate *c) {
-    enum { FEWEST_WEEKS = 8, FEWEST_YEARS = 3 };
-    double span = c->values.highest - c->values.lowest;
-    bool several_weekdays = c->weekdays & (c->weekdays - 1);
-    bool spaced_closely =
-        span / c->values.count < 45;  // Months are close enough, but years are not.
-    bool *cycles = c->input.cycles;
+    enum { FEWEST_ROWS = 200, FEWEST_WEEKS = 8, FEWEST_MONTHS = 35, MONTH = 30 };
+    double span = c->values.highest - c->values.lowest, spacing = span / c->values.count;
+    bool *cycles = c->input.cycles, several_weekdays = c->weekdays & (c->weekdays - 1);
     cycles[ANE_SCHEMA_DAY] = c->times_of_day.highest - c->times_of_day.lowest > 0.1;
-    cycles[ANE_SCHEMA_WEEK] = several_weekdays && span / c->values.count < 7 &&
-                              span >= FEWEST_WEEKS * ane_table_cycle_days(ANE_SCHEMA_WEEK);
-    cycles[ANE_SCHEMA_YEAR] =
-        spaced_closely && span >= (FEWEST_YEARS - 0.1) * ane_table_cycle_days(ANE_SCHEMA_YEAR);
+    if (c->values.count < FEWEST_ROWS) return;
+    cycles[ANE_SCHEMA_WEEK] = several_weekdays && spacing < 7 && span >= FEWEST_WEEKS * 7;
+    cycles[ANE_SCHEMA_YEAR] = spacing < 2 * MONTH && span >= FEWEST_MONTHS * MONTH;
 }
 
 static void finish_input(candidate *c, const char *name, ane_data *data) {

@@ -224,6 +224,11 @@ static ane_status read_table(table_reader *reader, const ane_data_options *optio
     else if (table->label == ANE_TABLE_NO_COLUMN && !data->for_prediction)
         take_last_column_as_label(table, data);
     ANE_TRY(ane_table_measure(table, data, &reader->statistics));
+    if (reader->statistics.total_line)
+        ane_data_note(
+            data,
+            "The last row, on line %zu, is used as a sample. If it sums up the others, remove it.",
+            reader->statistics.total_line);
     ANE_TRY(find_label_unit(reader, options->task));
     if (!data->schema_given) ANE_TRY(choose_inputs(reader, options));
     reader->columns = ane_alloc(reader->map.count, sizeof *reader->columns);

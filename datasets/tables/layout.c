@@ -55,7 +55,8 @@ static bool is_comment(const head_row *row) {
 
 // Keeps only the latest lines of a long comment at the top, so that it cannot fill the head.
 static void shorten_comment(head *top) {
-    if (top->count != HEAD_ROWS / 4) return;
+    enum { KEPT = 3 };
+    if (top->count != KEPT + 1) return;
     for (size_t i = 0; i < top->count; i++)
         if (!is_comment(&top->rows[i])) return;
     free(top->rows[0].cells);
@@ -118,8 +119,9 @@ static bool holds_several_numbers(ane_table_cell cell) {
 // and is such a table, this splits it at both.
 static ane_status split_at_spaces_too(ane_table_records *records, head *top,
                                       const ane_schema *schema) {
+    // Release 1.0 split such a table at its tabs alone, and its schemas must go on doing so.
     if (records->delimiter != '\t' || (size_t)schema->table_width == top->width) return ANE_OK;
-    size_t rows = 0, agreeing = top->agreeing;
+    size_t rows = 0, agreeing = top->agreeing, width = top->width;
     for (size_t i = 0; i < top->count; i++) {
         bool several = false;
         for (size_t column = 0; column < top->rows[i].count; column++)
@@ -128,7 +130,8 @@ static ane_status split_at_spaces_too(ane_table_records *records, head *top,
     }
     if (rows * 2 < top->count) return ANE_OK;
     ane_status status = read_head(records, ' ', top);
-    if (status != ANE_E_FORMAT && (status || top->agreeing >= agreeing)) return status;
+    if (status && status != ANE_E_FORMAT) return status;
+    if (!status && top->agreeing >= agreeing && top->width > width + 1) return ANE_OK;
     return read_head(records, '\t', top);
 }
 
@@ -334,6 +337,13 @@ static ane_status lay_out_under(ane_table *table, const head *top, const char *l
     return lay_out(table, top, label || !schema->header ? label : schema->label, schema);
 }
 
+// A file for a model with one input may have that column alone, with spaces inside its cells.
+static bool is_lone_column(const head *top, const ane_schema *schema) {
+    if (schema->column_names.count != 1 || !top->count || top->rows->count != 1) return false;
+    ane_table_cell heading = top->rows->cells[0];
+    return ane_names_match(&schema->column_names, heading.text, heading.length) >= 0;
+}
+
 ane_status ane_table_open(ane_data_stream *stream, const ane_data_options *options,
                           const ane_schema *schema, ane_table *table) {
     *table = (ane_table){.source = ane_data_stream_name(stream),
@@ -346,6 +356,8 @@ ane_status ane_table_open(ane_data_stream *stream, const ane_data_options *optio
     head top = {0};
     ane_status status = choose_delimiter(&table->records, &top);
     if (!status) status = split_at_spaces_too(&table->records, &top, schema);
+    if (!status && table->records.delimiter == ' ' && is_lone_column(&top, schema))
+        status = read_head(&table->records, '\t', &top);
     if (!status) status = lay_out_under(table, &top, options->label, schema);
     head_free(&top);
     return status;

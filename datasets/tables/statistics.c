@@ -89,12 +89,17 @@ static void measure_cell(const ane_table *table, ane_table_cell cell,
 // Stops early, with `evidence->changed` set, if the decimal mark turns out to be the other one.
 static ane_status measure_rows(ane_table *table, ane_table_statistics *statistics,
                                mark_evidence *evidence) {
+    static const char *const totals[] = {"total", "totals",  "total:", "grand total",
+                                         "sum",   "average", NULL};
     statistics->rows = 0;
     memset(statistics->columns, 0, table->width * sizeof *statistics->columns);
     evidence->changed = false;
     for (ane_table_rewind(table); !evidence->changed; statistics->rows++) {
         ANE_TRY(ane_table_next(table));
         if (!table->records.row) break;
+        ane_table_cell first = table->records.cells[0];
+        statistics->total_line =
+            ane_data_among_words(first.text, first.length, totals) ? table->records.line : 0;
         for (size_t column = table->first_column; column < table->width; column++) {
             if (table->ignored[column] && column != table->label) continue;
             if (!evidence->settled) weigh_mark(table, column, evidence);

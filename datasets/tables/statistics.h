@@ -26,6 +26,8 @@ typedef struct {
 
 typedef struct {
     size_t rows;
+    size_t total_line;  // The last row is on this line if it starts with a word such as "Total".
+                        // Else it is 0.
     ane_table_column_statistics *columns;  // The caller frees them, even after a failure.
 } ane_table_statistics;
 

@@ -58,10 +58,11 @@ ane_status ane_table_split(ane_table *table, bool *blank) {
     if (*blank || fits) return ANE_OK;
     bool commas = used > table->width && records->delimiter == ',';
     return ane_fail(ANE_E_FORMAT,
-                    "%s: line %zu, column %zu: the row has %zu cells, but the table "
+                    "%s: line %zu, column %zu: the row has %zu cell%s, but the table "
                     "has %zu columns%s",
                     table->source, records->line, ANE_MIN(records->count, table->width) + 1,
-                    ANE_MAX(used, ANE_MIN(records->count, table->width)), table->width,
+                    ANE_MAX(used, ANE_MIN(records->count, table->width)),
+                    ane_data_plural(records->count), table->width,
                     commas ? "; put quotes around any cell that holds a comma" : "");
 }
 

@@ -126,3 +126,13 @@ uint64_t fingerprint_of(const char *path) {
     ane_data_free(data);
     return fingerprint;
 }
+
+void assert_noted(const ane_data *data, const char *part) {
+    const char *notes = ane_data_describe(data)->notes;
+    if (!strstr(notes, part)) fail_msg("the notes lack \"%s\":\n%s", part, notes);
+}
+
+void assert_values(const ane_data *data, size_t sample, const float *expected, size_t count) {
+    assert_int_equal(ane_shape_count(ane_data_describe(data)->shape), count);
+    for (size_t i = 0; i < count; i++) assert_near(value_of(data, sample, i), expected[i], 1e-6);
+}

@@ -1,5 +1,6 @@
 // IDX and NumPy files, and the built-in digits.
 #include <unistd.h>
+#include <zip.h>
 
 #include "ane_train/base/text.h"
 #include "tests/datasets/helpers.h"
@@ -164,6 +165,108 @@ static void numpy_targets_are_classes_or_numbers(void **state) {
     assert_refused(x, "value 1 of sample 1 is nan");
 }
 
+static void whole_number_targets_may_be_numbers(void **state) {
+    (void)state;
+    enum { SAMPLES = 60 };
+    int32_t prices[SAMPLES], positions[SAMPLES];
+    for (int i = 0; i < SAMPLES; i++) {
+        prices[i] = 100000 + 1000 * i;
+        positions[i] = i / 2;
+    }
+    make_npy("whole/x_train.npy", "<f4", false, "(60, 1)", (float[SAMPLES]){0}, sizeof prices);
+    make_npy("whole/y_train.npy", "<i4", false, "(60,)", positions, sizeof positions);
+    ane_data *data = open_data(temp_path("whole"));
+    assert_int_equal(ane_data_describe(data)->outputs, SAMPLES / 2);
+    ane_data_free(data);
+    make_npy("whole/y_train.npy", "<i4", false, "(60,)", prices, sizeof prices);
+    make_npy("whole/x_test.npy", "<f4", false, "(1, 1)", (float[]){0}, 4);
+    make_npy("whole/y_test.npy", "<i4", false, "(1,)", (int32_t[]){3}, 4);
+    // The test split has the training split's task and scaling, even without its schema.
+    for (int split = ANE_SPLIT_TRAIN; split <= ANE_SPLIT_TEST; split++) {
+        assert_ok(ane_data_open(temp_path("whole"), split, &data));
+        assert_int_equal(ane_data_describe(data)->task, ANE_TASK_NUMBERS);
+        assert_near(*ane_data_describe(data)->target_mean, 129500, 0);
+        ane_data_free(data);
+    }
+}
+
+static void labels_may_be_words(void **state) {
+    (void)state;
+    const char *x = make_npy("words/x.npy", "<f4", false, "(2, 1)", (float[]){1, 2}, 8);
+    make_npy("words/y.npy", "<U3", false, "(2,)", (uint32_t[]){'o', 'x', 0, 'c', 0xE9, 'p'}, 24);
+    ane_data *data = open_data(x);
+    assert_string_equal(ane_data_describe(data)->class_names[0], "c\u00E9p");
+    assert_int_equal(target_of(data, 0), 1);
+    const char *y = make_npy("words/y.npy", "|S4", false, "(2,)", "ox\0\0c\303\251p", 8);
+    assert_true(fingerprint_of(x) == ane_data_describe(data)->fingerprint);
+    ane_array *array;
+    assert_fails(ane_array_load(y, &array), ANE_E_FORMAT, "found strings");
+    ane_data_free(data);
+}
+
+static void large_values_are_scaled_or_noted(void **state) {
+    (void)state;
+    const char *folder = temp_path("large");
+    make_npy("large/x_train.npy", "<f4", false, "(2, 2)", (float[]){1000, 1, 3000, 5}, 16);
+    make_npy("large/y_train.npy", "|u1", false, "(2,)", labels, 2);
+    make_npy("large/x_test.npy", "<i4", false, "(1, 2)", (int32_t[]){5000, 3}, 8);
+    make_npy("large/y_test.npy", "|u1", false, "(1,)", labels, 1);
+    ane_data *given = open_data(folder);
+    assert_sample(given, 0, 1000, 1);
+    assert_noted(given, "reach 3000 and are used as given");
+    ane_data_options options = ane_data_options_default();
+    options.scale_large_values = true;
+    ane_data *scaled = open_with(folder, options);
+    assert_sample(scaled, 0, -1, -1);
+    ane_data *row = open_with(make_text("row.csv", "5000,3\n"), under_schema_of(scaled, true));
+    assert_sample(row, 0, 3, 0);
+    ane_data_options released = under_schema_of(given, false);
+    released.scale_large_values = true;
+    ane_data *unchanged = open_with(folder, released);
+    assert_sample(unchanged, 0, 1000, 1);
+    options.split = ANE_SPLIT_TEST;
+    ane_data *test = open_with(folder, options);
+    assert_sample(test, 0, 3, 0);
+    options.split = ANE_SPLIT_TRAIN;
+    make_npy("large/x_train.npy", "<f4", false, "(2, 2, 2)", (float[8]){255, 51}, 32);
+    ane_data *images = open_with(folder, options);
+    assert_sample(images, 0, 1, 0.2f, 0, 0);
+    ane_data *all[] = {given, scaled, row, unchanged, test, images};
+    for (size_t i = 0; i < sizeof all / sizeof *all; i++) ane_data_free(all[i]);
+}
+
+// Packs the two files under the given names.
+static const char *make_npz(const char *x_name, const char *x, const char *y_name, const char *y,
+                            int method) {
+    const char *path = temp_path("arrays.npz");
+    zip_t *zip = zip_open(path, ZIP_CREATE | ZIP_TRUNCATE, NULL);
+    assert_int_equal(zip_file_add(zip, x_name, zip_source_file(zip, x, 0, -1), 0), 0);
+    assert_int_equal(zip_file_add(zip, y_name, zip_source_file(zip, y, 0, -1), 0), 1);
+    assert_int_equal(zip_set_file_compression(zip, 0, method, 0), 0);
+    assert_int_equal(zip_close(zip), 0);
+    return path;
+}
+
+static void an_archive_reads_as_its_arrays_do(void **state) {
+    (void)state;
+    const char *x = make_npy("loose/x.npy", "<f4", false, "(2, 2)", (float[]){7, 8, 9, 10}, 16);
+    const char *y = make_npy("loose/y.npy", "|u1", false, "(2,)", labels, 2);
+    uint64_t expected = fingerprint_of(x);
+    assert_true(fingerprint_of(make_npz("x_train.npy", x, "y_train.npy", y, ZIP_CM_DEFLATE)) ==
+                expected);
+    assert_true(fingerprint_of(make_npz("arr_0.npy", x, "arr_1.npy", y, ZIP_CM_DEFLATE)) ==
+                expected);
+    assert_refused(make_npz("cats.npy", x, "dogs.npy", y, ZIP_CM_STORE),
+                   "among \"cats.npy\", \"dogs.npy\"");
+    size_t size;
+    char *bytes = read_file(make_npz("data.npy", x, "target.npy", y, ZIP_CM_STORE), &size);
+    assert_true(fingerprint_of(make_gzip("packed", bytes, size)) == expected);
+    assert_refused(make_file("short.npz", bytes, size - 30), "cut short");
+    bytes[30 + strlen("data.npy") + 128] ^= 1;  // This is in the first value of x.
+    assert_refused(make_file("damaged.npz", bytes, size), "CRC");
+    free(bytes);
+}
+
 static void channels_come_first_and_images_can_be_scaled(void **state) {
     (void)state;
     uint8_t image[6 * 6 * 3] = {0};
@@ -212,6 +315,10 @@ int main(void) {
         cmocka_unit_test(letters_start_at_one_and_lie_transposed),
         cmocka_unit_test(numpy_types_and_layouts_give_the_same_values),
         cmocka_unit_test(numpy_targets_are_classes_or_numbers),
+        cmocka_unit_test(whole_number_targets_may_be_numbers),
+        cmocka_unit_test(labels_may_be_words),
+        cmocka_unit_test(large_values_are_scaled_or_noted),
+        cmocka_unit_test(an_archive_reads_as_its_arrays_do),
         cmocka_unit_test(channels_come_first_and_images_can_be_scaled),
         cmocka_unit_test(promises_and_bombs_are_refused),
     };

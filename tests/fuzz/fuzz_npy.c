@@ -4,12 +4,19 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     ane_data_options options = ane_data_options_default();
     options.for_prediction = size % 2;
+    options.scale_large_values = true;
     fuzz_file("y.npy", data, size);
     const char *path = fuzz_file("x.npy", data, size);
     ane_array *array;
     if (!ane_array_load(path, &array)) fuzz_check(array->count == ane_shape_count(array->shape));
     ane_array_free(array);
     fuzz_data_set(path, options);
+    // The input may hold words, which only targets can be.
+    static const char two_rows[] = "\0\0\10\2\0\0\0\2\0\0\0\1ab";
+    char *labels = strdup(path);
+    options.label = labels;
+    fuzz_data_set(fuzz_file("rows.idx", two_rows, sizeof two_rows - 1), options);
+    free(labels);
     return 0;
 }
 
@@ -28,5 +35,7 @@ void fuzz_seeds(void) {
     seed(">i8", "False", "(3,)", 24);
     seed("|u1", "True", "(2, 5, 2, 3)", 60);
     seed("<f2", "False", "(2, 2, 2)", 16);
+    seed("<U2", "False", "(2,)", 16);
+    seed("|S3", "False", "(2,)", 6);
     seed("|b1", "False", "()", 1);
 }

@@ -8,6 +8,7 @@ static void read_under(const char *schema, bool for_prediction) {
     ane_data_options options = ane_data_options_default();
     options.schema = schema;
     options.for_prediction = for_prediction;
+    options.extend_schema = !for_prediction && strlen(schema) % 8 == 0;
     fuzz_data_set(fuzz_file("table.csv", table, sizeof table - 1), options);
     fuzz_data_set(fuzz_file("rows.csv", table + 9, sizeof table - 10), options);
     fuzz_data_set(fuzz_file("text.txt", text, sizeof text - 1), options);
@@ -38,6 +39,17 @@ static void seed(const char *json) {
 }
 
 void fuzz_seeds(void) {
+    seed(
+        "{\"version\":2,\"task\":\"classes\",\"shape\":[4],\"names\":[\"0\"],\"label\":{\"name\":"
+        "\"kind\",\"position\":2,\"unit\":\"m\"},"
+        "\"table\":{\"width\":4,\"id\":{\"name\":\"b\",\"position\":1},\"ignored\":[\"b\"]},"
+        "\"columns\":["
+        "{\"name\":\"a\",\"position\":0,\"mean\":1,\"scale\":1,\"unit\":\"kg\"},"
+        "{\"name\":\"d\",\"position\":3,\"mean\":1,\"scale\":1,\"dates\":{\"order\":\"day "
+        "first\",\"week\":true}}]}");
+    seed(
+        "{\"version\":2,\"task\":\"classes\",\"shape\":[2],\"names\":[\"0\"],\"inputs\":[{\"mean\":"
+        "0,\"scale\":255}]}");
     seed("{\"version\":1,\"task\":\"text\",\"shape\":[],\"names\":[\"a\",\"b\",\"\\u00e9\"]}");
     seed(
         "{\"version\":1,\"task\":\"classes\",\"shape\":[1,8,8],\"names\":[\"0\",\"1\"],\"images\":"
