@@ -96,7 +96,7 @@ stage_neon() {
     set -- $kernel_tests
     check "arm64 libraries" make_arm64_root "$root" || return 0
     check "neon: build" build $checks/neon "$(programs_of "$@")" -DCMAKE_FIND_ROOT_PATH="$root" \
-        -DCMAKE_BUILD_TYPE=None -DANE_TRAIN_INSTALL=OFF -DANE_TRAIN_BLAS=OFF \
+        -DCMAKE_BUILD_TYPE=None -DANE_TRAIN_INSTALL=OFF \
         --toolchain cmake/toolchains/linux-arm64.cmake || return 0
     run_tests neon $checks/neon -R "$(pattern_of "$@")"
 }
