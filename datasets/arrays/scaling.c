@@ -36,7 +36,7 @@ ane_status ane_array_choose_scaling(ane_data *data, ane_shape shape, bool may_sc
         lowest = ANE_MIN(lowest, values[i]);
         highest = ANE_MAX(highest, values[i]);
     }
-    double largest = fmax(-lowest, highest);
+    double largest = fmaxf(-lowest, highest);
     if (largest <= LARGEST_UNSCALED) return ANE_OK;
     bool pixels =
         lowest == 0 && highest <= UINT8_MAX && (shape.rank > 1 || ane_image_square_side(length));

@@ -1,4 +1,4 @@
-// Text in the encodings that people's files come in, and the helpers for paths.
+// Tests text in the encodings that people's files come in, and the helpers for paths.
 #include "ane_train/base/file.h"
 #include "ane_train/base/unicode.h"
 #include "tests/support/support.h"

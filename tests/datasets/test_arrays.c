@@ -1,4 +1,4 @@
-// IDX and NumPy files, and the built-in digits.
+// Tests reading IDX and NumPy files, and the built-in digits.
 #include <unistd.h>
 #include <zip.h>
 
@@ -45,7 +45,7 @@ static void names_may_mix_dots_dashes_and_gzip(void **state) {
     assert_near(value_of(train, 0, 1), 0.2, 1e-7);
     assert_int_equal(target_of(train, 0), 2);
     assert_true(ane_data_describe(train)->has_test_split);
-    assert_int_equal(ane_data_describe(held)->outputs, 3);  // The training split's classes.
+    assert_int_equal(ane_data_describe(held)->outputs, 3);  // The training split has 3.
     assert_int_equal(target_of(held, 0), 1);
     assert_true(fingerprint_of(temp_path("mixed/train-images.idx3-ubyte")) ==
                 ane_data_describe(train)->fingerprint);

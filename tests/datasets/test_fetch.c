@@ -1,4 +1,4 @@
-// Downloads, from a server of this test's own on the loopback address, and `ane-train data`.
+// Tests downloads, from a server of this test's own on the loopback address, and `ane-train data`.
 #include <arpa/inet.h>
 #include <signal.h>
 #include <sys/socket.h>

@@ -1,4 +1,4 @@
-// Tables as they are published: with gaps, codes, dates, units, row counters and ids.
+// Tests tables as they are published: with gaps, codes, dates, units, row counters and ids.
 #include "ane_train/base/text.h"
 #include "datasets/tables/dates.h"
 #include "tests/datasets/helpers.h"

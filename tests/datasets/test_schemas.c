@@ -1,4 +1,5 @@
-// Reading data under another data set's schema: to train a model further, or as release 1.0 did.
+// Tests reading data under another data set's schema: to train a model further, or as release 1.0
+// did.
 #include "datasets/schema.h"
 #include "tests/datasets/helpers.h"
 

@@ -1,4 +1,4 @@
-// CSV and TSV, as people save them.
+// Tests reading CSV and TSV, as people save them.
 #include <locale.h>
 
 #include "ane_train/base/text.h"
@@ -181,7 +181,7 @@ static void quoted_lines_survive_any_buffer_boundary(void **state) {
     ane_text_free(&text);
 }
 
-// Builds it if the system has only its source.
+// Switches to a German locale, which this builds if the system has only its source.
 static bool enter_german_locale(void) {
     if (setlocale(LC_NUMERIC, "de_DE.UTF-8")) return true;
     run_command("localedef -i de_DE -f ISO-8859-1 '%s'", temp_path("commas"));

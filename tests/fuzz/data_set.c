@@ -1,4 +1,4 @@
-// The checks that the targets for data formats share.
+// These are the checks that the targets for data formats share.
 #include <math.h>
 
 #include "tests/fuzz/fuzz.h"

@@ -1,4 +1,4 @@
-// What a fuzz target defines, and what it may call.
+// Declares what a fuzz target defines, and what it may call.
 //
 // Each fuzz_NAME.c in this folder is built twice: with replay.c as the quick, seeded test
 // fuzz/NAME, and by scripts/fuzz.sh under libFuzzer. When a run finds a fault, add its input as a
@@ -21,10 +21,10 @@ void fuzz_seed_text(const char *text);
 
 // Writes the bytes to a temporary file called `name`, and gives its path until the next call.
 const char *fuzz_file(const char *name, const void *data, size_t size);
-// A copy with a NUL after it, which the caller frees.
+// Returns a copy with a NUL after it, which the caller frees.
 char *fuzz_string(const uint8_t *data, size_t size);
 
-// For what must hold whatever the input.
+// Aborts unless the condition holds, which it must for any input.
 #define fuzz_check(condition)                                                           \
     do {                                                                                \
         if (!(condition)) {                                                             \
