@@ -28,18 +28,21 @@ typedef struct {
     // Rounds to nearest, ties to even or `away` from zero. A NaN and -0 become +0.
     void (*narrow)(const float *from, ane_half *to, size_t count, bool away);
     // combine[op] computes x = x op y. Each op of the groups MIL_BINARY and MIL_COMPARISON has a
-    // row, and the other rows are NULL.
+    // row, except real_div. The other rows are NULL.
     void (*combine[MIL_OPCODES])(float *x, const float *y, size_t count);
     void (*copy)(sim_matrix from, sim_matrix to, size_t rows, size_t columns);
 } sim_row_kernels;
 
-// Describes c = a b, where a is [rows, inner] and b is [inner, columns]. Each matrix has a stride
-// of 1 along some axis. Each element of c is summed in order of the inner index, in one of two
-// accumulators, and then rounded to fp16: ties go to even, or if `away` is true, away from zero.
+// Describes c = bias + a b, where a is [rows, inner] and b is [inner, columns]. a, b and c each
+// have a stride of 1 along some axis, and the bias has a stride of 0 along at least one. Each
+// element of c starts from its bias, is summed in order of the inner index in one of two
+// accumulators, and is then rounded to fp16: ties go away from zero if `away` is true, else to
+// even.
 //
 // The fixed-point accumulator is an int32 that counts units of 2^-16. A product is dropped if its
-// operands' exponents sum to less than -16. Otherwise it is rounded to whole units, ties away from
-// zero. For example, one row of a times one column of b:
+// operands' exponents sum to less than -16, where a subnormal's exponent is -14. Otherwise it is
+// rounded to whole units, ties away from zero, and so is the bias. For example, one row of a times
+// one column of b:
 //
 //     a[k]           b[k]           exponents  product in units  added
 //     0.5            0.25           -3         8192              8192
@@ -56,12 +59,13 @@ typedef struct {
     sim_matrix a, b, c;
     size_t rows, inner, columns;
     bool wide, away;
+    sim_matrix bias;
 } sim_matmul;
 
 enum { SIM_MATMUL_SCRATCH = 656 << 10 };
 
 typedef struct {
-    // Computes c = a b. `scratch` has SIM_MATMUL_SCRATCH bytes, and starts on a cache line.
+    // Computes c. `scratch` has SIM_MATMUL_SCRATCH bytes, and starts on a cache line.
     void (*multiply)(const sim_matmul *product, void *scratch);
 } sim_matmul_kernels;
 

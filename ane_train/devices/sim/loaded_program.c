@@ -84,8 +84,22 @@ static ane_status add_ports(sim_program *program, const port_order *order, ane_q
 }
 
 static void define(sim_translator *t, const mil_variable *variable, sim_view view) {
-    t->views[variable->index] = view;
-    t->has_view[variable->index] = true;
+    t->variables[variable->index].view = view;
+    t->variables[variable->index].has_view = true;
+}
+
+static void note_reads(sim_translator *t, const mil_operand *operands, const mil_call *reader) {
+    for (; operands; operands = operands->next) {
+        t->variables[operands->variable->index].reads++;
+        t->variables[operands->variable->index].last_reader = reader;
+    }
+}
+
+static void find_readers(sim_translator *t, const mil_block *body) {
+    for (const mil_statement *each = body->statements; each; each = each->next)
+        for (const mil_argument *given = each->arguments; given; given = given->next)
+            note_reads(t, given->operands, each->call);
+    note_reads(t, body->results, NULL);
 }
 
 static ane_status add_steps(sim_program *program, sim_translator *t, const port_order *order) {
@@ -98,13 +112,14 @@ static ane_status add_steps(sim_program *program, sim_translator *t, const port_
         define(t, order->variables[i], view);
     }
     const mil_block *body = &ane_mil_main(&t->checked->tree)->body;
+    find_readers(t, body);
     for (const mil_statement *each = body->statements; each; each = each->next) {
         if (!each->call) continue;
         if (ane_mil_shape_count(&each->call->shape) > SIM_MAX_ELEMENTS)
             return ane_fail(ANE_E_DEVICE, "line %d: %s is too large to simulate", each->place.line,
                             each->results->name);
         program->has_tile |= each->call->code == MIL_TILE;
-        define(t, each->results, ane_sim_translate(t, each->call));
+        define(t, each->results, ane_sim_translate(t, each));
         ANE_TRY(plan->status);
     }
     for (size_t i = order->inputs; i < order->count; i++) {
@@ -122,14 +137,12 @@ static ane_status build(sim_program *program, const mil_checked *checked, ane_qu
     port_order order = {0};
     order_ports(&ane_mil_main(&checked->tree)->body, quirks, &order);
     program->plan.wide = ane_quirk_on(quirks, ANE_QUIRK_WIDE_ACCUMULATOR);
-    program->plan.away = ane_quirk_on(quirks, ANE_QUIRK_ROUND_AWAY);
+    program->plan.away = !ane_quirk_on(quirks, ANE_QUIRK_ROUND_EVEN);
     ANE_TRY(add_ports(program, &order, quirks));
     sim_translator t = {checked, quirks, &program->plan,
-                        ane_alloc(checked->tree.variable_count, sizeof *t.views),
-                        ane_alloc(checked->tree.variable_count, sizeof *t.has_view)};
-    ane_status status = t.views && t.has_view ? add_steps(program, &t, &order) : ANE_E_MEMORY;
-    free(t.views);
-    free(t.has_view);
+                        ane_alloc(checked->tree.variable_count, sizeof *t.variables)};
+    ane_status status = t.variables ? add_steps(program, &t, &order) : ANE_E_MEMORY;
+    free(t.variables);
     return status;
 }
 

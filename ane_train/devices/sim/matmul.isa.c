@@ -5,12 +5,10 @@
 // taken in runs of DEPTH, and a term that can add nothing is skipped. A run can add no more than
 // the sum of |a[i][k]| * max |b[k]|, and that bound picks the cheapest method that is exact:
 //
-// - SMALL, if the bound is under 63. The run is summed in a float that starts at ORIGIN, 1.5 *
-// 2^23.
-//   Floats there are 1 apart, so one fused multiply-add both rounds a product to whole units and
-//   adds it. The factor a[i][k] * 2^16 has its lowest bit set, which affects only ties. For
-//   example, a product of 2.5 units becomes 2.5000002, and gives ORIGIN + 3 and not the even ORIGIN
-//   + 2.
+// - SMALL, if the bound is under 63. The run is summed in a float that starts at ORIGIN, which is
+//   1.5 * 2^23. Floats there are 1 apart, so one fused multiply-add both rounds a product to whole
+//   units and adds it. The factor a[i][k] * 2^16 has its lowest bit set, which affects only ties.
+//   For example, a product of 2.5 units becomes 2.5000002, and adds 3 and not the even 2.
 // - LARGE, if no partial sum can overflow. Each product is rounded, and added as an integer.
 // - WIDE, if no partial sum can overflow and the accumulator is fp32.
 // - CAREFUL otherwise. It also tests each product and partial sum for overflow.
@@ -99,10 +97,11 @@ static void prepare_b(workspace *work, size_t depth, size_t vectors) {
 }
 
 // Gives the smallest magnitude whose product with `a` is kept. That is 2^(-16 - e), where e is the
-// exponent of `a`, but no less than fp16's smallest value.
+// exponent of `a`. Subnormals count as having the exponent -14, so if 2^-14 is kept, they all are.
 INLINE floats least_partner(floats a) {
-    ints bits = ((2 * 127 - 16) << 23) - ((ints)a & 0x7F800000);
-    return (floats)choose(bits > (ints)splat(SMALLEST), bits, (ints)splat(SMALLEST));
+    ints normal = (ints)splat(SMALLEST_NORMAL), exponent = (ints)a & 0x7F800000;
+    ints bits = ((2 * 127 - 16) << 23) - choose(exponent > normal, exponent, normal);
+    return (floats)choose(bits > normal, bits, (ints)splat(SMALLEST));
 }
 
 // Prepares a run from DEPTH elements of `a`, and gives a bound on the magnitude of its sums.
@@ -287,19 +286,40 @@ static sim_matrix starting_at(sim_matrix matrix, size_t row, size_t column) {
     return matrix;
 }
 
-INLINE floats result_of(ints sums, bool wide) {
-    if (wide) {
-        sums &= magnitude((floats)sums) >= SMALLEST_NORMAL;
-    } else {
-        // A float cannot hold all bits of a sum above 2^24. Replace the low 7 bits by one bit that
-        // says whether any was set, so that rounding to float and then to fp16 equals rounding
-        // once.
-        ints folded = (sums | ((sums & 127) + 127)) & ~127;
-        sums = choose((sums > 1 << 24) | (sums < -(1 << 24)), folded, sums);
+INLINE ints sums_from(floats bias, bool wide) {
+    if (!wide) return add_fixed_carefully((ints){0}, bias * UNIT);
+    return add_wide_carefully((ints){0}, keep(magnitude(bias) >= SMALLEST_NORMAL, bias));
+}
+
+// Sets the tile's sums to its bias.
+static void start_sums(const sim_matmul *tile, workspace *work, size_t vectors) {
+    for (size_t row = 0; row < tile->rows; row++) {
+        ints *sums = work->sums + row * vectors;
+        if (tile->bias.row_stride == 0 && row > 0) {
+            memcpy(sums, work->sums, vectors * sizeof *sums);
+            work->reach[row] = work->reach[0];
+        } else if (tile->bias.column_stride == 0) {
+            float bias = ane_half_to_float(*sim_element(tile->bias, row, 0));
+            ints start = sums_from(splat(bias), tile->wide);
+            for (size_t v = 0; v < vectors; v++) sums[v] = start;
+            work->reach[row] = fabsf(bias);
+        } else {
+            fetch(work, tile->bias, 1, tile->columns, vectors * LANES, false);
+            for (size_t v = 0; v < vectors; v++)
+                sums[v] = sums_from(load_halves(work->halves + v * LANES), tile->wide);
+            work->reach[row] = largest_sum(sums, vectors, tile->wide);
+        }
     }
-    floats value = value_of(sums, wide);
-    ints rounds_to_ceiling = magnitude(value) >= CEILING - 8;
-    return (floats)choose(rounds_to_ceiling, (ints)with_sign(splat(INFINITY), value), (ints)value);
+}
+
+INLINE floats result_of(ints sums, bool wide) {
+    if (wide) return keep(magnitude((floats)sums) >= SMALLEST_NORMAL, (floats)sums);
+    // A float cannot hold all bits of a sum above 2^24. Replace the low 7 bits by one bit that says
+    // whether any was set, so that rounding to float and then to fp16 equals rounding once.
+    ints folded = (sums | ((sums & 127) + 127)) & ~127;
+    floats value = value_of(choose((sums > 1 << 24) | (sums < -(1 << 24)), folded, sums), false);
+    ints is_infinite = (sums == INT32_MAX) | (sums == -INT32_MAX);
+    return (floats)choose(is_infinite, (ints)with_sign(splat(INFINITY), value), (ints)value);
 }
 
 static void write_results(const sim_matmul *tile, workspace *work, size_t vectors) {
@@ -321,8 +341,7 @@ static void write_results(const sim_matmul *tile, workspace *work, size_t vector
 static void multiply_tile(const sim_matmul *tile, workspace *work) {
     size_t vectors = (tile->columns + LANES - 1) / LANES;
     bool wide = tile->wide;
-    memset(work->sums, 0, tile->rows * vectors * sizeof *work->sums);
-    memset(work->reach, 0, tile->rows * sizeof *work->reach);
+    start_sums(tile, work, vectors);
     for (size_t k = 0; k < tile->inner; k += DEPTH) {
         size_t depth = ANE_MIN(DEPTH, tile->inner - k);
         fetch(work, starting_at(tile->b, k, 0), depth, tile->columns, vectors * LANES, wide);
@@ -370,6 +389,7 @@ static void multiply(const sim_matmul *given, void *scratch) {
     flipped.a = sim_transposed(given->b);
     flipped.b = sim_transposed(given->a);
     flipped.c = sim_transposed(given->c);
+    flipped.bias = sim_transposed(given->bias);
     flipped.rows = given->columns;
     flipped.columns = given->rows;
     // Flipping costs a transposition of the result, so it must gain something.
@@ -380,6 +400,7 @@ static void multiply(const sim_matmul *given, void *scratch) {
             tile.a = starting_at(whole->a, row, 0);
             tile.b = starting_at(whole->b, 0, column);
             tile.c = starting_at(whole->c, row, column);
+            tile.bias = starting_at(whole->bias, row, column);
             tile.rows = ANE_MIN(TILE_ROWS, whole->rows - row);
             tile.columns = ANE_MIN(TILE_COLUMNS, whole->columns - column);
             multiply_tile(&tile, scratch);

@@ -34,7 +34,7 @@ static const char *const quirk_names[ANE_QUIRK_COUNT] = {
     [ANE_QUIRK_DENSE_ROWS] = "dense-rows",
     [ANE_QUIRK_SLICE_OVERFLOW] = "slice-overflow",
     [ANE_QUIRK_WIDE_ACCUMULATOR] = "wide-accumulator",
-    [ANE_QUIRK_ROUND_AWAY] = "round-away",
+    [ANE_QUIRK_ROUND_EVEN] = "round-even",
     [ANE_QUIRK_ALIGNED_MATMUL] = "aligned-matmul",
     [ANE_QUIRK_TILE_POISONS] = "tile-poisons",
     [ANE_QUIRK_WRONG_VALUES] = "wrong-values",
@@ -63,11 +63,13 @@ bool ane_quirks_contradict(ane_quirk a, ane_quirk b) {
     return false;
 }
 
+static bool spells(const char *name, size_t length, const char *known) {
+    return strlen(known) == length && memcmp(known, name, length) == 0;
+}
+
 static ane_status find(const char *name, size_t length, ane_quirk *out) {
-    for (*out = 0; *out < ANE_QUIRK_COUNT; ++*out) {
-        const char *known = quirk_names[*out];
-        if (strlen(known) == length && memcmp(known, name, length) == 0) return ANE_OK;
-    }
+    for (*out = 0; *out < ANE_QUIRK_COUNT; ++*out)
+        if (spells(name, length, quirk_names[*out])) return ANE_OK;
     ane_set_error("unknown quirk \"%.*s\"; the quirks are %s", (int)ANE_MIN(length, 64), name,
                   quirk_names[0]);
     for (int i = 1; i < ANE_QUIRK_COUNT; i++)
@@ -78,17 +80,26 @@ static ane_status find(const char *name, size_t length, ane_quirk *out) {
 ane_status ane_quirks_parse(const char *names, ane_quirks *out) {
     *out = 0;
     if (!names) return ANE_OK;
+    bool rounds_away = false;
     for (names += strspn(names, ", "); *names; names += strspn(names, ", ")) {
-        size_t length = strcspn(names, ", ");
+        const char *name = names;
+        size_t length = strcspn(name, ", ");
+        names += length;
+        if (spells(name, length, "round-away")) {
+            rounds_away = true;
+            continue;
+        }
         ane_quirk quirk;
-        ANE_TRY(find(names, length, &quirk));
+        ANE_TRY(find(name, length, &quirk));
         for (ane_quirk other = 0; other < ANE_QUIRK_COUNT; other++) {
             if (ane_quirk_on(*out, other) && ane_quirks_contradict(quirk, other))
                 return ane_fail(ANE_E_ARGUMENT, "the quirks %s and %s contradict each other",
                                 quirk_names[other], quirk_names[quirk]);
         }
         *out |= ane_quirk_bit(quirk);
-        names += length;
     }
+    if (rounds_away && ane_quirk_on(*out, ANE_QUIRK_ROUND_EVEN))
+        return ane_fail(ANE_E_ARGUMENT,
+                        "the quirks round-away and round-even contradict each other");
     return ANE_OK;
 }

@@ -38,7 +38,7 @@ typedef enum {
     // Evaluation
     ANE_QUIRK_SLICE_OVERFLOW,
     ANE_QUIRK_WIDE_ACCUMULATOR,
-    ANE_QUIRK_ROUND_AWAY,
+    ANE_QUIRK_ROUND_EVEN,
     ANE_QUIRK_ALIGNED_MATMUL,
     ANE_QUIRK_TILE_POISONS,
     ANE_QUIRK_WRONG_VALUES,
@@ -63,5 +63,5 @@ const char *ane_quirk_name(ane_quirk quirk);
 // Tells whether two quirks cannot both be on.
 bool ane_quirks_contradict(ane_quirk a, ane_quirk b);
 // Reads a list of names separated by commas. NULL is the empty list. An unknown name or a
-// contradictory pair is ANE_E_ARGUMENT.
+// contradictory pair is ANE_E_ARGUMENT. The name round-away, which is the default, sets no bit.
 ane_status ane_quirks_parse(const char *names, ane_quirks *out);

@@ -44,7 +44,6 @@ static void narrow(const float *from, ane_half *to, size_t count, bool away) {
 DEFINE_COMBINE(add, x[i] + y[i])
 DEFINE_COMBINE(sub, x[i] - y[i])
 DEFINE_COMBINE(mul, (x[i] * y[i]))
-DEFINE_COMBINE(real_div, x[i] / y[i])
 DEFINE_COMBINE(maximum, ANE_MAX(x[i], y[i]))
 DEFINE_COMBINE(minimum, ANE_MIN(x[i], y[i]))
 DEFINE_COMBINE(pow, powf(x[i], y[i]))
@@ -123,7 +122,6 @@ const sim_row_kernels ANE_ISA_NAME(ane_sim_rows) = {
     .combine = {[MIL_ADD] = combine_add,
                 [MIL_SUB] = combine_sub,
                 [MIL_MUL] = combine_mul,
-                [MIL_REAL_DIV] = combine_real_div,
                 [MIL_MAXIMUM] = combine_maximum,
                 [MIL_MINIMUM] = combine_minimum,
                 [MIL_POW] = combine_pow,

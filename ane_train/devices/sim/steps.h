@@ -46,8 +46,8 @@ typedef enum {
     // It reduces into fp32 totals, which start at `number`. Their strides are 0 along the axes that
     // are reduced.
     SIM_REDUCE,
-    SIM_ROUND,  // It divides fp32 totals by `number`, and rounds them to fp16.
-    SIM_MATMUL,
+    SIM_ROUND,   // It divides fp32 totals by `number`, and rounds them to fp16.
+    SIM_MATMUL,  // It reads two factors, and then the bias.
     // It copies a plane into a [taps, positions] matrix, so that a convolution becomes a matmul. A
     // tap is one element of the kernel.
     SIM_PATCHES,
@@ -110,8 +110,8 @@ sim_view ane_sim_select(sim_plan *plan, sim_view condition, sim_view yes, sim_vi
 // Takes the sum, mean, maximum or minimum over a bit set of axes, which remain with size 1.
 sim_view ane_sim_reduce(sim_plan *plan, mil_opcode op, sim_view x, unsigned axes);
 // Multiplies the matrices in the last two axes, and broadcasts the other axes. In each operand, one
-// of the last two axes must have a stride of 1.
-sim_view ane_sim_matmul(sim_plan *plan, sim_view a, sim_view b);
+// of the last two axes must have a stride of 1. The sums start from `bias`, which is broadcast.
+sim_view ane_sim_matmul(sim_plan *plan, sim_view a, sim_view b, sim_view bias);
 
 // Gives the temporaries their memory. Fails if any earlier call on the plan failed.
 ane_status ane_sim_plan_allocate(sim_plan *plan);

@@ -223,7 +223,7 @@ static sim_view broadcast_batch(sim_view x, mil_shape shape) {
     return result;
 }
 
-sim_view ane_sim_matmul(sim_plan *plan, sim_view a, sim_view b) {
+sim_view ane_sim_matmul(sim_plan *plan, sim_view a, sim_view b, sim_view bias) {
     sim_step step = {.kind = SIM_MATMUL, .view_count = 3, .views = {{0}, a, b}};
     mil_shape shape = common_shape(&step);
     shape.dims[shape.rank - 2] = a.dims[a.rank - 2];
@@ -231,6 +231,7 @@ sim_view ane_sim_matmul(sim_plan *plan, sim_view a, sim_view b) {
     step.views[0] = ane_sim_tensor(plan, SIM_TEMPORARY, &shape);
     step.views[1] = broadcast_batch(a, shape);
     step.views[2] = broadcast_batch(b, shape);
+    step.views[step.view_count++] = ane_sim_broadcast(bias, &shape);
     ane_sim_add_step(plan, step);
     return step.views[0];
 }

@@ -146,6 +146,7 @@ static void multiply(const runner *r, const sim_matrix *matrices) {
     sim_matmul matmul = {.a = matrices[1],
                          .b = matrices[2],
                          .c = matrices[0],
+                         .bias = matrices[3],
                          .rows = rows_of(&views[0]),
                          .inner = columns_of(&views[1]),
                          .columns = columns_of(&views[0]),
@@ -168,17 +169,49 @@ static int64_t source_of(const sim_step *step, int axis, int64_t position, int64
     return at >= 0 && at < input->dims[input->rank - 2 + axis] ? at : -1;
 }
 
+// Along a row, a tap reads evenly spaced elements of the input for evenly spaced positions of the
+// result, and padding for the others.
+typedef struct {
+    int64_t position, position_step, source, source_step, count;
+} tap_reads;
+
+static tap_reads reads_of(const sim_step *step, int64_t tap) {
+    bool is_transposed = step->op == MIL_CONV_TRANSPOSE;
+    int64_t stride = step->window.stride[1];
+    tap_reads reads = {.position_step = is_transposed ? stride : 1,
+                       .source_step = is_transposed ? 1 : stride};
+    int64_t first = 0, last = step->width - 1;
+    while (first <= last && source_of(step, 1, first, tap) < 0) first++;
+    if (first > last) return reads;
+    while (source_of(step, 1, last, tap) < 0) last--;
+    reads.position = first;
+    reads.source = source_of(step, 1, first, tap);
+    reads.count = (last - first) / reads.position_step + 1;
+    return reads;
+}
+
+static void copy_reads(const tap_reads *reads, const ane_half *from, ane_half *to) {
+    from += reads->source;
+    to += reads->position;
+    if (reads->position_step == 1 && reads->source_step == 1) {
+        memcpy(to, from, (size_t)reads->count * sizeof *to);
+        return;
+    }
+    for (int64_t i = 0; i < reads->count; i++)
+        to[i * reads->position_step] = from[i * reads->source_step];
+}
+
+// The input and the result are dense.
 static void cut_patches(const sim_step *step, const sim_matrix *matrices) {
-    int64_t height = (int64_t)columns_of(&step->views[0]) / step->width;
+    size_t taps = rows_of(&step->views[0]), positions = columns_of(&step->views[0]);
+    int64_t height = (int64_t)positions / step->width;
     ane_half *to = matrices[0].data;
-    for (int64_t tap = 0; tap < (int64_t)rows_of(&step->views[0]); tap++) {
-        int64_t tap_y = tap / step->window.size[1], tap_x = tap % step->window.size[1];
-        for (int64_t y = 0; y < height; y++) {
-            int64_t row = source_of(step, 0, y, tap_y);
-            for (int64_t x = 0; x < step->width; x++) {
-                int64_t column = row < 0 ? -1 : source_of(step, 1, x, tap_x);
-                *to++ = column < 0 ? 0 : *sim_element(matrices[1], (size_t)row, (size_t)column);
-            }
+    memset(to, 0, taps * positions * sizeof *to);
+    for (int64_t tap = 0; tap < (int64_t)taps; tap++) {
+        tap_reads reads = reads_of(step, tap % step->window.size[1]);
+        for (int64_t y = 0; y < height; y++, to += step->width) {
+            int64_t row = source_of(step, 0, y, tap / step->window.size[1]);
+            if (row >= 0) copy_reads(&reads, sim_element(matrices[1], (size_t)row, 0), to);
         }
     }
 }

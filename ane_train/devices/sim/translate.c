@@ -53,7 +53,8 @@ static ane_status read_blob(const sim_translator *t, const mil_value *value, sim
 }
 
 sim_view ane_sim_view_of(sim_translator *t, const mil_variable *variable) {
-    if (t->has_view[variable->index]) return t->views[variable->index];
+    sim_variable *known = &t->variables[variable->index];
+    if (known->has_view) return known->view;
     sim_view view = ane_sim_tensor(t->plan, SIM_CONSTANT, &variable->type->shape);
     if (t->plan->status) return view;
     sim_buffer *buffer = &t->plan->buffers[view.buffer];
@@ -63,16 +64,12 @@ sim_view ane_sim_view_of(sim_translator *t, const mil_variable *variable) {
         t->plan->status = read_blob(t, variable->value, buffer);
     ane_isa isa = ane_isa_best();
     ANE_ISA_PICK(ane_sim_rows, isa)->copy_canonical(buffer->data, buffer->data, buffer->count);
-    t->has_view[variable->index] = true;
-    t->views[variable->index] = view;
+    known->has_view = true;
+    known->view = view;
     return view;
 }
 
-static sim_view argument(sim_translator *t, const mil_call *call, const char *parameter) {
-    return ane_sim_view_of(t, ane_mil_argument(call, parameter));
-}
-
-// Computes x op p for an optional parameter p, such as a bias, which varies along `axes` and is
+// Computes x op p for an optional parameter p, such as gamma, which varies along `axes` and is
 // broadcast along the others. Gives x if the parameter was left out.
 static sim_view combine_along(sim_translator *t, const mil_call *call, mil_opcode op, sim_view x,
                               unsigned axes, const char *parameter) {
@@ -80,95 +77,39 @@ static sim_view combine_along(sim_translator *t, const mil_call *call, mil_opcod
     mil_shape shape = call->shape;
     for (int i = 0; i < shape.rank; i++)
         if (!(axes >> i & 1)) shape.dims[i] = 1;
-    sim_view y = ane_sim_reshape(t->plan, argument(t, call, parameter), &shape);
+    sim_view y = ane_sim_reshape(t->plan, sim_argument(t, call, parameter), &shape);
     return ane_sim_combine(t->plan, op, ane_sim_reshape(t->plan, x, &call->shape), y);
 }
 
-// Matmuls and convolutions
+// Softmax and attention
 
-static sim_view as_matrix(sim_view x, bool transpose) {
-    if (x.rank == 1) {
-        mil_shape row = {2, {1, x.dims[0]}};
-        x = ane_sim_broadcast(x, &row);
-        x.strides[1] = 1;
-    }
-    return transpose ? ane_sim_swap_axes(x, x.rank - 2, x.rank - 1) : x;
-}
-
-static sim_view matmul(sim_translator *t, const mil_call *call, sim_view x) {
-    if (ane_quirk_on(t->quirks, ANE_QUIRK_ALIGNED_MATMUL) && (int64_t)call->terms % 32)
-        return ane_sim_broadcast(ane_sim_scalar(t->plan, 0), &call->shape);
-    sim_view y = argument(t, call, "y");
-    x = as_matrix(x, x.rank > 1 && ane_mil_number(call, "transpose_x") != 0);
-    y = as_matrix(y, y.rank == 1 || ane_mil_number(call, "transpose_y") != 0);
-    return ane_sim_matmul(t->plan, x, y);
-}
-
-static sim_view linear(sim_translator *t, const mil_call *call, sim_view x) {
-    sim_view weight = as_matrix(argument(t, call, "weight"), true);
-    sim_view y = ane_sim_matmul(t->plan, as_matrix(x, false), weight);
-    return combine_along(t, call, MIL_ADD, y, 1u << (call->shape.rank - 1), "bias");
-}
-
-// Gives the patches of x as [batch, channels, taps, positions], where a tap is one element of the
-// kernel. For a 1x1 kernel with stride 1 and no padding, x itself has that layout.
-static sim_view patches(sim_translator *t, const mil_call *call, sim_view x) {
-    const mil_window *window = &call->window;
-    mil_shape shape = {4,
-                       {x.dims[0], x.dims[1], window->size[0] * window->size[1],
-                        call->shape.dims[2] * call->shape.dims[3]}};
-    bool is_pointwise = shape.dims[2] == 1;
-    for (int i = 0; i < 2; i++)
-        is_pointwise &= window->stride[i] == 1 && !window->before[i] && !window->after[i];
-    if (is_pointwise) return x;
-    sim_view result = ane_sim_tensor(t->plan, SIM_TEMPORARY, &shape);
-    ane_sim_add_step(t->plan, (sim_step){.kind = SIM_PATCHES,
-                                         .op = call->code,
-                                         .view_count = 2,
-                                         .views = {result, x},
-                                         .window = *window,
-                                         .width = (ptrdiff_t)call->shape.dims[3]});
-    return result;
-}
-
-static sim_view conv(sim_translator *t, const mil_call *call, sim_view x) {
-    sim_plan *plan = t->plan;
-    int64_t groups = (int64_t)ane_mil_number(call, "groups");
-    int64_t in = x.dims[1] / groups, out = call->shape.dims[1] / groups;
-    int64_t taps = call->window.size[0] * call->window.size[1];
-    sim_view weight = argument(t, call, "weight");
-    if (call->code == MIL_CONV_TRANSPOSE) {
-        weight = ane_sim_reshape(plan, weight, &(mil_shape){4, {groups, in, out, taps}});
-        weight = ane_sim_swap_axes(weight, 1, 2);
-    }
-    weight = ane_sim_reshape(plan, weight, &(mil_shape){3, {groups, out, in * taps}});
-    mil_shape columns = {4,
-                         {x.dims[0], groups, in * taps, call->shape.dims[2] * call->shape.dims[3]}};
-    sim_view y = ane_sim_matmul(plan, weight, ane_sim_reshape(plan, patches(t, call, x), &columns));
-    return combine_along(t, call, MIL_ADD, y, 1u << 1, "bias");
+// The ANE has no divider, so it multiplies by the reciprocal, which is rounded to fp16 first.
+static sim_view divide(sim_plan *plan, sim_view x, sim_view y) {
+    return ane_sim_combine(plan, MIL_MUL, x, ane_sim_map(plan, ane_sim_reciprocal(), y));
 }
 
 static sim_view softmax(sim_plan *plan, sim_view x, unsigned axes) {
     x = ane_sim_combine(plan, MIL_SUB, x, ane_sim_reduce(plan, MIL_REDUCE_MAX, x, axes));
     x = ane_sim_map(plan, ane_sim_function(MIL_EXP), x);
-    return ane_sim_combine(plan, MIL_REAL_DIV, x, ane_sim_reduce(plan, MIL_REDUCE_SUM, x, axes));
+    return divide(plan, x, ane_sim_reduce(plan, MIL_REDUCE_SUM, x, axes));
 }
 
 // The mask is ignored, as the ANE ignores it.
 static sim_view attention(sim_translator *t, const mil_call *call, sim_view query) {
     sim_plan *plan = t->plan;
     int last = query.rank - 1;
-    sim_view scores = ane_sim_matmul(plan, query, as_matrix(argument(t, call, "key"), true));
+    sim_view key = ane_sim_swap_axes(sim_argument(t, call, "key"), last - 1, last);
+    sim_view zero = ane_sim_scalar(plan, 0), scores = ane_sim_matmul(plan, query, key, zero);
     sim_view scale = ane_sim_scalar(plan, 1 / sqrtf((float)query.dims[last]));
     scores = softmax(plan, ane_sim_combine(plan, MIL_MUL, scores, scale), 1u << last);
-    return ane_sim_matmul(plan, scores, argument(t, call, "value"));
+    return ane_sim_matmul(plan, scores, sim_argument(t, call, "value"), zero);
 }
 
 // Norms, pools, reductions and elementwise ops
 
 // Computes x / sqrt(variance + epsilon) * gamma + beta, where x already has its mean subtracted.
 static sim_view normalise(sim_translator *t, const mil_call *call, sim_view x, sim_view variance) {
-    variance = ane_sim_combine(t->plan, MIL_ADD, variance, argument(t, call, "epsilon"));
+    variance = ane_sim_combine(t->plan, MIL_ADD, variance, sim_argument(t, call, "epsilon"));
     sim_view scale = ane_sim_map(t->plan, ane_sim_function(MIL_RSQRT), variance);
     x = ane_sim_combine(t->plan, MIL_MUL, x, scale);
     x = combine_along(t, call, MIL_MUL, x, call->axes, "gamma");
@@ -183,7 +124,7 @@ static sim_view layer_norm(sim_translator *t, const mil_call *call, sim_view x) 
 }
 
 static sim_view batch_norm(sim_translator *t, const mil_call *call, sim_view x) {
-    sim_view variance = argument(t, call, "variance");
+    sim_view variance = sim_argument(t, call, "variance");
     while (variance.rank < x.rank - 1) variance.dims[variance.rank++] = 1;
     return normalise(t, call, combine_along(t, call, MIL_SUB, x, call->axes, "mean"), variance);
 }
@@ -211,7 +152,7 @@ static sim_view reduce(sim_plan *plan, const mil_call *call, sim_view x) {
 static sim_view unary(sim_translator *t, const mil_call *call, sim_view x) {
     sim_plan *plan = t->plan;
     if (ane_mil_argument(call, "epsilon"))
-        x = ane_sim_combine(plan, MIL_ADD, x, argument(t, call, "epsilon"));
+        x = ane_sim_combine(plan, MIL_ADD, x, sim_argument(t, call, "epsilon"));
     sim_function function = ane_sim_function(call->code);
     if (function) return ane_sim_map(plan, function, x);
     switch (call->code) {
@@ -219,10 +160,24 @@ static sim_view unary(sim_translator *t, const mil_call *call, sim_view x) {
         case MIL_SQUARE: return ane_sim_combine(plan, MIL_MUL, x, x);
         case MIL_GELU: return ane_sim_map(plan, ane_sim_gelu(call), x);
         case MIL_CLIP:
-            x = ane_sim_combine(plan, MIL_MAXIMUM, x, argument(t, call, "alpha"));
-            return ane_sim_combine(plan, MIL_MINIMUM, x, argument(t, call, "beta"));
+            x = ane_sim_combine(plan, MIL_MAXIMUM, x, sim_argument(t, call, "alpha"));
+            return ane_sim_combine(plan, MIL_MINIMUM, x, sim_argument(t, call, "beta"));
         default: return ane_sim_unsupported(plan, call->code);
     }
+}
+
+static bool is_scalar(const mil_variable *variable, double number) {
+    const mil_literal *literal = variable->value ? variable->value->literal : NULL;
+    return literal && literal->kind == MIL_LITERAL_NUMBER && literal->number == number;
+}
+
+static sim_view binary(sim_translator *t, const mil_call *call, sim_view x) {
+    if (t->variables[mil_input(call, 0)->index].includes_bias) return x;
+    if (call->code == MIL_POW && is_scalar(mil_input(call, 1), -0.5))
+        return ane_sim_map(t->plan, ane_sim_function(MIL_RSQRT), x);
+    sim_view y = sim_argument(t, call, "y");
+    if (call->code == MIL_REAL_DIV) return divide(t->plan, x, y);
+    return ane_sim_combine(t->plan, call->code, x, y);
 }
 
 // The simulator holds every type as fp16. That is exact for a bool (0 or 1) and an int8. An fp32
@@ -235,13 +190,14 @@ static sim_view cast(sim_plan *plan, const mil_call *call, sim_view x) {
 }
 
 // Translates the ops that each need code of their own.
-static sim_view translate_by_op(sim_translator *t, const mil_call *call, sim_view x) {
+static sim_view translate_by_op(sim_translator *t, const mil_statement *statement, sim_view x) {
+    const mil_call *call = statement->call;
     sim_plan *plan = t->plan;
     switch (call->code) {
         case MIL_CONV:
-        case MIL_CONV_TRANSPOSE: return conv(t, call, x);
-        case MIL_MATMUL: return matmul(t, call, x);
-        case MIL_LINEAR: return linear(t, call, x);
+        case MIL_CONV_TRANSPOSE:
+        case MIL_MATMUL:
+        case MIL_LINEAR: return ane_sim_translate_matmul(t, statement, x);
         case MIL_ATTENTION: return attention(t, call, x);
         case MIL_SOFTMAX: return softmax(plan, x, call->axes);
         case MIL_LAYER_NORM: return layer_norm(t, call, x);
@@ -250,26 +206,28 @@ static sim_view translate_by_op(sim_translator *t, const mil_call *call, sim_vie
         case MIL_AVG_POOL: return pool(plan, call, x);
         case MIL_CAST: return cast(plan, call, x);
         case MIL_SELECT:
-            return ane_sim_select(plan, argument(t, call, "cond"), x, argument(t, call, "b"));
+            return ane_sim_select(plan, sim_argument(t, call, "cond"), x,
+                                  sim_argument(t, call, "b"));
         default: return ane_sim_unsupported(plan, call->code);
     }
 }
 
-static sim_view translate_by_group(sim_translator *t, const mil_call *call) {
+static sim_view translate_by_group(sim_translator *t, const mil_statement *statement) {
+    const mil_call *call = statement->call;
     sim_view x = ane_sim_view_of(t, mil_input(call, 0));
     switch (call->op->group) {
         case MIL_UNARY: return unary(t, call, x);
         case MIL_BINARY:
-        case MIL_COMPARISON: return ane_sim_combine(t->plan, call->code, x, argument(t, call, "y"));
+        case MIL_COMPARISON: return binary(t, call, x);
         case MIL_REDUCTION: return reduce(t->plan, call, x);
         case MIL_RENAMING: return x;
         case MIL_MOVEMENT: return ane_sim_translate_movement(t, call, x);
         case MIL_MULTIPLY_ACCUMULATE:
-        case MIL_OTHER: return translate_by_op(t, call, x);
+        case MIL_OTHER: return translate_by_op(t, statement, x);
     }
     return ane_sim_unsupported(t->plan, call->code);
 }
 
-sim_view ane_sim_translate(sim_translator *t, const mil_call *call) {
-    return ane_sim_reshape(t->plan, translate_by_group(t, call), &call->shape);
+sim_view ane_sim_translate(sim_translator *t, const mil_statement *statement) {
+    return ane_sim_reshape(t->plan, translate_by_group(t, statement), &statement->call->shape);
 }

@@ -10,6 +10,7 @@ typedef float (*sim_function)(float x);
 // relu, square and clip, which are built from binary ops, and for gelu, which depends on its mode.
 sim_function ane_sim_function(mil_opcode op);
 sim_function ane_sim_gelu(const mil_call *call);
+sim_function ane_sim_reciprocal(void);
 // On M1 and M2, a slice that starts past 0 on the last axis is reported to scale its values by 16
 // on the way. This gives infinity where 16 x overflows fp16, and otherwise x.
 float ane_sim_crop_overflow(float x);

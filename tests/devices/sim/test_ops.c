@@ -39,7 +39,7 @@ static const struct {
     {T(6) "y = square(x = v);", 0, 6, {9, 0.25, 0, 0.0625, 1, 6.25}},
     {T(6) "y = exp(x = v);", 0.001, 6, {0.04979, 0.6065, 1, 1.284, 2.718, 12.18}},
     {T(6) "y = erf(x = v);", 0.002, 6, {-1, -0.5205, 0, 0.2763, 0.8427, 0.9996}},
-    {T(6) "y = silu(x = v);", 0.002, 6, {-0.1423, -0.1888, 0, 0.1405, 0.7311, 2.31}},
+    {T(6) "y = silu(x = v);", 0.007, 6, {-0.1423, -0.1888, 0, 0.1405, 0.7311, 2.31}},
     {T(6) "y = softplus(x = v);", 0.001, 6, {0.04859, 0.4741, 0.6931, 0.8259, 1.313, 2.579}},
     {T(6) "y = round(x = v);", 0, 6, {-3, -1, 0, 0, 1, 3}},
     {T(6) "y = gelu(x = v, mode = string(\"TANH_APPROXIMATION\"));",
@@ -263,6 +263,10 @@ static double gelu(double x) {
     return x * (1 + erf(x / sqrt(2))) / 2;
 }
 
+static double silu(double x) {
+    return x * sigmoid(x);
+}
+
 static double worst_error(const char *call, double (*exact)(double)) {
     enum { COUNT = 2048 };
     char text[512];
@@ -285,6 +289,49 @@ static void tables_err_as_much_as_reported(void **state) {
     assert_near(worst_error("sigmoid(x = x)", sigmoid), 0.0034, 0.0003);
     assert_near(worst_error("tanh(x = x)", tanh), 0.0017, 0.0002);
     assert_near(worst_error("gelu(x = x, mode = string(\"EXACT\"))", gelu), 0.0059, 0.0003);
+    assert_near(worst_error("silu(x = x)", silu), 0.015, 0.001);
+}
+
+// A study of the M6 gives each function's worst input, and its error there in units in the last
+// place (751K/Apple-Neural-Engine-Microarchitecture-Study-M6, data/06_numerics/lut_ulp_m6.txt).
+static void tables_repeat_the_recorded_worst_errors(void **state) {
+    (void)state;
+    float x = 9.703125f;
+    assert_near((RESULT("exp(x = x)", x) - exp(x)) / 8, -9.1, 0.05);
+    x = 0x1.01p0f;
+    assert_near((RESULT("log(x = x, epsilon = fp16(0))", x) - log(x)) / 0x1p-19, -91.0, 0.05);
+    x = 0x1.0d4p-9f;
+    assert_near((RESULT("sqrt(x = x)", x) - sqrt(x)) / 0x1p-15, -1.2, 0.05);
+    x = 0x1.1p-5f;
+    assert_near((RESULT("rsqrt(x = x, epsilon = fp16(0))", x) - 1 / sqrt(x)) / 0x1p-8, 2.1, 0.05);
+    assert_true(RESULT("pow(x = x, y = fp16(-0.5))", x) ==
+                RESULT("rsqrt(x = x, epsilon = fp16(0))", x));
+    // The recorded op is `inverse`, which first adds an epsilon of 0.0001.
+    x = 0x1.04p-6f;
+    assert_near((RESULT("real_div(x = fp16(1), y = x)", x + 1e-4f) - 1 / x) / 0x1p-5, -13.5, 0.05);
+}
+
+// Each program sums x[0] + x[1] - 16384, which is finite for x = (16384, 16384) only if the sum
+// starts from the bias. That was recorded for a conv's own bias.
+static void a_constant_bias_starts_the_sum(void **state) {
+    (void)state;
+#define SUM(outputs, bias)                                                                        \
+    PROGRAM(T(1, 2) " x",                                                                         \
+            T(1, 1) " s = matmul(x = x, y = " T(2, 1) "([[1], [1]])" UNFLIPPED                    \
+                                                      ";" bias T(1, 1) " y = add(x = s, y = b);", \
+            outputs)
+#define CONSTANT_BIAS CONST(T(1), "b", "([-16384])")
+    const char *own_bias = PROGRAM(
+        T(1, 2) " x",
+        T(1, 1) " y = linear(x = x, weight = " T(1, 2) "([[1, 1]]), bias = " T(1) "([-16384]));",
+        "y");
+    assert_true(first_result(NULL, own_bias, VALUES(16384, 16384)) == 16384);
+    assert_true(first_result(NULL, SUM("y", CONSTANT_BIAS), VALUES(16384, 16384)) == 16384);
+    // A sum that is also an output must not include the bias.
+    assert_true(first_result(NULL, SUM("s, y", CONSTANT_BIAS), VALUES(1, 2)) == 3);
+    // A bias that is computed is added after the sum has overflowed.
+    const char *computed = SUM("y", T(1) " b = mul(x = " T(1) "([-16384]), y = fp16(1));");
+    assert_true(first_result(NULL, computed, VALUES(16384, 16384)) == INFINITY);
 }
 
 int main(void) {
@@ -295,6 +342,8 @@ int main(void) {
         cmocka_unit_test(elementwise_ops_have_the_whole_range),
         cmocka_unit_test(only_softmax_survives_large_logits),
         cmocka_unit_test(tables_err_as_much_as_reported),
+        cmocka_unit_test(tables_repeat_the_recorded_worst_errors),
+        cmocka_unit_test(a_constant_bias_starts_the_sum),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

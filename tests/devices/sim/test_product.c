@@ -13,11 +13,16 @@ static ane_half round_to_half(double value, bool away) {
     return rounded == 0 ? 0 : ane_float_to_half((float)rounded);
 }
 
-static double fixed_sum(const float *a, const float *b, size_t count) {
-    double sum = 0;
+static int exponent_of(float value) {
+    return isfinite(value) ? ANE_MAX(ilogbf(value), -14) : 16;
+}
+
+static double fixed_sum(float bias, const float *a, const float *b, size_t count) {
+    if (fabsf(bias) >= 32768) return copysign(INFINITY, bias);
+    double sum = round((double)bias * 65536);
     for (size_t k = 0; k < count; k++) {
         if (a[k] == 0 || b[k] == 0) continue;
-        if (isfinite(a[k]) && isfinite(b[k]) && ilogbf(a[k]) + ilogbf(b[k]) < -16) continue;
+        if (exponent_of(a[k]) + exponent_of(b[k]) < -16) continue;
         double product = round((double)a[k] * b[k] * 65536);
         sum += product;
         if (fabs(product) >= 0x1p31 || fabs(sum) >= INT32_MAX) return copysign(INFINITY, product);
@@ -25,8 +30,9 @@ static double fixed_sum(const float *a, const float *b, size_t count) {
     return sum / 65536;
 }
 
-static double wide_sum(const float *a, const float *b, size_t count) {
-    float sum = 0;
+static double wide_sum(float bias, const float *a, const float *b, size_t count) {
+    if (fabsf(bias) >= 32768) return copysign(INFINITY, bias);
+    float sum = fabsf(bias) < 0x1p-14f ? 0 : bias;
     for (size_t k = 0; k < count; k++) {
         if (fabsf(a[k]) < 0x1p-14f || fabsf(b[k]) < 0x1p-14f) continue;
         float product = a[k] * b[k];
@@ -44,10 +50,9 @@ static ane_half model(const sim_matmul *p, size_t row, size_t column) {
         a[k] = ane_half_to_float(*sim_element(p->a, row, k));
         b[k] = ane_half_to_float(*sim_element(p->b, k, column));
     }
-    double sum = p->wide ? wide_sum(a, b, p->inner) : fixed_sum(a, b, p->inner);
-    ane_half result = round_to_half(sum, p->away);
-    bool overflows = fabsf(ane_half_to_float(result)) >= 32768;
-    return overflows ? (result & SIM_SIGN) | SIM_INFINITY : result;
+    float bias = ane_half_to_float(*sim_element(p->bias, row, column));
+    double sum = p->wide ? wide_sum(bias, a, b, p->inner) : fixed_sum(bias, a, b, p->inner);
+    return round_to_half(sum, p->away);
 }
 
 // Trials
@@ -110,10 +115,14 @@ static size_t trial(size_t rows, size_t inner, size_t columns) {
     p.a = random_matrix(rows, inner);
     p.b = random_matrix(inner, columns);
     p.wide = below(4) == 0;
-    p.away = below(4) == 0;
+    p.away = below(4) != 0;
+    // The bias varies down the rows, along the columns, or not at all.
+    unsigned axis = below(3);
+    p.bias = (sim_matrix){random_matrix(rows, columns).data, axis == 0, axis == 1};
     size_t ordinary = check_product(p);
     free(p.a.data);
     free(p.b.data);
+    free(p.bias.data);
     return ordinary;
 }
 
@@ -132,10 +141,10 @@ static void products_of_several_tiles_match_the_model(void **state) {
 }
 
 static float dot(const float *a, const float *b, size_t count, bool wide) {
-    ane_half x[8], y[8];
+    ane_half x[8], y[8], zero = 0;
     ane_floats_to_halves(a, x, count, 1);
     ane_floats_to_halves(b, y, count, 1);
-    sim_matmul p = {{x, 8, 1}, {y, 1, 1}, {0}, 1, count, 1, wide, false};
+    sim_matmul p = {{x, 8, 1}, {y, 1, 1}, {0}, 1, count, 1, wide, true, {&zero, 0, 0}};
     check_product(p);
     return ane_half_to_float(model(&p, 0, 0));
 }
@@ -149,6 +158,9 @@ static void each_product_is_rounded_or_dropped(void **state) {
     assert_true(DOT(false, OF(-0x1.4p-7f), OF(0x1p-8f)) == -0x3p-16f);
     assert_true(DOT(false, OF(0x1p-8f), OF(0x1p-8f)) == 0x1p-16f);
     assert_true(DOT(false, OF(0x1.fp-8f), OF(0x1.fp-9f)) == 0);  // 1.9 units, but exponents of -17.
+    // A subnormal counts as having the exponent -14.
+    assert_true(DOT(false, OF(0x1p-15f), OF(0.25f)) == 0x1p-16f);
+    assert_true(DOT(false, OF(0x1.f8p-15f), OF(0.2f)) == 0);
     assert_true(DOT(true, OF(0x1p-7f, 0x1p-9f), OF(0x1p-7f, 0x1p-9f)) == 0x11p-18f);
     assert_true(DOT(true, OF(0x1p-15f), OF(1024)) == 0);
 }
@@ -166,7 +178,8 @@ static void a_partial_sum_overflows_at_32768(void **state) {
     for (int wide = 0; wide < 2; wide++) {
         assert_true(DOT(wide, OF(32752), OF(1)) == 32752);
         assert_true(DOT(wide, OF(32768), OF(1)) == INFINITY);
-        assert_true(DOT(wide, OF(32752, 8), OF(-1, -1)) == -INFINITY);
+        assert_true(DOT(wide, OF(32752, 16), OF(-1, -1)) == -INFINITY);
+        assert_true(DOT(wide, OF(16384, 16376), OF(1, 1)) == 32768);  // It only rounds to that.
         assert_true(DOT(wide, OF(20000, -20000, 20000), OF(1, 1, 1)) == 20000);
         assert_true(DOT(wide, OF(20000, 20000, -20000), OF(1, 1, 1)) == INFINITY);
         assert_true(DOT(wide, OF(INFINITY, 3), OF(0, 1)) == 3);
@@ -175,7 +188,7 @@ static void a_partial_sum_overflows_at_32768(void **state) {
 
 static void a_long_sum_is_rounded_once(void **state) {
     (void)state;
-    assert_true(DOT(false, OF(2048, 1, 0x1p-8f), OF(1, 1, 0x1p-8f)) == 2050);
+    assert_true(DOT(false, OF(2048, 1, -0x1p-8f), OF(1, 1, 0x1p-8f)) == 2048);
     assert_true(DOT(false, OF(2048, 3, -0x1p-8f), OF(-1, -1, -0x1p-8f)) == -2050);
 }
 

@@ -284,8 +284,11 @@ static void some_arithmetic_differs(void **state) {
     assert_true(first_result(note("wide-accumulator"), DOT(32), VALUES(0x1p-8f)) == 0);
 
     const char *add_one = ON_ROW(ROW " y = add(x = x, y = fp16(1));");
-    assert_true(first_result(NULL, add_one, VALUES(2048)) == 2048);
-    assert_true(first_result(note("round-away"), add_one, VALUES(2048)) == 2050);
+    assert_true(first_result(NULL, add_one, VALUES(2048)) == 2050);
+    assert_true(first_result("round-away", add_one, VALUES(2048)) == 2050);
+    assert_true(first_result(note("round-even"), add_one, VALUES(2048)) == 2048);
+    assert_fails(ane_quirks_parse("round-even,round-away", &(ane_quirks){0}), ANE_E_ARGUMENT,
+                 "contradict");
 
     assert_true(first_result(NULL, DOT(48), VALUES(3)) == 9);
     assert_true(first_result(note("aligned-matmul"), DOT(48), VALUES(3)) == 0);
