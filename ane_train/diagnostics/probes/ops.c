@@ -164,7 +164,7 @@ static float next_up(const ane_probe_trial *trial, size_t port, size_t index) {
     return one(trial, port, index) + 0x1p-10f;
 }
 
-// 1 + 2^-11 lies halfway between two fp16 values, and chips differ in which one they choose.
+// 1 + 2^-11 lies halfway between two fp16 values, and the chips on record choose the larger.
 static void check_rounding(ane_probe *probe) {
     ane_probe_trial trial = ane_probe_trial_start(probe, next_up);
     trial.give = one;
@@ -178,7 +178,7 @@ static void check_rounding(ane_probe *probe) {
                             outcome == ANE_PROBE_RIGHT ? "" : "not ");
     else
         ane_probe_record(probe, "rounding a tie", outcome, ANE_PROBE_REQUIRED);
-    if (outcome == ANE_PROBE_RIGHT) ane_probe_name_quirk(probe, "round-away");
+    if (outcome == ANE_PROBE_WRONG) ane_probe_name_quirk(probe, "round-even");
     ane_probe_trial_free(probe, &trial);
 }
 

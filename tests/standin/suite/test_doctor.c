@@ -20,7 +20,7 @@ static const struct {
     {"disputes",
      "no-conv-bias no-constant-matmul no-inline-operands aligned-matmul no-sqrt "
      "fragile-fusion whole-rows softmax-power-of-two"},
-    {"arithmetic", "slice-overflow wide-accumulator round-away"},
+    {"arithmetic", "slice-overflow wide-accumulator round-even"},
     {"updates", "value-dependent-compile"},
     {"cycles", "compile-cap"},
     {"extras", "tile-poisons"},
