@@ -29,6 +29,9 @@ extern "C" {
 // clang-format off
 #include "ane_train/status.h"
 #include "ane_train/graph.h"
+#include "ane_train/ops.h"
+#include "ane_train/losses.h"
+#include "ane_train/layers.h"
 #include "ane_train/config.h"
 #include "ane_train/session.h"
 #include "ane_train/optimizer.h"

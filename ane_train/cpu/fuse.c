@@ -16,7 +16,7 @@ typedef void rule(ane_cpu_plan *plan, ane_cpu_step *step);
 
 // Returns the step whose result is `tensor` if it is of this kind, and otherwise NULL.
 static ane_cpu_step *producer(const ane_cpu_plan *plan, size_t tensor, ane_cpu_kernel_kind kind) {
-    if (!tensor || plan->tensors[tensor].parameter) return NULL;
+    if (!tensor || plan->tensors[tensor].parameter || plan->tensors[tensor].constant) return NULL;
     ane_cpu_step *step = &plan->steps[plan->tensors[tensor].producer];
     return step->kind == kind && step->result == tensor ? step : NULL;
 }
@@ -79,8 +79,8 @@ static void read_pooled_gradient(ane_cpu_plan *plan, ane_cpu_step *step) {
     if (step->kind != ANE_CPU_KERNEL_CONV_GRAD_WEIGHT &&
         step->kind != ANE_CPU_KERNEL_CONV_GRAD_INPUT)
         return;
-    if (pool->height != step->conv.out_height || pool->width != step->conv.out_width ||
-        pool->channels != step->conv.out_channels)
+    if (pool->padding || pool->height != step->conv.out_height ||
+        pool->width != step->conv.out_width || pool->channels != step->conv.out_channels)
         return;
     step->reads[operand] = unpool->reads[0];
     step->reads[ANE_CPU_IN_ARGMAX] = unpool->reads[1];
@@ -142,7 +142,7 @@ static void fuse_function(ane_cpu_plan *plan, ane_cpu_step *step) {
 static void fuse_pool(ane_cpu_plan *plan, ane_cpu_step *step) {
     const ane_cpu_step *conv = sole_producer(plan, step->reads[0], ANE_CPU_KERNEL_CONV);
     ane_cpu_window pool = step->pool;
-    if (!conv || conv->pool.stride) return;
+    if (!conv || conv->pool.stride || pool.padding) return;
     if (pool.kernel_height != pool.stride || pool.height != conv->conv.out_height ||
         pool.width != conv->conv.out_width || pool.channels != conv->conv.out_channels)
         return;

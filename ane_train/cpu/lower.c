@@ -114,6 +114,13 @@ static size_t lower_parameter(ane_cpu_lowering *lowering, const ane_value *node)
     return tensor;
 }
 
+// A constant tensor is read where the graph holds it.
+static size_t lower_constant_tensor(ane_cpu_lowering *lowering, const ane_value *node) {
+    size_t tensor = ane_cpu_plan_add_tensor(lowering->plan, ane_cpu_dims_from(node, 0));
+    if (tensor) lowering->plan->tensors[tensor].constant = node->attributes.values;
+    return tensor;
+}
+
 // The result is the operand's own row-major tensor, so no step is needed.
 static size_t lower_alias(ane_cpu_lowering *lowering, const ane_value *node) {
     return ane_cpu_lowered_tensor(lowering, node->operands[0], ANE_CPU_ROW_MAJOR);
@@ -132,9 +139,12 @@ static const op_row OPS[ANE_OPS] = {
     [ANE_OP_INPUT] = ONE_STEP(INPUT, 0.5, ROW_MAJOR),
     [ANE_OP_PARAMETER] = {.lower = lower_parameter, .format = ROW_MAJOR},
     [ANE_OP_CONSTANT] = ONE_STEP(CONSTANT, 0.2, ROW_MAJOR),
+    [ANE_OP_CONSTANT_TENSOR] = {.lower = lower_constant_tensor, .format = ROW_MAJOR},
     [ANE_OP_ROW_MASK] = ONE_STEP(ROW_MASK, 0.2, ROW_MAJOR),
     [ANE_OP_LOSS_SCALE] = ONE_STEP(LOSS_SCALE, 0, ROW_MAJOR),
     [ANE_OP_DROPOUT_MASK] = ONE_STEP(DROPOUT_MASK, 2, ROW_MAJOR),
+    [ANE_OP_UNIFORM_NOISE] = ONE_STEP(UNIFORM_NOISE, 2, ROW_MAJOR),
+    [ANE_OP_NORMAL_NOISE] = ONE_STEP(NORMAL_NOISE, 60, ROW_MAJOR),
     [ANE_OP_MODE_SELECT] = {.lower = lower_alias, .format = ROW_MAJOR},
     [ANE_OP_STOP_GRADIENT] = {.lower = lower_alias, .format = ROW_MAJOR},
     [ANE_OP_IDENTITY] = {.lower = lower_alias, .format = ROW_MAJOR},
@@ -148,6 +158,8 @@ static const op_row OPS[ANE_OPS] = {
     [ANE_OP_CONCAT] = ONE_STEP(CONCAT, 0.3, ROW_MAJOR),
     [ANE_OP_BROADCAST] = ONE_STEP(GATHER, 0.2, ROW_MAJOR),
     [ANE_OP_SUM_TO] = ONE_STEP(SUM_TO, 0.5, EITHER_FORMAT),
+    [ANE_OP_ROW_MAX] = ONE_STEP(ROW_MAX, 1, ROW_MAJOR),
+    [ANE_OP_ARGMAX] = ONE_STEP(ARGMAX, 1, ROW_MAJOR),
     [ANE_OP_SOFTMAX] = ONE_STEP(SOFTMAX, 2, ROW_MAJOR),
     [ANE_OP_SOFTMAX_GRAD] = ONE_STEP(SOFTMAX_GRAD, 1, ROW_MAJOR),
     [ANE_OP_NORMALIZE] = ONE_STEP(NORMALIZE, 1, ROW_MAJOR),
@@ -166,7 +178,7 @@ static const op_row OPS[ANE_OPS] = {
     [ANE_OP_LOOKUP_GRAD] = ONE_STEP(LOOKUP_GRAD, 0.5, ROW_MAJOR),
     [ANE_OP_CROSS_ENTROPY] = ONE_STEP(CROSS_ENTROPY, 3, ROW_MAJOR),
     [ANE_OP_CROSS_ENTROPY_GRAD] = ONE_STEP(CROSS_ENTROPY_GRAD, 3, ROW_MAJOR),
-    [ANE_OP_BINARY_CROSS_ENTROPY] = ONE_STEP(BINARY_CROSS_ENTROPY, 30, ROW_MAJOR),
+    [ANE_OP_BINARY_CROSS_ENTROPY] = ONE_STEP(BINARY_CROSS_ENTROPY, 3, ROW_MAJOR),
     ANE_CPU_BINARY_OPS(BINARY_ROW)  // These rows are in binary_ops.h.
 };
 

@@ -120,7 +120,7 @@ static const ane_cpu_step *max_pool(ane_cpu_lowering *lowering, const ane_value 
     for (size_t i = 0; i < plan->step_count; i++) {
         const ane_cpu_step *made = &plan->steps[i];
         if (made->result_argmax && made->node->operands[0] == node->operands[0] &&
-            made->pool.stride == step.pool.stride &&
+            made->pool.stride == step.pool.stride && made->pool.padding == step.pool.padding &&
             made->pool.kernel_height == step.pool.kernel_height &&
             made->pool.kernel_width == step.pool.kernel_width)
             return made;

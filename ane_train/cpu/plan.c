@@ -98,11 +98,14 @@ static ane_status allocate_arena(ane_cpu_plan *plan) {
     return ANE_OK;
 }
 
-float *ane_cpu_plan_data(const ane_cpu_plan *plan, size_t number) {
+static float *in_arena(const ane_cpu_plan *plan, size_t number) {
+    return number ? plan->arena + plan->tensors[number].offset : NULL;
+}
+
+const float *ane_cpu_plan_data(const ane_cpu_plan *plan, size_t number) {
     const ane_cpu_tensor *tensor = &plan->tensors[number];
-    if (!number) return NULL;
-    return tensor->parameter ? tensor->parameter->arrays[ANE_STORE_VALUE]
-                             : plan->arena + tensor->offset;
+    if (tensor->parameter) return tensor->parameter->arrays[ANE_STORE_VALUE];
+    return tensor->constant ? tensor->constant : in_arena(plan, number);
 }
 
 static void size_step(const ane_cpu_plan *plan, ane_cpu_step *step) {
@@ -149,8 +152,8 @@ ane_status ane_cpu_plan_build(ane_cpu_plan *plan) {
         ane_cpu_step *step = &plan->steps[i];
         for (int j = 0; j < ANE_CPU_STEP_INPUTS; j++)
             step->in[j] = ane_cpu_plan_data(plan, step->reads[j]);
-        step->out = ane_cpu_plan_data(plan, step->result);
-        step->argmax = ane_cpu_plan_data(plan, step->result_argmax);
+        step->out = in_arena(plan, step->result);
+        step->argmax = in_arena(plan, step->result_argmax);
         if (!ane_cpu_step_applies_gradient(step)) plan->first_gradient_step = i + 1;
     }
     return ANE_OK;

@@ -30,8 +30,9 @@ typedef struct {
     size_t size;  // The number of floats.
     // If set, the tensor is this parameter's values in the store.
     const ane_store_entry *parameter;
-    size_t producer;  // The step that writes it, unless it is in the store.
-    size_t readers;   // How many steps and results of the pass read it.
+    const float *constant;  // If set, the tensor is these values of the graph.
+    size_t producer;        // The step that writes it, if it is in the arena.
+    size_t readers;         // How many steps and results of the pass read it.
     size_t last_read, offset;
 } ane_cpu_tensor;
 
@@ -62,7 +63,7 @@ typedef struct {
 // Release it even after a failure.
 ane_status ane_cpu_plan_build(ane_cpu_plan *plan);
 void ane_cpu_plan_release(ane_cpu_plan *plan);
-float *ane_cpu_plan_data(const ane_cpu_plan *plan, size_t number);
+const float *ane_cpu_plan_data(const ane_cpu_plan *plan, size_t number);
 
 // These two return the number of a new tensor, or 0 after a failure. The second gives the step's
 // result, which is also 0 for a step that applies a gradient.

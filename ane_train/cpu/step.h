@@ -32,6 +32,8 @@
     X(ROW_MASK, row_mask)                         \
     X(LOSS_SCALE, loss_scale)                     \
     X(DROPOUT_MASK, dropout_mask)                 \
+    X(UNIFORM_NOISE, uniform_noise)               \
+    X(NORMAL_NOISE, normal_noise)                 \
     X(APPLY_GRADIENT, apply_gradient)             \
     X(BINARY, binary)                             \
     X(UNARY, unary)                               \
@@ -46,6 +48,8 @@
     X(SUM_TO, sum_to)                             \
     X(LOOKUP, lookup)                             \
     X(LOOKUP_GRAD, lookup_grad)                   \
+    X(ROW_MAX, row_max)                           \
+    X(ARGMAX, argmax)                             \
     X(SOFTMAX, softmax)                           \
     X(SOFTMAX_GRAD, softmax_grad)                 \
     X(NORMALIZE, normalize)                       \

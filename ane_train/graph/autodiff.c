@@ -13,6 +13,7 @@ static void mark_dependents(const ane_graph *graph, bool *wanted) {
 
 static void pass_back(ane_value *node, const bool *wanted, ane_value **gradients) {
     ane_gradient_rule *rule = ane_op_gradient(node->op);
+    node->graph->block = node->block;
     for (int i = 0; rule && i < node->operand_count; i++) {
         const ane_value *operand = node->operands[i];
         if (!wanted[operand->id] || operand->classes) continue;
@@ -30,5 +31,6 @@ ane_status ane_autodiff(ane_value *loss, bool *wanted, ane_value **gradients) {
     gradients[loss->id] = ane_reshape(graph, loss_scale, loss->shape);
     for (int id = loss->id; id >= 0 && !graph->status; id--)
         if (gradients[id]) pass_back(graph->nodes[id], wanted, gradients);
+    ane_graph_end_block(graph);
     return ane_graph_status(graph);
 }

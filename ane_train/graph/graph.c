@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "ane_train/base/config.h"
 #include "ane_train/base/memory.h"
 #include "ane_train/graph/ops.h"
 
@@ -25,6 +26,8 @@ void ane_graph_free(ane_graph *graph) {
     if (!graph) return;
     for (size_t i = 0; i < graph->node_count; i++) free(graph->nodes[i]);
     for (size_t i = 0; i < graph->name_count; i++) free(graph->names[i].name);
+    for (size_t i = 0; i < graph->constant_count; i++) free(graph->constants[i].values);
+    free(graph->constants);
     free(graph->nodes);
     free(graph->names);
     free(graph);
@@ -84,8 +87,20 @@ ane_value *ane_graph_fail_shapes(ane_graph *graph, const char *op, const char *r
                           ane_shape_print(a).text, ane_shape_print(b).text);
 }
 
+bool ane_graph_read_options(ane_graph *graph, const void *given, void *full, size_t size,
+                            const char *type) {
+    if (!graph || graph->status) return false;
+    ane_status status = ane_sized_read(given, full, size, type);
+    if (status) ane_graph_fail(graph, status, "%s", ane_last_error());
+    return !status;
+}
+
 int ane_graph_axis(ane_graph *graph, const char *op, const ane_value *x, int axis) {
-    if (!ane_graph_accepts(graph, op, x)) return -1;
+    return ane_graph_accepts(graph, op, x) ? ane_graph_axis_any(graph, op, x, axis) : -1;
+}
+
+int ane_graph_axis_any(ane_graph *graph, const char *op, const ane_value *x, int axis) {
+    if (!ane_graph_accepts_any(graph, op, x)) return -1;
     int rank = x->shape.rank;
     if (axis >= -rank && axis < rank) return axis < 0 ? axis + rank : axis;
     ane_graph_fail(graph, ANE_E_ARGUMENT, "%s: %s has no axis %d", op,
@@ -111,6 +126,7 @@ ane_value *ane_graph_append(ane_graph *graph, ane_op op, ane_value *const *opera
                         .operand_count = count,
                         .attributes = attributes,
                         .shape.rank = shape.rank,
+                        .block = graph->block,
                         .batch_axis = -1};
     for (int i = 0; i < shape.rank; i++) node->shape.dims[i] = shape.dims[i];
     for (int i = 0; i < count; i++) node->operands[i] = operands[i];
@@ -121,8 +137,16 @@ ane_value *ane_graph_copy_node(ane_graph *graph, const ane_value *node,
                                ane_value *const *operands) {
     ane_value *copy = ane_graph_append(graph, node->op, operands, node->operand_count, node->shape,
                                        node->attributes);
-    if (copy) copy->classes = node->classes;
-    return ane_batched(copy, node->batch_axis);
+    if (copy) copy->block = node->block;
+    return ane_batched(ane_with_elements_of(copy, node), node->batch_axis);
+}
+
+void ane_graph_begin_block(ane_graph *graph) {
+    if (graph) graph->block = ++graph->block_count;
+}
+
+void ane_graph_end_block(ane_graph *graph) {
+    if (graph) graph->block = 0;
 }
 
 ane_shape ane_value_shape(const ane_value *value) {
@@ -176,7 +200,7 @@ ane_value *ane_graph_find(ane_graph *graph, const char *name) {
     return ane_graph_fail(graph, ANE_E_ARGUMENT, "no tensor is named \"%s\"", name ? name : "");
 }
 
-void ane_graph_freeze(ane_graph *graph, const char *name) {
+static void set_frozen(ane_graph *graph, const char *op, const char *name, bool frozen) {
     if (graph) graph->edits++;
     if (!graph || graph->status) return;
     if (!name) name = "";
@@ -186,9 +210,17 @@ void ane_graph_freeze(ane_graph *graph, const char *name) {
         if (entry->kind != ANE_TENSOR_PARAMETER || strncmp(entry->name, name, length) != 0)
             continue;
         if (entry->name[length] != '\0' && entry->name[length] != '.') continue;
-        entry->frozen = true;
+        entry->frozen = frozen;
         matches++;
     }
     if (!matches)
-        ane_graph_fail(graph, ANE_E_ARGUMENT, "freeze: no parameter is, or is under, \"%s\"", name);
+        ane_graph_fail(graph, ANE_E_ARGUMENT, "%s: no parameter is, or is under, \"%s\"", op, name);
+}
+
+void ane_graph_freeze(ane_graph *graph, const char *name) {
+    set_frozen(graph, "freeze", name, true);
+}
+
+void ane_graph_thaw(ane_graph *graph, const char *name) {
+    set_frozen(graph, "thaw", name, false);
 }

@@ -10,24 +10,28 @@ enum { ANE_MAX_RANK = 4, ANE_MAX_OPERANDS = 4 };
 // The comment on an op lists its operands in parentheses, and names in backquotes the fields of
 // ane_attributes that it uses. g is the gradient of the forward op's result.
 typedef enum {
-    ANE_OP_INPUT,         // The feed numbered `index`.
-    ANE_OP_PARAMETER,     // The store's parameter numbered `index`.
-    ANE_OP_CONSTANT,      // `scalar` in every element.
-    ANE_OP_ROW_MASK,      // [batch]: 1 for each row that was given, then 0.
-    ANE_OP_LOSS_SCALE,    // A scalar: the loss scale. Every gradient is linear in it.
-    ANE_OP_DROPOUT_MASK,  // Element i is 0 if ane_random_uniform(ane_random(run key, index), i) is
-                          // under `scalar`, else 1 / (1 - scalar).
+    ANE_OP_INPUT,            // The feed numbered `index`.
+    ANE_OP_PARAMETER,        // The store's parameter numbered `index`.
+    ANE_OP_CONSTANT,         // `scalar` in every element.
+    ANE_OP_CONSTANT_TENSOR,  // `values`.
+    ANE_OP_ROW_MASK,         // [batch]: 1 for each row that was given, then 0.
+    ANE_OP_LOSS_SCALE,       // A scalar: the loss scale. Every gradient is linear in it.
+    ANE_OP_DROPOUT_MASK,   // Element i is 0 if ane_random_uniform(ane_random(run key, index), i) is
+                           // under `scalar`, else 1 / (1 - scalar).
+    ANE_OP_UNIFORM_NOISE,  // Element i is ane_random_uniform(ane_random(run key, index), i).
+    ANE_OP_NORMAL_NOISE,   // The same, with ane_random_normal().
 
     // The next three ops are removed while a pass is built, so no backend sees them.
     ANE_OP_MODE_SELECT,
     ANE_OP_STOP_GRADIENT,
     ANE_OP_IDENTITY,
 
-    ANE_OP_ADD,  // (a, b): this op and the next three broadcast as NumPy does.
+    ANE_OP_ADD,  // (a, b): this op and the next five broadcast as NumPy does.
     ANE_OP_SUB,
     ANE_OP_MUL,
     ANE_OP_DIV,
-    ANE_OP_MAXIMUM,
+    ANE_OP_MAXIMUM,     // Where a equals b, a gets the share 0.5 + `scalar` of the gradient.
+    ANE_OP_EQUAL,       // 1 or 0. It compares indices, so it must not be computed in fp16.
     ANE_OP_UNARY,       // (x): `function` of each element.
     ANE_OP_UNARY_GRAD,  // (y or x, g): g times the derivative. See ane_unary_grad_reads_result().
 
@@ -41,6 +45,9 @@ typedef enum {
     ANE_OP_CONCAT,     // (a, b) on `axis`.
     ANE_OP_BROADCAST,  // (x) to the result's shape.
     ANE_OP_SUM_TO,     // (x): sums the axes that broadcasting the result to x's shape would grow.
+
+    ANE_OP_ROW_MAX,  // (x) -> [..., 1]: the maximum over the last axis.
+    ANE_OP_ARGMAX,   // (x) -> [..., 1]: the index of the first such maximum.
 
     ANE_OP_SOFTMAX,       // (x) over the last axis. If `causal`, row r of each square matrix covers
                           // columns 0 to r and is 0 after them.
@@ -59,9 +66,9 @@ typedef enum {
     ANE_OP_CONV,              // (x, weight [out, channels, kernel_height, kernel_width])
     ANE_OP_CONV_GRAD_INPUT,   // (g, weight)
     ANE_OP_CONV_GRAD_WEIGHT,  // (x, g)
-    ANE_OP_MAX_POOL,          // (x). Pools have no padding and drop incomplete windows.
+    ANE_OP_MAX_POOL,          // (x). Pools drop incomplete windows. A maximum skips the padding.
     ANE_OP_MAX_POOL_GRAD,     // (x, g): g goes to the first largest pixel of each window.
-    ANE_OP_AVG_POOL,          // (x)
+    ANE_OP_AVG_POOL,          // (x). The padding counts as zeros.
     ANE_OP_AVG_POOL_GRAD,     // (g)
 
     ANE_OP_LOOKUP,       // (table [classes, width], indices) -> indices' shape and then [width].
@@ -86,7 +93,10 @@ typedef enum {
     ANE_UNARY_LOG,
     ANE_UNARY_SQRT,
     ANE_UNARY_ABS,
-    ANE_UNARY_SIGN,  // -1, 0 or 1.
+    ANE_UNARY_SIGN,      // -1, 0 or 1.
+    ANE_UNARY_SOFTPLUS,  // log(1 + exp(x)).
+    ANE_UNARY_SIN,
+    ANE_UNARY_COS,
     ANE_UNARIES
 } ane_unary;
 
@@ -119,6 +129,8 @@ bool ane_unary_grad_reads_result(ane_unary function);
 
 // The settings of a node. An op uses those that its comment names, and the rest are zero.
 typedef struct {
+    // The user's graph owns these numbers. Constant tensors with equal elements share them.
+    const float *values;
     int index;
     float scalar;
     ane_unary function;
@@ -136,7 +148,11 @@ struct ane_value {
     ane_value *operands[ANE_MAX_OPERANDS];
     ane_attributes attributes;
     ane_shape shape;
-    int classes;  // If this is not 0, the elements are indices below it.
+    int classes;     // If this is not 0, the elements are indices below it.
+    bool ignorable;  // An index may also be ANE_IGNORED_LABEL.
+    // The block of the model that the node belongs to, counted from 1, or 0 for none. A node of the
+    // backward pass has the block of the forward node whose gradient rule made it.
+    int block;
     // The axis that runs over the batch, or -1. If a reshape merged the batch with other axes, the
     // batch is the outermost of them. Only forward nodes keep it up to date, so in a pass it is
     // reliable only for inputs.
@@ -165,15 +181,32 @@ static inline ane_tensor_info ane_named_info(const ane_graph_name *entry) {
                              ane_named_is_trainable(entry)};
 }
 
+typedef struct {
+    float *values;
+    size_t count;
+} ane_graph_constant;
+
+// Gives the result of the linear layer called `name`, from its input x [rows, inputs] and its own
+// result y [rows, outputs].
+typedef ane_value *ane_linear_hook(void *context, ane_graph *graph, const char *name, ane_value *x,
+                                   ane_value *y);
+
 struct ane_graph {
     int batch;
     ane_value **nodes;
     size_t node_count, node_capacity;
     ane_graph_name *names;
     size_t name_count, name_capacity;
-    int input_count, parameter_count, dropout_count;
+    ane_graph_constant *constants;  // The elements of the constant tensors.
+    size_t constant_count, constant_capacity;
+    int input_count, parameter_count;
+    int random_count;        // Dropout masks and noise are numbered together.
+    int block, block_count;  // New nodes belong to `block`.
+    // If this is set, ane_linear() passes its result through it, which is how adapters are added.
+    ane_linear_hook *after_linear;
+    void *after_linear_context;
     ane_value *loss;
-    size_t edits;         // Counts the calls that freeze or set the loss, which make passes stale.
+    size_t edits;  // Counts the calls that freeze, thaw or set the loss, which make passes stale.
     size_t longest_mean;  // The most elements that any call of ane_mean() averages.
     // The name of an op that would mix a short batch's padding into its real rows, or NULL.
     const char *mixes_rows;
@@ -188,6 +221,10 @@ ane_value *ane_graph_append(ane_graph *graph, ane_op op, ane_value *const *opera
                             ane_shape shape, ane_attributes attributes);
 // Appends a copy of `node`, which may belong to another graph, with these operands.
 ane_value *ane_graph_copy_node(ane_graph *graph, const ane_value *node, ane_value *const *operands);
+// The nodes that are appended between these calls form one block of the model, such as a
+// transformer's layer. The compiler may cut programs at blocks. Blocks do not nest.
+void ane_graph_begin_block(ane_graph *graph);
+void ane_graph_end_block(ane_graph *graph);
 // Returns the entry for `name`, or NULL. The pointer is valid until a name is added.
 ane_graph_name *ane_graph_named(const ane_graph *graph, const char *name);
 // Records the graph's first failure. Returns NULL.

@@ -16,17 +16,30 @@ static int batch_axis_in(const ane_value *x, ane_shape result) {
     return x->batch_axis < 0 ? -1 : x->batch_axis + result.rank - x->shape.rank;
 }
 
-static ane_value *binary(ane_graph *graph, ane_op op, ane_value *a, ane_value *b) {
-    const char *name = ane_op_name(op);
-    if (!ane_graph_accepts(graph, name, a) || !ane_graph_accepts(graph, name, b)) return NULL;
+bool ane_graph_accepts_broadcast(ane_graph *graph, const char *op, const ane_value *a,
+                                 const ane_value *b) {
+    if (!ane_graph_accepts_any(graph, op, a) || !ane_graph_accepts_any(graph, op, b)) return false;
     ane_shape shape;
-    if (!ane_shape_broadcast(a->shape, b->shape, &shape))
-        return ane_graph_fail_shapes(graph, name, "the shapes do not broadcast", a->shape,
-                                     b->shape);
+    if (ane_shape_broadcast(a->shape, b->shape, &shape)) return true;
+    ane_graph_fail_shapes(graph, op, "the shapes do not broadcast", a->shape, b->shape);
+    return false;
+}
+
+ane_value *ane_binary(ane_graph *graph, ane_op op, ane_value *a, ane_value *b) {
+    const char *name = ane_op_name(op);
+    if (!ane_graph_accepts_broadcast(graph, name, a, b)) return NULL;
+    ane_shape shape = {0};
+    ane_shape_broadcast(a->shape, b->shape, &shape);
     int axis_a = batch_axis_in(a, shape), axis_b = batch_axis_in(b, shape);
     if (axis_a >= 0 && axis_b >= 0 && axis_a != axis_b) graph->mixes_rows = name;
     return ane_batched(ane_graph_append(graph, op, ANE_OPERANDS(a, b), shape, ANE_NO_ATTRIBUTES),
                        ANE_MAX(axis_a, axis_b));
+}
+
+static ane_value *binary(ane_graph *graph, ane_op op, ane_value *a, ane_value *b) {
+    const char *name = ane_op_name(op);
+    if (!ane_graph_accepts(graph, name, a) || !ane_graph_accepts(graph, name, b)) return NULL;
+    return ane_binary(graph, op, a, b);
 }
 
 ane_value *ane_add(ane_graph *graph, ane_value *a, ane_value *b) {
@@ -65,6 +78,14 @@ ane_value *ane_div_gradient(ane_value *node, int operand, ane_value *g) {
 
 ane_value *ane_scale(ane_graph *graph, ane_value *x, float factor) {
     return ane_mul(graph, x, ane_scalar(graph, factor));
+}
+
+ane_value *ane_shift(ane_graph *graph, ane_value *x, float amount) {
+    return ane_add(graph, x, ane_scalar(graph, amount));
+}
+
+ane_value *ane_complement(ane_graph *graph, ane_value *x) {
+    return ane_sub(graph, ane_scalar(graph, 1), x);
 }
 
 static ane_value *unary(ane_graph *graph, ane_unary function, ane_value *x) {
@@ -121,17 +142,37 @@ ane_value *ane_abs(ane_graph *graph, ane_value *x) {
     return unary(graph, ANE_UNARY_ABS, x);
 }
 
+ane_value *ane_sign(ane_graph *graph, ane_value *x) {
+    return unary(graph, ANE_UNARY_SIGN, x);
+}
+
+ane_value *ane_softplus(ane_graph *graph, ane_value *x) {
+    return unary(graph, ANE_UNARY_SOFTPLUS, x);
+}
+
+ane_value *ane_sin(ane_graph *graph, ane_value *x) {
+    return unary(graph, ANE_UNARY_SIN, x);
+}
+
+ane_value *ane_cos(ane_graph *graph, ane_value *x) {
+    return unary(graph, ANE_UNARY_COS, x);
+}
+
 ane_value *ane_maximum(ane_graph *graph, ane_value *a, ane_value *b) {
     return binary(graph, ANE_OP_MAXIMUM, a, b);
 }
 
-// An operand gets g (1 + sign(it - other)) / 2: all of g where it is larger, and half at a tie.
+// With s = sign(a - b), a gets the share (1 + s) / 2 + scalar (1 - s s) of g, and b gets the rest.
+// The second term is 0 except at a tie.
 ane_value *ane_maximum_gradient(ane_value *node, int operand, ane_value *g) {
     ane_graph *graph = node->graph;
-    ane_value *sign =
-        unary(graph, ANE_UNARY_SIGN, ane_sub(graph, node->operands[0], node->operands[1]));
-    ane_value *share = ane_add(graph, ane_scale(graph, sign, operand == 0 ? 0.5f : -0.5f),
-                               ane_scalar(graph, 0.5f));
+    float side = operand == 0 ? 1 : -1;
+    ane_value *sign = ane_sign(graph, ane_sub(graph, node->operands[0], node->operands[1]));
+    ane_value *share = ane_shift(graph, ane_scale(graph, sign, side / 2), 0.5f);
+    if (node->attributes.scalar != 0) {
+        ane_value *tie = ane_complement(graph, ane_mul(graph, sign, sign));
+        share = ane_add(graph, share, ane_scale(graph, tie, side * node->attributes.scalar));
+    }
     return ane_add_gradient(node, operand, ane_mul(graph, g, share));
 }
 
@@ -170,7 +211,7 @@ ane_value *ane_dropout(ane_graph *graph, ane_value *x, float rate) {
     if (!(rate >= 0 && rate < 1))
         return ane_graph_fail(graph, ANE_E_ARGUMENT, "dropout: the rate must be from 0 to under 1");
     if (rate == 0) return x;
-    ane_attributes attributes = {.index = graph->dropout_count++, .scalar = rate};
+    ane_attributes attributes = {.index = graph->random_count++, .scalar = rate};
     ane_value *mask = ane_graph_append(graph, ANE_OP_DROPOUT_MASK, NULL, 0, x->shape, attributes);
     return ane_mode_select(graph, ane_mul(graph, x, mask), x);
 }

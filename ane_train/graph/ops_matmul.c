@@ -1,11 +1,8 @@
-// Matmuls, and attention, which is made of them.
-#include <math.h>
-
+// Matmuls.
 #include "ane_train/graph/ops.h"
 
-// Appends a MATMUL. The caller has checked that the shapes fit.
-static ane_value *append_matmul(ane_graph *graph, ane_value *a, bool transpose_a, ane_value *b,
-                                bool transpose_b) {
+ane_value *ane_append_matmul(ane_graph *graph, ane_value *a, bool transpose_a, ane_value *b,
+                             bool transpose_b) {
     if (!ane_graph_accepts(graph, "matmul", a) || !ane_graph_accepts(graph, "matmul", b))
         return NULL;
     ane_shape shape = a->shape;
@@ -30,10 +27,10 @@ ane_value *ane_matmul_gradient(ane_value *node, int operand, ane_value *g) {
     ane_value *a = node->operands[0], *b = node->operands[1];
     bool transposed_a = node->attributes.transpose_a, transposed_b = node->attributes.transpose_b;
     if (operand == 0)
-        return transposed_a ? append_matmul(graph, b, transposed_b, g, true)
-                            : append_matmul(graph, g, false, b, !transposed_b);
-    return transposed_b ? append_matmul(graph, g, true, a, transposed_a)
-                        : append_matmul(graph, a, !transposed_a, g, false);
+        return transposed_a ? ane_append_matmul(graph, b, transposed_b, g, true)
+                            : ane_append_matmul(graph, g, false, b, !transposed_b);
+    return transposed_b ? ane_append_matmul(graph, g, true, a, transposed_a)
+                        : ane_append_matmul(graph, a, !transposed_a, g, false);
 }
 
 ane_value *ane_project(ane_graph *graph, const char *op, ane_value *x, ane_value *weight,
@@ -42,12 +39,12 @@ ane_value *ane_project(ane_graph *graph, const char *op, ane_value *x, ane_value
     int inner = ane_last_dim(x);
     if (weight->shape.dims[transposed] != inner)
         return ane_graph_fail_shapes(graph, op, "the inner sizes differ", x->shape, weight->shape);
-    if (x->shape.rank == 2) return append_matmul(graph, x, false, weight, transposed);
+    if (x->shape.rank == 2) return ane_append_matmul(graph, x, false, weight, transposed);
     ane_shape shape = x->shape;
     shape.dims[shape.rank - 1] = weight->shape.dims[!transposed];
     int rows = (int)ane_shape_count(x->shape) / inner;
     ane_value *matrix = ane_reshape(graph, x, ANE_SHAPE(rows, inner));
-    return ane_reshape(graph, append_matmul(graph, matrix, false, weight, transposed), shape);
+    return ane_reshape(graph, ane_append_matmul(graph, matrix, false, weight, transposed), shape);
 }
 
 ane_value *ane_matmul(ane_graph *graph, ane_value *a, ane_value *b) {
@@ -68,38 +65,5 @@ ane_value *ane_matmul(ane_graph *graph, ane_value *a, ane_value *b) {
                                      a->shape, b->shape);
     if (ane_last_dim(a) != b->shape.dims[rank - 2])
         return ane_graph_fail_shapes(graph, "matmul", "the inner sizes differ", a->shape, b->shape);
-    return append_matmul(graph, a, false, b, false);
-}
-
-// Rearranges [batch, time, width] to [batch, heads, time, width / heads].
-static ane_value *split_heads(ane_graph *graph, ane_value *x, int heads) {
-    const int *dims = x->shape.dims;
-    ane_value *split = ane_reshape(graph, x, ANE_SHAPE(dims[0], dims[1], heads, dims[2] / heads));
-    return ane_transpose(graph, split, 1, 2);
-}
-
-ane_value *ane_attend(ane_graph *graph, ane_value *query, ane_value *key, ane_value *value,
-                      int heads, bool causal) {
-    if (!ane_graph_accepts(graph, "attend", query) || !ane_graph_accepts(graph, "attend", key) ||
-        !ane_graph_accepts(graph, "attend", value))
-        return NULL;
-    ane_shape expected = query->shape;
-    if (!causal) expected.dims[1] = key->shape.dims[1];
-    if (query->shape.rank != 3 || !ane_shape_equal(key->shape, expected))
-        return ane_graph_fail_shapes(graph, "attend", "query and key must be [batch, time, width]",
-                                     query->shape, key->shape);
-    if (!ane_shape_equal(key->shape, value->shape))
-        return ane_graph_fail_shapes(graph, "attend", "key and value differ", key->shape,
-                                     value->shape);
-    int width = ane_last_dim(query);
-    if (heads < 1 || width % heads != 0)
-        return ane_graph_fail(graph, ANE_E_ARGUMENT, "attend: %d heads do not divide width %d",
-                              heads, width);
-    ane_value *queries = split_heads(graph, query, heads);
-    ane_value *scores = append_matmul(graph, queries, false, split_heads(graph, key, heads), true);
-    scores = ane_scale(graph, scores, sqrtf((float)heads / (float)width));
-    ane_value *weights = ane_softmax_rows(graph, scores, causal);
-    ane_value *mixed =
-        append_matmul(graph, weights, false, split_heads(graph, value, heads), false);
-    return ane_reshape(graph, ane_transpose(graph, mixed, 1, 2), query->shape);
+    return ane_append_matmul(graph, a, false, b, false);
 }

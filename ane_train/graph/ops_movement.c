@@ -21,9 +21,7 @@ ane_value *ane_reshape(ane_graph *graph, ane_value *x, ane_shape shape) {
     if (ane_shape_count(shape) != ane_shape_count(x->shape))
         return ane_graph_fail_shapes(graph, "reshape", "the sizes differ", x->shape, shape);
     ane_value *node = ane_graph_append(graph, ANE_OP_RESHAPE, &x, 1, shape, ANE_NO_ATTRIBUTES);
-    if (!node) return NULL;
-    node->classes = x->classes;
-    if (x->batch_axis < 0) return node;
+    if (!ane_with_elements_of(node, x) || x->batch_axis < 0) return node;
     node->batch_axis = reshaped_batch_axis(x, shape);
     if (node->batch_axis < 0) graph->mixes_rows = "reshape";
     return node;
@@ -34,7 +32,7 @@ ane_value *ane_reshape_gradient(ane_value *node, int operand, ane_value *g) {
 }
 
 ane_value *ane_flatten(ane_graph *graph, ane_value *x) {
-    if (ane_graph_axis(graph, "flatten", x, 0) < 0) return NULL;
+    if (ane_graph_axis_any(graph, "flatten", x, 0) < 0) return NULL;
     int rows = x->shape.dims[0];
     return ane_reshape(graph, x, ANE_SHAPE(rows, (int)ane_shape_count(x->shape) / rows));
 }
@@ -46,13 +44,29 @@ static ane_value *permute(ane_graph *graph, ane_value *x, ane_attributes attribu
         shape.dims[i] = x->shape.dims[attributes.order[i]];
         if (attributes.order[i] == x->batch_axis) batch_axis = i;
     }
-    return ane_batched(ane_graph_append(graph, ANE_OP_PERMUTE, &x, 1, shape, attributes),
-                       batch_axis);
+    ane_value *node = ane_graph_append(graph, ANE_OP_PERMUTE, &x, 1, shape, attributes);
+    return ane_batched(ane_with_elements_of(node, x), batch_axis);
+}
+
+ane_value *ane_permute(ane_graph *graph, ane_value *x, const int *order) {
+    if (!ane_graph_accepts_any(graph, "permute", x)) return NULL;
+    if (!order) return ane_graph_fail(graph, ANE_E_ARGUMENT, "permute: the order is NULL");
+    ane_attributes attributes = {0};
+    bool taken[ANE_MAX_RANK] = {0};
+    for (int i = 0; i < x->shape.rank; i++) {
+        int axis = attributes.order[i] = ane_graph_axis_any(graph, "permute", x, order[i]);
+        if (axis < 0) return NULL;
+        if (taken[axis])
+            return ane_graph_fail(graph, ANE_E_ARGUMENT, "permute: axis %d of %s is named twice",
+                                  axis, ane_shape_print(x->shape).text);
+        taken[axis] = true;
+    }
+    return permute(graph, x, attributes);
 }
 
 ane_value *ane_transpose(ane_graph *graph, ane_value *x, int axis_a, int axis_b) {
-    axis_a = ane_graph_axis(graph, "transpose", x, axis_a);
-    axis_b = ane_graph_axis(graph, "transpose", x, axis_b);
+    axis_a = ane_graph_axis_any(graph, "transpose", x, axis_a);
+    axis_b = ane_graph_axis_any(graph, "transpose", x, axis_b);
     if (axis_a < 0 || axis_b < 0) return NULL;
     ane_attributes attributes = {0};
     for (int i = 0; i < x->shape.rank; i++) attributes.order[i] = i;
@@ -69,7 +83,7 @@ ane_value *ane_permute_gradient(ane_value *node, int operand, ane_value *g) {
 }
 
 ane_value *ane_slice(ane_graph *graph, ane_value *x, int axis, int start, int length) {
-    axis = ane_graph_axis(graph, "slice", x, axis);
+    axis = ane_graph_axis_any(graph, "slice", x, axis);
     if (axis < 0) return NULL;
     if (start < 0 || length < 1 || length > x->shape.dims[axis] - start)
         return ane_graph_fail(graph, ANE_E_ARGUMENT, "slice: %d from %d does not fit axis %d of %s",
@@ -78,13 +92,35 @@ ane_value *ane_slice(ane_graph *graph, ane_value *x, int axis, int start, int le
     shape.dims[axis] = length;
     if (axis == x->batch_axis) graph->mixes_rows = "slice";
     ane_attributes attributes = {.axis = axis, .start = start};
-    return ane_batched(ane_graph_append(graph, ANE_OP_SLICE, &x, 1, shape, attributes),
-                       axis == x->batch_axis ? -1 : x->batch_axis);
+    ane_value *node = ane_graph_append(graph, ANE_OP_SLICE, &x, 1, shape, attributes);
+    return ane_batched(ane_with_elements_of(node, x), axis == x->batch_axis ? -1 : x->batch_axis);
 }
 
 ane_value *ane_slice_gradient(ane_value *node, int operand, ane_value *g) {
     return ane_graph_append(node->graph, ANE_OP_UNSLICE, &g, 1, node->operands[operand]->shape,
                             node->attributes);
+}
+
+ane_value *ane_pad(ane_graph *graph, ane_value *x, int axis, int before, int after) {
+    axis = ane_graph_axis(graph, "pad", x, axis);
+    if (axis < 0) return NULL;
+    int64_t length = (int64_t)x->shape.dims[axis] + before + after;
+    if (before < 0 || after < 0 || length > INT32_MAX)
+        return ane_graph_fail(graph, ANE_E_ARGUMENT, "pad: cannot add %d and %d to axis %d of %s",
+                              before, after, axis, ane_shape_print(x->shape).text);
+    if (before == 0 && after == 0) return x;
+    ane_shape shape = x->shape;
+    shape.dims[axis] = (int)length;
+    if (axis == x->batch_axis) graph->mixes_rows = "pad";
+    ane_attributes attributes = {.axis = axis, .start = before};
+    return ane_batched(ane_graph_append(graph, ANE_OP_UNSLICE, &x, 1, shape, attributes),
+                       axis == x->batch_axis ? -1 : x->batch_axis);
+}
+
+ane_value *ane_unslice_gradient(ane_value *node, int operand, ane_value *g) {
+    int axis = node->attributes.axis;
+    return ane_slice(node->graph, g, axis, node->attributes.start,
+                     node->operands[operand]->shape.dims[axis]);
 }
 
 ane_value *ane_concat(ane_graph *graph, ane_value *a, ane_value *b, int axis) {
@@ -118,27 +154,4 @@ ane_value *ane_broadcast(ane_graph *graph, ane_value *x, ane_shape shape) {
 
 ane_value *ane_broadcast_gradient(ane_value *node, int operand, ane_value *g) {
     return ane_sum_to(node->graph, g, node->operands[operand]->shape);
-}
-
-ane_value *ane_lookup(ane_graph *graph, ane_value *table, ane_value *indices) {
-    if (!ane_graph_accepts(graph, "lookup", table) ||
-        !ane_graph_accepts_any(graph, "lookup", indices))
-        return NULL;
-    if (!indices->classes)
-        return ane_graph_fail(graph, ANE_E_ARGUMENT, "lookup: takes indices, from ane_index_input");
-    if (table->shape.rank != 2 || table->shape.dims[0] < indices->classes)
-        return ane_graph_fail(graph, ANE_E_ARGUMENT,
-                              "lookup: a table of %s lacks a row for each of %d classes",
-                              ane_shape_print(table->shape).text, indices->classes);
-    if (table->batch_axis >= 0) graph->mixes_rows = "lookup";
-    ane_shape shape = indices->shape;
-    shape.dims[shape.rank++] = table->shape.dims[1];
-    return ane_batched(ane_graph_append(graph, ANE_OP_LOOKUP, ANE_OPERANDS(table, indices), shape,
-                                        ANE_NO_ATTRIBUTES),
-                       indices->batch_axis);
-}
-
-ane_value *ane_lookup_gradient(ane_value *node, int operand, ane_value *g) {
-    return ane_graph_append(node->graph, ANE_OP_LOOKUP_GRAD, ANE_OPERANDS(node->operands[1], g),
-                            node->operands[operand]->shape, ANE_NO_ATTRIBUTES);
 }

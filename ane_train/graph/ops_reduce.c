@@ -1,4 +1,4 @@
-// Sums and means. Over the batch axis they leave out a short batch's padding.
+// Sums, means and maxima. Over the batch axis, sums and means leave out a short batch's padding.
 #include "ane_train/graph/ops.h"
 
 ane_value *ane_sum_to(ane_graph *graph, ane_value *x, ane_shape shape) {
@@ -63,4 +63,63 @@ ane_value *ane_sum_axis(ane_graph *graph, ane_value *x, int axis) {
 
 ane_value *ane_mean_axis(ane_graph *graph, ane_value *x, int axis) {
     return reduce_axis(graph, "mean_axis", x, axis, true);
+}
+
+// Applies ROW_MAX or ARGMAX to any axis, by swapping that axis with the last one and back.
+static ane_value *search_axis(ane_graph *graph, const char *name, ane_op op, ane_value *x,
+                              int axis) {
+    axis = ane_graph_axis(graph, name, x, axis);
+    if (axis < 0) return NULL;
+    int last = x->shape.rank - 1;
+    if (axis != last) x = ane_transpose(graph, x, axis, last);
+    if (!x) return NULL;
+    ane_shape shape = x->shape;
+    shape.dims[last] = 1;
+    ane_value *found = ane_graph_append(graph, op, &x, 1, shape, ANE_NO_ATTRIBUTES);
+    if (!found) return NULL;
+    if (op == ANE_OP_ARGMAX) found->classes = ane_last_dim(x);
+    if (x->batch_axis == last)
+        graph->mixes_rows = name;
+    else
+        found->batch_axis = x->batch_axis;
+    return axis == last ? found : ane_transpose(graph, found, axis, last);
+}
+
+ane_value *ane_max_axis(ane_graph *graph, ane_value *x, int axis) {
+    return search_axis(graph, "max_axis", ANE_OP_ROW_MAX, x, axis);
+}
+
+ane_value *ane_argmax(ane_graph *graph, ane_value *x, int axis) {
+    return search_axis(graph, "argmax", ANE_OP_ARGMAX, x, axis);
+}
+
+// 1 + sign(x - maximum) is 1 at each maximum and 0 elsewhere. The maxima share g evenly.
+ane_value *ane_row_max_gradient(ane_value *node, int operand, ane_value *g) {
+    ane_graph *graph = node->graph;
+    ane_value *gap = ane_sub(graph, node->operands[operand], node);
+    ane_value *is_maximum = ane_shift(graph, ane_sign(graph, gap), 1);
+    return ane_mul(graph, is_maximum,
+                   ane_div(graph, g, ane_sum_to(graph, is_maximum, node->shape)));
+}
+
+// Gives the maximum that is subtracted to keep exponentials from overflowing. It cancels out of the
+// result, so it needs no gradient.
+static ane_value *largest_along(ane_graph *graph, const char *name, ane_value *x, int axis) {
+    return ane_stop_gradient(graph, search_axis(graph, name, ANE_OP_ROW_MAX, x, axis));
+}
+
+static ane_value *log_of_exponentials(ane_graph *graph, ane_value *x, int axis) {
+    return ane_log(graph, ane_sum_axis(graph, ane_exp(graph, x), axis));
+}
+
+// This is m + log(sum(exp(x - m))), with m the maximum.
+ane_value *ane_logsumexp(ane_graph *graph, ane_value *x, int axis) {
+    ane_value *largest = largest_along(graph, "logsumexp", x, axis);
+    return ane_add(graph, log_of_exponentials(graph, ane_sub(graph, x, largest), axis), largest);
+}
+
+// This is (x - m) - log(sum(exp(x - m))), with m the maximum.
+ane_value *ane_log_softmax(ane_graph *graph, ane_value *x) {
+    ane_value *shifted = ane_sub(graph, x, largest_along(graph, "log_softmax", x, -1));
+    return ane_sub(graph, shifted, log_of_exponentials(graph, shifted, -1));
 }

@@ -59,6 +59,8 @@ static ane_status copy_forward(const ane_graph *graph, const ane_pass_request *r
                                .attributes.index = feed,
                                .shape = node.shape,
                                .classes = node.classes,
+                               .ignorable = node.ignorable,
+                               .block = node.block,
                                .batch_axis = node.batch_axis == 0 ? 0 : -1};
         } else if (node.op == ANE_OP_MODE_SELECT) {
             // The choice becomes an IDENTITY node and not the operand itself, as the operand may

@@ -119,8 +119,10 @@ static ane_status emit_used(const ane_graph *old, const bool *used, ane_graph *g
         ane_value node = *old->nodes[id];
         for (int i = 0; i < node.operand_count; i++)
             node.operands[i] = emitted[node.operands[i]->id];
+        graph->block = node.block;
         emitted[id] = emit(graph, node);
     }
+    ane_graph_end_block(graph);
     return ane_graph_status(graph);
 }
 

@@ -49,12 +49,17 @@ static void convert(ane_shape shape, const float *from, const ane_store_layout *
 }
 
 void ane_store_read(const ane_store_entry *parameter, ane_store_array array, float *row_major) {
+    if (!parameter->arrays[array]) {
+        memset(row_major, 0, parameter->info.count * sizeof *row_major);
+        return;
+    }
     ane_store_layout layout = ane_store_row_major(parameter->info.shape);
     convert(parameter->info.shape, parameter->arrays[array], &parameter->layout, row_major,
             &layout);
 }
 
 void ane_store_write(ane_store_entry *parameter, ane_store_array array, const float *row_major) {
+    if (!parameter->arrays[array]) return;
     ane_store_layout layout = ane_store_row_major(parameter->info.shape);
     convert(parameter->info.shape, row_major, &layout, parameter->arrays[array],
             &parameter->layout);
@@ -65,8 +70,9 @@ static void free_arrays(ane_store_entry *parameter) {
     for (int array = 0; array < ANE_STORE_ARRAYS; array++) free(parameter->arrays[array]);
 }
 
-static ane_status allocate_arrays(ane_store_entry *parameter) {
-    for (int array = 0; array < ANE_STORE_ARRAYS; array++) {
+// Allocates the arrays from `first` to before `end`. The caller frees them, even after a failure.
+static ane_status allocate_arrays(ane_store_entry *parameter, int first, int end) {
+    for (int array = first; array < end; array++) {
         parameter->arrays[array] = ane_alloc_aligned(parameter->layout.size, sizeof(float));
         if (!parameter->arrays[array]) return ANE_E_MEMORY;
     }
@@ -76,13 +82,29 @@ static ane_status allocate_arrays(ane_store_entry *parameter) {
 ane_status ane_store_set_layout(ane_store_entry *parameter, ane_store_layout layout) {
     ane_store_entry moved = {
         .info = parameter->info, .layout = layout, .version = parameter->version + 1};
-    ane_status status = allocate_arrays(&moved);
-    for (int array = 0; !status && array < ANE_STORE_ARRAYS; array++)
+    int count = parameter->arrays[ANE_STORE_GRADIENT] ? ANE_STORE_ARRAYS : 1;
+    ane_status status = allocate_arrays(&moved, 0, count);
+    for (int array = 0; !status && array < count; array++)
         convert(moved.info.shape, parameter->arrays[array], &parameter->layout, moved.arrays[array],
                 &layout);
     free_arrays(status ? &moved : parameter);
     if (!status) *parameter = moved;
     return status;
+}
+
+ane_status ane_store_set_trainable(ane_store_entry *parameter, bool trainable) {
+    if (trainable && !parameter->arrays[ANE_STORE_GRADIENT]) {
+        ane_store_entry added = {.layout = parameter->layout};
+        ane_status status = allocate_arrays(&added, ANE_STORE_GRADIENT, ANE_STORE_ARRAYS);
+        if (status) {
+            free_arrays(&added);
+            return status;
+        }
+        for (int array = ANE_STORE_GRADIENT; array < ANE_STORE_ARRAYS; array++)
+            parameter->arrays[array] = added.arrays[array];
+    }
+    parameter->info.trainable = trainable;
+    return ANE_OK;
 }
 
 static float initial_value(const ane_graph_name *entry, uint64_t key, size_t index) {
@@ -99,7 +121,7 @@ static ane_status add_parameter(ane_store *store, const ane_graph_name *entry, u
     parameter->info = ane_named_info(entry);
     parameter->layout = ane_store_row_major(parameter->info.shape);
     parameter->version = 1;
-    ANE_TRY(allocate_arrays(parameter));
+    ANE_TRY(allocate_arrays(parameter, 0, entry->frozen ? 1 : ANE_STORE_ARRAYS));
     for (size_t i = 0; i < parameter->info.count; i++)
         parameter->arrays[ANE_STORE_VALUE][i] = initial_value(entry, key, i);
     return ANE_OK;

@@ -25,7 +25,8 @@ typedef enum {
 typedef struct {
     ane_tensor_info info;
     ane_store_layout layout;
-    // Each array starts on a cache line, and moves when the layout changes.
+    // Each array starts on a cache line, and moves when the layout changes. A parameter that has
+    // been frozen since the store was made has only its value, and NULL for the other arrays.
     float *arrays[ANE_STORE_ARRAYS];
     uint64_t version;  // Code that changes the value raises this, so that holders of copies notice.
 } ane_store_entry;
@@ -46,6 +47,10 @@ void ane_store_free(ane_store *store);
 
 // Moves all of the parameter's arrays into `layout`. A failure changes nothing.
 ane_status ane_store_set_layout(ane_store_entry *parameter, ane_store_layout layout);
+// Sets whether the parameter is trained, and gives it the arrays that training needs if it lacks
+// them. Freezing keeps the optimizer's state. A failure changes nothing.
+ane_status ane_store_set_trainable(ane_store_entry *parameter, bool trainable);
+// An array that the parameter lacks reads as zeros, and writing it does nothing.
 void ane_store_read(const ane_store_entry *parameter, ane_store_array array, float *row_major);
 void ane_store_write(ane_store_entry *parameter, ane_store_array array, const float *row_major);
 

@@ -69,6 +69,14 @@ static double zero(double x) {
     return 0;
 }
 
+static double softplus(double x) {
+    return log1p(exp(x));
+}
+
+static double negated_sine(double x) {
+    return -sin(x);
+}
+
 const unary_reference UNARY_REFERENCES[ANE_UNARIES] = {
     [ANE_UNARY_RELU] = {relu, relu_derivative, .inverse = relu},
     [ANE_UNARY_GELU] = {gelu, gelu_derivative, .inverse = NULL},
@@ -80,4 +88,7 @@ const unary_reference UNARY_REFERENCES[ANE_UNARIES] = {
     [ANE_UNARY_SQRT] = {sqrt, sqrt_derivative, .inverse = square, .needs_positive_input = true},
     [ANE_UNARY_ABS] = {fabs, sign, .inverse = NULL},
     [ANE_UNARY_SIGN] = {sign, zero, .inverse = NULL},
+    [ANE_UNARY_SOFTPLUS] = {softplus, sigmoid, .inverse = NULL},
+    [ANE_UNARY_SIN] = {sin, cos, .inverse = NULL},
+    [ANE_UNARY_COS] = {cos, negated_sine, .inverse = NULL},
 };

@@ -78,6 +78,10 @@ static void constant(const op_call *call, double *out) {
     for (size_t i = 0; i < result_size(call); i++) out[i] = call->node->attributes.scalar;
 }
 
+static void constant_tensor(const op_call *call, double *out) {
+    for (size_t i = 0; i < result_size(call); i++) out[i] = call->node->attributes.values[i];
+}
+
 static void row_mask(const op_call *call, double *out) {
     for (int row = 0; row < call->run->inputs.rows; row++) out[row] = 1;
 }
@@ -91,6 +95,13 @@ static void dropout_mask(const op_call *call, double *out) {
     double rate = call->node->attributes.scalar;
     for (size_t i = 0; i < result_size(call); i++)
         out[i] = ane_random_uniform(key, i) < rate ? 0 : 1 / (1 - rate);
+}
+
+static void noise(const op_call *call, double *out) {
+    uint64_t key = ane_random(call->run->inputs.random_key, call->node->attributes.index);
+    bool normal = call->node->op == ANE_OP_NORMAL_NOISE;
+    for (size_t i = 0; i < result_size(call); i++)
+        out[i] = normal ? ane_random_normal(key, i) : ane_random_uniform(key, i);
 }
 
 // Elementwise ops
@@ -109,6 +120,7 @@ BINARY_REFERENCE(subtract, a - b)
 BINARY_REFERENCE(multiply, (a * b))
 BINARY_REFERENCE(divide, a / b)
 BINARY_REFERENCE(maximum, fmax(a, b))
+BINARY_REFERENCE(equal, a == b)
 BINARY_REFERENCE(binary_cross_entropy, (b * log1p(exp(-a)) + (1 - b) * log1p(exp(a))))
 
 static void unary(const op_call *call, double *out) {
@@ -313,6 +325,24 @@ static void batch_norm_grad(const op_call *call, double *out) {
     free(mean_g);
 }
 
+// Maxima over the last axis
+
+static void argmax(const op_call *call, double *out) {
+    size_t length = last_dim(operand_shape(call, 0));
+    for (size_t row = 0; row < result_size(call); row++) {
+        const float *x = call->operands[0] + row * length;
+        for (size_t i = 0; i < length; i++)
+            if (x[i] > x[(size_t)out[row]]) out[row] = (double)i;
+    }
+}
+
+static void row_max(const op_call *call, double *out) {
+    size_t length = last_dim(operand_shape(call, 0));
+    argmax(call, out);
+    for (size_t row = 0; row < result_size(call); row++)
+        out[row] = call->operands[0][row * length + (size_t)out[row]];
+}
+
 // Convolutions and pools. Images x and results y are [batch, channels, height, width].
 
 // The index in x of element `offset` of the window at `p`, or -1 if it lies in the padding.
@@ -368,10 +398,11 @@ static void conv_grad_weight(const op_call *call, double *out) {
 
 // The index in the first operand of the first largest element of the window at `p`.
 static ptrdiff_t largest_in_window(const op_call *call, position p) {
-    ptrdiff_t largest = window_element(call, operand_shape(call, 0), p, 0);
-    for (int k = 1; k < window_size(call); k++) {
+    ptrdiff_t largest = -1;
+    for (int k = 0; k < window_size(call); k++) {
         ptrdiff_t x = window_element(call, operand_shape(call, 0), p, k);
-        if (call->operands[0][x] > call->operands[0][largest]) largest = x;
+        if (x >= 0 && (largest < 0 || call->operands[0][x] > call->operands[0][largest]))
+            largest = x;
     }
     return largest;
 }
@@ -392,7 +423,7 @@ static void avg_pool(const op_call *call, double *out) {
         for (int k = 0; k < window_size(call); k++) {
             ptrdiff_t x =
                 window_element(call, operand_shape(call, 0), position_of(call->node->shape, y), k);
-            out[y] += (double)call->operands[0][x] / window_size(call);
+            if (x >= 0) out[y] += (double)call->operands[0][x] / window_size(call);
         }
 }
 
@@ -401,7 +432,7 @@ static void avg_pool_grad(const op_call *call, double *out) {
         for (int k = 0; k < window_size(call); k++) {
             ptrdiff_t x =
                 window_element(call, call->node->shape, position_of(operand_shape(call, 0), y), k);
-            out[x] += (double)call->operands[0][y] / window_size(call);
+            if (x >= 0) out[x] += (double)call->operands[0][y] / window_size(call);
         }
 }
 
@@ -451,14 +482,18 @@ op_reference *const OP_REFERENCES[ANE_OPS] = {
     [ANE_OP_INPUT] = input,
     [ANE_OP_PARAMETER] = parameter,
     [ANE_OP_CONSTANT] = constant,
+    [ANE_OP_CONSTANT_TENSOR] = constant_tensor,
     [ANE_OP_ROW_MASK] = row_mask,
     [ANE_OP_LOSS_SCALE] = loss_scale,
     [ANE_OP_DROPOUT_MASK] = dropout_mask,
+    [ANE_OP_UNIFORM_NOISE] = noise,
+    [ANE_OP_NORMAL_NOISE] = noise,
     [ANE_OP_ADD] = add,
     [ANE_OP_SUB] = subtract,
     [ANE_OP_MUL] = multiply,
     [ANE_OP_DIV] = divide,
     [ANE_OP_MAXIMUM] = maximum,
+    [ANE_OP_EQUAL] = equal,
     [ANE_OP_UNARY] = unary,
     [ANE_OP_UNARY_GRAD] = unary_grad,
     [ANE_OP_MATMUL] = matmul,
@@ -469,6 +504,8 @@ op_reference *const OP_REFERENCES[ANE_OPS] = {
     [ANE_OP_CONCAT] = concat,
     [ANE_OP_BROADCAST] = broadcast,
     [ANE_OP_SUM_TO] = sum_to,
+    [ANE_OP_ROW_MAX] = row_max,
+    [ANE_OP_ARGMAX] = argmax,
     [ANE_OP_SOFTMAX] = softmax,
     [ANE_OP_SOFTMAX_GRAD] = softmax_grad,
     [ANE_OP_NORMALIZE] = normalize,

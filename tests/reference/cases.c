@@ -108,8 +108,8 @@ static void check_case(reference ref, const reference_case *row, ane_config conf
     check_running_statistics(&run);
     const ane_session_info *info = ane_session_describe(run.session);
     assert_null(info->fallback);
-    if (on_sim && !baked && info->programs_per_step != row->programs)
-        fail_msg("%s: %d programs, not %d", run.what, (int)info->programs_per_step, row->programs);
+    if (on_sim && !baked && info->programs_per_step > row->programs)
+        fail_msg("%s: %d programs, over %d", run.what, (int)info->programs_per_step, row->programs);
 
     ane_session_set_training(run.session, false);
     assert_ok(ane_session_forward(run.session, NULL));

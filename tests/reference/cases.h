@@ -7,7 +7,7 @@
 // "a", "b" and "c".
 typedef struct {
     const char *name;
-    int programs;  // Of a backward pass on the simulator, with weights as inputs.
+    int programs;  // The most for a backward pass on the simulator, with weights as inputs.
     ane_value *(*unary)(ane_graph *graph, ane_value *a);
     ane_value *(*binary)(ane_graph *graph, ane_value *a, ane_value *b);
     ane_value *(*ternary)(ane_graph *graph, ane_value *a, ane_value *b, ane_value *c);

@@ -77,9 +77,10 @@ void KERNEL(binary)(const ane_cpu_step *step, const ane_cpu_part *part) {
 
 void KERNEL(binary_cross_entropy)(const ane_cpu_step *step, const ane_cpu_part *part) {
     ane_cpu_range range = ane_cpu_share(part, step->count, ANE_CPU_LINE);
-    for (size_t i = range.begin; i < range.end; i++) {
-        float z = step->in[0][i];
-        step->out[i] = ANE_MAX(z, 0) - z * step->in[1][i] + log1pf(expf(-fabsf(z)));
+    for (size_t i = range.begin; i < range.end; i += LANES) {
+        size_t left = range.end - i;
+        vec z = load_some(step->in[0] + i, left), target = load_some(step->in[1] + i, left);
+        store_some(step->out + i, larger(splat(0), z) - z * target + softplus_excess(z), left);
     }
 }
 

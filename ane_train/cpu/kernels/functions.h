@@ -47,6 +47,37 @@ INLINE vec vec_sigmoid(vec x) {
     return 1 / (1 + vec_exp(-x));
 }
 
+// Splits x into m 2^n with m from sqrt(1 / 2) to sqrt(2). With s = (m - 1) / (m + 1), log(m) is
+// 2 (s + s^3 / 3 + s^5 / 5 + ...).
+INLINE vec vec_log(vec x) {
+    const uint32_t bits_of_root_half = 0x3F3504F3;
+    ivec subnormal = x < 0x1p-126f;
+    uvec bits = (uvec)choose(subnormal, x * 0x1p23f, x);
+    ivec n = (ivec)(bits - bits_of_root_half) >> 23;
+    vec m = (vec)(bits - ((uvec)n << 23));
+    vec s = (m - 1) / (m + 1), square = s * s;
+    vec series = square * (2.0f / 9) + 2.0f / 7;
+    series = series * square + 2.0f / 5;
+    series = series * square + 2.0f / 3;
+    vec power = __builtin_convertvector(n, vec) - keep(subnormal, splat(23));
+    vec y = power * 0.693359375f + ((s + s) + (series * square * s - power * 2.12194440e-4f));
+    vec special = choose(x == 0, splat(-INFINITY), choose(x > 0, x, splat(NAN)));
+    return choose((x > 0) & (x < INFINITY), y, special);
+}
+
+// Returns softplus(x) - relu(x), which is log(1 + e) with e = exp(-|x|). The second term puts back
+// what rounding 1 + e has lost of a small e.
+INLINE vec softplus_excess(vec x) {
+    vec e = vec_exp(-magnitude(x)), sum = 1 + e;
+    return vec_log(sum) + (e - (sum - 1)) * (2 - sum);
+}
+
+// Applies a function of the C library to each lane.
+INLINE vec each_lane(float (*function)(float), vec x) {
+    for (int i = 0; i < LANES; i++) x[i] = function(x[i]);
+    return x;
+}
+
 // GELU's tanh form is x sigmoid(x (GELU_LINEAR + GELU_CUBIC x x)).
 static const float GELU_LINEAR = 1.5957691216f, GELU_CUBIC = 0.0713548163f;
 
@@ -62,14 +93,15 @@ INLINE vec apply_unary(ane_unary function, vec x) {
         case ANE_UNARY_SIGMOID: return vec_sigmoid(x);
         case ANE_UNARY_SILU: return x * vec_sigmoid(x);
         case ANE_UNARY_EXP: return vec_exp(x);
-        case ANE_UNARY_LOG:
-            for (int i = 0; i < LANES; i++) x[i] = logf(x[i]);
-            return x;
+        case ANE_UNARY_LOG: return vec_log(x);
         case ANE_UNARY_SQRT:
             for (int i = 0; i < LANES; i++) x[i] = sqrtf(x[i]);
             return x;
         case ANE_UNARY_ABS: return magnitude(x);
         case ANE_UNARY_SIGN: return keep(x > 0, splat(1)) - keep(x < 0, splat(1));
+        case ANE_UNARY_SOFTPLUS: return larger(splat(0), x) + softplus_excess(x);
+        case ANE_UNARY_SIN: return each_lane(sinf, x);
+        case ANE_UNARY_COS: return each_lane(cosf, x);
         case ANE_UNARIES: break;
     }
     return splat(NAN);
@@ -96,6 +128,9 @@ INLINE vec apply_unary_grad(ane_unary function, vec at, vec g) {
         case ANE_UNARY_SQRT: return g / (at + at);
         case ANE_UNARY_ABS: return keep(at > 0, g) - keep(at < 0, g);
         case ANE_UNARY_SIGN: return splat(0);
+        case ANE_UNARY_SOFTPLUS: return g * vec_sigmoid(at);
+        case ANE_UNARY_SIN: return g * each_lane(cosf, at);
+        case ANE_UNARY_COS: return -g * each_lane(sinf, at);
         case ANE_UNARIES: break;
     }
     return splat(NAN);

@@ -69,3 +69,28 @@ void KERNEL(normalize_grad)(const ane_cpu_step *step, const ane_cpu_part *part) 
         }
     }
 }
+
+// Returns the position of a row's first maximum. A NaN counts as the maximum, as it does in
+// PyTorch.
+static size_t first_maximum(const float *x, size_t length) {
+    size_t best = 0;
+    for (size_t i = 1; i < length && !isnan(x[best]); i++)
+        if (!(x[i] <= x[best])) best = i;
+    return best;
+}
+
+void KERNEL(row_max)(const ane_cpu_step *step, const ane_cpu_part *part) {
+    size_t length = ane_cpu_dim(step->node->operands[0], -1);
+    ane_cpu_range rows = ane_cpu_share(part, step->count, 1);
+    for (size_t row = rows.begin; row < rows.end; row++) {
+        const float *x = step->in[0] + row * length;
+        step->out[row] = x[first_maximum(x, length)];
+    }
+}
+
+void KERNEL(argmax)(const ane_cpu_step *step, const ane_cpu_part *part) {
+    size_t length = ane_cpu_dim(step->node->operands[0], -1);
+    ane_cpu_range rows = ane_cpu_share(part, step->count, 1);
+    for (size_t row = rows.begin; row < rows.end; row++)
+        step->out[row] = (float)first_maximum(step->in[0] + row * length, length);
+}

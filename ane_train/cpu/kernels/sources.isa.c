@@ -42,10 +42,25 @@ void KERNEL(loss_scale)(const ane_cpu_step *step, const ane_cpu_part *part) {
     if (part->index == 0) step->out[0] = part->run->loss_scale;
 }
 
+static uint64_t random_key(const ane_cpu_step *step, const ane_cpu_part *part) {
+    return ane_random(part->run->inputs.random_key, (uint64_t)step->node->attributes.index);
+}
+
+void KERNEL(uniform_noise)(const ane_cpu_step *step, const ane_cpu_part *part) {
+    uint64_t key = random_key(step, part);
+    ane_cpu_range range = ane_cpu_share(part, step->count, ANE_CPU_LINE);
+    for (size_t i = range.begin; i < range.end; i++) step->out[i] = ane_random_uniform(key, i);
+}
+
+void KERNEL(normal_noise)(const ane_cpu_step *step, const ane_cpu_part *part) {
+    uint64_t key = random_key(step, part);
+    ane_cpu_range range = ane_cpu_share(part, step->count, ANE_CPU_LINE);
+    for (size_t i = range.begin; i < range.end; i++) step->out[i] = ane_random_normal(key, i);
+}
+
 void KERNEL(dropout_mask)(const ane_cpu_step *step, const ane_cpu_part *part) {
-    const ane_attributes *attributes = &step->node->attributes;
-    uint64_t key = ane_random(part->run->inputs.random_key, (uint64_t)attributes->index);
-    float rate = attributes->scalar, kept = 1 / (1 - rate), *out = step->out;
+    uint64_t key = random_key(step, part);
+    float rate = step->node->attributes.scalar, kept = 1 / (1 - rate), *out = step->out;
     ane_cpu_range range = ane_cpu_share(part, step->count, ANE_CPU_LINE);
     for (size_t i = range.begin; i < range.end; i++)
         out[i] = ane_random_uniform(key, i) < rate ? 0 : kept;
