@@ -101,6 +101,12 @@ ane_value *ane_project(ane_graph *graph, const char *op, ane_value *x, ane_value
                        bool transposed);
 // Like ane_one_hot(), with a last axis of `classes`.
 ane_value *ane_one_hot_of(ane_graph *graph, ane_value *indices, int classes);
+// Rotates each head of x [batch, time, width]: a head with the halves a and b becomes [a, b]
+// cosines
+// + [b, a] signed_sines. For the angles t, those are [cos t, cos t] and [-sin t, sin t]. They
+// broadcast to [batch, time, heads, width / heads]. The caller has checked x's shape.
+ane_value *ane_rotate_heads(ane_graph *graph, ane_value *x, int heads, ane_value *cosines,
+                            ane_value *signed_sines);
 ane_value *ane_softmax_rows(ane_graph *graph, ane_value *x, bool causal);
 ane_value *ane_normalize(ane_graph *graph, ane_value *x, bool centered, float epsilon);
 // Normalises axis 1 by the batch's statistics, which *stats receives as [2, channels].

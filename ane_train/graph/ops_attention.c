@@ -117,19 +117,29 @@ static ane_value *rotation_table(ane_graph *graph, int positions, int width, flo
     return ane_constant_tensor_taking(graph, shape, values);
 }
 
-// Gives the table's rows for each position, shaped to broadcast over `heads`, which is [batch,
-// time, heads, width].
-static ane_value *rotation_factors(ane_graph *graph, const ane_value *heads, float base,
+// Gives the table's rows for each position of x, as [1 or batch, time, 1, width].
+static ane_value *rotation_factors(ane_graph *graph, const ane_value *x, int width, float base,
                                    ane_value *positions, bool sines) {
-    int time = heads->shape.dims[1], width = ane_last_dim(heads);
+    int time = x->shape.dims[1];
     ane_value *rows =
         rotation_table(graph, positions ? positions->classes : time, width, base, sines);
     if (positions) rows = ane_lookup(graph, rows, positions);
-    int samples = positions && positions->shape.rank == 2 ? heads->shape.dims[0] : 1;
+    int samples = positions && positions->shape.rank == 2 ? x->shape.dims[0] : 1;
     return ane_reshape(graph, rows, ANE_SHAPE(samples, time, 1, width));
 }
 
-// For a head with the halves a and b, this is [a, b] [cos, cos] + [b, a] [-sin, sin].
+ane_value *ane_rotate_heads(ane_graph *graph, ane_value *x, int heads, ane_value *cosines,
+                            ane_value *signed_sines) {
+    ane_value *split = x ? by_head(graph, x, heads) : NULL;
+    if (!split) return NULL;
+    int half = ane_last_dim(split) / 2;
+    ane_value *first = ane_slice(graph, split, 3, 0, half);
+    ane_value *swapped = ane_concat(graph, ane_slice(graph, split, 3, half, half), first, 3);
+    ane_value *kept = ane_mul(graph, split, cosines);
+    return ane_reshape(graph, ane_add(graph, kept, ane_mul(graph, swapped, signed_sines)),
+                       x->shape);
+}
+
 ane_value *ane_rotary(ane_graph *graph, ane_value *x, int heads, float base, ane_value *positions) {
     if (!ane_graph_accepts(graph, "rotary", x)) return NULL;
     const int *dims = x->shape.dims;
@@ -146,13 +156,8 @@ ane_value *ane_rotary(ane_graph *graph, ane_value *x, int heads, float base, ane
         return ane_graph_fail_shapes(graph, "rotary",
                                      "the positions must be [time] or [batch, time]", x->shape,
                                      positions->shape);
-    ane_value *split = by_head(graph, x, heads);
-    if (!split) return NULL;
-    int half = ane_last_dim(split) / 2;
-    ane_value *first = ane_slice(graph, split, 3, 0, half);
-    ane_value *swapped = ane_concat(graph, ane_slice(graph, split, 3, half, half), first, 3);
-    ane_value *kept = ane_mul(graph, split, rotation_factors(graph, split, base, positions, false));
-    ane_value *turned =
-        ane_mul(graph, swapped, rotation_factors(graph, split, base, positions, true));
-    return ane_reshape(graph, ane_add(graph, kept, turned), x->shape);
+    int width = dims[2] / heads;
+    ane_value *cosines = rotation_factors(graph, x, width, base, positions, false);
+    return ane_rotate_heads(graph, x, heads, cosines,
+                            rotation_factors(graph, x, width, base, positions, true));
 }

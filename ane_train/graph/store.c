@@ -80,8 +80,10 @@ static ane_status allocate_arrays(ane_store_entry *parameter, int first, int end
 }
 
 ane_status ane_store_set_layout(ane_store_entry *parameter, ane_store_layout layout) {
-    ane_store_entry moved = {
-        .info = parameter->info, .layout = layout, .version = parameter->version + 1};
+    ane_store_entry moved = {.info = parameter->info,
+                             .layout = layout,
+                             .version = parameter->version + 1,
+                             .in_base = parameter->in_base};
     int count = parameter->arrays[ANE_STORE_GRADIENT] ? ANE_STORE_ARRAYS : 1;
     ane_status status = allocate_arrays(&moved, 0, count);
     for (int array = 0; !status && array < count; array++)

@@ -29,6 +29,8 @@ typedef struct {
     // been frozen since the store was made has only its value, and NULL for the other arrays.
     float *arrays[ANE_STORE_ARRAYS];
     uint64_t version;  // Code that changes the value raises this, so that holders of copies notice.
+    // The value comes from the base model of an adapter, so files and copies leave it out.
+    bool in_base;
 } ane_store_entry;
 
 typedef struct {

@@ -65,6 +65,7 @@ static inline ane_status check_indices(const ane_feed *feed, ane_element element
     int classes = feed->value->classes;
     for (size_t i = 0; classes && i < length; i++) {
         double index = ane_feed_element(element, row, i);
+        if (index == ANE_IGNORED_LABEL && feed->value->ignorable) continue;
         if (!(index >= 0 && index < classes) || (element == ANE_F32 && index != floor(index)))
             return ane_fail(ANE_E_ARGUMENT,
                             "%s: row %d holds %g, which is not an index from 0 to %d", feed->name,

@@ -197,8 +197,9 @@ ane_status ane_session_follow_graph(ane_session *session) {
     for (size_t i = 0; i < graph->name_count; i++) {
         const ane_graph_name *entry = &graph->names[i];
         if (entry->kind != ANE_TENSOR_PARAMETER) continue;
-        bool trainable = session->tensors[i].trainable = ane_named_is_trainable(entry);
-        session->store->parameters[entry->value->attributes.index].info.trainable = trainable;
+        ane_store_entry *parameter = &session->store->parameters[entry->value->attributes.index];
+        ANE_TRY(ane_store_set_trainable(parameter, ane_named_is_trainable(entry)));
+        session->tensors[i].trainable = parameter->info.trainable;
     }
     session->graph_edits = graph->edits;
     session->plans_are_stale = true;

@@ -32,8 +32,8 @@ static ane_value *linear(random_graph *m, ane_value *x, int outputs) {
 
 static ane_value *activation(random_graph *m, ane_value *x) {
     ane_graph *g = m->graph;
-    int kind = pick(m, 10);
-    m->has_kinks |= kind < 2;
+    int kind = pick(m, 16);
+    m->has_kinks |= kind < 2 || kind == 9 || kind == 10;
     switch (kind) {
         case 0: return ane_relu(g, x);
         case 1: return ane_abs(g, x);
@@ -44,6 +44,12 @@ static ane_value *activation(random_graph *m, ane_value *x) {
         case 6: return ane_exp(g, ane_tanh(g, x));
         case 7: return ane_log(g, positive(m, x));
         case 8: return ane_sqrt(g, positive(m, x));
+        case 9: return ane_leaky_relu(g, x, 0.25f);
+        case 10: return ane_clamp(g, x, -0.75f, 0.5f);
+        case 11: return ane_softplus(g, x);
+        case 12: return ane_sin(g, x);
+        case 13: return ane_cos(g, x);
+        case 14: return ane_pow(g, positive(m, ane_tanh(g, x)), -1.5f);
         default: return ane_dropout(g, x, 0.25f);
     }
 }
@@ -51,10 +57,14 @@ static ane_value *activation(random_graph *m, ane_value *x) {
 // Makes an operand that broadcasts against x.
 static ane_value *broadcast_operand(random_graph *m, ane_value *x) {
     ane_shape shape = x->shape;
-    switch (pick(m, 4)) {
+    switch (pick(m, 8)) {
         case 0: return weights(m, ANE_SHAPE(ane_last_dim(x)));
         case 1: return ane_mean_axis(m->graph, activation(m, x), -1);
         case 2: return activation(m, x);
+        case 3: m->has_kinks = true; return ane_max_axis(m->graph, x, -1);
+        case 4: return ane_scale(m->graph, ane_logsumexp(m->graph, x, -1), 0.25f);
+        case 5: return ane_uniform_noise(m->graph, ANE_SHAPE(ane_last_dim(x)));
+        case 6: return ane_normal_noise(m->graph, ANE_SHAPE(ane_last_dim(x)));
         default: shape.dims[0] = shape.dims[shape.rank - 1] = 1; return weights(m, shape);
     }
 }
@@ -63,7 +73,7 @@ static ane_value *broadcast_operand(random_graph *m, ane_value *x) {
 static ane_value *general_layer(random_graph *m, ane_value *x) {
     ane_graph *g = m->graph;
     int width = ane_last_dim(x);
-    switch (pick(m, 14)) {
+    switch (pick(m, 18)) {
         case 0: return ane_add(g, x, broadcast_operand(m, x));
         case 1: return ane_sub(g, broadcast_operand(m, x), ane_scale(g, x, 2));
         case 2: return ane_mul(g, x, broadcast_operand(m, x));
@@ -78,6 +88,11 @@ static ane_value *general_layer(random_graph *m, ane_value *x) {
                              1 / sqrtf(width));
         case 10: return ane_add(g, x, ane_scale(g, ane_mean_axis(g, x, 0), 0.5f));
         case 11: m->has_kinks = true; return ane_maximum(g, x, broadcast_operand(m, x));
+        case 12: return ane_pad(g, x, -1, 2, 1);
+        case 13: return ane_scale(g, ane_log_softmax(g, x), 0.25f);
+        case 14:
+            m->has_kinks = true;
+            return ane_sub(g, x, ane_scale(g, ane_gather(g, x, -1, ane_argmax(g, x, -1)), 0.5f));
         default: return activation(m, linear(m, x, awkward_size(m)));
     }
 }
@@ -103,7 +118,19 @@ static ane_value *image_model(random_graph *m) {
         kernel = 2 + pick(m, 2), stride = 1 + pick(m, 2);
         int pool = pick(m, 3);
         m->has_kinks |= pool == 1;
-        if (pool) x = (pool == 1 ? ane_max_pool : ane_avg_pool)(g, x, kernel, stride);
+        padding = pick(m, 2);
+        if (pool)
+            x = (pool == 1 ? ane_max_pool_padded : ane_avg_pool_padded)(g, x, kernel, stride,
+                                                                        padding);
+    }
+    if (pick(m, 3) == 0) {
+        ane_conv_options options = ane_conv_options_default();
+        options.transposed = true;
+        options.stride = 1 + pick(m, 2);
+        options.groups = x->shape.dims[1] % 2 ? 1 : 2;
+        x = ane_conv_with(g, new_name(m), x, 2, 2, true, &options);
+    } else if (pick(m, 3) == 0) {
+        x = ane_upsample(g, x, 2);
     }
     return ane_flatten(g, x);
 }
@@ -113,13 +140,16 @@ static ane_value *sequence_model(random_graph *m) {
     int time = 2 + pick(m, 8), heads = 1 + pick(m, 3), width = heads * (3 + pick(m, 8));
     ane_value *tokens = ane_index_input(g, "x", ANE_SHAPE(ANE_BATCH, time), 7);
     ane_value *x = ane_embedding(g, new_name(m), tokens, width);
-    switch (pick(m, 3)) {
+    switch (pick(m, 6)) {
         case 0: x = ane_add(g, x, ane_attention(g, new_name(m), x, heads, false)); break;
         case 1: {
             ane_value *memory = ane_slice(g, linear(m, x, width), 1, 1, time - 1);
             x = ane_attend(g, x, memory, ane_tanh(g, memory), heads, false);
             break;
         }
+        case 2: x = ane_gru(g, new_name(m), x, width, 1, NULL); break;
+        case 3: x = ane_lstm(g, new_name(m), x, width, 1, NULL, NULL); break;
+        case 4: x = ane_rotary(g, linear(m, x, 4 * heads), heads, 100, NULL); break;
         default: x = ane_scale(g, ane_matmul(g, ane_transpose(g, x, 1, 2), ane_tanh(g, x)), 0.2f);
     }
     return ane_flatten(g, some_layers(m, x));
@@ -127,7 +157,7 @@ static ane_value *sequence_model(random_graph *m) {
 
 static ane_value *loss_of(random_graph *m, ane_value *h) {
     ane_graph *g = m->graph;
-    int outputs = 1 + awkward_size(m), kind = pick(m, 5);
+    int outputs = 1 + awkward_size(m), kind = pick(m, 7);
     ane_value *logits = ane_output(g, "output", linear(m, h, outputs));
     if (kind < 2)
         return ane_cross_entropy(g, logits, ane_index_input(g, "y", ANE_SHAPE(ANE_BATCH), outputs),
@@ -135,6 +165,10 @@ static ane_value *loss_of(random_graph *m, ane_value *h) {
     ane_value *y = ane_input(g, "y", ANE_SHAPE(ANE_BATCH, outputs));
     if (kind == 2) return ane_mse(g, logits, y);
     if (kind == 3) return ane_binary_cross_entropy(g, logits, ane_abs(g, y));
+    if (kind == 4) return ane_huber(g, logits, y, 0.5f, ANE_REDUCE_MEAN);
+    if (kind == 5)
+        return ane_kl_divergence(g, ane_log_softmax(g, logits), ane_softmax(g, y),
+                                 ANE_REDUCE_BATCH_MEAN);
     ane_value *own = ane_sum(g, ane_sum_axis(g, ane_mul(g, ane_tanh(g, logits), y), -1));
     return ane_add(g, ane_scale(g, own, 0.05f), ane_mean(g, positive(m, h)));
 }
