@@ -94,7 +94,7 @@ static ane_status open_backend(ane_session *session) {
 
 static ane_status check_config(const ane_config *config) {
     if ((unsigned)config->backend > ANE_BACKEND_CPU || (unsigned)config->route > ANE_ROUTE_MEMORY ||
-        (unsigned)config->weights > ANE_WEIGHTS_BAKED)
+        (unsigned)config->weights > ANE_WEIGHTS_MIXED)
         return ane_fail(ANE_E_ARGUMENT, "backend, weights or route is not a value of its enum");
     if (config->threads < 0 || config->threads > MAX_THREADS)
         return ane_fail(ANE_E_ARGUMENT, "threads must be from 0 to %d, not %d", MAX_THREADS,
