@@ -91,11 +91,7 @@ ane_value *ane_layers_gpt(ane_spec_layer *spec, ane_value *tokens) {
     ane_value *positions =
         ane_parameter(graph, "positions.weight", ANE_SHAPE(time, gpt.width), ANE_INIT_NORMAL, 1);
     x = ane_name(graph, "tokens", ane_dropout(graph, ane_add(graph, x, positions), gpt.dropout));
-    for (int i = 0; x && i < gpt.layers; i++) {
-        ane_graph_begin_block(graph);
-        x = block(graph, &gpt, i, x);
-        ane_graph_end_block(graph);
-    }
+    for (int i = 0; x && i < gpt.layers; i++) x = block(graph, &gpt, i, x);
     x = ane_name(graph, "norm", ane_layer_norm(graph, "norm", x, gpt.bias));
     x = gpt.tied ? ane_project(graph, "gpt", x, ane_graph_find(graph, "tokens.weight"), true)
                  : ane_linear(graph, "head", x, tokens->classes, gpt.bias);
