@@ -31,8 +31,7 @@ static const cli_command fetch_command = {
     .summary = "Download mnist or fashion-mnist",
     .details =
         "The files go into the cache folder, where --data NAME finds them. This and `model fetch` "
-        "are the only "
-        "commands that use the network.",
+        "are the only commands that use the network.",
     .examples = "ane-train data fetch mnist",
     .groups = {&fetch_options},
     .run = fetch,

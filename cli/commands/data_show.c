@@ -12,9 +12,10 @@ enum { USUAL_PICTURES = 2, USUAL_ROWS = 5 };
 static int preview;
 
 static const cli_group show_options = {
-    "Preview",
+    "Showing",
     (const cli_option[]){
         {"preview", CLI_INT, &preview, "N", .help = "Samples to show (default 2 images or 5 rows)"},
+        CLI_IGNORE_OPTION,
         {0},
     },
 };
@@ -32,6 +33,7 @@ static void describe_in_json(const ane_data_info *info, cJSON *result) {
     cJSON_AddBoolToObject(result, "images", info->images);
     cli_json_text(result, "task", task_name(info->task));
     cli_json_text(result, "label", info->label);
+    cli_json_text(result, "id_column", info->id_column);
     cJSON_AddNumberToObject(result, "outputs", info->outputs);
     cJSON *classes = cJSON_AddArrayToObject(result, "classes");
     for (int i = 0; info->class_counts && i < info->outputs; i++) {

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "cli/cli.h"
-#include "cli/support/progress.h"
 #include "cli/support/samples.h"
+#include "cli/support/scores.h"
 #include "cli/train/run_folder.h"
 
 enum { MOST_CLASSES_IN_MATRIX = 26, MOST_CLASSES_IN_JSON_MATRIX = 1000 };
@@ -19,6 +19,8 @@ static const cli_group data_options = {
          .help = "What to score on: its test split, or all of it if it has none"},
         {"batch", CLI_INT, &cli_settings.config.batch, "N", .help = "Samples in a batch",
          .least = 1},
+        {"window", CLI_INT, &cli_settings.config.window, "N",
+         .help = "Tokens in a sample of text, for a pretrained model"},
         {0},
     },
 };
@@ -119,9 +121,14 @@ static cli_status evaluate(ane_model *model, const ane_data *data, cJSON *result
     cJSON_AddNumberToObject(result, "samples", (double)score->samples);
     cli_json_score(result, "", score, info->task);
     cli_print_score(cli_format("On %s", session->backend), score, info->task);
-    if (info->task == ANE_TASK_TEXT) return CLI_DONE;
-    ane_metrics *metrics;
-    CLI_TRY(cli_check(ane_metrics_create(model, data, &metrics)));
+    double perplexity = info->task == ANE_TASK_TEXT ? exp(score->loss) : NAN;
+    cJSON_AddNumberToObject(result, "perplexity", perplexity);
+    if (!isnan(perplexity)) cli_print("  perplexity %s\n", cli_figure(perplexity));
+    ane_metrics *metrics = NULL;
+    if (info->task != ANE_TASK_TEXT) CLI_TRY(cli_check(ane_metrics_create(model, data, &metrics)));
+    cli_json_balance(result, "", metrics);
+    cli_print_balance(info, metrics, false);
+    cli_json_text(result, "notes", ane_data_describe(data)->notes);
     if (info->task == ANE_TASK_NUMBERS) show_numbers(info, metrics, result);
     if (info->task == ANE_TASK_CLASSES) {
         show_classes(info, metrics, result);

@@ -73,6 +73,8 @@ static const char closing[] =
     ".TP\n.I RUN/checkpoint.safetensors\nAll that is needed to resume.\n"
     ".TP\n.I RUN/config.json\nThe settings, as \\fB\\-\\-config\\fR reads them.\n"
     ".TP\n.I RUN/metrics.jsonl\nA line for each step.\n"
+    ".TP\n.I RUN/replaced\\-N\nA run that \\fB\\-\\-overwrite\\fR replaced, until the new one "
+    "finishes.\n"
     ".TP\n.I RUN/report.html\nCurves, the confusion matrix and the worst mistakes.\n";
 
 static cli_status run(const cli_call *call) {

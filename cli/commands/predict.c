@@ -30,8 +30,12 @@ typedef struct {
     ane_model *model;
     const ane_model_info *info;
     int top;
-    cli_table table;  // This holds the answers, for a terminal or for CSV.
+    cli_table table;        // This holds the answers, for a terminal or for CSV.
+    const char *id_column;  // This is NULL until a file has ids.
     cJSON *predictions, *notes;
+    const char *file;  // This file, with the data below, is being answered.
+    const ane_data *data;
+    float *row;  // This has room for one sample's predictions.
 } predictor;
 
 // A spreadsheet would run a cell that starts like a formula, unless an apostrophe comes first.
@@ -46,6 +50,19 @@ static void print_csv_cell(const char *text, char ending) {
     for (; *text; text++) ane_text_printf(&cell, *text == '"' ? "\"%c" : "%c", *text);
     cli_print("%s%s%c", cli_string(&cell), quote, ending);
     free(cell.data);
+}
+
+// Every row ends in a cell for its id. This names that column, or removes it if no file had ids.
+static void settle_id_column(cli_table *table, const char *name) {
+    size_t columns = strlen(table->align), kept = 0;
+    if (name) {
+        table->cells[columns - 1] = cli_safe(name);
+        return;
+    }
+    for (size_t i = 0; i < table->count; i++)
+        if ((i + 1) % columns) table->cells[kept++] = table->cells[i];
+    table->count = kept;
+    table->align = cli_format("%.*s", (int)columns - 1, table->align);
 }
 
 static void print_answers(cli_table *table) {
@@ -68,11 +85,14 @@ static void start_table(predictor *p) {
         cli_table_cell(&p->table, "%s", cli_output_name(p->info, i));
     }
     for (int i = 0; p->info->task == ANE_TASK_CLASSES && i < p->top; i++) {
-        const char *place = i ? cli_format("_%d", i + 1) : "";
+        const char *suffix = i ? cli_format("_%d", i + 1) : "";
         ane_text_printf(&align, "lr");
-        cli_table_cell(&p->table, "label%s", place);
-        cli_table_cell(&p->table, "probability%s", place);
+        cli_table_cell(&p->table, "label%s", suffix);
+        cli_table_cell(&p->table, "probability%s", suffix);
     }
+    // The id comes last, so that the other columns have the same positions with it and without.
+    ane_text_printf(&align, "l");
+    cli_table_cell(&p->table, "id");
     p->table.align = cli_keep(&align);
 }
 
@@ -101,12 +121,12 @@ static int largest_at(const float *values, int count) {
 
 // This overwrites `probabilities`.
 static void answer_classes(predictor *p, float *probabilities, cJSON *item) {
-    for (int place = 0; place < p->top; place++) {
+    for (int rank = 0; rank < p->top; rank++) {
         int best = largest_at(probabilities, p->info->outputs);
         float probability = probabilities[best];
         probabilities[best] = -1;
-        if (!place) describe_class(p, best, probability, item);
-        if (!place && flags.top > 1) item = cJSON_AddArrayToObject(item, "top");
+        if (!rank) describe_class(p, best, probability, item);
+        if (!rank && flags.top > 1) item = cJSON_AddArrayToObject(item, "top");
         if (flags.top > 1) describe_class(p, best, probability, cli_json_item(item));
         cli_table_cell(&p->table, "%s", cli_output_name(p->info, best));
         cli_table_cell(&p->table, flags.csv ? "%.6g" : "%.2f%%",
@@ -140,21 +160,32 @@ static cli_status explain(predictor *p, const char *file, const ane_data *data) 
     return CLI_DONE;
 }
 
-static cli_status answer(predictor *p, const char *file, const ane_data *data) {
-    size_t samples = ane_data_describe(data)->samples, outputs = (size_t)p->info->outputs;
-    float *values = cli_alloc(samples * outputs, sizeof *values);
-    cli_status status = cli_check(ane_model_predict(p->model, data, values, samples * outputs));
-    for (size_t i = 0; !status && i < samples; i++) {
-        const char *input = input_name(file, data, i);
+static ane_status answer_batch(void *context, size_t first, size_t samples,
+                               const float *predictions) {
+    predictor *p = context;
+    size_t outputs = (size_t)p->info->outputs;
+    for (size_t sample = first; sample < first + samples; sample++, predictions += outputs) {
+        const char *input = input_name(p->file, p->data, sample),
+                   *id = ane_data_id(p->data, sample);
         cJSON *item = cli_output.json ? cli_json_item(p->predictions) : NULL;
         cli_json_text(item, "input", input);
+        cli_json_text(item, "id", id);
         cli_table_cell(&p->table, "%s", input);
-        bool classes = p->info->task == ANE_TASK_CLASSES;
-        if (classes) answer_classes(p, values + i * outputs, item);
-        if (!classes) answer_numbers(p, values + i * outputs, item);
+        if (p->info->task == ANE_TASK_CLASSES)
+            answer_classes(p, memcpy(p->row, predictions, outputs * sizeof *p->row), item);
+        else
+            answer_numbers(p, predictions, item);
+        cli_table_cell(&p->table, "%s", id ? id : "");
     }
-    free(values);
-    return status;
+    return ANE_OK;
+}
+
+static cli_status answer(predictor *p, const char *file, const ane_data *data) {
+    const char *id_column = ane_data_describe(data)->id_column;
+    if (id_column && !p->id_column) p->id_column = cli_format("%s", id_column);
+    p->file = file;
+    p->data = data;
+    return cli_check(ane_model_predict_batches(p->model, data, answer_batch, p));
 }
 
 static cli_status predict_file(predictor *p, const char *file) {
@@ -174,11 +205,14 @@ static cli_status predict(ane_model *model, const cli_call *call) {
     predictor p = {model, info, .top = flags.top < info->outputs ? flags.top : info->outputs,
                    .predictions = cJSON_AddArrayToObject(call->result, "predictions"),
                    .notes = cJSON_AddArrayToObject(call->result, "notes")};
+    p.row = cli_alloc((size_t)info->outputs, sizeof *p.row);
     start_table(&p);
     // One bad file does not cost the answers for the others.
     cli_status status = CLI_DONE;
     for (int i = 1; i < call->count; i++)
         if (predict_file(&p, call->operands[i])) status = CLI_FAILED;
+    free(p.row);
+    settle_id_column(&p.table, p.id_column);
     print_answers(&p.table);
     cli_json_backend(call->result, ane_session_describe(ane_model_session(model)));
     return status;

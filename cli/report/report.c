@@ -22,7 +22,7 @@ static const char style[] =
     "h2{margin:0;font-size:15px}\n"
     "p{margin:2px 0 12px;color:var(--soft);overflow-wrap:anywhere}\n"
     ".tiles,main{display:grid;gap:14px;margin-top:14px}\n"
-    ".tiles{grid-template-columns:repeat(auto-fit,minmax(160px,1fr))}\n"
+    ".tiles{grid-template-columns:repeat(auto-fit,minmax(150px,1fr))}\n"
     "main{grid-template-columns:repeat(auto-fit,minmax(min(440px,100%),1fr))}\n"
     "section,.tiles div{background:var(--card);border:1px solid var(--rule);border-radius:12px;"
     "padding:14px 18px;overflow:auto}\n"
@@ -98,6 +98,11 @@ static void add_tiles(ane_text *page, const cli_report *report) {
     ane_text_printf(page, "<div class=\"tiles\">\n");
     if (!isnan(accuracy))
         add_tile(page, cli_format("%s accuracy", name), cli_percent(accuracy), size);
+    if (report->task == ANE_TASK_CLASSES) {
+        const ane_metrics_info *classes = ane_metrics_describe(report->metrics);
+        add_tile(page, "balanced accuracy", cli_percent(classes->balanced_accuracy),
+                 cli_format("largest class: %s", cli_percent(classes->largest_class_share)));
+    }
     if (!isnan(rmse)) add_tile(page, cli_format("%s RMSE", name), cli_figure(rmse), size);
     add_tile(page, cli_format("%s loss", name),
              cli_format("%.4g", cli_json_number(report->summary, cli_format("%s_loss", prefix))),

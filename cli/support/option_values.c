@@ -19,6 +19,11 @@ bool cli_given(const void *target) {
     return false;
 }
 
+void cli_mark_given(const void *target) {
+    given = cli_grow(given, given_count, sizeof *given);
+    given[given_count++] = target;
+}
+
 const char *cli_word(const char *words, int index) {
     for (; words && index > 0; index--) {
         words = strchr(words, '|');
@@ -140,10 +145,8 @@ static const char *set(const cli_option *option, const char *text) {
 
 const char *cli_option_set(const cli_option *option, const char *text) {
     const char *problem = set(option, text);
-    if (problem) return problem;
-    given = cli_grow(given, given_count, sizeof *given);
-    given[given_count++] = option->target;
-    return NULL;
+    if (!problem) cli_mark_given(option->target);
+    return problem;
 }
 
 const char *cli_option_text(const cli_option *option) {

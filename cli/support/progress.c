@@ -2,7 +2,8 @@
 
 #include <math.h>
 
-#include "cli/cli.h"
+#include "cli/support/process.h"
+#include "cli/support/scores.h"
 
 static const double bar_interval = 0.1, line_interval = 10, epoch_interval = 0.5;
 enum { AVERAGED_STEPS = 50, EPOCHS_ALWAYS_SHOWN = 20 };
@@ -17,23 +18,12 @@ void cli_progress_start(cli_progress *display, const ane_progress *progress, ane
                               .first_step = progress->step->step};
 }
 
-static const char *describe(double loss, double accuracy, ane_task task) {
-    const char *text = cli_format(fabs(loss) < 1e5 ? "loss %.4f" : "loss %.3g", loss);
-    return task == ANE_TASK_NUMBERS ? text
-                                    : cli_format("%s  accuracy %.2f%%", text, 100 * accuracy);
-}
-
-static const char *describe_score(const ane_score *score, ane_task task) {
-    const char *text = describe(score->loss, score->accuracy, task);
-    return task == ANE_TASK_NUMBERS ? cli_format("%s  rmse %s", text, cli_figure(score->rmse))
-                                    : text;
-}
-
 static void show_epoch(const cli_progress *display, const ane_progress *progress) {
-    const char *trained = describe(progress->epoch_loss, progress->epoch_accuracy, display->task);
+    const char *trained =
+        cli_describe_loss(progress->epoch_loss, progress->epoch_accuracy, display->task);
     if (progress->validation)
         cli_note("epoch %-3d %s   validation %s", progress->step->epoch, trained,
-                 describe_score(progress->validation, display->task));
+                 cli_describe_score(progress->validation, display->task));
     else
         cli_note("epoch %-3d %s", progress->step->epoch, trained);
 }
@@ -43,7 +33,7 @@ static void show_steps(const cli_progress *display, const ane_step *step, double
     double pace = (now - display->started) / fmax((double)(step->step - display->first_step), 1);
     double seconds = pace * (double)(step->total_steps - step->step);
     const char *left = seconds < 59 ? cli_format("%.0f s", ceil(seconds)) : cli_duration(seconds);
-    const char *figures = describe(display->loss, display->accuracy, display->task);
+    const char *figures = cli_describe_loss(display->loss, display->accuracy, display->task);
     double done = (double)step->step / (double)step->total_steps;
     if (display->has_bar)
         cli_bar(cli_format("epoch %-3d", step->epoch), done, "%3.0f%%  %5s left  %s",
@@ -72,21 +62,4 @@ void cli_progress_show(cli_progress *display, const ane_progress *progress, doub
     if (now - display->shown < (display->has_bar ? bar_interval : line_interval)) return;
     if (!progress->finished) show_steps(display, step, now);
     display->shown = now;
-}
-
-void cli_print_score(const char *title, const ane_score *score, ane_task task) {
-    cli_style(CLI_BOLD);
-    cli_print("%s: %s", title, describe_score(score, task));
-    cli_style(CLI_PLAIN);
-    cli_print("  (%s)\n",
-              cli_plural((int64_t)score->samples, task == ANE_TASK_TEXT ? "character" : "sample"));
-}
-
-void cli_json_score(cJSON *object, const char *prefix, const ane_score *score, ane_task task) {
-    bool numbers = task == ANE_TASK_NUMBERS;
-    cJSON_AddNumberToObject(object, cli_format("%sloss", prefix), score ? score->loss : NAN);
-    cJSON_AddNumberToObject(object, cli_format("%saccuracy", prefix),
-                            score && !numbers ? score->accuracy : NAN);
-    cJSON_AddNumberToObject(object, cli_format("%srmse", prefix),
-                            score && numbers ? score->rmse : NAN);
 }

@@ -56,10 +56,3 @@ bool cli_is_control(uint32_t code);
 void cli_add_safe(ane_text *text, const char *raw, bool keep_lines);
 // Returns how many columns of a terminal the text fills.
 int cli_width(const char *text);
-
-// Older names, which cli/doctor still uses.
-#define cli_text ane_text
-#define cli_add ane_text_printf
-#define cli_append ane_text_append
-#define CLI_COUNT ANE_LENGTH
-#define CLI_PRINTF ANE_PRINTF

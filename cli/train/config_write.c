@@ -16,7 +16,8 @@ static bool is_saved(const cli_option *option) {
     for (size_t i = 0; i < ANE_LENGTH(left_out); i++)
         if (strcmp(option->name, left_out[i]) == 0) return false;
     const ane_config *config = &cli_settings.config;
-    if (option->target == &config->epochs) return !config->steps;
+    // A length that has not been chosen yet is left out, so that a resumed run still chooses it.
+    if (option->target == &config->epochs) return !config->steps && cli_given(&config->epochs);
     if (option->target == &config->steps) return config->steps != 0;
     return !option->hidden && cli_option_text(option);
 }

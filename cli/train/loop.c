@@ -2,7 +2,6 @@
 // 50 us, so after most steps this just adds a line to a buffer.
 #include <math.h>
 
-#include "cli/support/paths.h"
 #include "cli/support/signals.h"
 #include "cli/train/run_folder.h"
 #include "cli/train/train.h"
@@ -13,9 +12,9 @@ cli_status cli_train_checkpoint(cli_train *train) {
     CLI_TRY(cli_metrics_file_flush(&train->metrics, true));
     cli_mark mark = cli_kept_mark();
     ane_trainer *trainer = train->training.trainer;
-    ane_status status = ane_trainer_save(trainer, cli_join(train->folder, CLI_CHECKPOINT_FILE));
+    cli_status status = cli_run_save_checkpoint(train->folder, trainer);
+    CLI_TRY(status);  // The error's message is a kept string, and must not be released.
     cli_release_kept(mark);
-    CLI_TRY(cli_check(status));
     train->saved_step = ane_trainer_progress(trainer)->step->step;
     train->saved_at = cli_now();
     return CLI_DONE;

@@ -11,22 +11,46 @@
 
 #include "cli/support/paths.h"
 
-// Sets metrics->size to the length of the lines up to `step`.
-static void measure_up_to(cli_metrics_file *metrics, int64_t step) {
-    FILE *file = fopen(metrics->path, "r");
-    if (!file) return;
-    char *line = NULL;
-    size_t capacity = 0;
-    for (ssize_t length; (length = getline(&line, &capacity, file)) > 0; metrics->size += length) {
-        cJSON *entry = cJSON_Parse(line);
-        double logged = cli_json_number(entry, "step");
-        bool validated = cJSON_HasObjectItem(entry, "validation_loss");
-        cJSON_Delete(entry);
-        if (line[length - 1] != '\n' || !(logged <= (double)step)) break;
-        metrics->awaits_validation = logged == (double)step && !validated;
+static const char LINE_ENDING[] = "}\n";
+
+// Appends one line of the file to `kept`, unless it is empty, is of a step after metrics->step, or
+// is the half-written last line of a killed run. Other lines that are not ours are kept.
+static void keep_line(cli_metrics_file *metrics, const char *line, size_t length, bool is_last,
+                      ane_text *kept) {
+    while (length && strchr(" \t\r", line[length - 1])) length--;
+    cJSON *entry = cJSON_ParseWithLength(line, length);
+    double step = cli_json_number(entry, "step");
+    if (length && (entry || !is_last) && !(step > (double)metrics->step)) {
+        ane_text_append(kept, line, length);
+        ane_text_append(kept, "\n", 1);
+        metrics->awaits_validation = step == (double)metrics->step && line[length - 1] == '}' &&
+                                     !cJSON_HasObjectItem(entry, "validation_loss");
     }
-    free(line);
-    fclose(file);
+    cJSON_Delete(entry);
+}
+
+// Sets metrics->size to the length of the lines that stay. If those are not simply the start of
+// the file, it replaces the file with them.
+static cli_status keep_earlier_lines(cli_metrics_file *metrics, const char *path) {
+    ane_bytes file;
+    CLI_TRY(cli_check(ane_file_read(path, SIZE_MAX / 2, &file)));
+    ane_text text = {0}, kept = {0};
+    ane_utf8_from_file_bytes(file.data, file.size, &text);
+    const char *line = cli_string(&text), *end = line + text.length;
+    while (line < end) {
+        const char *newline = memchr(line, '\n', (size_t)(end - line));
+        keep_line(metrics, line, (size_t)((newline ? newline : end) - line), !newline, &kept);
+        line = newline ? newline + 1 : end;
+    }
+    const char *lines = cli_string(&kept);
+    metrics->size = (int64_t)kept.length;
+    bool is_prefix = kept.length <= file.size && memcmp(lines, file.data, kept.length) == 0;
+    cli_status status =
+        is_prefix ? CLI_DONE : cli_check(ane_file_replace(path, lines, kept.length));
+    ane_text_free(&kept);
+    ane_text_free(&text);
+    ane_bytes_free(&file);
+    return status;
 }
 
 static cli_status fail_writing(const char *path) {
@@ -36,12 +60,12 @@ static cli_status fail_writing(const char *path) {
 
 cli_status cli_metrics_file_open(cli_metrics_file *metrics, const char *path,
                                  const ane_progress *progress) {
-    int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-    if (file < 0) return fail_writing(path);
-    *metrics = (cli_metrics_file){path, file, .step = progress->step->step,
-                                  .seconds = progress->train_seconds};
-    measure_up_to(metrics, metrics->step);
-    return ftruncate(file, metrics->size) == 0 ? CLI_DONE : fail_writing(path);
+    *metrics = (cli_metrics_file){.step = progress->step->step, .seconds = progress->train_seconds};
+    if (ane_is_file(path)) CLI_TRY(keep_earlier_lines(metrics, path));
+    metrics->file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    if (metrics->file < 0) return fail_writing(path);
+    metrics->path = path;
+    return ftruncate(metrics->file, metrics->size) == 0 ? CLI_DONE : fail_writing(path);
 }
 
 static void add_number(ane_text *line, const char *key, double value) {
@@ -69,14 +93,13 @@ static void add_step(cli_metrics_file *metrics, const ane_progress *progress, bo
 }
 
 void cli_metrics_file_add(cli_metrics_file *metrics, const ane_progress *progress, ane_task task) {
-    static const char ending[] = "}\n";
     if (!metrics->path) return;
     const ane_score *validation = progress->step->ends_epoch ? progress->validation : NULL;
     bool numbers = task == ANE_TASK_NUMBERS;
     if (progress->step->step > metrics->step)
         add_step(metrics, progress, numbers);
     else if (validation && metrics->awaits_validation)
-        metrics->size -= (int64_t)strlen(ending);  // The validation goes in the last line.
+        metrics->size -= (int64_t)strlen(LINE_ENDING);  // The validation goes in the last line.
     else
         return;
     metrics->awaits_validation = false;
@@ -85,7 +108,7 @@ void cli_metrics_file_add(cli_metrics_file *metrics, const ane_progress *progres
         add_number(&metrics->pending, numbers ? "validation_rmse" : "validation_accuracy",
                    numbers ? validation->rmse : validation->accuracy);
     }
-    ane_text_append(&metrics->pending, ending, strlen(ending));
+    ane_text_append(&metrics->pending, LINE_ENDING, strlen(LINE_ENDING));
 }
 
 cli_status cli_metrics_file_flush(cli_metrics_file *metrics, bool durable) {

@@ -14,6 +14,7 @@ typedef struct {
 } cli_metrics_file;
 
 // Opens the file and cuts it back to the trainer's step, since a killed run may have logged more.
+// What an editor may have added, such as empty lines, CRLF or a byte-order mark, is taken out.
 cli_status cli_metrics_file_open(cli_metrics_file *metrics, const char *path,
                                  const ane_progress *progress);
 // Adds a line for the latest step, unless it has one.

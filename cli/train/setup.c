@@ -12,6 +12,7 @@ cli_status cli_open_held_out(const char *source, const char *schema, const char 
     options.label = label;
     options.threads = cli_settings.config.threads;
     options.schema = schema;
+    options.ignore = NULL;  // The schema has settled the columns.
     options.split = ANE_SPLIT_TEST;
     ane_status status = ane_data_open_with(source, &options, out);
     options.split = ANE_SPLIT_TRAIN;
@@ -27,16 +28,24 @@ void cli_note_lines(const char *prefix, const char *lines) {
     }
 }
 
+// Parses a share such as "0.1" or "10%", and returns false for any other text.
+static bool parse_share(const char *text, double *share) {
+    char *end;
+    *share = strtod(text, &end);
+    bool percent = strcmp(end, "%") == 0;
+    if (percent) *share /= 100;
+    return end != text && (percent || !*end);
+}
+
 static cli_status open_validation(cli_training *training) {
     const char *source = cli_settings.validation;
     if (!source) return CLI_DONE;
-    char *end;
-    double share = strtod(source, &end);
-    bool percent = strcmp(end, "%") == 0;
-    if (end == source || (*end && !percent))
+    double share;
+    if (!parse_share(source, &share)) {
+        training->validation_source = source;
         return cli_open_held_out(source, ane_data_describe(training->data)->schema, NULL,
                                  &training->validation);
-    if (percent) share /= 100;
+    }
     if (share == 0) return CLI_DONE;
     if (!(share > 0 && share < 1))
         return cli_usage("--validation must be a file or a share below 1, such as 0.1, not %s",
@@ -45,15 +54,50 @@ static cli_status open_validation(cli_training *training) {
         ane_data_split(training->data, share, cli_settings.config.seed, &training->validation));
 }
 
-// Our own files name their model, so that --init needs no --model.
-static void adopt_model(const char *weights) {
-    if (cli_given(&cli_settings.config.model)) return;
+// What one of our own files says of its model. For any other file both strings are NULL.
+typedef struct {
+    const char *spec, *schema;
+    size_t inputs;
+} saved_model;
+
+// A failure is not reported here, because loading the weights later gives the better message.
+static saved_model describe_saved_model(const char *path) {
     ane_config config = ane_config_default();
     config.backend = ANE_BACKEND_CPU;
+    config.batch = config.threads = 1;
     ane_model *model = NULL;
-    if (ane_model_load(weights, &config, &model) == ANE_OK && ane_model_describe(model)->spec)
-        cli_settings.config.model = cli_format("%s", ane_model_describe(model)->spec);
+    saved_model saved = {0};
+    if (path && ane_model_load(path, &config, &model) == ANE_OK) {
+        const ane_model_info *info = ane_model_describe(model);
+        saved = (saved_model){cli_format("%s", info->spec), cli_format("%s", info->schema),
+                              ane_shape_count(info->shape)};
+    }
     ane_model_free(model);
+    return saved;
+}
+
+static ane_status read_training_data(const char *schema, bool extend_schema, ane_data **out) {
+    ane_data_options options = cli_settings.reading;
+    options.threads = cli_settings.config.threads;
+    options.schema = schema;
+    options.extend_schema = extend_schema;
+    return ane_data_open_with(cli_settings.data, &options, out);
+}
+
+// Reads the data in the terms of the --init run. Data that does not fit them, such as a table with
+// other column names, can still start from the run's weights if it has as many inputs.
+static cli_status read_data_for_init(const saved_model *init, ane_data **out) {
+    ane_status status = read_training_data(init->schema, true, out);
+    if (status != ANE_E_FORMAT) return cli_check(status);
+    const char *reason = cli_format("%s", ane_last_error());
+    if (read_training_data(NULL, false, out) != ANE_OK ||
+        ane_shape_count(ane_data_describe(*out)->shape) != init->inputs)
+        return cli_fail("%s", reason);
+    cli_warn(
+        "The data cannot be read as %s read its own (%s). It is read and scaled afresh, so the "
+        "weights may not suit it.",
+        cli_safe(cli_settings.init), reason);
+    return CLI_DONE;
 }
 
 cli_status cli_training_add_trainer(const cli_training *training, const ane_config *config,
@@ -63,23 +107,34 @@ cli_status cli_training_add_trainer(const cli_training *training, const ane_conf
     return cli_check(ane_trainer_create(training->data, &guarded, out));
 }
 
-cli_status cli_training_open(cli_training *training) {
+cli_status cli_training_open_data(cli_training *training, const char *checkpoint) {
     *training = (cli_training){0};
-    if (cli_given(&cli_settings.config.epochs) && cli_given(&cli_settings.config.steps))
+    ane_config *config = &cli_settings.config;
+    if (cli_given(&config->epochs) && cli_given(&config->steps))
         return cli_usage("give --epochs or --steps, not both");
-    const char *weights = NULL;
-    if (cli_settings.init) CLI_TRY(cli_run_weights(cli_settings.init, &weights));
-    if (weights) adopt_model(weights);
-    ane_data_options options = cli_settings.reading;
-    options.threads = cli_settings.config.threads;
-    CLI_TRY(cli_check(ane_data_open_with(cli_settings.data, &options, &training->data)));
+    if (cli_settings.init && !checkpoint)
+        CLI_TRY(cli_run_weights(cli_settings.init, &training->initial_weights));
+    saved_model saved = describe_saved_model(checkpoint ? checkpoint : training->initial_weights);
+    if (saved.schema && !checkpoint)
+        CLI_TRY(read_data_for_init(&saved, &training->data));
+    else
+        CLI_TRY(cli_check(read_training_data(saved.schema, false, &training->data)));
     bool is_text = ane_data_describe(training->data)->task == ANE_TASK_TEXT;
-    if (is_text && !weights && !cli_given(&cli_settings.config.model))
-        cli_settings.config.model = "gpt";
-    CLI_TRY(open_validation(training));
+    if (!cli_given(&config->model) && (saved.spec || is_text))
+        config->model = saved.spec ? saved.spec : "gpt";
+    return open_validation(training);
+}
+
+cli_status cli_training_open_trainer(cli_training *training) {
     CLI_TRY(cli_training_add_trainer(training, &cli_settings.config, &training->trainer));
-    if (!weights) return CLI_DONE;
-    return cli_check(ane_session_load(cli_session(training->trainer), weights));
+    if (!training->initial_weights) return CLI_DONE;
+    return cli_check(
+        ane_model_load_weights(ane_trainer_model(training->trainer), training->initial_weights));
+}
+
+cli_status cli_training_open(cli_training *training) {
+    CLI_TRY(cli_training_open_data(training, NULL));
+    return cli_training_open_trainer(training);
 }
 
 void cli_training_close(cli_training *training) {

@@ -5,12 +5,19 @@
 
 typedef struct {
     ane_data *data;
-    ane_data *test, *validation;  // Either is NULL if there is none.
+    ane_data *test, *validation;    // Either is NULL if there is none.
+    const char *validation_source;  // This is NULL unless the validation data has its own file.
+    const char *initial_weights;    // This is the file that --init stands for, or NULL.
     ane_trainer *trainer;
 } cli_training;
 
-// Opens --data, takes --validation out of it, guards the device, makes a trainer from
-// cli_settings.config and loads --init. Call cli_training_close() even after a failure.
+// Opens --data, and takes --validation out of it. With --init RUN the data is read with that run's
+// columns, scaling, classes and vocabulary. A `checkpoint`, which may be NULL, takes the place of
+// --init for that. Call cli_training_close() even after a failure.
+cli_status cli_training_open_data(cli_training *training, const char *checkpoint);
+// Guards the device, makes a trainer from cli_settings.config and loads the initial weights.
+cli_status cli_training_open_trainer(cli_training *training);
+// Does both of the above, with no checkpoint.
 cli_status cli_training_open(cli_training *training);
 void cli_training_close(cli_training *training);
 // Makes another trainer on the same data, which the caller frees.

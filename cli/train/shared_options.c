@@ -27,6 +27,7 @@ void cli_settings_start(void) {
     cli_settings.config = ane_config_default();
     cli_settings.config.on_event = show_event;
     cli_settings.reading = ane_data_options_default();
+    cli_settings.reading.scale_large_values = true;
 }
 
 #define CONFIG(field) (&cli_settings.config.field)
@@ -44,6 +45,7 @@ const cli_group cli_source_options = {
          .help = "As --label, for --test where it differs"},
         {"validation", CLI_PATH, &cli_settings.validation, "SHARE|PATH",
          .help = "Score after each epoch on this file, or on a share held out, such as 0.1"},
+        CLI_IGNORE_OPTION,
         {0},
     },
 };
@@ -56,6 +58,8 @@ const cli_group cli_reading_options = {
                  "targets"},
         {"task", CLI_CHOICE, &cli_settings.reading.task, "auto|classes|numbers|text",
          .help = "What the targets are"},
+        {"dates", CLI_CHOICE, &cli_settings.reading.date_order, "auto|day-first|month-first",
+         .help = "How to read a table's dates, such as 01/02/2024, that fit either order"},
         {"transpose", CLI_FLAG, &cli_settings.reading.transpose,
          .help = "Swap images' rows and columns, as EMNIST needs"},
         {"width", CLI_INT, &cli_settings.reading.width, "N", .help = "Scale images to this width"},
@@ -75,10 +79,18 @@ const cli_group cli_model_options = {
          .help = "Start from a run, or from a safetensors file such as PyTorch and MLX write"},
         {"freeze", CLI_LIST, CONFIG(freeze), "NAME",
          .help = "Leave a layer or a parameter untrained, such as 0 or 0.bias; may be repeated"},
+        {"lora", CLI_INT, CONFIG(lora_rank), "RANK",
+         .help = "Train low-rank adapters of this rank, and leave the weights as they are"},
+        {"lora-alpha", CLI_FLOAT, CONFIG(lora_alpha), "X",
+         .help = "Scale the adapters by X / RANK, if not by 2"},
+        {"lora-targets", CLI_LIST, CONFIG(lora_targets), "NAME",
+         .help = "The layers that get adapters, such as q_proj,v_proj; may be repeated"},
         {"loss", CLI_CHOICE, CONFIG(loss), "auto|cross-entropy|mse|bce",
          .help = "What to minimise; auto is mse for numbers, else cross-entropy"},
         {"label-smoothing", CLI_FLOAT, CONFIG(label_smoothing), "X",
          .help = "The share of each label that is spread over all classes", .most = 1},
+        {"class-weights", CLI_CHOICE, CONFIG(class_weights), "none|balanced",
+         .help = "With balanced, a rare class counts as much in the loss as a common one"},
         {0},
     },
 };
@@ -86,7 +98,9 @@ const cli_group cli_model_options = {
 const cli_group cli_loop_options = {
     "Training",
     (const cli_option[]){
-        {"epochs", CLI_INT, CONFIG(epochs), "N", .help = "Passes over the data", .least = 1},
+        {"epochs", CLI_INT, CONFIG(epochs), "N",
+         .help = "Passes over the data; for a small data set, trial runs choose a number",
+         .least = 1},
         {"steps", CLI_INT64, CONFIG(steps), "N", .help = "Updates in all, in place of --epochs",
          .least = 1},
         {"batch", CLI_INT, CONFIG(batch), "N", .help = "Samples in a batch", .least = 1},
@@ -150,9 +164,9 @@ const cli_group cli_backend_options = {
         {"backend", CLI_CHOICE, CONFIG(backend), "auto|ane|sim|cpu",
          .help = "The Neural Engine, its simulator or the CPU; auto is ane where that works, else "
                  "cpu"},
-        {"weights", CLI_CHOICE, CONFIG(weights), "inputs|baked",
-         .help =
-             "Give a program its weights as inputs, or bake them in and compile on each update"},
+        {"weights", CLI_CHOICE, CONFIG(weights), "inputs|baked|mixed",
+         .help = "Give a program its weights as inputs, or bake them in and compile on each "
+                 "update; mixed bakes only the frozen ones, once"},
         {"route", CLI_CHOICE, CONFIG(route), "auto|client|memory",
          .help = "Reach the Neural Engine through _ANEClient or _ANEInMemoryModel"},
         {"rung", CLI_TEXT, CONFIG(rung), "NAME",

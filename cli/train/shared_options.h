@@ -18,8 +18,16 @@ typedef struct {
 extern cli_shared_settings cli_settings;
 void cli_settings_start(void);
 
+// This row of an options table is for the commands that choose a table's columns. The others take
+// the columns from a model.
+#define CLI_IGNORE_OPTION                                                                        \
+    {                                                                                            \
+        "ignore", CLI_LIST, &cli_settings.reading.ignore, "COLUMN",                              \
+            .help = "Leave out a table's column, by name or by position from 1; may be repeated" \
+    }
+
 extern const cli_group cli_backend_options;  // --backend, --weights, --route, --threads, ...
-extern const cli_group cli_reading_options;  // --label, --task, --transpose, --width, --height
+extern const cli_group cli_reading_options;  // --label, --task, --dates, --width, ...
 extern const cli_group cli_source_options, cli_model_options, cli_optimizer_options,
     cli_loop_options;
 // Put this in a command's `groups` to give it train's options, except those for the run's folder.

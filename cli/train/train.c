@@ -6,6 +6,7 @@
 #include "cli/support/paths.h"
 #include "cli/support/signals.h"
 #include "cli/train/config_file.h"
+#include "cli/train/overwrite.h"
 #include "cli/train/run_folder.h"
 
 static struct {
@@ -24,7 +25,8 @@ static const cli_group run_options = {
         {"resume", CLI_FLAG, &flags.resume,
          .help = "Carry on the run in --out, with its settings; flags may extend it or change the "
                  "backend"},
-        {"overwrite", CLI_FLAG, &flags.overwrite, .help = "Replace the run that is in --out"},
+        {"overwrite", CLI_FLAG, &flags.overwrite,
+         .help = "Replace the run that is in --out, which is kept until the new one finishes"},
         {"carry-on", CLI_TEXT, &flags.handover, "STATE", .hidden = true},
         {0},
     },
@@ -70,6 +72,7 @@ static cli_status claim_folder(cli_train *train, claim *claimed) {
         if (locked) claimed->made_folder = false;
         CLI_TRY(locked);
     }
+    CLI_TRY(cli_overwrite_recover(folder));
     if (flags.resume) return read_saved_settings(train);
     const char *existing = cli_run_first_file(folder);
     if (existing && !flags.overwrite)
@@ -90,31 +93,35 @@ static cli_status open_training(cli_train *train) {
         return cli_usage("--patience needs --validation, such as --validation 0.1");
     const char *checkpoint = flags.resume ? in_run(train, CLI_CHECKPOINT_FILE) : NULL;
     if (checkpoint && !ane_path_exists(checkpoint)) checkpoint = NULL;
-    const char *init = cli_settings.init;
-    if (checkpoint) cli_settings.init = NULL;  // The checkpoint replaces those weights.
-    cli_status status = cli_training_open(training);
-    cli_settings.init = init;
-    CLI_TRY(status);
-    if (checkpoint) CLI_TRY(cli_check(ane_trainer_restore(training->trainer, checkpoint)));
+    CLI_TRY(cli_training_open_data(training, checkpoint));
     const ane_data_info *info = ane_data_describe(training->data);
+    const char *test = cli_settings.test;
+    if (!test && info->has_test_split) test = cli_settings.data;
+    if (test)
+        CLI_TRY(cli_open_held_out(test, info->schema, cli_settings.test_label, &training->test));
+    cli_train_choose_length(train);
+    CLI_TRY(cli_training_open_trainer(training));
+    if (checkpoint) CLI_TRY(cli_check(ane_trainer_restore(training->trainer, checkpoint)));
     train->task = info->task;
     train->first_step = ane_trainer_progress(training->trainer)->step->step;
     train->saved_step = checkpoint ? train->first_step : -1;
     train->checkpoint_every = flags.checkpoint_every;
-    const char *test = cli_settings.test;
-    if (!test && info->has_test_split) test = cli_settings.data;
-    return test ? cli_open_held_out(test, info->schema, cli_settings.test_label, &training->test)
-                : CLI_DONE;
+    return CLI_DONE;
 }
 
-static cli_status open_files(cli_train *train) {
+static cli_status open_files(cli_train *train, bool overwriting) {
     if (!train->folder || train->temporary) return CLI_DONE;
+    ane_trainer *trainer = train->training.trainer;
     cli_run_tidy(train->folder);
-    if (flags.overwrite) CLI_TRY(cli_run_clear(train->folder));
-    CLI_TRY(cli_config_write(in_run(train, CLI_CONFIG_FILE)));
-    if (train->saved_step < 0) CLI_TRY(cli_train_checkpoint(train));
+    if (overwriting) {
+        CLI_TRY(cli_overwrite(train->folder, trainer));
+        train->saved_step = 0;
+    } else {
+        CLI_TRY(cli_config_write(in_run(train, CLI_CONFIG_FILE)));
+        if (train->saved_step < 0) CLI_TRY(cli_train_checkpoint(train));
+    }
     return cli_metrics_file_open(&train->metrics, in_run(train, CLI_METRICS_FILE),
-                                 ane_trainer_progress(train->training.trainer));
+                                 ane_trainer_progress(trainer));
 }
 
 static cli_status check_flags(void) {
@@ -132,7 +139,7 @@ static cli_status start(cli_train *train) {
     if (!status) status = open_training(train);
     if (!status) {
         cli_signals_catch();
-        status = open_files(train);
+        status = open_files(train, flags.overwrite && !claimed.wrote_config);
     }
     if (status && claimed.wrote_config) cli_run_clear(train->folder);
     if (status && claimed.made_folder) rmdir(train->folder);
@@ -142,8 +149,10 @@ static cli_status start(cli_train *train) {
 static cli_status save(cli_train *train) {
     if (!train->folder || train->temporary) return CLI_DONE;
     CLI_TRY(cli_train_checkpoint(train));
-    ane_model *model = ane_trainer_model(train->training.trainer);
-    return cli_check(ane_model_save(model, in_run(train, CLI_MODEL_FILE)));
+    ane_trainer *trainer = train->training.trainer;
+    CLI_TRY(cli_run_save_model(train->folder, trainer));
+    return ane_trainer_progress(trainer)->finished ? cli_remove_replaced_runs(train->folder)
+                                                   : CLI_DONE;
 }
 
 static cli_status train_to_end(cli_train *train, cJSON *result, ane_status *library) {
@@ -166,6 +175,9 @@ static void explain_failure(const cli_train *train, ane_status library, cJSON *r
         "The checkpoint of step %s is kept. To carry on:\n  ane-train train --out %s --resume%s",
         cli_count(train->saved_step), cli_quoted(train->folder),
         library == ANE_E_DIVERGED ? " --lr LOWER" : "");
+    const char *replaced = cli_replaced_run(train->folder);
+    if (replaced)
+        cli_warn("The run that it replaced is kept in %s until it finishes.", cli_safe(replaced));
 }
 
 static cli_status run(const cli_call *call) {
@@ -180,7 +192,7 @@ static cli_status run(const cli_call *call) {
     }
     cli_metrics_file_close(&train.metrics);
     cli_training_close(&train.training);
-    if (train.temporary && cli_run_clear(train.folder) == CLI_DONE) rmdir(train.folder);
+    if (train.temporary) cli_run_remove(train.folder);
     if (train.lock >= 0) close(train.lock);
     return status;
 }

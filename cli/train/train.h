@@ -19,6 +19,7 @@ typedef struct {
 
     cli_training training;
     ane_task task;
+    const char *length_reason;  // This says why the command chose the length, or is NULL.
     cli_metrics_file metrics;
     cli_progress display;
     int64_t first_step;  // This process began after this step.
@@ -29,6 +30,8 @@ typedef struct {
     cli_status failure;  // This is set if the work between two steps failed.
 } cli_train;
 
+// Sets the number of epochs if the user gave no length. The training data must be open.
+void cli_train_choose_length(cli_train *train);
 // Trains to the end, or until a signal or a failure. A failure of ane_trainer_fit() is not
 // reported, but left in `*fit_status`.
 cli_status cli_train_fit(cli_train *train, ane_status *fit_status);

@@ -102,6 +102,8 @@ static void a_model_of_text_continues_a_prompt(void **state) {
     assert_string_equal(text(json_of(0, "%s", arguments), "text"), "<d>abc<d");
     assert_string_equal(shell("ane_train %s", arguments).out, "bc<d>abc<d\n");
     assert_contains(contents("letters/report.html"), "abc&#60;d&#62;");
+    const cJSON *score = json_of(0, "eval letters --data letters.txt");
+    assert_near(number(score, "perplexity"), exp(number(score, "loss")), 1e-9);
     assert_refused(2, "ane-train sample", "predict letters letters.txt");
 }
 

@@ -127,6 +127,82 @@ static void a_full_disk_loses_nothing(void **state) {
     }
 }
 
+static void an_overwrite_that_cannot_be_saved_leaves_the_old_run(void **state) {
+    (void)state;
+    json_of(0, RUN "--model mlp:512 --steps 5 --out precious");
+    shell("cp -R precious original");
+    command_result result = shell(
+        "ulimit -f 16; ane_train train --data flowers.csv --steps 5 --init precious --out precious "
+        "--overwrite");
+    assert_int_equal(result.status, 1);
+    assert_contains(result.err, "precious is as it was");
+    assert_int_equal(shell("diff -r precious original").status, 0);
+}
+
+static void replaced_runs_are_kept_until_a_run_finishes(void **state) {
+    (void)state;
+    json_of(0, RUN "--steps 5 --out replaced");
+    shell("cp -R replaced finished; echo mine > replaced/notes.txt");
+    for (int i = 0; i < 2; i++)
+        assert_contains(
+            shell("ulimit -f 16; ane_train " RUN "--steps 400 --out replaced --overwrite").err,
+            "is kept in replaced/replaced-");
+    assert_int_equal(shell("diff -r replaced/replaced-1 finished").status, 0);
+    json_of(0, "train --out replaced --resume --steps 9");
+    assert_false(exists("replaced/replaced-1") || exists("replaced/replaced-2"));
+    assert_true(exists("replaced/notes.txt"));
+}
+
+static void a_killed_resume_is_scored_by_its_newest_weights(void **state) {
+    (void)state;
+    json_of(0, RUN "--backend cpu --steps 2 --out stale");
+    shell("cp stale/checkpoint.safetensors first-checkpoint");
+    pid_t process = start("train --out stale --resume --steps 1000000000 --checkpoint-every 200");
+    wait_for_file("stale/unfinished.txt");
+    while (shell("cmp -s stale/checkpoint.safetensors first-checkpoint").status == 0) usleep(2000);
+    kill(process, SIGKILL);
+    finish(process);
+    command_result result = shell("ane_train eval stale --data flowers.csv --json");
+    assert_contains(result.err, "using its latest checkpoint");
+    assert_true(number(parse(result.out), "loss") <
+                number(json_of(0, "eval stale/model.safetensors --data flowers.csv"), "loss") -
+                    0.1);
+}
+
+static void an_edited_log_keeps_all_its_steps(void **state) {
+    (void)state;
+    static const char *const edits[] = {
+        "awk '{ print } NR == 3 { print \"\" }'",  // This adds an empty line.
+        "awk '{ printf \"%s\\r\\n\", $0 }'",       // This changes the line endings.
+        "(printf '\\357\\273\\277'; cat)",         // This adds a byte-order mark.
+        "printf %s \"$(cat)\"",                    // This drops the last newline.
+    };
+    json_of(0, RUN "--steps 50 --out unedited");
+    for (size_t i = 0; i < sizeof edits / sizeof *edits; i++) {
+        shell(
+            "rm -rf edited; cp -R unedited edited; cat unedited/metrics.jsonl | %s > "
+            "edited/metrics.jsonl",
+            edits[i]);
+        json_of(0, "train --out edited --resume --steps 60");
+        assert_metrics("edited", 60);
+    }
+    shell(
+        "(echo '# my note'; cat unedited/metrics.jsonl) > edited/metrics.jsonl; cp "
+        "unedited/checkpoint.safetensors edited");
+    json_of(0, "train --out edited --resume");
+    assert_string_equal(
+        shell("head -1 edited/metrics.jsonl; grep -c step edited/metrics.jsonl").out,
+        "# my note\n60\n");
+}
+
+static void damaged_weights_are_an_error(void **state) {
+    (void)state;
+    json_of(0, RUN "--model mlp:512 --steps 1 --out damaged");
+    shell("dd if=/dev/zero of=damaged/model.safetensors bs=1 seek=6000 count=100 conv=notrunc");
+    assert_refused(1, "damaged/model.safetensors", "eval damaged --data flowers.csv");
+    assert_refused(1, "checksum", RUN "--model mlp:512 --init damaged");
+}
+
 static void a_mistake_overwrites_nothing(void **state) {
     (void)state;
     json_of(0, RUN "--steps 5 --out kept");
@@ -155,6 +231,11 @@ int main(void) {
         cmocka_unit_test(what_a_kill_leaves_behind_is_cleared),
         cmocka_unit_test(a_signal_saves_a_checkpoint_and_a_second_run_is_kept_out),
         cmocka_unit_test(a_full_disk_loses_nothing),
+        cmocka_unit_test(an_overwrite_that_cannot_be_saved_leaves_the_old_run),
+        cmocka_unit_test(replaced_runs_are_kept_until_a_run_finishes),
+        cmocka_unit_test(a_killed_resume_is_scored_by_its_newest_weights),
+        cmocka_unit_test(an_edited_log_keeps_all_its_steps),
+        cmocka_unit_test(damaged_weights_are_an_error),
         cmocka_unit_test(a_mistake_overwrites_nothing),
     };
     return cmocka_run_group_tests(tests, write_tables, NULL);

@@ -39,7 +39,8 @@ static void progress_is_plain_lines_off_a_terminal(void **state) {
     assert_contains(result.err, "epoch 2   loss ");
     assert_null(strpbrk(result.err, "\r\033"));
     assert_contains(result.out, "Trained 12 steps");
-    assert_string_equal(shell("ane_train " FLOWERS "--backend cpu --quiet --json").err, "");
+    assert_string_equal(shell("ane_train " FLOWERS "--epochs 1 --backend cpu --quiet --json").err,
+                        "");
 }
 
 static void the_backend_that_ran_is_the_one_named(void **state) {
@@ -52,6 +53,8 @@ static void the_backend_that_ran_is_the_one_named(void **state) {
     assert_int_equal(number(simulated, "evaluations"), 9);
     assert_true(number(simulated, "host_us_per_step") > 0);
     assert_int_equal(number(simulated, "programs_per_step"), 1);
+    // The 16 x 2 inputs and the 51 weights go in as fp16, and the weights' gradients come out.
+    assert_true(number(simulated, "host_bytes_per_step") >= 2 * (16 * 2 + 2 * 51));
     assert_contains(result.err, "A step runs 1 program, and moves ");
     assert_contains(contents("simulated/report.html"), "programs_per_step</th><td>1<");
     assert_true(cJSON_IsNull(member(simulated, "device_us_per_step")));
@@ -126,6 +129,17 @@ static void init_takes_a_runs_model_and_weights(void **state) {
     assert_refused(1, "flowers.csv", FLOWERS "--init flowers.csv");
 }
 
+static void a_model_that_cannot_fit_is_refused_at_once(void **state) {
+    (void)state;
+    // These layers have 89 billion parameters.
+    command_result result = shell(
+        "ane_train train --backend cpu --model \"$(for i in $(seq 100); do printf "
+        "linear:30000,tanh,; done)linear\"");
+    assert_int_equal(result.status, 1);
+    assert_contains(result.err, "memory");
+    assert_contains(result.err, "GB");
+}
+
 static void damaged_idx_files_are_named(void **state) {
     (void)state;
     const char *mnist = shared_path("mnist");
@@ -188,6 +202,7 @@ int main(void) {
         cmocka_unit_test(a_run_that_learns_nothing_says_so),
         cmocka_unit_test(patience_stops_a_run_that_gets_worse),
         cmocka_unit_test(init_takes_a_runs_model_and_weights),
+        cmocka_unit_test(a_model_that_cannot_fit_is_refused_at_once),
         cmocka_unit_test(damaged_idx_files_are_named),
         cmocka_unit_test(a_compile_limit_is_outlived),
         cmocka_unit_test(a_validation_that_meets_the_limit_is_still_logged),

@@ -62,8 +62,10 @@ static void completion_follows_the_tables(void **state) {
     assert_contains(shell("ane_train complete -- tr").out, "train\tTrain a model\n");
     assert_contains(shell("ane_train complete -- mil ''").out, "emit\t");
     assert_contains(shell("ane_train complete -- train --").out, "--no-shuffle\t");
-    assert_string_equal(shell("ane_train complete -- train --weights ''").out, "inputs\nbaked\n");
-    assert_string_equal(shell("ane_train complete -- train --weights=b").out, "inputs\nbaked\n");
+    assert_string_equal(shell("ane_train complete -- train --weights ''").out,
+                        "inputs\nbaked\nmixed\n");
+    assert_string_equal(shell("ane_train complete -- train --weights=b").out,
+                        "inputs\nbaked\nmixed\n");
     assert_string_equal(shell("ane_train complete -- predict ''").out, ":files\n");
     assert_contains(shell("ane_train completion zsh").out, "#compdef ane-train");
     assert_contains(shell("ane_train completion fish").out, "complete -c ane-train");
@@ -83,7 +85,7 @@ static void bash_completes_words_and_files(void **state) {
         {"train --optimizer ad", "adam;adamw;"},
         {"train --backend = s", "sim;"},
         {"train --data m", "mnist;my table.csv;"},
-        {"eval run --da", "--data;"},
+        {"eval run --da", "--data;--dates;"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         assert_string_equal(shell("bash try.bash " ANE_TRAIN " %s", cases[i][0]).out, cases[i][1]);
