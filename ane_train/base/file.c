@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <limits.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -145,6 +146,30 @@ static ane_status visit_entries(DIR *folder, const char *path, ane_folder_visito
         if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0) continue;
         ANE_TRY(visit(context, entry->d_name, entry_is_folder(folder, entry)));
     }
+}
+
+static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *walk) {
+    (void)info, (void)kind, (void)walk;
+    remove(path);
+    return 0;
+}
+
+void ane_folder_remove(const char *path) {
+    enum { MOST_OPEN_FOLDERS = 8 };
+    nftw(path, remove_entry, MOST_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+}
+
+ane_status ane_folder_replace(const char *staged, const char *path) {
+    char *old = ane_format("%s.%ld.old", path, (long)getpid());
+    if (!old) return ANE_E_MEMORY;
+    bool moved = rename(path, old) == 0;
+    ane_status status = moved || errno == ENOENT ? ANE_OK : fail_system("replace", path);
+    if (!status && rename(staged, path) != 0) status = fail_system("create", path);
+    if (moved && status) rename(old, path);
+    if (moved && !status) ane_folder_remove(old);
+    if (!status) flush_parent(old);
+    free(old);
+    return status;
 }
 
 ane_status ane_folder_visit(const char *path, ane_folder_visitor visit, void *context) {

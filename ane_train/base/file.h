@@ -18,6 +18,11 @@ bool ane_file_write_all(int file, const void *bytes, size_t size);
 
 // Creates the folder and any missing parents.
 ane_status ane_folder_create(const char *path);
+// Removes a folder with all that it holds, as far as it can, and follows no link.
+void ane_folder_remove(const char *path);
+// Renames the folder `staged` to `path`. A folder that was at `path` is removed afterwards, and is
+// left as it was after a failure.
+ane_status ane_folder_replace(const char *staged, const char *path);
 // Calls `visit` for each entry but "." and "..", in no set order, and stops at its first failure. A
 // link to a folder counts as a folder.
 typedef ane_status (*ane_folder_visitor)(void *context, const char *name, bool is_folder);
