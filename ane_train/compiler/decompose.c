@@ -102,12 +102,101 @@ ane_compiler_operand ane_compiler_decompose_cross_entropy_grad(ane_compiler_grap
         e, ANE_OP_MUL, ane_compiler_add_arithmetic(e, ANE_OP_SUB, probabilities, target), weights);
 }
 
-// The device has no division, but it can multiply by the reciprocal of a constant.
+// Whether a tensor of shape `small` is repeated along this axis of `shape`.
+static bool is_repeated(ane_shape shape, ane_shape small, int axis) {
+    return shape.dims[axis] > 1 && ane_compiler_dim_from_end(small, shape.rank - axis) == 1;
+}
+
+// Returns an axis along which an operand must be repeated in advance, or -1. A layout has only
+// three axes, so it cannot broadcast and keep four axes in turn, as for [time, 1, width] against
+// [batch, time, heads, width]. Nor can it keep its matrices and broadcast over only some of its
+// groups, as for a mask [batch, 1, time, time].
+static int axis_to_repeat(ane_shape shape, ane_shape small) {
+    if (shape.rank < 4) return -1;
+    unsigned repeated = 0;
+    for (int axis = 0; axis < 4; axis++) {
+        if (shape.dims[axis] == 1) return -1;
+        repeated |= (unsigned)is_repeated(shape, small, axis) << axis;
+    }
+    if (repeated == (1 << 0 | 1 << 2)) return 2;
+    return repeated == 1 << 1 || repeated == (1 << 1 | 1 << 3) ? 1 : -1;
+}
+
+ane_compiler_operand ane_compiler_decompose_binary(ane_compiler_graph_builder *e,
+                                                   const ane_compiler_node *node) {
+    ane_compiler_node binary = *node;
+    for (int i = 0; i < 2; i++) {
+        ane_compiler_operand *x = &binary.operands[i];
+        int axis = axis_to_repeat(node->shape, x->shape);
+        if (axis < 0) continue;
+        ane_shape shape = x->shape;
+        shape.dims[axis - (node->shape.rank - shape.rank)] = node->shape.dims[axis];
+        *x = ane_compiler_add_unary(e, ANE_OP_BROADCAST, *x, shape, ANE_NO_ATTRIBUTES);
+    }
+    return ane_compiler_add_node(e, binary);
+}
+
+// Dividing by a constant is multiplying by its reciprocal, which every rung can do.
 ane_compiler_operand ane_compiler_decompose_div(ane_compiler_graph_builder *e,
                                                 const ane_compiler_node *node) {
     const ane_compiler_node *divisor = ane_compiler_operand_node(e->graph, node, 1);
     if (divisor->op != ANE_OP_CONSTANT || !isnormal(1 / divisor->attributes.scalar) ||
         !ane_shape_equal(node->operands[0].shape, node->shape))
-        return ane_compiler_add_node(e, *node);
+        return ane_compiler_decompose_binary(e, node);
     return ane_compiler_add_scale(e, node->operands[0], 1 / divisor->attributes.scalar);
+}
+
+static ane_compiler_operand apply(ane_compiler_graph_builder *e, ane_unary function,
+                                  ane_compiler_operand x) {
+    return ane_compiler_add_unary(e, ANE_OP_UNARY, x, x.shape,
+                                  (ane_attributes){.function = function});
+}
+
+static ane_shape without_last_axis(ane_shape shape) {
+    shape.dims[shape.rank - 1] = 1;
+    return shape;
+}
+
+// Computes log(softmax(x)) as s - log(sum(exp(s))), with s = x - max(x), because fp16 cannot hold a
+// small probability.
+ane_compiler_operand ane_compiler_decompose_unary(ane_compiler_graph_builder *e,
+                                                  const ane_compiler_node *node) {
+    const ane_compiler_node *softmax = ane_compiler_operand_node(e->graph, node, 0);
+    if (node->attributes.function != ANE_UNARY_LOG || softmax->op != ANE_OP_SOFTMAX ||
+        softmax->attributes.causal)
+        return ane_compiler_add_node(e, *node);
+    ane_compiler_operand x = softmax->operands[0];
+    ane_shape rows = without_last_axis(x.shape);
+    x = ane_compiler_add_arithmetic(
+        e, ANE_OP_SUB, x, ane_compiler_add_unary(e, ANE_OP_ROW_MAX, x, rows, ANE_NO_ATTRIBUTES));
+    ane_compiler_operand total = ane_compiler_add_sum_to(e, apply(e, ANE_UNARY_EXP, x), rows);
+    return ane_compiler_add_arithmetic(e, ANE_OP_SUB, x, apply(e, ANE_UNARY_LOG, total));
+}
+
+// The gradients of log and sqrt are g / x and g / (2 y). A slope such as 1 / x could overflow where
+// the quotient does not.
+ane_compiler_operand ane_compiler_decompose_unary_grad(ane_compiler_graph_builder *e,
+                                                       const ane_compiler_node *node) {
+    ane_unary function = node->attributes.function;
+    if (function != ANE_UNARY_LOG && function != ANE_UNARY_SQRT)
+        return ane_compiler_add_node(e, *node);
+    ane_compiler_operand g =
+        ane_compiler_add_scale(e, node->operands[1], function == ANE_UNARY_SQRT ? 0.5f : 1);
+    return ane_compiler_add_arithmetic(e, ANE_OP_DIV, g, node->operands[0]);
+}
+
+// The gradient of log(softmax(x)) comes here as softmax_grad(y, g / y). That equals g - y sum(g),
+// which does not divide by probabilities that may be too small for fp16.
+ane_compiler_operand ane_compiler_decompose_softmax_grad(ane_compiler_graph_builder *e,
+                                                         const ane_compiler_node *node) {
+    ane_compiler_operand y = node->operands[0];
+    const ane_compiler_node *quotient = ane_compiler_operand_node(e->graph, node, 1);
+    size_t count = ane_shape_count(node->shape);
+    if (quotient->op != ANE_OP_DIV || quotient->operands[1].node != y.node ||
+        ane_shape_count(quotient->operands[0].shape) != count)
+        return ane_compiler_add_node(e, *node);
+    ane_compiler_operand g = ane_compiler_operand_as(quotient->operands[0], node->shape);
+    ane_compiler_operand total = ane_compiler_add_sum_to(e, g, without_last_axis(g.shape));
+    return ane_compiler_add_arithmetic(e, ANE_OP_SUB, g,
+                                       ane_compiler_add_arithmetic(e, ANE_OP_MUL, y, total));
 }

@@ -55,6 +55,10 @@ typedef struct {
     bool exact;        // It computes the reported loss, so it stays in fp32.
     bool partly_used;  // Only some elements are used, so the others may overflow.
 
+    bool trailing;  // No matmul needs the value, so the host can compute it at no cost in programs.
+    bool positive;  // An op on the device, such as log, needs the elements to be above 0.
+
+    const char *host_reason;  // If this is set, the node stays on the host, and this says why.
     ane_compiler_target target;
     // The next three apply on the device, where no op has more than two operands.
     ane_compiler_layout layout;     // The result has this layout.
@@ -69,7 +73,6 @@ typedef struct {
     ane_rung rung;
     unsigned bakes;      // A value that has only these dependencies may go into a blob.
     const bool *frozen;  // This says which parameters are frozen. If it is NULL, none is.
-    bool baked;          // Only partition.c still reads this.
     bool backward;
     ane_compiler_node *nodes;  // Operands come before their users.
     int count;
@@ -103,10 +106,22 @@ static inline bool ane_compiler_may_bake(const ane_compiler_graph *graph,
     return node->depends && !(node->depends & ~graph->bakes);
 }
 
+// Whether a program on the graph's rung can turn one layout into the other.
+bool ane_compiler_converts(const ane_compiler_graph *graph, const ane_compiler_layout *from,
+                           const ane_compiler_layout *to);
+// Whether the graph's rung allows the MIL that few people have reported on.
+static inline bool ane_compiler_has_all_ops(const ane_compiler_graph *graph) {
+    return !(graph->rung & (ANE_RUNG_BASIC_OPS | ANE_RUNG_PRODUCTS_ONLY));
+}
+
 // Returns which of a matmul's operands is baked as the weight of a 1x1 conv, or -1.
 int ane_compiler_matmul_weight(const ane_compiler_graph *graph,
                                const ane_compiler_operand *operands);
-// Returns the length of the axis that a matmul sums over.
+// Whether the node is a matmul or a convolution, which are the ops that are worth a program.
+static inline bool ane_compiler_is_product(const ane_compiler_node *node) {
+    return node->op == ANE_OP_MATMUL || node->op == ANE_OP_CONV;
+}
+// Returns how many terms each element of a matmul or a convolution sums.
 int ane_compiler_matmul_depth(const ane_compiler_node *matmul);
 // Whether this operand is a constant that the MIL text holds as a scalar.
 bool ane_compiler_is_immediate(const ane_compiler_graph *graph, const ane_compiler_node *node,

@@ -16,7 +16,7 @@ typedef ane_compiler_padded ane_compiler_emit_rule(ane_compiler_mil_builder *mil
                                                    const ane_compiler_padded *x);
 
 ane_compiler_emit_rule ane_compiler_emit_matmul, ane_compiler_emit_binary, ane_compiler_emit_sub,
-    ane_compiler_emit_activation, ane_compiler_emit_activation_grad, ane_compiler_emit_rsqrt,
-    ane_compiler_emit_softmax, ane_compiler_emit_softmax_grad, ane_compiler_emit_normalize,
-    ane_compiler_emit_normalize_grad, ane_compiler_emit_broadcast, ane_compiler_emit_sum,
-    ane_compiler_emit_slice, ane_compiler_emit_concat, ane_compiler_emit_permute;
+    ane_compiler_emit_div, ane_compiler_emit_activation, ane_compiler_emit_activation_grad,
+    ane_compiler_emit_rsqrt, ane_compiler_emit_softmax, ane_compiler_emit_softmax_grad,
+    ane_compiler_emit_normalize, ane_compiler_emit_normalize_grad, ane_compiler_emit_broadcast,
+    ane_compiler_emit_sum, ane_compiler_emit_row_max;

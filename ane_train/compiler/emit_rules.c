@@ -74,6 +74,19 @@ ane_compiler_padded ane_compiler_emit_sub(ane_compiler_mil_builder *mil,
     return ane_compiler_mil_add(mil, negated, x[0]);
 }
 
+// Only a second operand is broadcast, so a smaller a is first added to zeros of b's shape.
+ane_compiler_padded ane_compiler_emit_div(ane_compiler_mil_builder *mil,
+                                          const ane_compiler_node *node,
+                                          const ane_compiler_padded *x) {
+    (void)node;
+    ane_compiler_padded a = x[0], b = ane_compiler_mil_pad_with_ones(mil, x[1]);
+    if (is_larger(b, a)) a = ane_compiler_mil_add(mil, ane_compiler_mil_sub(mil, b, b), a);
+    ane_compiler_padded quotient =
+        ane_compiler_mil_binary(mil, (ane_compiler_mil_op){"real_div", ANE_ZERO_UNKNOWN}, a, b);
+    for (int axis = 0; axis < ANE_AXES; axis++) quotient.dirty[axis] = a.dirty[axis];
+    return quotient;
+}
+
 ane_compiler_padded ane_compiler_emit_activation(ane_compiler_mil_builder *mil,
                                                  const ane_compiler_node *node,
                                                  const ane_compiler_padded *x) {
@@ -140,31 +153,10 @@ ane_compiler_padded ane_compiler_emit_sum(ane_compiler_mil_builder *mil,
     return sum;
 }
 
-// Describes the result of a slice or a permutation of x. Its last two axes keep x's padding, and
-// its first axis has none.
-static ane_compiler_padded rearranged(const ane_compiler_node *node, ane_compiler_padded x) {
-    ane_compiler_padded like = ane_compiler_padded_of(&node->layout);
-    like.dirty[1] = x.dirty[1];
-    like.dirty[2] = x.dirty[2];
-    return like;
-}
-
-ane_compiler_padded ane_compiler_emit_slice(ane_compiler_mil_builder *mil,
-                                            const ane_compiler_node *node,
-                                            const ane_compiler_padded *x) {
-    return ane_compiler_mil_slice(mil, x[0], node->attributes.start, rearranged(node, x[0]));
-}
-
-ane_compiler_padded ane_compiler_emit_concat(ane_compiler_mil_builder *mil,
-                                             const ane_compiler_node *node,
-                                             const ane_compiler_padded *x) {
-    (void)node;
-    return ane_compiler_mil_concat(mil, x[0], x[1], 0);
-}
-
-// The layout rule has arranged both sides so that the permutation is at most a reshape.
-ane_compiler_padded ane_compiler_emit_permute(ane_compiler_mil_builder *mil,
+ane_compiler_padded ane_compiler_emit_row_max(ane_compiler_mil_builder *mil,
                                               const ane_compiler_node *node,
                                               const ane_compiler_padded *x) {
-    return ane_compiler_mil_reshape(mil, x[0], rearranged(node, x[0]));
+    int axis = column_axis(node);
+    return ane_compiler_mil_reduce(mil, "reduce_max",
+                                   ane_compiler_mil_exclude_padding(mil, x[0], axis), axis);
 }

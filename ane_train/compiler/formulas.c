@@ -6,6 +6,8 @@
 
 static const float GELU_LINEAR = 0.7978845608f, GELU_CUBIC = 0.7978845608f * 0.044715f;
 
+#define LEAST_HALF 0x1p-24f  // This is the least positive value of fp16.
+
 // Adding this to a score makes its softmax 0, and keeps the score finite in fp16.
 static const float EXCLUDED = -30000;
 
@@ -16,7 +18,7 @@ static ane_compiler_padded add(ane_compiler_mil_builder *mil, ane_compiler_padde
 
 static ane_compiler_padded sub(ane_compiler_mil_builder *mil, ane_compiler_padded a,
                                ane_compiler_padded b) {
-    return ane_compiler_mil_binary(mil, (ane_compiler_mil_op){"sub", ANE_ZERO_IF_ALL_ZERO}, a, b);
+    return ane_compiler_mil_sub(mil, a, b);
 }
 
 static ane_compiler_padded mul(ane_compiler_mil_builder *mil, ane_compiler_padded a,
@@ -107,17 +109,89 @@ static ane_compiler_padded sign(ane_compiler_mil_builder *mil, ane_compiler_padd
     return ane_compiler_mil_unary(mil, (ane_compiler_mil_op){"sign", ANE_ZERO_IF_ALL_ZERO}, x);
 }
 
-static ane_compiler_padded zero_slope(ane_compiler_mil_builder *mil, ane_compiler_padded x) {
-    return affine(mil, x, 0, 0);
+static ane_compiler_padded absolute(ane_compiler_mil_builder *mil, ane_compiler_padded x) {
+    return ane_compiler_mil_unary(mil, (ane_compiler_mil_op){"abs", ANE_ZERO_IF_ALL_ZERO}, x);
 }
 
+static ane_compiler_padded exp_unchecked(ane_compiler_mil_builder *mil, ane_compiler_padded x) {
+    return ane_compiler_mil_unary(mil, (ane_compiler_mil_op){"exp", ANE_ZERO_UNKNOWN}, x);
+}
+
+// The padding is zeroed first, since it could hold values whose exponential overflows.
+static ane_compiler_padded exponential(ane_compiler_mil_builder *mil, ane_compiler_padded x) {
+    for (int axis = 0; axis < ANE_AXES; axis++) x = ane_compiler_mil_clean(mil, x, axis);
+    return exp_unchecked(mil, x);
+}
+
+static ane_compiler_padded exp_slope(ane_compiler_mil_builder *mil, ane_compiler_padded y) {
+    (void)mil;
+    return y;
+}
+
+// log does not compile without an epsilon, which it adds to x.
+static ane_compiler_padded logarithm(ane_compiler_mil_builder *mil, ane_compiler_padded x) {
+    ane_compiler_instruction call = ane_compiler_call1("log", x);
+    call.attributes[0] = ane_mil_fp16("epsilon", LEAST_HALF);
+    for (int axis = 0; axis < ANE_AXES; axis++) x.dirty[axis] = true;
+    return ane_compiler_mil_append(mil, call, x);
+}
+
+static ane_compiler_padded maximum(ane_compiler_mil_builder *mil, ane_compiler_padded a,
+                                   ane_compiler_padded b) {
+    return ane_compiler_mil_binary(mil, (ane_compiler_mil_op){"maximum", ANE_ZERO_IF_ALL_ZERO}, a,
+                                   b);
+}
+
+// Computes x max(x, 2^-24)^-0.5, which is 0 at 0.
+static ane_compiler_padded square_root(ane_compiler_mil_builder *mil, ane_compiler_padded x) {
+    ane_compiler_padded nonzero = maximum(mil, x, ane_compiler_mil_scalar(mil, LEAST_HALF));
+    return mul(mil, x, ane_compiler_mil_rsqrt(mil, nonzero, 0));
+}
+
+// Computes relu(x) + log(1 + t), with t = exp(-|x|). fp16 loses a small t in 1 + t, so the
+// logarithm is then kept between its bounds t - t t / 2 and t.
+static ane_compiler_padded softplus(ane_compiler_mil_builder *mil, ane_compiler_padded x) {
+    ane_compiler_padded t = exp_unchecked(mil, affine(mil, absolute(mil, x), -1, 0));
+    ane_compiler_padded rough = logarithm(mil, affine(mil, t, 1, 1));
+    rough = maximum(mil, rough, mul(mil, t, affine(mil, t, -0.5f, 1)));
+    rough = ane_compiler_mil_binary(mil, (ane_compiler_mil_op){"minimum", ANE_ZERO_IF_ALL_ZERO},
+                                    rough, t);
+    return add(mil, relu(mil, x), rough);
+}
+
+// Computes sigmoid(x) as exp(min(x, 0)) / (1 + exp(-|x|)), since sigmoid's table loses small
+// values.
+static ane_compiler_padded softplus_slope(ane_compiler_mil_builder *mil, ane_compiler_padded x) {
+    ane_compiler_padded t = exp_unchecked(mil, affine(mil, absolute(mil, x), -1, 0));
+    ane_compiler_padded numerator = exp_unchecked(mil, sub(mil, x, relu(mil, x)));
+    return ane_compiler_mil_binary(mil, (ane_compiler_mil_op){"real_div", ANE_ZERO_UNKNOWN},
+                                   numerator, affine(mil, t, 1, 1));
+}
+
+#define TABLE_ERROR \
+    { 0x1p-10f, 0x1p-9f, 0x1p-9f }
+
 static const ane_compiler_activation ACTIVATIONS[ANE_UNARIES] = {
-    [ANE_UNARY_RELU] = {relu, relu_slope, true, ANE_VALUES_NON_NEGATIVE},
-    [ANE_UNARY_GELU] = {gelu, gelu_slope, false, ANE_VALUES_ANY},
-    [ANE_UNARY_TANH] = {hyperbolic_tangent, tanh_slope, false, ANE_VALUES_ANY},
-    [ANE_UNARY_SIGMOID] = {sigmoid, gate_slope, false, ANE_VALUES_ZERO_TO_ONE},
-    [ANE_UNARY_SILU] = {silu, silu_slope, false, ANE_VALUES_ANY},
-    [ANE_UNARY_SIGN] = {sign, zero_slope, true, ANE_VALUES_ANY},
+    [ANE_UNARY_RELU] = {relu, relu_slope, .values = ANE_VALUES_NON_NEGATIVE, .basic = true},
+    [ANE_UNARY_GELU] = {gelu, gelu_slope, TABLE_ERROR, .basic = true},
+    [ANE_UNARY_TANH] = {hyperbolic_tangent, tanh_slope, TABLE_ERROR, .basic = true},
+    [ANE_UNARY_SIGMOID] = {sigmoid, gate_slope, TABLE_ERROR, ANE_VALUES_ZERO_TO_ONE, .basic = true},
+    [ANE_UNARY_SILU] = {silu, silu_slope, TABLE_ERROR, .basic = true},
+    [ANE_UNARY_EXP] = {exponential,
+                       exp_slope,
+                       {0x1p-7f, LEAST_HALF},
+                       .values = ANE_VALUES_POSITIVE},
+    [ANE_UNARY_LOG] = {logarithm, NULL, {0x1p-10f, 0x1p-9f, 0x1p-10f}, .needs_positive = true},
+    [ANE_UNARY_SQRT] =
+        {square_root, NULL, {0x1p-8f, LEAST_HALF}, ANE_VALUES_POSITIVE, .needs_positive = true},
+    [ANE_UNARY_ABS] = {absolute, sign, .values = ANE_VALUES_NON_NEGATIVE},
+    [ANE_UNARY_SIGN] = {.forward = sign},
+    [ANE_UNARY_SOFTPLUS] = {softplus,
+                            softplus_slope,
+                            {0x1p-7f, LEAST_HALF},
+                            .values = ANE_VALUES_POSITIVE},
+    [ANE_UNARY_SIN] = {.host_reason = "sin does not compile before the M3"},
+    [ANE_UNARY_COS] = {.host_reason = "cos does not compile before the M3"},
 };
 
 const ane_compiler_activation *ane_compiler_activation_of(ane_unary function) {
@@ -132,23 +206,41 @@ ane_compiler_padded ane_compiler_mil_rsqrt(ane_compiler_mil_builder *mil, ane_co
                                    ane_compiler_mil_scalar(mil, -0.5f));
 }
 
+ane_compiler_padded ane_compiler_mil_pad_with_ones(ane_compiler_mil_builder *mil,
+                                                   ane_compiler_padded x) {
+    for (int axis = 0; axis < ANE_AXES; axis++) {
+        if (x.valid[axis] == x.dims[axis]) continue;
+        ane_compiler_padded outside = affine(mil, ane_compiler_mil_mask(mil, x, axis), -1, 1);
+        x = add(mil, ane_compiler_mil_clean(mil, x, axis), outside);
+    }
+    return x;
+}
+
 ane_compiler_padded ane_compiler_mil_masked_sum(ane_compiler_mil_builder *mil,
                                                 ane_compiler_padded x, int axis) {
     return ane_compiler_mil_sum(mil, ane_compiler_mil_clean(mil, x, axis), axis);
 }
 
+ane_compiler_padded ane_compiler_mil_exclude(ane_compiler_mil_builder *mil, ane_compiler_padded x,
+                                             ane_compiler_padded kept) {
+    return add(mil, x, affine(mil, kept, -EXCLUDED, EXCLUDED));
+}
+
+ane_compiler_padded ane_compiler_mil_exclude_padding(ane_compiler_mil_builder *mil,
+                                                     ane_compiler_padded x, int axis) {
+    if (x.valid[axis] == x.dims[axis]) return x;
+    return ane_compiler_mil_exclude(mil, x, ane_compiler_mil_mask(mil, x, axis));
+}
+
 ane_compiler_padded ane_compiler_mil_softmax(ane_compiler_mil_builder *mil, ane_compiler_padded x,
                                              bool causal) {
     const int last = ANE_AXES - 1;
-    if (causal || x.valid[last] < x.dims[last]) {
-        ane_compiler_port_tensor triangle = {.kind = ANE_PORT_TENSOR_TRIANGLE,
-                                             .node = -1,
-                                             .layout = {.size = {1, x.valid[1], x.valid[last]},
-                                                        .padded = {1, x.dims[1], x.dims[last]}}};
-        ane_compiler_padded kept = causal ? ane_compiler_mil_input(mil, triangle, true)
-                                          : ane_compiler_mil_mask(mil, x, last);
-        x = add(mil, x, affine(mil, kept, -EXCLUDED, EXCLUDED));
-    }
+    ane_compiler_port_tensor triangle = {
+        .kind = ANE_PORT_TENSOR_TRIANGLE,
+        .node = -1,
+        .layout = {.size = {1, x.valid[1], x.valid[last]}, .padded = {1, x.dims[1], x.dims[last]}}};
+    x = causal ? ane_compiler_mil_exclude(mil, x, ane_compiler_mil_input(mil, triangle, true))
+               : ane_compiler_mil_exclude_padding(mil, x, last);
     ane_compiler_instruction softmax = ane_compiler_call1("softmax", x);
     softmax.attributes[0] = ane_mil_int("axis", -1);
     for (int axis = 0; axis < ANE_AXES; axis++) x.dirty[axis] = true;

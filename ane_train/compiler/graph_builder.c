@@ -17,7 +17,9 @@ static bool same_node(const ane_compiler_node *a, const ane_compiler_node *b) {
 
 // Returns what a node depends on apart from its operands.
 static unsigned own_dependence(const ane_compiler_graph *graph, const ane_compiler_node *node) {
-    if (node->operand_count > 0 || node->op == ANE_OP_CONSTANT) return 0;
+    if (node->operand_count > 0 || node->op == ANE_OP_CONSTANT ||
+        node->op == ANE_OP_CONSTANT_TENSOR)
+        return 0;
     if (node->op == ANE_OP_INPUT && node->classes) return ANE_DEPENDS_ON_INDICES;
     if (node->op == ANE_OP_PARAMETER && graph->frozen && graph->frozen[node->attributes.index])
         return ANE_DEPENDS_ON_FROZEN;

@@ -32,10 +32,21 @@ size_t ane_compiler_layout_count(const ane_compiler_layout *layout) {
     return (size_t)size[ANE_GROUPS] * (size_t)size[ANE_ROWS] * (size_t)size[ANE_COLUMNS];
 }
 
+size_t ane_compiler_layout_padded_count(const ane_compiler_layout *layout) {
+    const int *padded = layout->padded;
+    return (size_t)padded[ANE_GROUPS] * (size_t)padded[ANE_ROWS] * (size_t)padded[ANE_COLUMNS];
+}
+
 bool ane_compiler_layout_fits(const ane_compiler_layout *layout) {
     for (int axis = 0; axis < ANE_AXES; axis++)
         if (layout->padded[axis] > ANE_MIL_MAX_AXIS) return false;
     return true;
+}
+
+bool ane_compiler_layout_is_compact(const ane_compiler_layout *layout) {
+    enum { SMALL = 1 << 20 };
+    size_t limit = ANE_MAX((size_t)SMALL, ANE_ALIGNMENT * ane_compiler_layout_count(layout));
+    return ane_compiler_layout_fits(layout) && ane_compiler_layout_padded_count(layout) <= limit;
 }
 
 static bool same_axis(const ane_compiler_layout *a, const ane_compiler_layout *b, int axis) {
@@ -58,16 +69,18 @@ static bool interleaves_groups(const ane_compiler_layout *layout) {
     return layout->channels && layout->size[ANE_GROUPS] > 1;
 }
 
+bool ane_compiler_layout_reshapes(const ane_compiler_layout *from, const ane_compiler_layout *to) {
+    if (ane_compiler_layout_equal(from, to)) return true;
+    return !interleaves_groups(from) && !interleaves_groups(to) &&
+           ane_compiler_layout_count(from) == ane_compiler_layout_count(to);
+}
+
 static bool has_dense_rows(const ane_compiler_layout *layout) {
     return layout->padded[ANE_ROWS] == layout->size[ANE_ROWS];
 }
 
 bool ane_compiler_layout_converts(const ane_compiler_layout *from, const ane_compiler_layout *to) {
-    if (ane_compiler_layout_equal(from, to)) return true;
-    if (interleaves_groups(from) || interleaves_groups(to)) return false;
-    if (ane_compiler_layout_count(from) != ane_compiler_layout_count(to) ||
-        !same_axis(from, to, ANE_COLUMNS))
-        return false;
+    if (!ane_compiler_layout_reshapes(from, to) || !same_axis(from, to, ANE_COLUMNS)) return false;
     return same_axis(from, to, ANE_ROWS) || (has_dense_rows(from) && has_dense_rows(to));
 }
 

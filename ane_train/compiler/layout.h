@@ -39,13 +39,19 @@ ane_compiler_layout ane_compiler_layout_of(int groups, int rows, int columns);
 ane_compiler_layout ane_compiler_layout_plain(ane_compiler_layout layout);
 // Counts the elements without the padding.
 size_t ane_compiler_layout_count(const ane_compiler_layout *layout);
+size_t ane_compiler_layout_padded_count(const ane_compiler_layout *layout);
 // Whether every padded axis is within the limit that all chips compile.
 bool ane_compiler_layout_fits(const ane_compiler_layout *layout);
+// Whether the layout fits and, unless it is small, at least a 32nd of it is elements.
+bool ane_compiler_layout_is_compact(const ane_compiler_layout *layout);
 bool ane_compiler_layout_equal(const ane_compiler_layout *a, const ane_compiler_layout *b);
 // Returns which of the MIL tensor's last three axes holds this axis of the layout.
 int ane_compiler_layout_axis(const ane_compiler_layout *layout, int axis);
-// Whether a program can turn one layout into the other. It may only swap the last two axes, and
-// reshape without changing the last axis.
+// Whether a program can turn one layout into the other, if it may also move padding and reshape
+// the last axis.
+bool ane_compiler_layout_reshapes(const ane_compiler_layout *from, const ane_compiler_layout *to);
+// Whether it can do so cheaply, and with basic ops: it may only swap the last two axes, and reshape
+// without changing the last axis.
 bool ane_compiler_layout_converts(const ane_compiler_layout *from, const ane_compiler_layout *to);
 // Finds the layout of a tensor of shape `small` that broadcasts against a tensor of `shape` in
 // `layout`. Returns false if `layout` collapses an axis that is broadcast with one that is not.

@@ -16,48 +16,8 @@
 
 #include "ane_train/base/memory.h"
 #include "ane_train/compiler/formulas.h"
+#include "ane_train/compiler/operand_layout.h"
 #include "ane_train/compiler/place.h"
-
-// Returns the layout that an operand has on the device, or NULL if it comes from the host.
-static const ane_compiler_layout *layout_on_device(const ane_compiler_graph *graph,
-                                                   const ane_compiler_node *node, int operand) {
-    const ane_compiler_node *source = ane_compiler_operand_node(graph, node, operand);
-    bool chains = !(graph->rung & ANE_RUNG_PRODUCTS_ONLY);
-    return chains && source->target == ANE_TARGET_DEVICE ? &source->layout : NULL;
-}
-
-// Whether an operand is on the device, in a layout that converts to the one that the node wants.
-static bool converts_on_device(const ane_compiler_graph *graph, const ane_compiler_node *node,
-                               int operand) {
-    const ane_compiler_layout *layout = layout_on_device(graph, node, operand);
-    return layout && ane_compiler_layout_converts(layout, &node->wanted[operand]);
-}
-
-// Gives a plain `layout` the padding and the transposition that the operand already has, if the
-// operand then converts to it on the device. Otherwise returns false and changes nothing.
-static bool follow_operand(const ane_compiler_graph *graph, const ane_compiler_node *node,
-                           int operand, ane_compiler_layout *layout) {
-    const ane_compiler_layout *has = layout_on_device(graph, node, operand);
-    if (!has) return false;
-    ane_compiler_layout near = *layout;
-    bool same_rows = has->size[ANE_ROWS] == layout->size[ANE_ROWS];
-    near.padded[ANE_ROWS] = same_rows ? has->padded[ANE_ROWS] : layout->size[ANE_ROWS];
-    near.padded[ANE_COLUMNS] = has->padded[ANE_COLUMNS];
-    near.transposed = same_rows && has->transposed;
-    if (near.padded[ANE_ROWS] % ANE_ALIGNMENT || near.padded[ANE_COLUMNS] % ANE_ALIGNMENT ||
-        !ane_compiler_layout_converts(has, &near))
-        return false;
-    *layout = near;
-    return true;
-}
-
-// Returns the plain layout whose columns are the shape's last axis, and whose rows are the
-// `row_axes` axes before that. [2, 3, 4, 5] becomes {6, 4, 5} for 1, and {2, 12, 5} for 2.
-static ane_compiler_layout collapse(ane_shape shape, int row_axes) {
-    int rows = 1, columns = ane_compiler_dim_from_end(shape, 1);
-    for (int i = 0; i < row_axes; i++) rows *= ane_compiler_dim_from_end(shape, i + 2);
-    return ane_compiler_layout_of((int)ane_shape_count(shape) / rows / columns, rows, columns);
-}
 
 // Matmuls
 
@@ -89,7 +49,7 @@ static int pad_side(const ane_compiler_graph *graph, int size) {
 }
 
 bool ane_compiler_place_matmul(const ane_compiler_graph *graph, ane_compiler_node *node) {
-    node->layout = collapse(node->shape, 1);
+    node->layout = ane_compiler_collapse(node->shape, 1);
     int groups = node->layout.size[ANE_GROUPS],
         depth = pad_side(graph, ane_compiler_matmul_depth(node));
     int latest = -1;
@@ -101,7 +61,8 @@ bool ane_compiler_place_matmul(const ane_compiler_graph *graph, ane_compiler_nod
         int outer = outer_axis(node, i);
         if (i == 1 || graph->rung & ANE_RUNG_PRODUCTS_ONLY)
             wanted->padded[outer] = pad_side(graph, wanted->size[outer]);
-        if (follow_operand(graph, node, i, wanted) && node->operands[i].node > latest) {
+        if (ane_compiler_follow_operand(graph, node, i, wanted) &&
+            node->operands[i].node > latest) {
             latest = node->operands[i].node;
             depth = wanted->padded[inner_axis(node, i)];
         }
@@ -164,7 +125,7 @@ static ane_compiler_layout nth_collapse(ane_shape shape, int index) {
 static int leading_operand(const ane_compiler_graph *graph, const ane_compiler_node *node) {
     int leader = -1;
     for (int i = 0; i < node->operand_count; i++)
-        if (layout_on_device(graph, node, i) && is_full(graph, node, i) &&
+        if (ane_compiler_operand_layout(graph, node, i) && is_full(graph, node, i) &&
             (leader < 0 || node->operands[i].node > node->operands[leader].node))
             leader = i;
     return leader;
@@ -200,10 +161,12 @@ static void bake_channel_vector(const ane_compiler_graph *graph, ane_compiler_no
 
 static bool choose_elementwise_layout(const ane_compiler_graph *graph, ane_compiler_node *node) {
     int leader = leading_operand(graph, node);
-    if (leader >= 0 && try_layout(graph, node, *layout_on_device(graph, node, leader))) return true;
+    if (leader >= 0 && try_layout(graph, node, *ane_compiler_operand_layout(graph, node, leader)))
+        return true;
     for (int i = 0; leader >= 0 && i < COLLAPSES; i++) {
         ane_compiler_layout layout = nth_collapse(node->shape, i);
-        if (follow_operand(graph, node, leader, &layout) && try_layout(graph, node, layout))
+        if (ane_compiler_follow_operand(graph, node, leader, &layout) &&
+            try_layout(graph, node, layout))
             return true;
     }
     for (int i = 0; i < COLLAPSES; i++)
@@ -218,27 +181,46 @@ bool ane_compiler_place_elementwise(const ane_compiler_graph *graph, ane_compile
 }
 
 bool ane_compiler_place_activation(const ane_compiler_graph *graph, ane_compiler_node *node) {
-    return ane_compiler_activation_of(node->attributes.function)->forward &&
+    const ane_compiler_activation *row = ane_compiler_activation_of(node->attributes.function);
+    if (!(node->op == ANE_OP_UNARY ? row->forward : row->slope)) return false;
+    if (row->basic) return ane_compiler_place_elementwise(graph, node);
+    // The operand of a function such as log may be beyond fp16's range if the host computed it.
+    return (node->op == ANE_OP_UNARY_GRAD || ane_compiler_operand_layout(graph, node, 0)) &&
+           ane_compiler_place_further_op(graph, node);
+}
+
+// The host computes these ops in fp32, so the device takes one only on the way to a matmul.
+bool ane_compiler_place_further_op(const ane_compiler_graph *graph, ane_compiler_node *node) {
+    return ane_compiler_has_all_ops(graph) && !node->trailing &&
            ane_compiler_place_elementwise(graph, node);
+}
+
+// A divisor that the host computed stays there, because it may be beyond fp16's range.
+bool ane_compiler_place_div(const ane_compiler_graph *graph, ane_compiler_node *node) {
+    const ane_compiler_node *divisor = ane_compiler_operand_node(graph, node, 1);
+    bool is_given = divisor->op == ANE_OP_INPUT || divisor->op == ANE_OP_PARAMETER;
+    return ane_compiler_operand_layout(graph, node, is_given ? 0 : 1) &&
+           ane_compiler_place_further_op(graph, node);
 }
 
 // Places an elementwise op that is too cheap to be worth sending its operand to the device.
 bool ane_compiler_place_beside_operand(const ane_compiler_graph *graph, ane_compiler_node *node) {
-    return ane_compiler_place_elementwise(graph, node) && converts_on_device(graph, node, 0);
+    return ane_compiler_place_elementwise(graph, node) &&
+           ane_compiler_operand_converts(graph, node, 0);
 }
 
 // Places an op over the last axis. Only softmax needs that to be the last axis on the device too.
 bool ane_compiler_place_rowwise(const ane_compiler_graph *graph, ane_compiler_node *node) {
     bool softmax = node->op == ANE_OP_SOFTMAX, causal = node->attributes.causal;
     int leader = leading_operand(graph, node);
-    ane_compiler_layout layout = collapse(node->shape, causal ? 1 : ANE_MAX_RANK);
-    if (!ane_compiler_layout_fits(&layout)) layout = collapse(node->shape, 1);
+    ane_compiler_layout layout = ane_compiler_collapse(node->shape, causal ? 1 : ANE_MAX_RANK);
+    if (!ane_compiler_layout_fits(&layout)) layout = ane_compiler_collapse(node->shape, 1);
     if (leader >= 0) {
-        const ane_compiler_layout *has = layout_on_device(graph, node, leader);
+        const ane_compiler_layout *has = ane_compiler_operand_layout(graph, node, leader);
         if (!causal && has->size[ANE_COLUMNS] == layout.size[ANE_COLUMNS])
             layout = *has;
         else
-            follow_operand(graph, node, leader, &layout);
+            ane_compiler_follow_operand(graph, node, leader, &layout);
     }
     if (softmax) layout = ane_compiler_layout_plain(layout);
     return layout.size[ANE_COLUMNS] > 1 && try_layout(graph, node, layout);
@@ -248,89 +230,37 @@ bool ane_compiler_place_softmax(const ane_compiler_graph *graph, ane_compiler_no
     return !(graph->rung & ANE_RUNG_HOST_SOFTMAX) && ane_compiler_place_rowwise(graph, node);
 }
 
-// The ops below run on the device only if their operands are there, as none is worth a transfer.
+// A reduction runs on the device only if its operand is there, as it is not worth a transfer.
 
-static bool try_sum(const ane_compiler_graph *graph, ane_compiler_node *node,
-                    ane_compiler_layout layout) {
+static bool try_reduction(const ane_compiler_graph *graph, ane_compiler_node *node,
+                          ane_compiler_layout layout) {
     node->wanted[0] = layout;
-    return ane_compiler_layout_fits(&layout) && converts_on_device(graph, node, 0) &&
+    return ane_compiler_layout_fits(&layout) && ane_compiler_operand_converts(graph, node, 0) &&
            ane_compiler_layout_for_broadcast(&layout, node->operands[0].shape, node->shape,
                                              &node->layout);
 }
 
 bool ane_compiler_place_sum(const ane_compiler_graph *graph, ane_compiler_node *node) {
-    const ane_compiler_layout *has = layout_on_device(graph, node, 0);
+    const ane_compiler_layout *has = ane_compiler_operand_layout(graph, node, 0);
     if (!has) return false;
-    if (try_sum(graph, node, *has)) return true;
+    if (try_reduction(graph, node, *has)) return true;
     for (int i = 0; i < COLLAPSES; i++) {
         ane_compiler_layout layout = nth_collapse(node->operands[0].shape, i);
-        if (follow_operand(graph, node, 0, &layout) && try_sum(graph, node, layout)) return true;
+        if (ane_compiler_follow_operand(graph, node, 0, &layout) &&
+            try_reduction(graph, node, layout))
+            return true;
     }
+    for (int i = 0; i < COLLAPSES; i++)
+        if (try_reduction(graph, node, nth_collapse(node->operands[0].shape, i))) return true;
     return false;
 }
 
-// Whether a permutation swaps `axis` with the next and does nothing else.
-static bool swaps(const ane_compiler_node *node, int axis) {
-    for (int i = 0; i < node->shape.rank; i++)
-        if (node->attributes.order[i] != i + (i == axis) - (i == axis + 1)) return false;
-    return true;
-}
-
-static bool place_transpose(const ane_compiler_graph *graph, ane_compiler_node *node) {
-    ane_compiler_layout *wanted = &node->wanted[0];
-    *wanted = collapse(node->operands[0].shape, 1);
-    if (!follow_operand(graph, node, 0, wanted)) return false;
-    node->layout = collapse(node->shape, 1);
-    node->layout.padded[ANE_ROWS] = wanted->padded[ANE_COLUMNS];
-    node->layout.padded[ANE_COLUMNS] = wanted->padded[ANE_ROWS];
-    node->layout.transposed = !wanted->transposed;
-    return true;
-}
-
-// Places the permutation from [batch, time, heads, width] to [batch, heads, time, width], or back.
-// With time as the last axis on the device, it is a reshape between [1, batch, heads x width, time]
-// and [1, batch x heads, width, time].
-static bool place_heads(const ane_compiler_graph *graph, ane_compiler_node *node) {
-    const ane_compiler_layout *has = layout_on_device(graph, node, 0);
-    const int *dims = node->operands[0].shape.dims;
-    if (!has || dims[3] % ANE_ALIGNMENT) return false;
-    bool splits = has->size[ANE_COLUMNS] != dims[3];
-    int time = dims[splits ? 1 : 2], heads = dims[splits ? 2 : 1];
-    ane_compiler_layout joined = ane_compiler_layout_of(dims[0], time, heads * dims[3]);
-    ane_compiler_layout apart = ane_compiler_layout_of(dims[0] * heads, time, dims[3]);
-    ane_compiler_layout *wanted = &node->wanted[0];
-    *wanted = splits ? joined : apart;
-    node->layout = splits ? apart : joined;
-    if (!follow_operand(graph, node, 0, wanted)) return false;
-    node->layout.padded[ANE_ROWS] = wanted->padded[ANE_ROWS];
-    node->layout.padded[ANE_COLUMNS] = node->layout.size[ANE_COLUMNS];
-    node->layout.transposed = wanted->transposed = true;
-    return wanted->padded[ANE_COLUMNS] == wanted->size[ANE_COLUMNS];
-}
-
-bool ane_compiler_place_permute(const ane_compiler_graph *graph, ane_compiler_node *node) {
-    if (swaps(node, node->shape.rank - 2))
-        return place_transpose(graph, node) && ane_compiler_layout_fits(&node->layout);
-    return node->shape.rank == 4 && swaps(node, 1) && place_heads(graph, node) &&
-           ane_compiler_layout_fits(&node->layout);
-}
-
-// Places a slice or a concat of the last axis. That axis is moved to the channels first, because a
-// slice that starts inside the device's last axis is reported to overflow.
-bool ane_compiler_place_slice_or_concat(const ane_compiler_graph *graph, ane_compiler_node *node) {
-    int width = ane_compiler_dim_from_end(node->shape, 1);
-    if (node->attributes.axis != node->shape.rank - 1 || width % ANE_ALIGNMENT) return false;
-    for (int i = 0; i < node->operand_count; i++) {
-        ane_compiler_layout *wanted = &node->wanted[i];
-        *wanted = collapse(node->operands[i].shape, ANE_MAX_RANK);
-        if (!follow_operand(graph, node, i, wanted) || !ane_compiler_layout_fits(wanted) ||
-            wanted->padded[ANE_ROWS] != node->wanted[0].padded[ANE_ROWS])
-            return false;
-        if (node->op == ANE_OP_CONCAT && wanted->padded[ANE_COLUMNS] != wanted->size[ANE_COLUMNS])
-            return false;
-        wanted->transposed = wanted->channels = true;
-    }
-    node->layout = node->wanted[0];
-    node->layout.size[ANE_COLUMNS] = node->layout.padded[ANE_COLUMNS] = width;
-    return ane_compiler_layout_fits(&node->layout);
+// The last axis must be the layout's columns, so that one reduction covers it.
+bool ane_compiler_place_row_max(const ane_compiler_graph *graph, ane_compiler_node *node) {
+    ane_shape shape = node->operands[0].shape;
+    const ane_compiler_layout *has = ane_compiler_operand_layout(graph, node, 0);
+    if (!has || node->trailing || !ane_compiler_has_all_ops(graph)) return false;
+    if (has->size[ANE_COLUMNS] == ane_compiler_dim_from_end(shape, 1))
+        return try_reduction(graph, node, *has);
+    return try_reduction(graph, node, ane_compiler_collapse(shape, ANE_MAX_RANK));
 }

@@ -61,6 +61,7 @@ typedef struct {
 
 // Returns a padded tensor with this layout and clean padding, and as yet no instruction.
 ane_compiler_padded ane_compiler_padded_of(const ane_compiler_layout *layout);
+ane_shape ane_compiler_padded_shape(ane_compiler_padded x);
 // These two return an instruction that computes `op` of x, or of x and y, and has no attributes.
 ane_compiler_instruction ane_compiler_call1(const char *op, ane_compiler_padded x);
 ane_compiler_instruction ane_compiler_call2(const char *op, ane_compiler_padded x,
@@ -70,6 +71,9 @@ ane_compiler_instruction ane_compiler_call2(const char *op, ane_compiler_padded 
 ane_compiler_padded ane_compiler_mil_append(ane_compiler_mil_builder *mil,
                                             ane_compiler_instruction instruction,
                                             ane_compiler_padded result);
+// Whether x is the result of the MIL op named `op`.
+bool ane_compiler_mil_is_made_by(const ane_compiler_mil_builder *mil, ane_compiler_padded x,
+                                 const char *op);
 
 ane_compiler_padded ane_compiler_mil_scalar(ane_compiler_mil_builder *mil, float value);
 ane_compiler_padded ane_compiler_mil_unary(ane_compiler_mil_builder *mil, ane_compiler_mil_op op,
@@ -80,6 +84,16 @@ ane_compiler_padded ane_compiler_mil_add(ane_compiler_mil_builder *mil, ane_comp
                                          ane_compiler_padded b);
 ane_compiler_padded ane_compiler_mil_mul(ane_compiler_mil_builder *mil, ane_compiler_padded a,
                                          ane_compiler_padded b);
+ane_compiler_padded ane_compiler_mil_sub(ane_compiler_mil_builder *mil, ane_compiler_padded a,
+                                         ane_compiler_padded b);
+// Applies the MIL reduction named `op` over `axis`, padding included.
+ane_compiler_padded ane_compiler_mil_reduce(ane_compiler_mil_builder *mil, const char *op,
+                                            ane_compiler_padded x, int axis);
+ane_compiler_padded ane_compiler_mil_sum(ane_compiler_mil_builder *mil, ane_compiler_padded x,
+                                         int axis);
+
+// The functions from here to ane_compiler_mil_convert() are in mil_moves.c.
+
 // These two take the result's shape and padding from `like`.
 ane_compiler_padded ane_compiler_mil_reshape(ane_compiler_mil_builder *mil, ane_compiler_padded x,
                                              ane_compiler_padded like);
@@ -90,10 +104,27 @@ ane_compiler_padded ane_compiler_mil_concat(ane_compiler_mil_builder *mil, ane_c
 // Swaps `axis` with the next one. If `axis` is 0, one of the two must have length 1.
 ane_compiler_padded ane_compiler_mil_swap(ane_compiler_mil_builder *mil, ane_compiler_padded x,
                                           int axis);
-// Sums over `axis`, padding included.
-ane_compiler_padded ane_compiler_mil_sum(ane_compiler_mil_builder *mil, ane_compiler_padded x,
-                                         int axis);
-// Changes x's layout. ane_compiler_layout_converts() must accept the two layouts.
+// Takes `length` elements of `axis` from `start` on. On the last axis `start` must be 0, because a
+// slice that starts later is reported to overflow.
+ane_compiler_padded ane_compiler_mil_cut(ane_compiler_mil_builder *mil, ane_compiler_padded x,
+                                         int axis, int start, int length);
+// Returns zeros that have x's shape, but `length` elements along `axis`.
+ane_compiler_padded ane_compiler_mil_zeros(ane_compiler_mil_builder *mil, ane_compiler_padded x,
+                                           int axis, int length);
+// Adds or drops padding, so that `axis` has that length.
+ane_compiler_padded ane_compiler_mil_resize(ane_compiler_mil_builder *mil, ane_compiler_padded x,
+                                            int axis, int length);
+// Drops all the padding of `axis`.
+ane_compiler_padded ane_compiler_mil_trim(ane_compiler_mil_builder *mil, ane_compiler_padded x,
+                                          int axis);
+// Divides x's rows, without their padding, into that many groups.
+ane_compiler_padded ane_compiler_mil_regroup(ane_compiler_mil_builder *mil, ane_compiler_padded x,
+                                             int groups);
+// Gives x's elements, without their padding, the three lengths in `size`. Padding is kept on the
+// axes that do not change.
+ane_compiler_padded ane_compiler_mil_reshape_elements(ane_compiler_mil_builder *mil,
+                                                      ane_compiler_padded x, const int *size);
+// Changes x's layout. ane_compiler_converts() must accept the two layouts.
 ane_compiler_padded ane_compiler_mil_convert(ane_compiler_mil_builder *mil, ane_compiler_padded x,
                                              const ane_compiler_layout *from,
                                              const ane_compiler_layout *to);

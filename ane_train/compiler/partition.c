@@ -105,7 +105,7 @@ static bool may_join(const partitioner *s, int id, const usage *used) {
     for (int i = 0; i < node->operand_count; i++) {
         const ane_compiler_node *source = ane_compiler_operand_node(graph, node, i);
         if (source->partition == graph->partition_count &&
-            (node->baked[i] || !ane_compiler_layout_converts(&source->layout, &node->wanted[i])))
+            (node->baked[i] || !ane_compiler_converts(graph, &source->layout, &node->wanted[i])))
             return false;
     }
     return true;

@@ -10,6 +10,6 @@ void ane_compiler_place(ane_compiler_graph *graph);
 typedef bool ane_compiler_layout_rule(const ane_compiler_graph *graph, ane_compiler_node *node);
 
 ane_compiler_layout_rule ane_compiler_place_matmul, ane_compiler_place_elementwise,
-    ane_compiler_place_activation, ane_compiler_place_beside_operand, ane_compiler_place_rowwise,
-    ane_compiler_place_softmax, ane_compiler_place_sum, ane_compiler_place_permute,
-    ane_compiler_place_slice_or_concat;
+    ane_compiler_place_activation, ane_compiler_place_further_op, ane_compiler_place_div,
+    ane_compiler_place_beside_operand, ane_compiler_place_rowwise, ane_compiler_place_softmax,
+    ane_compiler_place_sum, ane_compiler_place_row_max;

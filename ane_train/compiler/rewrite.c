@@ -9,22 +9,6 @@ ane_compiler_operand ane_compiler_rewrite_reshape(ane_compiler_graph_builder *e,
     return node->operands[0];
 }
 
-// Whether a permutation moves only axes of length 1.
-static bool keeps_order(const ane_compiler_node *node) {
-    int previous = -1;
-    for (int i = 0; i < node->shape.rank; i++) {
-        if (node->shape.dims[i] == 1) continue;
-        if (node->attributes.order[i] < previous) return false;
-        previous = node->attributes.order[i];
-    }
-    return true;
-}
-
-ane_compiler_operand ane_compiler_rewrite_permute(ane_compiler_graph_builder *e,
-                                                  const ane_compiler_node *node) {
-    return keeps_order(node) ? node->operands[0] : ane_compiler_add_node(e, *node);
-}
-
 static ane_compiler_operand rewrite(ane_compiler_graph_builder *e, const ane_compiler_node *node) {
     const ane_compiler_op *row = ane_compiler_op_of(node->op);
     if (row->rewrite) return row->rewrite(e, node);
@@ -49,10 +33,18 @@ static int translate(ane_compiler_graph_builder *e, const ane_value *value, cons
     return e->status ? 0 : rewrite(e, &node).node;
 }
 
+// Whether a value comes from a function such as log or abs, with which models seldom end.
+static bool is_loss_function(const ane_value *value) {
+    return value->op == ANE_OP_UNARY &&
+           !ane_compiler_activation_of(value->attributes.function)->basic;
+}
+
 static bool is_loss_arithmetic(const ane_value *value) {
     ane_compiler_loss_use use = ane_compiler_op_of((int)value->op)->in_loss;
-    return use == ANE_IN_LOSS_ALWAYS ||
-           (use == ANE_IN_LOSS_IF_SCALAR && ane_shape_count(value->shape) == 1);
+    if (use != ANE_IN_LOSS_SOMETIMES) return use == ANE_IN_LOSS_ALWAYS;
+    bool is_part = ane_shape_count(value->shape) == 1 || is_loss_function(value);
+    for (int i = 0; i < value->operand_count; i++) is_part |= is_loss_function(value->operands[i]);
+    return is_part;
 }
 
 // Copies the ops between the model's outputs and the loss, and marks the copies to stay in fp32, so
@@ -76,13 +68,6 @@ static int exact_loss(ane_compiler_graph_builder *e, const ane_pass *pass, int *
         if (in_loss[id]) made[id] = translate(e, pass->graph->nodes[id], made, true);
     free(in_loss);
     return made[loss->id];
-}
-
-ane_status ane_compiler_rewrite(const ane_pass *pass, ane_rung rung, bool baked,
-                                ane_compiler_graph *graph) {
-    *graph = (ane_compiler_graph){
-        .rung = rung, .baked = baked, .bakes = baked ? ANE_DEPENDS_ON_WEIGHTS : 0};
-    return ane_compiler_rewrite_pass(pass, graph);
 }
 
 ane_status ane_compiler_rewrite_pass(const ane_pass *pass, ane_compiler_graph *graph) {

@@ -7,17 +7,16 @@
 // Adds the pass's nodes to `graph`, in which only `rung`, `bakes` and `frozen` are set. Free the
 // graph whether or not this succeeds.
 ane_status ane_compiler_rewrite_pass(const ane_pass *pass, ane_compiler_graph *graph);
-// Only compiler.c still calls this.
-ane_status ane_compiler_rewrite(const ane_pass *pass, ane_rung rung, bool baked,
-                                ane_compiler_graph *graph);
 
 // A rewrite rule appends nodes that compute what `node` would, and returns the last of them.
 // The table in ops.c says which op has which rule.
 typedef ane_compiler_operand ane_compiler_rewrite_rule(ane_compiler_graph_builder *e,
                                                        const ane_compiler_node *node);
 
-ane_compiler_rewrite_rule ane_compiler_rewrite_reshape, ane_compiler_rewrite_permute,
-    ane_compiler_rewrite_matmul, ane_compiler_rewrite_conv, ane_compiler_rewrite_conv_grad_input,
-    ane_compiler_rewrite_conv_grad_weight, ane_compiler_decompose_div,
-    ane_compiler_decompose_batch_stats, ane_compiler_decompose_batch_norm,
-    ane_compiler_decompose_batch_norm_grad, ane_compiler_decompose_cross_entropy_grad;
+ane_compiler_rewrite_rule ane_compiler_rewrite_reshape, ane_compiler_rewrite_matmul,
+    ane_compiler_rewrite_conv, ane_compiler_rewrite_conv_grad_input,
+    ane_compiler_rewrite_conv_grad_weight, ane_compiler_decompose_binary,
+    ane_compiler_decompose_div, ane_compiler_decompose_unary, ane_compiler_decompose_unary_grad,
+    ane_compiler_decompose_softmax_grad, ane_compiler_decompose_batch_stats,
+    ane_compiler_decompose_batch_norm, ane_compiler_decompose_batch_norm_grad,
+    ane_compiler_decompose_cross_entropy_grad;

@@ -29,6 +29,10 @@ ane_runtime_view ane_runtime_view_of(const ane_compiler_layout *layout, ane_half
     return view;
 }
 
+ane_runtime_view ane_runtime_view_of_array(ane_half *base, size_t count) {
+    return (ane_runtime_view){base, {1, 1, count}, {0, 0, 1}};
+}
+
 // Walks a range in runs along the last axis.
 typedef struct {
     const ane_runtime_view *view;

@@ -23,6 +23,8 @@ typedef struct {
 // `strides` are those of the last three axes of the MIL tensor.
 ane_runtime_view ane_runtime_view_of(const ane_compiler_layout *layout, ane_half *base,
                                      const size_t *strides);
+// Returns a view of `count` elements that follow one another.
+ane_runtime_view ane_runtime_view_of_array(ane_half *base, size_t count);
 
 void ane_runtime_view_read(const ane_runtime_view *view, ane_runtime_range range, float factor,
                            float *to);

@@ -40,20 +40,33 @@ static void every_row_that_places_an_op_can_emit_it(void **state) {
         assert_int_equal(row->choose_layout != NULL, row->emit != NULL);
         if (row->emit == ane_compiler_emit_binary) assert_non_null(row->mil_op.name);
     }
+}
+
+static void every_op_runs_on_the_device_or_says_why_not(void **state) {
+    (void)state;
+    for (int op = 0; op < ANE_COMPILER_OPS; op++) {
+        const ane_compiler_op *row = ane_compiler_op_of(op);
+        bool is_alias = op < ANE_OPS && ane_op_class_of((ane_op)op) == ANE_CLASS_ALIAS;
+        if (is_alias || row->host_target == ANE_TARGET_LEAF) continue;
+        if (!row->emit && !row->rewrite && !row->decompose && !row->host_reason)
+            fail_msg("op %d has neither a rule for the device nor a reason", op);
+    }
     for (int function = 0; function < ANE_UNARIES; function++) {
         const ane_compiler_activation *row = ane_compiler_activation_of((ane_unary)function);
-        assert_int_equal(row->forward != NULL, row->slope != NULL);
+        if (!row->forward == !row->host_reason)
+            fail_msg("%s needs either a formula or a reason", ane_unary_name((ane_unary)function));
     }
 }
 
 static void a_function_without_a_row_runs_on_the_cpu(void **state) {
     (void)state;
     for (int has_row = 0; has_row < 2; has_row++) {
-        ane_graph *graph = regression(has_row ? ane_tanh : ane_abs);
+        ane_graph *graph = regression(has_row ? ane_tanh : ane_sin);
         compiled c = compile(graph, ANE_WEIGHTS_INPUTS);
         const ane_compiler_node *node = c.result.graph.nodes;
         while (node->op != ANE_OP_UNARY) node++;
         assert_int_equal(node->target, has_row ? ANE_TARGET_DEVICE : ANE_TARGET_CPU);
+        if (!has_row) assert_contains(ane_compiler_host_reason(node), "M3");
         assert_int_equal(c.result.program_count, has_row ? 1 : 2);
         release(&c);
         ane_graph_free(graph);
@@ -144,6 +157,7 @@ static void the_writer_takes_any_rank_and_shares_constants(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_row_that_places_an_op_can_emit_it),
+        cmocka_unit_test(every_op_runs_on_the_device_or_says_why_not),
         cmocka_unit_test(a_function_without_a_row_runs_on_the_cpu),
         cmocka_unit_test(host_bytes_count_what_changes_each_step),
         cmocka_unit_test(a_frozen_weight_adds_no_host_bytes),

@@ -3,91 +3,20 @@
 #include <cjson/cJSON.h>
 
 #include "ane_train/base/fp16.h"
-#include "tests/support/tensors.h"
+#include "tests/compiler/compare.h"
 #include "tests/support/workloads.h"
 
-static const char *const RUNGS[] = {"whole",        "dialect-1.0",        "packed",
-                                    "host-softmax", "one-product",        "products-only",
-                                    "unbaked",      "packed,one-product", "packed,products-only"};
+static const char *const RUNGS[] = {"whole",
+                                    "dialect-1.0",
+                                    "basic-ops",
+                                    "packed",
+                                    "host-softmax",
+                                    "one-product",
+                                    "products-only",
+                                    "unbaked",
+                                    "packed,one-product",
+                                    "packed,products-only"};
 enum { RUNG_COUNT = sizeof RUNGS / sizeof *RUNGS };
-
-static void assert_checker_is_silent(ane_session *session) {
-    const ane_program_info *program;
-    for (size_t i = 0; (program = ane_session_program(session, i)); i++) {
-        ane_mil *mil;
-        const ane_mil_report *report;
-        assert_ok(ane_mil_create(program->text, &mil));
-        if (program->blob)
-            assert_ok(ane_mil_set_file(mil, program->blob_path, program->blob, program->blob_size));
-        assert_ok(ane_mil_check(mil, &report));
-        const ane_mil_finding_info *finding = ane_mil_finding(mil, 0);
-        if (finding) fail_msg("line %d: %s\n%s", finding->line, finding->message, program->text);
-        ane_mil_free(mil);
-    }
-}
-
-static void feed_all(ane_session *session, float bound) {
-    const ane_tensor_info *tensor;
-    for (size_t i = 0; (tensor = ane_session_tensor(session, i)); i++) {
-        if (tensor->kind != ANE_TENSOR_INPUT) continue;
-        float *values = calloc(tensor->count, sizeof *values);
-        bool indices = !strcmp(tensor->name, "labels") || !strcmp(tensor->name, "tokens.in");
-        fill_uniform(values, tensor->count, i, indices ? 2.99f : bound);
-        for (size_t j = 0; indices && j < tensor->count; j++) values[j] = floorf(fabsf(values[j]));
-        assert_ok(ane_session_write(session, tensor->name, values, tensor->count));
-        free(values);
-    }
-}
-
-// How a backward pass was divided among programs.
-typedef struct {
-    int programs;
-    int most_inputs, most_outputs;  // The most ports that any one program has.
-} partitioning;
-
-static partitioning partitioning_of(ane_session *session) {
-    partitioning result = {.programs = (int)ane_session_describe(session)->programs_per_step};
-    assert_int_equal(count_programs(session), result.programs);
-    for (int i = 0; i < result.programs; i++) {
-        cJSON *ports = cJSON_Parse(ane_session_program(session, i)->ports);
-        int inputs = cJSON_GetArraySize(cJSON_GetObjectItem(ports, "inputs"));
-        int outputs = cJSON_GetArraySize(cJSON_GetObjectItem(ports, "outputs"));
-        if (inputs > result.most_inputs) result.most_inputs = inputs;
-        if (outputs > result.most_outputs) result.most_outputs = outputs;
-        cJSON_Delete(ports);
-    }
-    return result;
-}
-
-// Runs a backward pass on the CPU and on the simulator, and compares the loss and each gradient.
-static partitioning compare_with_cpu(const ane_graph *graph, const char *rung, ane_weights weights,
-                                     float input_bound) {
-    tensor_list gradients[2];
-    float losses[2];
-    partitioning result = {0};
-    for (int on_sim = 0; on_sim < 2; on_sim++) {
-        ane_config config = config_on(on_sim ? ANE_BACKEND_SIM : ANE_BACKEND_CPU);
-        config.rung = rung;
-        config.weights = weights;
-        ane_session *session;
-        const ane_pass_info *pass;
-        assert_ok(ane_session_create(graph, &config, &session));
-        feed_all(session, input_bound);
-        assert_ok(ane_session_backward(session, &pass));
-        assert_false(pass->overflowed);
-        assert_null(ane_session_describe(session)->fallback);
-        losses[on_sim] = pass->loss;
-        gradients[on_sim] = read_gradients(session);
-        assert_checker_is_silent(session);
-        if (on_sim) result = partitioning_of(session);
-        ane_session_free(session);
-    }
-    assert_near(losses[1], losses[0], 2e-3 * fmaxf(1, losses[0]));
-    assert_tensors_close(&gradients[1], &gradients[0], 2e-2, rung ? rung : "whole");
-    tensor_list_free(&gradients[0]);
-    tensor_list_free(&gradients[1]);
-    return result;
-}
 
 static ane_graph *classifier(int batch, ane_shape sample, const char *spec) {
     ane_graph *graph = new_graph(batch);
@@ -106,21 +35,28 @@ static void every_rung_gives_the_gradients_of_the_cpu(void **state) {
     const struct {
         ane_shape sample;
         const char *spec;
-        int programs;  // On the rung "whole", with weights as inputs.
+        int programs;          // On the rung "whole", with weights as inputs.
+        const char *warnings;  // The checker gives none of these on the rung basic-ops.
     } models[] = {
-        {ANE_SHAPE(ANE_BATCH, 33), "linear:100,silu,linear:31,sigmoid,linear:3", 1},
+        {ANE_SHAPE(ANE_BATCH, 33), "linear:100,silu,linear:31,sigmoid,linear:3", 1, NULL},
         {ANE_SHAPE(ANE_BATCH, 20), "linear:40,batchnorm,tanh,dropout,linear:50,layernorm,linear:3",
-         1},
+         1, NULL},
         {ANE_SHAPE(ANE_BATCH, 2, 9, 7),
-         "conv:5,batchnorm,gelu,avgpool,conv:6,tanh,flatten,linear:3", 5},
-        {ANE_SHAPE(ANE_BATCH, 32), "gpt:layers=2:heads=2:width=64:bias=true", 1},
-        {ANE_SHAPE(ANE_BATCH, 7), "gpt:layers=1:heads=3:width=18", 5},
+         "conv:5,batchnorm,gelu,avgpool,conv:6,tanh,flatten,linear:3", 3, "last-axis"},
+        {ANE_SHAPE(ANE_BATCH, 32), "gpt:layers=2:heads=2:width=64:bias=true", 1, NULL},
+        {ANE_SHAPE(ANE_BATCH, 7), "gpt:layers=1:heads=3:width=18", 1, NULL},
     };
     for (size_t i = 0; i < sizeof models / sizeof *models; i++) {
         ane_graph *graph = classifier(6, models[i].sample, models[i].spec);
-        assert_int_equal(compare_with_cpu(graph, NULL, ANE_WEIGHTS_INPUTS, 1).programs,
+        const char *warnings = models[i].warnings;
+        assert_int_equal(compare_with_cpu(graph, (comparison){.warnings = warnings}).programs,
                          models[i].programs);
-        for (int j = 1; j < 2 * RUNG_COUNT; j++) compare_with_cpu(graph, RUNGS[j / 2], j % 2, 1);
+        for (int j = 1; j < 2 * RUNG_COUNT; j++)
+            compare_with_cpu(
+                graph,
+                (comparison){.rung = RUNGS[j / 2],
+                             .weights = j % 2,
+                             .warnings = strcmp(RUNGS[j / 2], "basic-ops") ? warnings : NULL});
         ane_graph_free(graph);
     }
 }
@@ -139,15 +75,15 @@ static void long_axes_are_split(void **state) {
     };
     for (size_t i = 0; i < sizeof models / sizeof *models; i++) {
         ane_graph *graph = classifier(models[i].batch, models[i].sample, models[i].spec);
-        compare_with_cpu(graph, NULL, ANE_WEIGHTS_INPUTS, 1);
-        compare_with_cpu(graph, NULL, ANE_WEIGHTS_BAKED, 1);
+        compare_with_cpu(graph, (comparison){0});
+        compare_with_cpu(graph, (comparison){.weights = ANE_WEIGHTS_BAKED});
         ane_graph_free(graph);
     }
 }
 
 static partitioning partitioning_of_gpt(const char *spec) {
     ane_graph *graph = classifier(1, ANE_SHAPE(ANE_BATCH, 32), spec);
-    partitioning result = compare_with_cpu(graph, NULL, ANE_WEIGHTS_INPUTS, 1);
+    partitioning result = compare_with_cpu(graph, (comparison){0});
     ane_graph_free(graph);
     return result;
 }
@@ -167,15 +103,15 @@ static void a_packed_input_may_have_more_rows_than_an_axis(void **state) {
     (void)state;
     ane_graph *graph =
         classifier(300, ANE_SHAPE(ANE_BATCH, 1, 4, 4), "conv:2,tanh,flatten,linear:3");
-    compare_with_cpu(graph, "packed", ANE_WEIGHTS_INPUTS, 1);
+    compare_with_cpu(graph, (comparison){.rung = "packed,basic-ops"});
     ane_graph_free(graph);
 }
 
 static void norms_take_values_whose_squares_overflow(void **state) {
     (void)state;
     ane_graph *graph = classifier(5, ANE_SHAPE(ANE_BATCH, 200), "layernorm,linear:3");
-    compare_with_cpu(graph, NULL, ANE_WEIGHTS_INPUTS, 2000);
-    compare_with_cpu(graph, NULL, ANE_WEIGHTS_INPUTS, 0.01f);
+    compare_with_cpu(graph, (comparison){.input_bound = 2000});
+    compare_with_cpu(graph, (comparison){.input_bound = 0.01f});
     ane_graph_free(graph);
 }
 
