@@ -5,6 +5,7 @@
 #include "ane_train/base/text.h"
 #include "ane_train/graph/ops.h"
 #include "models/layers/gpt.h"
+#include "models/layers/resnet.h"
 
 enum { MAX_LAYERS = 1000, MAX_NESTING = 8, NAME_CAPACITY = 64 };
 
@@ -112,7 +113,8 @@ static ane_value *fail_unknown(const ane_spec_layer *spec) {
     for (size_t i = 0; i < ANE_LENGTH(kinds); i++) ane_text_printf(&known, "%s, ", kinds[i].name);
     ane_graph_fail(
         spec->graph, ANE_E_ARGUMENT,
-        "\"%s\" is not a layer; the layers are %sand the whole models are mlp, cnn and gpt",
+        "\"%s\" is not a layer; the layers are %sand the whole models are mlp, cnn, gpt, "
+        "resnet18, resnet34 and resnet50",
         spec->name, known.failed ? "" : known.data);
     ane_text_free(&known);
     return NULL;
@@ -169,6 +171,8 @@ static ane_value *whole_model(builder *model, ane_value *x) {
     ane_spec_layer first;
     if (!ane_spec_read_layer(model->graph, &model->text, &first)) return NULL;
     if (strcmp(first.name, "gpt") == 0) return expect_end(model, ane_layers_gpt(&first, x));
+    if (ane_layers_is_resnet(first.name))
+        return expect_end(model, ane_layers_resnet(&first, x, model->outputs));
     bool mlp = strcmp(first.name, "mlp") == 0;
     if (!mlp && strcmp(first.name, "cnn") != 0) {
         model->text = start;
