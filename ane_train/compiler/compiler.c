@@ -1,12 +1,14 @@
 #include "ane_train/compiler/compiler.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "ane_train/base/fp16.h"
 #include "ane_train/compiler/describe.h"
 #include "ane_train/compiler/emit.h"
 #include "ane_train/compiler/partition.h"
 #include "ane_train/compiler/place.h"
+#include "ane_train/compiler/program_links.h"
 #include "ane_train/compiler/rewrite.h"
 
 static double device_share(const ane_compiler_graph *graph) {
@@ -14,7 +16,7 @@ static double device_share(const ane_compiler_graph *graph) {
     for (int id = 0; id < graph->count; id++) {
         const ane_compiler_node *node = &graph->nodes[id];
         if (node->partition < 0) continue;
-        bool is_matmul = node->op == ANE_OP_MATMUL;
+        bool is_matmul = ane_compiler_is_product(node);
         double cost = (double)ane_shape_count(node->shape) *
                       (is_matmul ? ane_compiler_matmul_depth(node) : 1);
         all[is_matmul] += cost;
@@ -23,23 +25,61 @@ static double device_share(const ane_compiler_graph *graph) {
     return all[1] > 0 ? on_device[1] / all[1] : on_device[0] / fmax(all[0], 1);
 }
 
-// Whether the host writes or reads a port tensor in every training step.
-static bool moves_each_step(const ane_compiler_result *result,
+// Whether the host writes or reads a port tensor in every training step. An input that several
+// programs bind is written for the first of them.
+static bool moves_each_step(const ane_compiler_result *result, const ane_compiler_program *program,
                             const ane_compiler_port_tensor *tensor) {
-    if (tensor->kind != ANE_PORT_TENSOR_INPUT) return tensor->kind == ANE_PORT_TENSOR_OUTPUT;
+    if (tensor->resident) return false;
+    if (tensor->kind == ANE_PORT_TENSOR_OUTPUT)
+        return !program->guard || tensor->node != program->guard;
+    if (tensor->kind != ANE_PORT_TENSOR_INPUT) return false;
+    if (!program->packed && result->buffers[program->ports[tensor->port].buffer].latest != tensor)
+        return false;
     unsigned depends = result->graph.nodes[tensor->node].depends;
     return depends != ANE_DEPENDS_ON_FROZEN && depends & ~(unsigned)ANE_DEPENDS_ON_ROWS_OR_SCALE;
 }
 
-static ane_status add_program(ane_compiler_result *result, int partition) {
-    ane_compiler_program *program = &result->partitions[partition].program;
-    ANE_TRY(ane_compiler_emit_program(&result->graph, partition, program));
-    result->program_count++;
+static bool repeats_earlier_program(const ane_compiler_result *result, int partition) {
+    const ane_compiler_program *program = &result->partitions[partition].program;
     for (int i = 0; i < program->tensor_count; i++)
-        if (moves_each_step(result, &program->tensors[i]))
+        if (program->tensors[i].kind == ANE_PORT_TENSOR_BAKED) return false;
+    for (int i = 0; i < partition; i++) {
+        const ane_text *text = &result->partitions[i].program.text;
+        if (text->length == program->text.length && !strcmp(text->data, program->text.data))
+            return true;
+    }
+    return false;
+}
+
+static ane_status emit_program(ane_compiler_result *result, int partition) {
+    ane_compiler_program *program = &result->partitions[partition].program;
+    program->graph = &result->graph;
+    program->crossings = result->crossings;
+    ANE_TRY(ane_compiler_emit_program(&result->graph, partition, program));
+    if (program->guard) result->graph.nodes[program->guard].partition = partition;
+    for (int i = 0; i < program->tensor_count; i++)
+        if (program->tensors[i].kind == ANE_PORT_TENSOR_OUTPUT)
+            result->crossings[program->tensors[i].node].output = &program->tensors[i];
+    result->partitions[partition].repeats = repeats_earlier_program(result, partition);
+    result->program_count++;
+    result->distinct_programs += !result->partitions[partition].repeats;
+    return ANE_OK;
+}
+
+static ane_status describe_program(ane_compiler_result *result, int partition) {
+    ane_compiler_program *program = &result->partitions[partition].program;
+    for (int i = 0; i < program->tensor_count; i++)
+        if (moves_each_step(result, program, &program->tensors[i]))
             result->host_bytes +=
                 ane_compiler_layout_count(&program->tensors[i].layout) * sizeof(ane_half);
     return ane_compiler_describe_ports(result, program);
+}
+
+static ane_status for_each_program(ane_compiler_result *result,
+                                   ane_status (*step)(ane_compiler_result *, int)) {
+    for (int i = 0; i < result->graph.partition_count; i++)
+        if (result->partitions[i].target == ANE_TARGET_DEVICE) ANE_TRY(step(result, i));
+    return ANE_OK;
 }
 
 // Returns the dependencies that a value may have and still be baked.
@@ -73,7 +113,7 @@ ane_status ane_compiler_compile(const ane_pass *pass, const ane_graph *user_grap
         .rung = rung, .bakes = baked_dependencies(weights, rung), .frozen = out->frozen};
     ANE_TRY(ane_compiler_rewrite_pass(pass, graph));
     ane_compiler_place(graph);
-    ANE_TRY(ane_compiler_partition_graph(graph, pass));
+    ANE_TRY(ane_compiler_partition_graph(graph));
     out->device_share = device_share(graph);
     out->partitions = ane_alloc((size_t)graph->partition_count, sizeof *out->partitions);
     if (!out->partitions) return ANE_E_MEMORY;
@@ -83,9 +123,16 @@ ane_status ane_compiler_compile(const ane_pass *pass, const ane_graph *user_grap
         out->partitions[node->partition].target = node->target;
         out->partitions[node->partition].depends |= node->depends;
     }
-    for (int i = 0; i < graph->partition_count; i++)
-        if (out->partitions[i].target == ANE_TARGET_DEVICE) ANE_TRY(add_program(out, i));
-    return ANE_OK;
+    ANE_TRY(ane_compiler_find_crossings(out));
+    ANE_TRY(for_each_program(out, emit_program));
+    ANE_TRY(ane_compiler_assign_buffers(out));
+    return for_each_program(out, describe_program);
+}
+
+bool ane_compiler_has_shared_buffers(const ane_compiler_result *result) {
+    for (int i = 0; i < result->buffer_count; i++)
+        if (result->buffers[i].port_count > 1) return true;
+    return false;
 }
 
 void ane_compiler_result_free(ane_compiler_result *result) {
@@ -93,5 +140,7 @@ void ane_compiler_result_free(ane_compiler_result *result) {
         ane_compiler_program_free(&result->partitions[i].program);
     free(result->partitions);
     free(result->frozen);
+    free(result->crossings);
+    free(result->buffers);
     ane_compiler_graph_free(&result->graph);
 }

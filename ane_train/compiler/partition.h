@@ -3,7 +3,6 @@
 #pragma once
 
 #include "ane_train/compiler/device_graph.h"
-#include "ane_train/graph/pass.h"
 
 // Sets each node's `partition` and `crosses`. It may move nodes from the device to the CPU.
-ane_status ane_compiler_partition_graph(ane_compiler_graph *graph, const ane_pass *pass);
+ane_status ane_compiler_partition_graph(ane_compiler_graph *graph);

@@ -3,20 +3,19 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "ane_train/compiler/program_links.h"
 #include "ane_train/mil/blob.h"
 
 enum { LAST = ANE_AXES - 1 };
-
-static bool same_tensor(const ane_compiler_port_tensor *a, const ane_compiler_port_tensor *b) {
-    return a->kind == b->kind && a->node == b->node && a->scalar == b->scalar &&
-           ane_compiler_layout_equal(&a->layout, &b->layout);
-}
 
 // Gives a tensor its port or its offset in the blob, unless an equal tensor has one already.
 static ane_compiler_port_tensor enter(ane_compiler_mil_builder *mil,
                                       ane_compiler_port_tensor tensor) {
     for (int i = 0; i < mil->program->tensor_count; i++)
-        if (same_tensor(&mil->program->tensors[i], &tensor)) return mil->program->tensors[i];
+        if (mil->program->tensors[i].kind == tensor.kind &&
+            mil->program->tensors[i].resident == tensor.resident &&
+            ane_compiler_same_contents(&mil->program->tensors[i], &tensor))
+            return mil->program->tensors[i];
     if (!mil->status)
         mil->status = ane_reserve(&mil->program->tensors, &mil->tensor_capacity,
                                   (size_t)mil->program->tensor_count + 1, sizeof tensor);
@@ -48,6 +47,14 @@ static ane_compiler_padded port_value(const ane_compiler_layout *layout) {
 
 static ane_compiler_padded shaped(int channels, int height, int width) {
     return (ane_compiler_padded){.dims = {channels, height, width}};
+}
+
+// Returns the shape of the port that holds x. The channel-ports rung gives each row a channel, if a
+// port can have that many.
+static ane_compiler_padded port_shape(const ane_compiler_mil_builder *mil, ane_compiler_padded x) {
+    int rows = x.dims[0] * x.dims[1];
+    bool flat = mil->program->graph->rung & ANE_RUNG_CHANNEL_PORTS && rows <= ANE_MIL_MAX_CHANNELS;
+    return flat ? shaped(rows, 1, x.dims[LAST]) : x;
 }
 
 static ane_compiler_padded input(ane_compiler_mil_builder *mil, int port,
@@ -84,19 +91,47 @@ static ane_compiler_padded fetch_baked(ane_compiler_mil_builder *mil,
     return ane_compiler_mil_append(mil, constant, padded);
 }
 
+// Gives a tensor a port, and returns the port's contents in the tensor's layout.
+static ane_compiler_padded read_port(ane_compiler_mil_builder *mil,
+                                     ane_compiler_port_tensor tensor) {
+    tensor = enter(mil, tensor);
+    ane_compiler_padded held = ane_compiler_padded_of(&tensor.layout);
+    memcpy(held.dirty, tensor.dirty, sizeof held.dirty);
+    ane_compiler_padded x = held;
+    x.dims[LAST] = port_value(&tensor.layout).dims[LAST];
+    x = mil->program->packed
+            ? unpack(mil, &tensor, x)
+            : ane_compiler_mil_reshape(mil, input(mil, tensor.port, port_shape(mil, x)), x);
+    // A tensor of width 1 is the first column of its port. The rest is zeros, so a sum extracts it.
+    return held.dims[LAST] == 1 ? ane_compiler_mil_sum(mil, x, LAST)
+                                : ane_compiler_mil_slice(mil, x, 0, held);
+}
+
+// Returns the output of an earlier program from which `tensor` can be read, or NULL.
+static const ane_compiler_port_tensor *linked_output(const ane_compiler_program *program,
+                                                     const ane_compiler_port_tensor *tensor) {
+    bool links = program->crossings && tensor->kind == ANE_PORT_TENSOR_INPUT &&
+                 ane_compiler_can_link(program->graph, &program->graph->nodes[tensor->node],
+                                       &tensor->layout);
+    return links ? program->crossings[tensor->node].output : NULL;
+}
+
 ane_compiler_padded ane_compiler_mil_input(ane_compiler_mil_builder *mil,
                                            ane_compiler_port_tensor tensor, bool may_convert) {
     if (tensor.kind == ANE_PORT_TENSOR_BAKED) return fetch_baked(mil, tensor);
     ane_compiler_layout wanted = tensor.layout;
-    tensor.layout = port_layout(&wanted, may_convert);
-    tensor = enter(mil, tensor);
-    ane_compiler_padded held = ane_compiler_padded_of(&tensor.layout),
-                        x = port_value(&tensor.layout);
-    x = mil->program->packed ? unpack(mil, &tensor, x) : input(mil, tensor.port, x);
-    // A tensor of width 1 is the first column of its port. The rest is zeros, so a sum extracts it.
-    x = held.dims[LAST] == 1 ? ane_compiler_mil_sum(mil, x, LAST)
-                             : ane_compiler_mil_slice(mil, x, 0, held);
-    return ane_compiler_mil_convert(mil, x, &tensor.layout, &wanted);
+    const ane_compiler_port_tensor *output = linked_output(mil->program, &tensor);
+    if (!output) {
+        tensor.layout = port_layout(&wanted, may_convert);
+        return ane_compiler_mil_convert(mil, read_port(mil, tensor), &tensor.layout, &wanted);
+    }
+    const ane_compiler_layout *made = &mil->program->graph->nodes[tensor.node].layout;
+    tensor.layout = output->layout;
+    tensor.resident = true;
+    memcpy(tensor.dirty, output->dirty, sizeof tensor.dirty);
+    ane_compiler_padded x =
+        ane_compiler_mil_convert(mil, read_port(mil, tensor), &tensor.layout, made);
+    return ane_compiler_mil_convert(mil, x, made, &wanted);
 }
 
 static ane_compiler_padded ones(ane_compiler_mil_builder *mil, ane_compiler_layout layout) {
@@ -140,13 +175,58 @@ static bool can_be_port(const ane_compiler_mil_builder *mil, ane_compiler_padded
 
 void ane_compiler_mil_output(ane_compiler_mil_builder *mil, int node, ane_compiler_padded x,
                              const ane_compiler_layout *layout, bool may_convert) {
-    ane_compiler_port_tensor tensor = {
-        .kind = ANE_PORT_TENSOR_OUTPUT, .node = node, .layout = port_layout(layout, may_convert)};
+    bool resident = mil->program->crossings[node].resident;
+    ane_compiler_port_tensor tensor = {.kind = ANE_PORT_TENSOR_OUTPUT,
+                                       .node = node,
+                                       .layout = port_layout(layout, may_convert && !resident),
+                                       .resident = resident};
+    x = ane_compiler_mil_convert(mil, x, layout, &tensor.layout);
+    // An axis without padding counts as clean, so that equal blocks read their inputs alike.
+    for (int axis = 0; axis < ANE_AXES; axis++)
+        tensor.dirty[axis] = x.dirty[axis] && x.valid[axis] < x.dims[axis];
+    tensor.instruction = x.instruction;
     tensor = enter(mil, tensor);
-    x = widen(mil, ane_compiler_mil_convert(mil, x, layout, &tensor.layout));
+    x = widen(mil, x);
+    x = ane_compiler_mil_reshape(mil, x, port_shape(mil, x));
     while (!mil->status && !can_be_port(mil, x))
         x = ane_compiler_mil_mul(mil, x, ane_compiler_mil_scalar(mil, 1));
     if (!mil->status) mil->instructions[x.instruction].output = tensor.port + 1;
+}
+
+// Computes sum(relu((x / limit)² - 0.999)) for an output x. That is 0 unless some element of x has
+// reached the limit, and its terms cannot cancel.
+static ane_compiler_padded excess(ane_compiler_mil_builder *mil, ane_compiler_port_tensor output) {
+    ane_compiler_padded x = ane_compiler_padded_of(&output.layout);
+    x.instruction = output.instruction;
+    memcpy(x.dirty, output.dirty, sizeof x.dirty);
+    float limit = ane_compiler_overflow_limit(mil->program->graph);
+    // The factor is applied in two halves, since it may be too small for a normal fp16 number.
+    for (int half = 0; half < 2; half++)
+        x = ane_compiler_mil_mul(mil, x,
+                                 ane_compiler_mil_scalar(mil, half ? 128 / limit : 0x1p-7f));
+    x = ane_compiler_mil_add(mil, ane_compiler_mil_mul(mil, x, x),
+                             ane_compiler_mil_scalar(mil, 0x1p-10f - 1));
+    x = ane_compiler_mil_unary(mil, (ane_compiler_mil_op){"relu", ANE_ZERO_IF_ALL_ZERO}, x);
+    memcpy(x.dirty, output.dirty, sizeof x.dirty);
+    for (int axis = 0; axis < ANE_AXES; axis++)
+        x = ane_compiler_mil_sum(mil, ane_compiler_mil_clean(mil, x, axis), axis);
+    return x;
+}
+
+static void output_guard(ane_compiler_mil_builder *mil) {
+    const ane_compiler_program *program = mil->program;
+    ane_compiler_padded total = {0};
+    bool any = false;
+    for (int i = 0; i < program->tensor_count; i++) {
+        ane_compiler_port_tensor tensor = program->tensors[i];
+        if (tensor.kind != ANE_PORT_TENSOR_OUTPUT || !program->crossings[tensor.node].guarded)
+            continue;
+        ane_compiler_padded term = excess(mil, tensor);
+        total = any ? ane_compiler_mil_add(mil, total, term) : term;
+        any = true;
+    }
+    ane_compiler_mil_output(mil, program->guard, total,
+                            &program->graph->nodes[program->guard].layout, false);
 }
 
 static bool is_in_input(const ane_compiler_port_tensor *tensor) {
@@ -181,6 +261,7 @@ static void name_ports(ane_compiler_port *ports, int count, char letter) {
 }
 
 ane_status ane_compiler_mil_lay_out_ports(ane_compiler_mil_builder *mil, bool pack) {
+    if (mil->program->guard) output_guard(mil);
     ANE_TRY(mil->status);
     ane_compiler_program *program = mil->program;
     program->packed = pack && program->input_count > 1;
@@ -198,7 +279,7 @@ ane_status ane_compiler_mil_lay_out_ports(ane_compiler_mil_builder *mil, bool pa
         if (tensor->kind == ANE_PORT_TENSOR_BAKED || (program->packed && is_in_input(tensor)))
             continue;
         ane_compiler_port *port = &program->ports[ane_compiler_port_index(program, tensor)];
-        ane_compiler_padded padded = port_value(&tensor->layout);
+        ane_compiler_padded padded = port_shape(mil, port_value(&tensor->layout));
         memcpy(port->dims, padded.dims, sizeof port->dims);
     }
     if (program->packed && !stack_inputs(program, 1) && !stack_inputs(program, ANE_ALIGNMENT))

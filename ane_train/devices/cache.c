@@ -213,6 +213,21 @@ static ane_status find_or_load(ane_device_cache *cache, ane_device_lease *lease,
     }
 }
 
+static void pin_entry(ane_device_cache *cache, ane_device_cache_entry *entry) {
+    entry->pins++;
+    unlink_entry(cache, entry);
+    entry->next = cache->entries;
+    cache->entries = entry;
+}
+
+bool ane_device_cache_pin_held(ane_device_cache *cache, ane_device_lease *lease) {
+    pthread_mutex_lock(&lock);
+    bool held = lease->entry != NULL;
+    if (held) pin_entry(cache, lease->entry);
+    pthread_mutex_unlock(&lock);
+    return held;
+}
+
 ane_status ane_device_cache_pin(ane_device_cache *cache, ane_device_lease *lease,
                                 const ane_device_source *source, bool old_dialect,
                                 const ane_config *config, ane_device_cache_result *result) {
@@ -220,11 +235,7 @@ ane_status ane_device_cache_pin(ane_device_cache *cache, ane_device_lease *lease
     *result = ANE_DEVICE_CACHE_STILL_HELD;
     ane_status status = lease->entry ? ANE_OK : find_or_load(cache, lease, source, config, result);
     if (!status) {
-        ane_device_cache_entry *entry = lease->entry;
-        entry->pins++;
-        unlink_entry(cache, entry);
-        entry->next = cache->entries;
-        cache->entries = entry;
+        pin_entry(cache, lease->entry);
         if (*result == ANE_DEVICE_CACHE_COMPILED)
             count_compile(cache, channel_bit(source->route, old_dialect));
     }

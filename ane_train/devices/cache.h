@@ -40,6 +40,8 @@ typedef enum {
 ane_status ane_device_cache_pin(ane_device_cache *cache, ane_device_lease *lease,
                                 const ane_device_source *source, bool old_dialect,
                                 const ane_config *config, ane_device_cache_result *result);
+// Pins the lease's program if it is still loaded, and returns whether it was.
+bool ane_device_cache_pin_held(ane_device_cache *cache, ane_device_lease *lease);
 void ane_device_cache_unpin(ane_device_lease *lease);
 // Ends a lease that is not pinned. If `purge` is set and no other lease holds the program, the
 // program is unloaded and the system's compiled copy is dropped.

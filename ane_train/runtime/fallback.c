@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "ane_train/compiler/program_links.h"
 #include "ane_train/devices/route_record.h"
 #include "ane_train/graph/ops.h"
 #include "ane_train/runtime/plan.h"
@@ -120,11 +121,16 @@ static bool add_restriction(ane_rung *rung, ane_runtime_fault fault, ane_weights
 }
 
 // Restricts the rung. Mixed surface sizes are the first suspect of any failure after a compile.
+// Shared surfaces are the next.
 static bool restrict_rung(const ane_runtime_state *runtime, ane_runtime_fault fault,
                           ane_rung *rung) {
-    if (fault == ANE_RUNTIME_FAULT_COMPILE || !runtime->mixed_sizes || *rung & ANE_RUNG_ONE_SIZE)
+    bool compiled = fault != ANE_RUNTIME_FAULT_COMPILE;
+    if (compiled && runtime->mixed_sizes && !(*rung & ANE_RUNG_ONE_SIZE))
+        *rung |= ANE_RUNG_ONE_SIZE;
+    else if (compiled && runtime->shares_surfaces && ane_compiler_shares_surfaces(*rung))
+        *rung |= ANE_RUNG_HOST_COPIES;
+    else
         return add_restriction(rung, fault, runtime->context.config->weights);
-    *rung |= ANE_RUNG_ONE_SIZE;
     return true;
 }
 

@@ -133,8 +133,9 @@ static ane_status lock(const ane_runtime_workspace *workspace, ane_runtime_tenso
 static void note_update(const ane_runtime_gradient *entry) {
     uint64_t version = ++entry->parameter->version;
     ane_runtime_tensor_ref ref = entry->weights;
-    if (ref.program)
-        ref.program->states[ref.tensor] = (ane_runtime_tensor_state){.versions = {version + 1}};
+    if (!ref.program) return;
+    ref.program->states[ref.tensor].versions[0] = version + 1;
+    ref.program->states[ref.tensor].overflowed[0] = false;
 }
 
 ane_status ane_runtime_apply_gradients(ane_runtime_workspace *workspace,

@@ -4,9 +4,6 @@
 
 #include "ane_train/runtime/surfaces.h"
 
-// Sums overflow at 32768, and the device has no NaN to show it. Training keeps a margin, because an
-// overflow inside a program may reach the outputs only as a large value.
-static const float FORWARD_LIMIT = 32768, BACKWARD_LIMIT = 16384;
 // This is a NaN, which the device never writes.
 static const ane_half UNWRITTEN = 0x7D5A;
 
@@ -16,15 +13,17 @@ typedef struct {
     atomic_bool overflowed;
 } transfer;
 
-static bool is_output(const ane_runtime_program *program, int tensor) {
-    return program->compiled->tensors[tensor].kind == ANE_PORT_TENSOR_OUTPUT;
+// Whether a tensor is an output that the host reads.
+static bool is_read(const ane_runtime_program *program, int tensor) {
+    const ane_compiler_port_tensor *held = &program->compiled->tensors[tensor];
+    return held->kind == ANE_PORT_TENSOR_OUTPUT && (!held->resident || program->checking);
 }
 
 ane_status ane_runtime_outputs_mark(ane_runtime_workspace *workspace, ane_runtime_program *program,
                                     int buffer_set) {
     ane_status status = ANE_OK;
     for (int i = 0; !status && i < program->compiled->tensor_count; i++) {
-        if (!is_output(program, i)) continue;
+        if (!is_read(program, i)) continue;
         status = ane_runtime_tensor_lock(workspace, program, i, buffer_set, true);
         if (!status) *ane_runtime_tensor_buffer(program, i)->base = UNWRITTEN;
     }
@@ -34,7 +33,7 @@ ane_status ane_runtime_outputs_mark(ane_runtime_workspace *workspace, ane_runtim
 ane_status ane_runtime_outputs_lock(ane_runtime_workspace *workspace, ane_runtime_program *program,
                                     int buffer_set) {
     for (int i = 0; i < program->compiled->tensor_count; i++) {
-        if (!is_output(program, i)) continue;
+        if (!is_read(program, i)) continue;
         ANE_TRY(ane_runtime_tensor_lock(workspace, program, i, buffer_set, false));
         if (*ane_runtime_tensor_buffer(program, i)->base != UNWRITTEN) continue;
         workspace->runtime->fault = ANE_RUNTIME_FAULT_EVALUATION;
@@ -49,17 +48,18 @@ ane_status ane_runtime_outputs_lock(ane_runtime_workspace *workspace, ane_runtim
 
 static void collect_outputs(void *context, int thread, int threads) {
     transfer *t = context;
-    float limit = t->workspace->graph->backward ? BACKWARD_LIMIT : FORWARD_LIMIT;
+    float limit = ane_compiler_overflow_limit(t->workspace->graph);
     for (int i = 0; i < t->program->compiled->tensor_count; i++) {
-        if (!is_output(t->program, i)) continue;
+        if (!is_read(t->program, i)) continue;
         const ane_compiler_port_tensor *tensor = &t->program->compiled->tensors[i];
         const ane_compiler_node *node = &t->workspace->graph->nodes[tensor->node];
         ane_runtime_view view = ane_runtime_tensor_view(t->program, i);
         ane_runtime_range range =
             ane_runtime_share(ane_compiler_layout_count(&tensor->layout), i, thread, threads);
-        if (!node->partly_used && ane_runtime_view_peak(&view, range) >= limit)
-            atomic_store(&t->overflowed, true);
-        if (node->crosses)
+        float peak = node->partly_used ? 0 : ane_runtime_view_peak(&view, range);
+        bool is_guard = t->program->compiled->guard && tensor->node == t->program->compiled->guard;
+        if (is_guard ? peak > 0 : peak >= limit) atomic_store(&t->overflowed, true);
+        if (t->workspace->compiled->crossings[tensor->node].to_host)
             ane_runtime_view_read(&view, range, 1, t->workspace->owned[tensor->node] + range.start);
     }
 }
@@ -68,7 +68,7 @@ ane_status ane_runtime_outputs_collect(ane_runtime_workspace *workspace,
                                        ane_runtime_program *program, bool *overflowed) {
     size_t count = 0;
     for (int i = 0; i < program->compiled->tensor_count; i++) {
-        if (is_output(program, i))
+        if (is_read(program, i))
             count += ane_compiler_layout_count(&program->compiled->tensors[i].layout);
         *overflowed |=
             program->states[i].overflowed[ane_runtime_tensor_copy(program, i, program->buffer_set)];

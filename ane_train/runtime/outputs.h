@@ -3,10 +3,10 @@
 
 #include "ane_train/runtime/program_state.h"
 
-// Writes a marker into each output, which an evaluation must overwrite.
+// Writes a marker into each output that the host reads, which an evaluation must overwrite.
 ane_status ane_runtime_outputs_mark(ane_runtime_workspace *workspace, ane_runtime_program *program,
                                     int buffer_set);
-// Locks the outputs for reading. Fails if one still holds its marker.
+// Locks those outputs for reading. Fails if one still holds its marker.
 ane_status ane_runtime_outputs_lock(ane_runtime_workspace *workspace, ane_runtime_program *program,
                                     int buffer_set);
 // Scans the latest evaluation's outputs for overflow, and converts those that the host needs to

@@ -11,6 +11,7 @@ static ane_status build(ane_runtime_plan *plan, ane_runtime_state *runtime, cons
                                  &plan->compiled));
     ane_runtime_workspace *workspace = &plan->workspace;
     ANE_TRY(ane_runtime_workspace_init(workspace, runtime, &plan->compiled));
+    runtime->shares_surfaces |= ane_compiler_has_shared_buffers(&plan->compiled);
     int count = plan->compiled.graph.partition_count;
     plan->programs = ane_alloc((size_t)count, sizeof *plan->programs);
     plan->host_partitions = ane_alloc((size_t)count, sizeof *plan->host_partitions);
@@ -62,6 +63,7 @@ ane_status ane_runtime_plan_evaluate(ane_runtime_plan *plan, const ane_executor_
                                      bool *overflowed) {
     ane_runtime_workspace *workspace = &plan->workspace;
     *overflowed = false;
+    workspace->runs++;
     for (int i = 0; i < workspace->graph->partition_count; i++) {
         if (plan->compiled.partitions[i].target == ANE_TARGET_DEVICE)
             ANE_TRY(ane_runtime_program_run(workspace, &plan->programs[i], run, overflowed));

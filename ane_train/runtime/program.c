@@ -1,5 +1,7 @@
 #include "ane_train/runtime/program.h"
 
+#include <string.h>
+
 #include "ane_train/base/clock.h"
 #include "ane_train/runtime/evaluate.h"
 #include "ane_train/runtime/outputs.h"
@@ -9,7 +11,7 @@
 
 // Decides whether a plan's first program gets a second buffer set, so that the next batch can be
 // staged during an evaluation. A forward pass also submits that batch early, if the program's other
-// inputs are all weights.
+// inputs are all weights and no later program needs its surfaces meanwhile.
 static void choose_buffering(const ane_runtime_workspace *workspace, ane_runtime_program *program) {
     const ane_compiler_program *compiled = program->compiled;
     program->streams = !workspace->graph->backward;
@@ -22,20 +24,25 @@ static void choose_buffering(const ane_runtime_workspace *workspace, ane_runtime
                                   ~(unsigned)ANE_DEPENDS_ON_WEIGHTS);
     }
     program->streams &= program->looks_ahead;
+    for (int i = 0; i < compiled->input_count + compiled->output_count; i++)
+        program->streams &= workspace->compiled->buffers[compiled->ports[i].buffer].port_count == 1;
     for (int i = 0; i < compiled->output_count; i++)
-        program->buffers[compiled->input_count + i].double_buffered = program->streams;
+        program->ports[compiled->input_count + i].buffer->double_buffered = program->streams;
 }
 
-// Makes room in the blob for each baked tensor, at the offset that the text names.
-static ane_status allocate_blob(ane_runtime_program *program) {
-    for (int i = 0; i < program->compiled->tensor_count; i++) {
-        const ane_compiler_port_tensor *tensor = &program->compiled->tensors[i];
-        size_t record;
-        if (tensor->kind == ANE_PORT_TENSOR_BAKED)
-            ANE_TRY(ane_mil_blob_add(&program->blob, ANE_MIL_BLOB_FP16,
-                                     ane_compiler_baked_bytes(tensor), &record));
+// Points each port at its buffer, and each tensor at the record of what the host wrote for it.
+static void attach_buffers(ane_runtime_workspace *workspace, ane_runtime_program *program) {
+    const ane_compiler_program *compiled = program->compiled;
+    for (int i = 0; i < compiled->input_count + compiled->output_count; i++)
+        program->ports[i].buffer = &workspace->buffers[compiled->ports[i].buffer];
+    for (int i = 0; i < compiled->tensor_count; i++) {
+        ane_runtime_tensor_state *state = &program->states[i];
+        bool has_buffer = compiled->tensors[i].kind != ANE_PORT_TENSOR_BAKED && !compiled->packed;
+        ane_runtime_contents *contents =
+            has_buffer ? &ane_runtime_tensor_buffer(program, i)->contents : &state->own;
+        state->versions = contents->versions;
+        state->overflowed = contents->overflowed;
     }
-    return ANE_OK;
 }
 
 ane_status ane_runtime_program_create(ane_runtime_workspace *workspace, int partition, bool first,
@@ -45,21 +52,51 @@ ane_status ane_runtime_program_create(ane_runtime_workspace *workspace, int part
     program->partition = partition;
     program->key = program->text_key =
         ane_hash_bytes((ane_hash){0}, compiled->text.data, compiled->text.length);
-    ANE_TRY(allocate_blob(program));
-    size_t ports = (size_t)compiled->input_count + (size_t)compiled->output_count;
-    program->buffers = ane_alloc(ports, sizeof *program->buffers);
+    int ports = compiled->input_count + compiled->output_count;
+    program->ports = ane_alloc((size_t)ports, sizeof *program->ports);
     program->states = ane_alloc((size_t)compiled->tensor_count, sizeof *program->states);
-    if (!program->buffers || !program->states) return ANE_E_MEMORY;
+    if (!program->ports || !program->states) return ANE_E_MEMORY;
+    attach_buffers(workspace, program);
     for (int i = 0; i < compiled->tensor_count; i++)
         if (compiled->tensors[i].kind == ANE_PORT_TENSOR_BAKED)
             program->blob_depends |= workspace->graph->nodes[compiled->tensors[i].node].depends;
     program->purge_on_unload =
         program->blob_depends & ANE_DEPENDS_ON_PARAMETERS && workspace->graph->backward;
     if (first) choose_buffering(workspace, program);
-    const ane_mil_blob *blob = &program->blob;
-    program->info = (ane_program_info){compiled->text.data, blob->data, blob->size,
-                                       blob->size ? ANE_BLOB_PATH : NULL, compiled->ports_json};
+    for (int i = 0; i < ports; i++)
+        program->has_two_sets |= program->ports[i].buffer->double_buffered;
+    program->info = (ane_program_info){.text = compiled->text.data, .ports = compiled->ports_json};
     return ANE_OK;
+}
+
+// Brings the blob up to date. If it has been freed, this first makes room for each baked tensor, at
+// the offset that the text names.
+static ane_status write_blob(ane_runtime_workspace *workspace, ane_runtime_program *program) {
+    ane_mil_blob *blob = &program->blob;
+    bool is_new = !blob->size;
+    for (int i = 0; is_new && i < program->compiled->tensor_count; i++) {
+        const ane_compiler_port_tensor *tensor = &program->compiled->tensors[i];
+        if (tensor->kind != ANE_PORT_TENSOR_BAKED) continue;
+        size_t record;
+        program->states[i].versions[0] = 0;
+        ane_status status =
+            ane_mil_blob_add(blob, ANE_MIL_BLOB_FP16, ane_compiler_baked_bytes(tensor), &record);
+        if (status) ane_mil_blob_free(blob);
+        ANE_TRY(status);
+    }
+    program->blob_size = blob->size;
+    ane_runtime_stage_blob(workspace, program, &(ane_executor_run){0});
+    return ANE_OK;
+}
+
+const ane_program_info *ane_runtime_program_describe(ane_runtime_workspace *workspace,
+                                                     ane_runtime_program *program) {
+    if (!program->blob_depends) return &program->info;
+    if (!program->blob.size && write_blob(workspace, program)) return NULL;
+    program->info.blob = program->blob.data;
+    program->info.blob_size = program->blob.size;
+    program->info.blob_path = ANE_BLOB_PATH;
+    return &program->info;
 }
 
 void ane_runtime_program_settle(const ane_runtime_workspace *workspace,
@@ -75,8 +112,7 @@ void ane_runtime_program_free(ane_runtime_workspace *workspace, ane_runtime_prog
     ane_runtime_program_settle(workspace, program);
     (void)ane_device_cache_release(workspace->runtime->cache, &program->lease,
                                    program->purge_on_unload);
-    ane_runtime_surfaces_free(workspace, program);
-    free(program->buffers);
+    free(program->ports);
     free(program->states);
     ane_mil_blob_free(&program->blob);
 }
@@ -90,7 +126,7 @@ static void announce(const ane_runtime_workspace *workspace, const ane_runtime_p
         count += workspace->compiled->partitions[i].target == ANE_TARGET_DEVICE;
         if (i == program->partition) number = count;
     }
-    size_t baked = program->blob.size;
+    size_t baked = program->blob_size;
     const char *pass = workspace->graph->backward ? "training" : "forward";
     if (baked)
         ane_runtime_notify(workspace->runtime, event,
@@ -105,11 +141,11 @@ static void announce(const ane_runtime_workspace *workspace, const ane_runtime_p
 static ane_status bake(ane_runtime_workspace *workspace, ane_runtime_program *program,
                        const ane_executor_run *run) {
     const ane_mil_blob *blob = &program->blob;
-    if (!blob->size) return ANE_OK;
+    if (!program->blob_depends) return ANE_OK;
     uint64_t version = ane_runtime_version(workspace, program->blob_depends, run),
              before = program->baked_version;
     if (version == before) return ANE_OK;
-    ane_runtime_stage_blob(workspace, program, run);
+    ANE_TRY(write_blob(workspace, program));
     program->baked_version = version;
     ane_hash key = ane_hash_bytes(program->text_key, blob->data, blob->size);
     if (key.low == program->key.low && key.high == program->key.high) return ANE_OK;
@@ -136,9 +172,10 @@ static void count_cache_result(const ane_runtime_workspace *workspace,
     }
 }
 
-// Makes sure that the program is loaded and bound, and keeps the cache from unloading it.
-static ane_status pin(ane_runtime_workspace *workspace, ane_runtime_program *program) {
+// Loads or finds the program, pins it and binds it.
+static ane_status load(ane_runtime_workspace *workspace, ane_runtime_program *program) {
     ane_runtime_state *runtime = workspace->runtime;
+    if (program->blob_depends && !program->blob.size) ANE_TRY(write_blob(workspace, program));
     const ane_mil_blob *blob = &program->blob;
     ane_mil_weight_file file = {ANE_BLOB_PATH, blob->data, blob->size};
     ane_device_source source = {.text = program->compiled->text.data,
@@ -153,15 +190,26 @@ static ane_status pin(ane_runtime_workspace *workspace, ane_runtime_program *pro
                                              workspace->graph->rung & ANE_RUNG_OLD_DIALECT,
                                              runtime->context.config, &result);
     if (result == ANE_DEVICE_CACHE_REFUSED) runtime->fault = ANE_RUNTIME_FAULT_COMPILE;
-    if (!status && result != ANE_DEVICE_CACHE_STILL_HELD) {
+    if (!status) {
         status = ane_runtime_surfaces_prepare(workspace, program);
-        for (int buffer_set = 0; !status && buffer_set <= program->looks_ahead; buffer_set++)
+        for (int buffer_set = 0; !status && buffer_set <= program->has_two_sets; buffer_set++)
             status = ane_runtime_surfaces_bind(workspace, program, buffer_set);
         if (status) ane_device_cache_unpin(&program->lease);
     }
-    if (result != ANE_DEVICE_CACHE_STILL_HELD) runtime->compile_seconds += ane_seconds() - start;
+    runtime->compile_seconds += ane_seconds() - start;
     if (!status) count_cache_result(workspace, program, result);
     return status;
+}
+
+// Makes sure that the program is loaded and bound, and keeps the cache from unloading it. The
+// device has its own copy of the blob from then on, so one that training does not change is freed.
+static ane_status pin(ane_runtime_workspace *workspace, ane_runtime_program *program) {
+    if (ane_device_cache_pin_held(workspace->runtime->cache, &program->lease))
+        count_cache_result(workspace, program, ANE_DEVICE_CACHE_STILL_HELD);
+    else
+        ANE_TRY(load(workspace, program));
+    if (!(program->blob_depends & ANE_DEPENDS_ON_PARAMETERS)) ane_mil_blob_free(&program->blob);
+    return ANE_OK;
 }
 
 // Stages the next batch into the other buffer set while the device evaluates the current one. If it
@@ -195,9 +243,49 @@ static bool has_batch(const ane_runtime_workspace *workspace, const ane_runtime_
     return false;
 }
 
+// Moves the resident inputs to the workspace's `saved`, and leaves zeros. With `restore`, it moves
+// them back.
+static ane_status set_inputs_aside(ane_runtime_workspace *workspace, ane_runtime_program *program,
+                                   bool restore) {
+    ane_status status = ANE_OK;
+    size_t used = 0;
+    for (int i = 0; !status && i < program->compiled->tensor_count; i++) {
+        const ane_compiler_port_tensor *tensor = &program->compiled->tensors[i];
+        if (tensor->kind != ANE_PORT_TENSOR_INPUT || !tensor->resident) continue;
+        const ane_runtime_buffer *buffer = ane_runtime_tensor_buffer(program, i);
+        status =
+            ane_reserve(&workspace->saved, &workspace->saved_capacity, used + buffer->bytes, 1);
+        if (!status)
+            status = ane_runtime_tensor_lock(workspace, program, i, program->buffer_set, true);
+        if (status) break;
+        if (restore) {
+            memcpy(buffer->base, workspace->saved + used, buffer->bytes);
+        } else {
+            memcpy(workspace->saved + used, buffer->base, buffer->bytes);
+            memset(buffer->base, 0, buffer->bytes);
+        }
+        used += buffer->bytes;
+    }
+    return ane_runtime_surfaces_unlock(workspace, program, program->buffer_set, false, status);
+}
+
+// The self-check overwrites the inputs, and the host cannot write a resident one again. A program
+// that repeats an earlier one is the same loaded program, which that one checks.
+static ane_status check_if_due(ane_runtime_workspace *workspace, ane_runtime_program *program,
+                               const ane_executor_run *run) {
+    if (workspace->compiled->partitions[program->partition].repeats) program->until_check = 1;
+    if (program->until_check > 0) return ANE_OK;
+    ANE_TRY(set_inputs_aside(workspace, program, false));
+    program->checking = true;
+    ane_status status = ane_runtime_self_check(workspace, program, run);
+    program->checking = false;
+    return status ? status : set_inputs_aside(workspace, program, true);
+}
+
 static ane_status evaluate_pinned(ane_runtime_workspace *workspace, ane_runtime_program *program,
                                   const ane_executor_run *run) {
-    if (program->until_check <= 0) ANE_TRY(ane_runtime_self_check(workspace, program, run));
+    if (!program->looks_ahead && program->has_two_sets) program->buffer_set = workspace->buffer_set;
+    ANE_TRY(check_if_due(workspace, program, run));
     if (workspace->is_probe) return ANE_OK;
     if (program->looks_ahead &&
         has_batch(workspace, program, !program->buffer_set, run->inputs.serial))
@@ -227,6 +315,7 @@ ane_status ane_runtime_program_run(ane_runtime_workspace *workspace, ane_runtime
         (in_flight ? wait_for_evaluation : evaluate_pinned)(workspace, program, run);
     if (!program->ahead) ane_device_cache_unpin(&program->lease);
     if (status || workspace->is_probe) return status;
+    if (program->looks_ahead) workspace->buffer_set = program->buffer_set;
 
     ane_session_info *info = workspace->runtime->context.info;
     ++*(workspace->graph->backward ? &info->evaluations : &info->other_evaluations);

@@ -10,6 +10,9 @@ ane_status ane_runtime_program_create(ane_runtime_workspace *workspace, int part
 void ane_runtime_program_free(ane_runtime_workspace *workspace, ane_runtime_program *program);
 ane_status ane_runtime_program_run(ane_runtime_workspace *workspace, ane_runtime_program *program,
                                    const ane_executor_run *run, bool *overflowed);
+// Returns what ane_session_program() gives, or NULL if there is no memory for the blob.
+const ane_program_info *ane_runtime_program_describe(ane_runtime_workspace *workspace,
+                                                     ane_runtime_program *program);
 // Waits for an evaluation that was submitted ahead, if there is one, and drops its result.
 void ane_runtime_program_settle(const ane_runtime_workspace *workspace,
                                 ane_runtime_program *program);

@@ -5,24 +5,21 @@
 
 #include "ane_train/runtime/workspace.h"
 
-// The surfaces of one port.
+// A program's port, and the buffer of the workspace that it binds.
 typedef struct {
-    ane_device_surface *surfaces[ANE_DEVICE_BUFFER_SETS];
-    bool double_buffered;  // Each buffer set has its own surface. Otherwise they share the first.
-    size_t bytes;
-    size_t plane_stride, row_stride;  // These count elements, as the loaded program reports them.
-    int index;                        // This is the port's position in a binding.
-    ane_half *base;                   // This is NULL unless a surface is locked.
-} ane_runtime_buffer;
+    ane_runtime_buffer *buffer;
+    int index;  // This is the port's position in a binding.
+} ane_runtime_port;
 
 enum { ANE_RUNTIME_SAMPLES = 32 };
 
 // What is known about one port tensor.
 typedef struct {
-    // Each surface holds this version of the tensor. 0 matches no version.
-    uint64_t versions[ANE_DEVICE_BUFFER_SETS];
-    bool overflowed[ANE_DEVICE_BUFFER_SETS];  // The value was too large for fp16.
-    bool stale;                               // The staging that is under way must write it.
+    // These two point into `own`, or into the buffer if that holds this tensor alone.
+    uint64_t *versions;
+    bool *overflowed;
+    ane_runtime_contents own;
+    bool stale;  // The staging that is under way must write it.
     // An output had these elements in the latest comparison with the CPU.
     float samples[ANE_RUNTIME_SAMPLES];
 } ane_runtime_tensor_state;
@@ -36,7 +33,8 @@ typedef struct {
 typedef struct {
     int partition;
     const ane_compiler_program *compiled;
-    ane_mil_blob blob;
+    ane_mil_blob blob;  // A blob of frozen weights is freed once the program is loaded.
+    size_t blob_size;
     ane_program_info info;
     ane_hash text_key, key;  // The first hashes the text, and the second the blob too.
     unsigned blob_depends;   // This is the union of the baked tensors' dependencies.
@@ -44,9 +42,10 @@ typedef struct {
     bool purge_on_unload;    // Its weights keep changing, so the system's cache need not keep it.
 
     ane_device_lease lease;
-    ane_runtime_buffer *buffers;       // There is one for each port.
+    ane_runtime_port *ports;
     ane_runtime_tensor_state *states;  // There is one for each port tensor.
     int buffer_set;                    // The latest evaluation used this set.
+    bool has_two_sets;                 // Some port is double-buffered.
     bool looks_ahead;                  // The next batch is staged during an evaluation.
     bool streams;                      // The next batch is also submitted then.
     bool ahead;  // The other set is being evaluated, and the program is pinned.
@@ -54,6 +53,7 @@ typedef struct {
 
     int until_check;  // This counts the evaluations left before the next self-check.
     bool checked;
+    bool checking;             // A self-check is under way, which reads the resident outputs too.
     uint64_t checked_version;  // The latest self-check saw this version of the blob.
     ane_runtime_draw draw;     // The latest self-check used these inputs.
 } ane_runtime_program;

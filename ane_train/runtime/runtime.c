@@ -9,6 +9,7 @@
 #include "ane_train/devices/route_record.h"
 #include "ane_train/runtime/fallback.h"
 #include "ane_train/runtime/find_surface.h"
+#include "ane_train/runtime/program.h"
 #include "ane_train/runtime/rung_record.h"
 
 // The session holds this as its plan. The real plan is made on the first run, and again whenever
@@ -144,10 +145,10 @@ static const float *result(ane_executor *executor, void *opaque, size_t index) {
 
 static const ane_program_info *program(ane_executor *executor, void *opaque, size_t index) {
     (void)executor;
-    const ane_runtime_plan *plan = ((handle *)opaque)->plan;
+    ane_runtime_plan *plan = ((handle *)opaque)->plan;
     for (int i = 0; plan && i < plan->compiled.graph.partition_count; i++)
         if (plan->compiled.partitions[i].target == ANE_TARGET_DEVICE && index-- == 0)
-            return &plan->programs[i].info;
+            return ane_runtime_program_describe(&plan->workspace, &plan->programs[i]);
     return NULL;
 }
 

@@ -3,7 +3,7 @@
 //
 //     tensor       shape       its version is          so it is written
 //     images       [100, 784]  the batch's serial      every step, or during the step before
-//     one-hot      [100, 10]   0                       every step
+//     one-hot      [100, 10]   the run's number        every step
 //     weights      [256, 784]  the parameter's         by the update, and here only the first time
 //     row weights  [100, 1]    rows and loss scale     when either changes
 //     a mask       [1, 10]     1                       once
@@ -42,14 +42,17 @@ bool ane_runtime_tensor_is_early(const ane_runtime_workspace *workspace,
     return node->op == ANE_OP_INPUT;
 }
 
-// Returns the version that a port tensor should have in this run, or 0 if it is always written.
+// Returns the version that a port tensor should have in this run. A value that may change on
+// every run takes the run's number, so that programs that share its surface write it once.
 static uint64_t version_of(const ane_runtime_workspace *workspace,
                            const ane_compiler_port_tensor *tensor, const ane_executor_run *run) {
     if (tensor->node < 0) return 1;
     if (ane_runtime_tensor_is_early(workspace, tensor)) return run->inputs.serial;
     const ane_compiler_node *node = node_of(workspace, tensor);
-    if (node->op != ANE_OP_PARAMETER) return ane_runtime_version(workspace, node->depends, run);
-    return workspace->runtime->context.store->parameters[node->attributes.index].version + 1;
+    if (node->op == ANE_OP_PARAMETER)
+        return workspace->runtime->context.store->parameters[node->attributes.index].version + 1;
+    uint64_t version = ane_runtime_version(workspace, node->depends, run);
+    return version ? version : workspace->runs;
 }
 
 // Writes a range of a fill or of a triangle.
@@ -79,7 +82,7 @@ static void stage_patches(transfer *t, int index, int thread, int threads) {
     ane_half *base = ane_runtime_tensor_buffer(t->program, index)->base;
     base += ane_runtime_tensor_strides(t->program, index, strides);
     ane_half *image = (ane_half *)t->workspace->images + (size_t)thread * t->workspace->image_size;
-    ane_runtime_view scratch = {image, {1, 1, pixels}, {0, 0, 1}};
+    ane_runtime_view scratch = ane_runtime_view_of_array(image, pixels);
     for (size_t i = (size_t)thread; i < (size_t)node->shape.dims[0]; i += (size_t)threads) {
         ane_runtime_view_load(&scratch, &source, (ane_runtime_range){i * pixels, pixels}, 0);
         if (isinf(ane_halves_max_abs(image, pixels))) atomic_store(&t->overflowed, true);
@@ -157,11 +160,10 @@ ane_status ane_runtime_stage(ane_runtime_workspace *workspace, ane_runtime_progr
         ane_runtime_tensor_state *state = &program->states[i];
         state->stale = false;
         if (tensor->kind == ANE_PORT_TENSOR_BAKED || tensor->kind == ANE_PORT_TENSOR_OUTPUT ||
-            (only_early && !ane_runtime_tensor_is_early(workspace, tensor)))
+            tensor->resident || (only_early && !ane_runtime_tensor_is_early(workspace, tensor)))
             continue;
-        uint64_t version = version_of(workspace, tensor, run);
-        state->stale =
-            !version || version != state->versions[ane_runtime_tensor_copy(program, i, buffer_set)];
+        state->stale = version_of(workspace, tensor, run) !=
+                       state->versions[ane_runtime_tensor_copy(program, i, buffer_set)];
         if (state->stale && !status)
             status = ane_runtime_tensor_lock(workspace, program, i, buffer_set, true);
     }

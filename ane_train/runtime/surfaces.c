@@ -4,7 +4,7 @@
 
 // Giving all of a program's surfaces one size satisfies every published report. Most reports allow
 // mixed sizes too, so those are tried where one size would take more memory than this.
-enum { MAX_BYTES_AT_ONE_SIZE = 256 << 20 };
+enum { MAX_BYTES_AT_ONE_SIZE = 256 << 20, WIDEST_ROW_UNIT = 128 };
 
 static int port_count(const ane_runtime_program *program) {
     return program->compiled->input_count + program->compiled->output_count;
@@ -31,10 +31,12 @@ static ane_status adopt_port(ane_runtime_program *program, int number) {
     if (index == count) return ane_fail(ANE_E_DEVICE, "the program has no port %s", shape->name);
 
     const ane_device_port *port = &ports[index];
-    ane_runtime_buffer *buffer = &program->buffers[number];
+    ane_runtime_buffer *buffer = program->ports[number].buffer;
     size_t plane = port->plane_stride / sizeof(ane_half), row = port->row_stride / sizeof(ane_half);
+    // Another program, or an earlier load of this one, may have fixed the buffer's strides.
     bool moved =
-        buffer->surfaces[0] && (plane != buffer->plane_stride || row != buffer->row_stride);
+        buffer->surfaces[0] && (plane != buffer->plane_stride || row != buffer->row_stride ||
+                                port->bytes > buffer->surfaces[0]->bytes);
     bool stacks = shape->dims[1] == 1 || plane == row * (size_t)shape->dims[1];
     if (!has_sound_layout(port, shape->dims) || moved ||
         (is_input && program->compiled->packed && !stacks))
@@ -46,27 +48,46 @@ static ane_status adopt_port(ane_runtime_program *program, int number) {
                         port->plane_stride);
     buffer->plane_stride = plane;
     buffer->row_stride = row;
-    buffer->index = (int)index;
+    program->ports[number].index = (int)index;
     buffer->bytes = ane_device_surface_size(port->bytes);
     return ANE_OK;
 }
 
+// Returns the size that all surfaces get, or 0 if each gets the size that it needs. Programs that
+// share surfaces must agree on it before the later ones are loaded, so for those it is worked out
+// from the shapes, with the longest rows that a device is reported to use.
+static size_t common_size(const ane_runtime_workspace *workspace,
+                          const ane_runtime_program *program) {
+    const ane_compiler_result *compiled = workspace->compiled;
+    size_t largest = 0, count = (size_t)port_count(program);
+    if (ane_compiler_has_shared_buffers(compiled)) {
+        count = (size_t)compiled->buffer_count;
+        for (size_t i = 0; i < count; i++) {
+            const int *dims = compiled->buffers[i].dims;
+            size_t row = ane_round_up((size_t)dims[2] * sizeof(ane_half), WIDEST_ROW_UNIT);
+            largest = ANE_MAX(largest, (size_t)dims[0] * (size_t)dims[1] * row);
+        }
+    } else {
+        for (size_t i = 0; i < count; i++)
+            largest = ANE_MAX(largest, program->ports[i].buffer->bytes);
+    }
+    largest = ane_device_surface_size(largest);
+    bool affordable = largest * count <= MAX_BYTES_AT_ONE_SIZE;
+    return affordable || workspace->graph->rung & ANE_RUNG_ONE_SIZE ? largest : 0;
+}
+
 static ane_status create_surfaces(const ane_runtime_workspace *workspace,
                                   ane_runtime_program *program) {
-    size_t largest = 0;
-    for (int i = 0; i < port_count(program); i++)
-        largest = ANE_MAX(largest, program->buffers[i].bytes);
-    bool mixed = !(workspace->graph->rung & ANE_RUNG_ONE_SIZE) &&
-                 largest * (size_t)port_count(program) > MAX_BYTES_AT_ONE_SIZE;
-    workspace->runtime->mixed_sizes |= mixed;
+    size_t common = common_size(workspace, program);
     for (int i = 0; i < port_count(program); i++) {
-        ane_runtime_buffer *buffer = &program->buffers[i];
-        for (int buffer_set = 0;
-             buffer_set < (buffer->double_buffered ? ANE_DEVICE_BUFFER_SETS : 1); buffer_set++)
+        ane_runtime_buffer *buffer = program->ports[i].buffer;
+        for (int buffer_set = 0; buffer_set <= buffer->double_buffered; buffer_set++)
             if (!buffer->surfaces[buffer_set])
                 ANE_TRY(ane_device_cache_create_surface(workspace->runtime->cache,
-                                                        mixed ? buffer->bytes : largest,
+                                                        ANE_MAX(common, buffer->bytes),
                                                         &buffer->surfaces[buffer_set]));
+        workspace->runtime->mixed_sizes |=
+            buffer->surfaces[0]->bytes != program->ports[0].buffer->surfaces[0]->bytes;
     }
     return ANE_OK;
 }
@@ -84,14 +105,6 @@ ane_status ane_runtime_surfaces_prepare(const ane_runtime_workspace *workspace,
     return create_surfaces(workspace, program);
 }
 
-void ane_runtime_surfaces_free(const ane_runtime_workspace *workspace,
-                               ane_runtime_program *program) {
-    for (int i = 0; program->buffers && i < port_count(program); i++)
-        for (int buffer_set = 0; buffer_set < ANE_DEVICE_BUFFER_SETS; buffer_set++)
-            ane_device_cache_free_surface(workspace->runtime->cache,
-                                          program->buffers[i].surfaces[buffer_set]);
-}
-
 ane_device_surface *ane_runtime_buffer_surface(const ane_runtime_buffer *buffer, int buffer_set) {
     return buffer->surfaces[buffer->double_buffered ? buffer_set : 0];
 }
@@ -101,17 +114,18 @@ ane_status ane_runtime_surfaces_bind(const ane_runtime_workspace *workspace,
     if (program->lease.bindings[buffer_set]) return ANE_OK;
     ane_device_surface *inputs[ANE_MIL_MAX_PORTS], *outputs[ANE_MIL_MAX_PORTS];
     for (int i = 0; i < port_count(program); i++) {
-        const ane_runtime_buffer *buffer = &program->buffers[i];
-        (i < program->compiled->input_count ? inputs : outputs)[buffer->index] =
-            ane_runtime_buffer_surface(buffer, buffer_set);
+        const ane_runtime_port *port = &program->ports[i];
+        (i < program->compiled->input_count ? inputs : outputs)[port->index] =
+            ane_runtime_buffer_surface(port->buffer, buffer_set);
     }
     return ane_device_cache_bind(workspace->runtime->cache, &program->lease, buffer_set, inputs,
                                  outputs);
 }
 
 ane_runtime_buffer *ane_runtime_tensor_buffer(const ane_runtime_program *program, int tensor) {
-    return &program->buffers[ane_compiler_port_index(program->compiled,
-                                                     &program->compiled->tensors[tensor])];
+    return program
+        ->ports[ane_compiler_port_index(program->compiled, &program->compiled->tensors[tensor])]
+        .buffer;
 }
 
 int ane_runtime_tensor_copy(const ane_runtime_program *program, int tensor, int buffer_set) {
@@ -137,7 +151,7 @@ ane_status ane_runtime_surfaces_unlock(ane_runtime_workspace *workspace,
                                        bool outputs_written, ane_status so_far) {
     ane_device *device = workspace->runtime->device;
     for (int i = 0; i < port_count(program); i++) {
-        ane_runtime_buffer *buffer = &program->buffers[i];
+        ane_runtime_buffer *buffer = program->ports[i].buffer;
         if (!buffer->base) continue;
         buffer->base = NULL;
         bool write = i < program->compiled->input_count || outputs_written;
@@ -151,21 +165,11 @@ ane_status ane_runtime_surfaces_unlock(ane_runtime_workspace *workspace,
 
 size_t ane_runtime_tensor_strides(const ane_runtime_program *program, int tensor, size_t *strides) {
     const ane_compiler_port_tensor *held = &program->compiled->tensors[tensor];
-    int dims[ANE_AXES];
-    for (int axis = 0; axis < ANE_AXES; axis++)
-        dims[ane_compiler_layout_axis(&held->layout, axis)] = held->layout.padded[axis];
-    strides[2] = 1;
-    if (held->kind == ANE_PORT_TENSOR_BAKED) {
-        strides[1] = (size_t)dims[2];
-    } else {
-        const ane_runtime_buffer *buffer = ane_runtime_tensor_buffer(program, tensor);
-        strides[0] = buffer->plane_stride;
-        strides[1] = buffer->row_stride;
-        if (held->kind == ANE_PORT_TENSOR_OUTPUT || !program->compiled->packed) return 0;
-        if (program->compiled->ports[0].dims[1] == 1) strides[1] = buffer->plane_stride;
-    }
-    strides[0] = strides[1] * (size_t)dims[1];
-    return (size_t)held->first_row * strides[1];
+    if (held->kind == ANE_PORT_TENSOR_BAKED)
+        return ane_compiler_tensor_strides(program->compiled, held, 0, 0, strides);
+    const ane_runtime_buffer *buffer = ane_runtime_tensor_buffer(program, tensor);
+    return ane_compiler_tensor_strides(program->compiled, held, buffer->plane_stride,
+                                       buffer->row_stride, strides);
 }
 
 ane_runtime_view ane_runtime_tensor_view(const ane_runtime_program *program, int tensor) {

@@ -6,8 +6,6 @@
 // Reads the strides of the pinned program's ports, and creates the surfaces if there are none yet.
 ane_status ane_runtime_surfaces_prepare(const ane_runtime_workspace *workspace,
                                         ane_runtime_program *program);
-void ane_runtime_surfaces_free(const ane_runtime_workspace *workspace,
-                               ane_runtime_program *program);
 ane_status ane_runtime_surfaces_bind(const ane_runtime_workspace *workspace,
                                      ane_runtime_program *program, int buffer_set);
 ane_runtime_buffer *ane_runtime_tensor_buffer(const ane_runtime_program *program, int tensor);

@@ -13,7 +13,8 @@ ane_status ane_runtime_workspace_init(ane_runtime_workspace *workspace, ane_runt
     const ane_compiler_graph *graph = workspace->graph;
     workspace->values = ane_alloc((size_t)graph->count, sizeof *workspace->values);
     workspace->owned = ane_alloc((size_t)graph->count, sizeof *workspace->owned);
-    if (!workspace->values || !workspace->owned) return ANE_E_MEMORY;
+    workspace->buffers = ane_alloc((size_t)compiled->buffer_count, sizeof *workspace->buffers);
+    if (!workspace->values || !workspace->owned || !workspace->buffers) return ANE_E_MEMORY;
     for (int id = 0; id < graph->count; id++) {
         const ane_compiler_node *node = &graph->nodes[id];
         if (node->op == ANE_OP_PATCHES && node->target != ANE_TARGET_UNUSED)
@@ -23,9 +24,7 @@ ane_status ane_runtime_workspace_init(ane_runtime_workspace *workspace, ane_runt
         if (node->op == ANE_OP_PARAMETER)
             workspace->values[id] =
                 store->parameters[node->attributes.index].arrays[ANE_STORE_VALUE];
-        if (node->target != ANE_TARGET_HELPER &&
-            !(node->target == ANE_TARGET_DEVICE && node->crosses))
-            continue;
+        if (node->target != ANE_TARGET_HELPER && !compiled->crossings[id].to_host) continue;
         workspace->values[id] = workspace->owned[id] =
             ane_alloc_aligned(ane_shape_count(node->shape), sizeof(float));
         if (!workspace->owned[id]) return ANE_E_MEMORY;
@@ -38,6 +37,12 @@ ane_status ane_runtime_workspace_init(ane_runtime_workspace *workspace, ane_runt
 void ane_runtime_workspace_free(ane_runtime_workspace *workspace) {
     for (int id = 0; workspace->owned && id < workspace->graph->count; id++)
         free(workspace->owned[id]);
+    for (int i = 0; workspace->buffers && i < workspace->compiled->buffer_count; i++)
+        for (int buffer_set = 0; buffer_set < ANE_DEVICE_BUFFER_SETS; buffer_set++)
+            ane_device_cache_free_surface(workspace->runtime->cache,
+                                          workspace->buffers[i].surfaces[buffer_set]);
+    free(workspace->buffers);
+    free(workspace->saved);
     free(workspace->images);
     free(workspace->owned);
     free((void *)workspace->values);

@@ -1,10 +1,26 @@
-// A workspace holds what the partitions of one compiled pass share on the host: above all, the fp32
-// values that cross from one partition to another.
+// A workspace holds what the partitions of one compiled pass share: the surfaces that its programs
+// bind, and the fp32 values that cross on the host.
 #pragma once
 
 #include "ane_train/compiler/compiler.h"
 #include "ane_train/runtime/state.h"
 #include "ane_train/runtime/view.h"
+
+// Says what the host has written for one tensor, in each buffer set.
+typedef struct {
+    uint64_t versions[ANE_DEVICE_BUFFER_SETS];  // A version of 0 matches none.
+    bool overflowed[ANE_DEVICE_BUFFER_SETS];    // The value was too large for fp16.
+} ane_runtime_contents;
+
+// The surfaces of one of the compiler's buffers.
+typedef struct {
+    ane_device_surface *surfaces[ANE_DEVICE_BUFFER_SETS];
+    bool double_buffered;  // Each buffer set has its own surface. Otherwise they share the first.
+    size_t bytes;
+    size_t plane_stride, row_stride;  // These count elements, as the loaded programs report them.
+    ane_half *base;                   // This is NULL unless a surface is locked.
+    ane_runtime_contents contents;
+} ane_runtime_buffer;
 
 typedef struct {
     ane_runtime_state *runtime;
@@ -14,6 +30,11 @@ typedef struct {
     float **owned;        // This has those values that the runtime allocates and fills.
     void *images;         // Each thread has `image_size` floats here for extracting patches.
     size_t image_size;
+    ane_runtime_buffer *buffers;
+    int buffer_set;  // The current batch is in this set.
+    uint64_t runs;   // This counts the runs, the current one included.
+    uint8_t *saved;  // A self-check keeps the program's resident inputs here.
+    size_t saved_capacity;
     bool is_probe;  // The programs are only checked, and never run on real inputs.
     bool damaged;   // A surface may be stuck locked, so the programs must be made again.
 } ane_runtime_workspace;

@@ -127,7 +127,7 @@ static void a_model_larger_than_memory_compiles(void **state) {
     while (partition->target != ANE_TARGET_DEVICE) partition++;
     // The second weight follows the file's header, and the first weight's record and 512 MiB.
     assert_contains(partition->program.text.data, "offset = uint64(536871040)");
-    assert_contains(partition->program.ports_json, "\"w63\"");
+    assert_contains(partition->program.ports_json, "\"w1\"");
     release(&c);
     ane_graph_free(graph);
 }
