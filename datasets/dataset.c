@@ -5,6 +5,7 @@
 
 #include "ane_train/base/hash.h"
 #include "datasets/images/statistics.h"
+#include "datasets/text/records.h"
 
 const char *ane_data_task_word(ane_task task) {
     static const char *const words[] = {"none", "classes", "numbers", "text"};
@@ -103,6 +104,7 @@ static uint64_t fingerprint(const ane_data *data) {
 
 void ane_data_recount(ane_data *data) {
     data->info.fingerprint = fingerprint(data);
+    data->info.pairs = ane_text_count_pairs(data);
     if (!data->class_counts) return;
     memset(data->class_counts, 0, (size_t)data->schema.outputs * sizeof *data->class_counts);
     const int32_t *classes = classes_of(data);
@@ -144,6 +146,7 @@ ane_status ane_data_finish(ane_data *data) {
     info->class_names = (const char *const *)schema->names.items;
     info->class_counts = data->class_counts;
     info->label = schema->label;
+    info->tokenized = ane_schema_has_bpe(schema);
     info->id_column = data->id_column;
     info->schema = data->schema_json;
     info->notes = data->notes.data ? data->notes.data : "";
@@ -180,7 +183,8 @@ static void read_target(const ane_data *data, size_t index, float *target) {
     size_t length = ane_data_target_length(data);
     if (data->labels) *target = (float)data->labels[index];
     if (data->numbers) memcpy(target, data->numbers + index * length, length * sizeof *target);
-    if (data->element == ANE_I32) read_sample(data, (index + 1) % data->info.samples, target);
+    if (data->element == ANE_I32 && !data->labels)
+        read_sample(data, (index + 1) % data->info.samples, target);
 }
 
 // A callback is always given both buffers.

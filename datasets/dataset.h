@@ -28,7 +28,7 @@ struct ane_data {
     ane_element element;  // The tokens of text are ANE_I32.
     size_t row_length;
     void *x;
-    int32_t *labels;  // Each sample has a label if the targets are classes.
+    int32_t *labels;  // Classes have these, and so do the pairs of text/records.h.
     float *numbers;   // These are the scaled targets, if the targets are numbers.
 
     ane_sample_fn read;  // A callback takes the place of the three arrays.

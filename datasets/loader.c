@@ -5,6 +5,7 @@
 #include "ane_train/base/config.h"
 #include "ane_train/base/random.h"
 #include "datasets/dataset.h"
+#include "datasets/text/pair_rows.h"
 
 // A loader has two of these, so that two batches are valid at a time.
 typedef struct {
@@ -16,6 +17,8 @@ typedef struct {
     uint8_t *x;
     float *targets;
     int32_t *labels;
+    int32_t
+        *padded;  // Each row of a prompt and a completion has its inputs here, then its targets.
 } batch_buffer;
 
 struct ane_loader {
@@ -26,6 +29,8 @@ struct ane_loader {
     size_t window;  // It is 0 unless the data is text.
     size_t rows;    // An epoch has this many rows.
     size_t batch;
+    ane_text_row *pairs;  // It is NULL unless the text is pairs of a prompt and a completion.
+    ane_text notes;
     int64_t batches;  // An epoch has this many batches.
 
     uint32_t *order;  // This is the order of the samples in the epoch `order_epoch`.
@@ -37,6 +42,16 @@ struct ane_loader {
 
 static bool augments(const ane_loader *loader) {
     return loader->shift || loader->flip;
+}
+
+// Returns whether rows are windows that may start anywhere in a text, rather than samples or pairs.
+static bool slides(const ane_loader *loader) {
+    return loader->window && !loader->pairs;
+}
+
+// Returns the number of samples, or of pairs, that an epoch puts in order.
+static size_t count_items(const ane_loader *loader) {
+    return loader->pairs ? loader->data->info.pairs : loader->data->info.samples;
 }
 
 static ane_status check_settings(const ane_data *data, const ane_config *config) {
@@ -53,18 +68,18 @@ static ane_status check_settings(const ane_data *data, const ane_config *config)
     if (data->schema.task != ANE_TASK_TEXT) return ANE_OK;
     if (config->window < 1)
         return ane_fail(ANE_E_ARGUMENT, "window is %d, but text needs at least 1", config->window);
-    if (data->info.samples <= (size_t)config->window)
-        return ane_fail(ANE_E_ARGUMENT,
-                        "the text has %zu characters, but a window of %d needs at least one more",
-                        data->info.samples, config->window);
+    if (!data->info.pairs && data->info.samples <= (size_t)config->window)
+        return ane_fail(
+            ANE_E_ARGUMENT, "the text has %zu %s, but a window of %d needs at least one more",
+            data->info.samples, data->info.tokenized ? "tokens" : "characters", config->window);
     return ANE_OK;
 }
 
 static ane_status plan_epoch(ane_loader *loader, const ane_config *config) {
-    size_t samples = loader->data->info.samples, batch = (size_t)config->batch;
-    loader->rows = loader->window ? (samples - 1) / loader->window : samples;
+    size_t samples = count_items(loader), batch = (size_t)config->batch;
+    loader->rows = slides(loader) ? (samples - 1) / loader->window : samples;
     // Windows at random offsets never run out, so every batch of them is full.
-    if (loader->window && loader->shuffle) loader->rows = ane_round_up(loader->rows, batch);
+    if (slides(loader) && loader->shuffle) loader->rows = ane_round_up(loader->rows, batch);
     if (config->drop_last && loader->rows < batch)
         return ane_fail(ANE_E_ARGUMENT,
                         "dropping the last batch leaves none: there are %zu samples and a batch "
@@ -86,8 +101,9 @@ static ane_status create_buffer(const ane_loader *loader, batch_buffer *buffer) 
     buffer->x = ane_alloc(augments(loader) ? rows : called, ane_data_row_bytes(data));
     buffer->targets = ane_alloc(called, ane_data_target_length(data) * sizeof *buffer->targets);
     buffer->labels = ane_alloc(called, sizeof *buffer->labels);
+    buffer->padded = ane_alloc(loader->pairs ? rows : 0, 2 * loader->window * sizeof(int32_t));
     if (!buffer->samples || !buffer->x_rows || !buffer->y_rows || !buffer->x || !buffer->targets ||
-        !buffer->labels)
+        !buffer->labels || !buffer->padded)
         return ANE_E_MEMORY;
     ane_batch *batch = &buffer->batch;
     batch->samples = buffer->samples;
@@ -109,9 +125,11 @@ static ane_status set_up(ane_loader *loader, const ane_data *data, const ane_con
     loader->shift = config->shift;
     loader->window = data->schema.task == ANE_TASK_TEXT ? (size_t)config->window : 0;
     loader->order_epoch = -1;
+    if (data->info.pairs)
+        ANE_TRY(ane_text_plan_rows(data, loader->window, &loader->notes, &loader->pairs));
     ANE_TRY(plan_epoch(loader, config));
-    bool ordered = loader->shuffle && !loader->window;
-    loader->order = ane_alloc(ordered ? data->info.samples : 0, sizeof *loader->order);
+    bool ordered = loader->shuffle && !slides(loader);
+    loader->order = ane_alloc(ordered ? count_items(loader) : 0, sizeof *loader->order);
     loader->unchanged = ane_alloc(data->read ? data->row_length : 0, sizeof *loader->unchanged);
     if (!loader->order || !loader->unchanged) return ANE_E_MEMORY;
     ANE_TRY(create_buffer(loader, &loader->buffers[0]));
@@ -145,7 +163,10 @@ void ane_loader_free(ane_loader *loader) {
         free(buffer->x);
         free(buffer->targets);
         free(buffer->labels);
+        free(buffer->padded);
     }
+    free(loader->pairs);
+    ane_text_free(&loader->notes);
     free(loader->order);
     free(loader->unchanged);
     free(loader);
@@ -155,6 +176,10 @@ int64_t ane_loader_batches_per_epoch(const ane_loader *loader) {
     return loader ? loader->batches : 0;
 }
 
+const char *ane_loader_notes(const ane_loader *loader) {
+    return loader && loader->notes.data ? loader->notes.data : "";
+}
+
 static uint64_t epoch_key(const ane_loader *loader, uint64_t stream, int64_t epoch) {
     return ane_random(ane_random(loader->seed, stream), (uint64_t)epoch);
 }
@@ -162,7 +187,7 @@ static uint64_t epoch_key(const ane_loader *loader, uint64_t stream, int64_t epo
 // Shuffles by the inside-out form of Fisher and Yates's method, which needs no starting order.
 static void shuffle_epoch(ane_loader *loader, int64_t epoch) {
     uint64_t key = epoch_key(loader, ANE_STREAM_ORDER, epoch);
-    for (size_t i = 0; i < loader->data->info.samples; i++) {
+    for (size_t i = 0; i < count_items(loader); i++) {
         size_t other = (size_t)((ane_random(key, i) >> 32) * (i + 1) >> 32);
         loader->order[i] = loader->order[other];
         loader->order[other] = (uint32_t)i;
@@ -170,10 +195,10 @@ static void shuffle_epoch(ane_loader *loader, int64_t epoch) {
     loader->order_epoch = epoch;
 }
 
-// Returns the sample at `row` of an epoch or, for text, the first character of that row's window.
+// Returns the sample or the pair at `row` of an epoch, or the first token of that row's window.
 static size_t sample_at(ane_loader *loader, int64_t epoch, size_t row) {
-    if (!loader->shuffle) return loader->window ? row * loader->window : row;
-    if (loader->window) {
+    if (!loader->shuffle) return slides(loader) ? row * loader->window : row;
+    if (slides(loader)) {
         size_t starts = loader->data->info.samples - loader->window;
         return (size_t)(ane_random(epoch_key(loader, ANE_STREAM_ORDER, epoch), row) % starts);
     }
@@ -230,6 +255,16 @@ static void point_at_stored(const ane_data *data, batch_buffer *buffer, size_t r
     if (data->element == ANE_I32) buffer->y_rows[row] = ane_data_row(data, sample + 1);
 }
 
+// Fills a row with the pair whose number is in `samples`, and puts its first token's index there.
+static void point_at_pair(const ane_loader *loader, batch_buffer *buffer, size_t row) {
+    ane_text_row pair = loader->pairs[buffer->samples[row]];
+    int32_t *x = buffer->padded + 2 * row * loader->window, *y = x + loader->window;
+    ane_text_fill_row(loader->data, pair, loader->window, x, y);
+    buffer->samples[row] = pair.start;
+    buffer->x_rows[row] = x;
+    buffer->y_rows[row] = y;
+}
+
 static ane_status point_at_called(const ane_data *data, batch_buffer *buffer, size_t row, void *x) {
     float *target = buffer->targets + row * ane_data_target_length(data);
     ANE_TRY(ane_data_call(data, buffer->samples[row], x, target));
@@ -251,7 +286,9 @@ static ane_status fill_buffer(ane_loader *loader, int64_t index, batch_buffer *b
     buffer->index = -1;
     for (size_t row = 0; row < rows; row++) {
         buffer->samples[row] = sample_at(loader, epoch, first + row);
-        if (!data->read)
+        if (loader->pairs)
+            point_at_pair(loader, buffer, row);
+        else if (!data->read)
             point_at_stored(data, buffer, row);
         else if (augments(loader))
             ANE_TRY(point_at_called(data, buffer, row, loader->unchanged));

@@ -269,9 +269,30 @@ static ane_status take_schema(const char *source, const ane_data_options *option
     return ANE_OK;
 }
 
+// Reads the data as text with the folder's tokenizer. A given schema must already have that one.
+static ane_status take_tokenizer(const ane_data_options *options, ane_data *data) {
+    if (options->task != ANE_TASK_AUTO && options->task != ANE_TASK_TEXT)
+        return ane_fail(ANE_E_ARGUMENT, "a tokenizer is for text, but the task is %s",
+                        ane_data_task_word(options->task));
+    if (!data->schema_given) {
+        data->schema_given = data->targets_given = true;
+        return ane_schema_for_tokenizer(options->tokenizer, 0, &data->schema);
+    }
+    ane_tokenizer *tokenizer;
+    ANE_TRY(ane_tokenizer_open(options->tokenizer, &tokenizer));
+    bool same =
+        ane_schema_has_bpe(&data->schema) &&
+        strcmp(ane_tokenizer_json(tokenizer), ane_tokenizer_json(data->schema.tokenizer)) == 0;
+    ane_tokenizer_free(tokenizer);
+    if (same) return ANE_OK;
+    return ane_fail(ANE_E_ARGUMENT, "the tokenizer in %s is not the one that the model has",
+                    options->tokenizer);
+}
+
 static ane_status read_source(const char *source, const ane_data_options *options, ane_data *data) {
     data->for_prediction = options->for_prediction;
     if (options->schema) ANE_TRY(take_schema(source, options, data));
+    if (options->tokenizer) ANE_TRY(take_tokenizer(options, data));
     const ane_data_remote_set *set = ane_data_remote_find(source);
     if (set) return read_named(source, set, options, data);
     if (!ane_data_same_word(source, strlen(source), "sample"))

@@ -21,6 +21,7 @@ void ane_schema_free(ane_schema *schema) {
     free(schema->columns);
     ane_names_free(&schema->column_names);
     ane_names_free(&schema->names);
+    ane_tokenizer_free(schema->tokenizer);
     free(schema->target_scalings);
     free(schema->array_scalings);
     ane_names_free(&schema->ignored);

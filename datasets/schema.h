@@ -3,9 +3,10 @@
 #pragma once
 
 #include "datasets/names.h"
+#include "datasets/text/tokenizer.h"
 
-// Version 2 added dates, units and scaled arrays. A schema with none of those is written as
-// version 1, which every release reads.
+// Version 2 added dates, units, scaled arrays and tokenizers. A schema with none of those is
+// written as version 1, which every release reads.
 enum { ANE_SCHEMA_VERSION = 2 };
 
 // A model sees (value - mean) / scale.
@@ -62,7 +63,9 @@ typedef struct {
     ane_task task;
     ane_shape shape;  // This is the shape of one sample.
     int outputs;
-    ane_names names;  // These name the `outputs` classes, targets or characters.
+    ane_names names;  // These name the `outputs` classes, targets or tokens.
+    // Text has this. A model may have more outputs than its BPE tokenizer has tokens.
+    ane_tokenizer *tokenizer;
     // There is one for each output, or NULL if the targets are not scaled.
     ane_scaling *target_scalings;
 
@@ -94,6 +97,12 @@ typedef struct {
 ane_status ane_schema_parse(const char *json, ane_schema *out);
 // Writes the schema as JSON, which the caller frees.
 ane_status ane_schema_print(const ane_schema *schema, char **out);
+// Makes the schema of text that is read with the tokenizer in `folder`. `outputs` is the size of
+// the model's vocabulary, or 0 for that of the tokenizer's. *out is empty on failure.
+ane_status ane_schema_for_tokenizer(const char *folder, int outputs, ane_schema *out);
+// Sets the outputs of a schema that has a BPE tokenizer, and names them by its tokens.
+ane_status ane_schema_name_tokens(ane_schema *schema, int outputs);
+bool ane_schema_has_bpe(const ane_schema *schema);
 // Frees what the schema holds, and empties it.
 void ane_schema_free(ane_schema *schema);
 

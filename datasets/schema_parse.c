@@ -115,11 +115,26 @@ static ane_status read_array_scalings(const cJSON *root, ane_schema *schema) {
     return read_scalings(list, &schema->array_scalings);
 }
 
+static ane_status read_tokenizer(const cJSON *json, ane_schema *schema) {
+    const cJSON *end = member(json, "end"), *outputs = member(json, "outputs");
+    if (schema->task != ANE_TASK_TEXT || !is_whole(end, -1, INT32_MAX) ||
+        !is_whole(outputs, 1, INT32_MAX))
+        return damaged("tokenizer");
+    ane_status status =
+        ane_tokenizer_from_json(member(json, "file"), end->valueint, &schema->tokenizer);
+    if (!status) status = ane_schema_name_tokens(schema, outputs->valueint);
+    return status ? ane_fail(status, "the data schema's tokenizer: %s", ane_last_error()) : ANE_OK;
+}
+
 static ane_status read_outputs(const cJSON *root, ane_schema *schema) {
+    if (member(root, "tokenizer")) return read_tokenizer(member(root, "tokenizer"), schema);
     ANE_TRY(read_names(root, "names", ANE_DATA_MAX_OUTPUTS, &schema->names));
     schema->outputs = (int)schema->names.count;
     if ((schema->task == ANE_TASK_AUTO) != (schema->outputs == 0)) return damaged("names");
-    if (schema->task == ANE_TASK_TEXT && !are_characters(&schema->names)) return damaged("names");
+    if (schema->task == ANE_TASK_TEXT) {
+        if (!are_characters(&schema->names)) return damaged("names");
+        ANE_TRY(ane_tokenizer_from_characters(&schema->names, &schema->tokenizer));
+    }
     const cJSON *list = member(root, "targets");
     if (!list) return ANE_OK;
     if (schema->task != ANE_TASK_NUMBERS || !cJSON_IsArray(list) ||

@@ -53,8 +53,18 @@ static void add_unit(bool *failed, cJSON *column, const ane_schema_unit *unit) {
     if (*unit->text) add(failed, column, "unit", cJSON_CreateString(unit->text));
 }
 
+static void add_tokenizer(bool *failed, cJSON *root, const ane_schema *schema) {
+    cJSON *tokenizer = add(failed, root, "tokenizer", cJSON_CreateObject());
+    add(failed, tokenizer, "outputs", cJSON_CreateNumber(schema->outputs));
+    add(failed, tokenizer, "end", cJSON_CreateNumber(ane_tokenizer_end(schema->tokenizer)));
+    add(failed, tokenizer, "file", cJSON_CreateRaw(ane_tokenizer_json(schema->tokenizer)));
+}
+
 static void add_targets(bool *failed, cJSON *root, const ane_schema *schema) {
-    add_names(failed, root, "names", &schema->names);
+    if (ane_schema_has_bpe(schema))
+        add_tokenizer(failed, root, schema);
+    else
+        add_names(failed, root, "names", &schema->names);
     if (schema->label) {
         cJSON *label = add_column(failed, root, "label", schema->label, schema->label_position);
         add_unit(failed, label, &schema->label_unit);
@@ -106,7 +116,7 @@ static void add_columns(bool *failed, cJSON *root, const ane_schema *schema) {
 
 // Returns the lowest version whose readers make the same samples from this schema.
 static int version_needed(const ane_schema *schema) {
-    bool second = schema->array_scalings || *schema->label_unit.text;
+    bool second = schema->array_scalings || *schema->label_unit.text || ane_schema_has_bpe(schema);
     for (size_t i = 0; i < schema->column_names.count; i++)
         if (schema->columns[i].kind == ANE_SCHEMA_DATES || *schema->columns[i].unit.text)
             second = true;

@@ -14,6 +14,7 @@ enum {
     ANE_DATA_MAX_CATEGORIES = 1000,  // One column may have this many different words.
     ANE_DATA_MAX_ROW_BYTES = 32 << 20,
     ANE_DATA_MAX_TEXT_BYTES = 1 << 30,
+    ANE_DATA_MAX_TOKENIZER_BYTES = 15 << 20,  // It must fit in the header of a model file.
     ANE_DATA_MAX_SCHEMA_BYTES = 96 << 20,
     // This holds for the file and for its decoded pixels.
     ANE_DATA_MAX_IMAGE_BYTES = 512 << 20,

@@ -5,6 +5,7 @@
 
 #include "ane_train/base/random.h"
 #include "datasets/dataset.h"
+#include "datasets/text/records.h"
 
 static ane_status allocate_like(const ane_data *data, ane_data *part) {
     size_t samples = part->info.samples,
@@ -89,8 +90,10 @@ ane_status ane_data_split(ane_data *data, double share, uint64_t seed, ane_data 
     if (!(share > 0 && share < 1))
         return ane_fail(ANE_E_ARGUMENT, "the share to hold out is %g, not between 0 and 1", share);
     if (samples < 2) return ane_fail(ANE_E_ARGUMENT, "a single sample cannot be split");
+    if (data->info.pairs == 1) return ane_fail(ANE_E_ARGUMENT, "a single record cannot be split");
     size_t held = (size_t)round(share * (double)samples);
     held = ANE_MIN(ANE_MAX(held, 1), samples - 1);
+    if (data->info.pairs) held = samples - ane_text_cut_near(data, samples - held);
     ANE_TRY(record_positions(data));
     ane_data *part = ane_data_create();
     if (!part) return ANE_E_MEMORY;

@@ -18,6 +18,13 @@ int32_t ane_bpe_pipeline_size(const ane_bpe_pipeline *pipeline) {
     return (int32_t)(pipeline->model.vocabulary.count + pipeline->added.new_count);
 }
 
+const char *ane_bpe_pipeline_name(const ane_bpe_pipeline *pipeline, int32_t id) {
+    const ane_names *vocabulary = &pipeline->model.vocabulary;
+    if ((size_t)id < vocabulary->count) return vocabulary->items[id];
+    const ane_added_tokens *added = &pipeline->added;
+    return added->contents.items[added->new_tokens[(size_t)id - vocabulary->count]];
+}
+
 int32_t ane_bpe_pipeline_find(const ane_bpe_pipeline *pipeline, const char *token) {
     int32_t position = ane_names_find(&pipeline->added.contents, token, strlen(token));
     if (position >= 0) return pipeline->added.tokens[position].id;
@@ -157,10 +164,8 @@ ane_status ane_bpe_pipeline_encode(const ane_bpe_pipeline *pipeline, const char 
 }
 
 void ane_bpe_pipeline_decode(const ane_bpe_pipeline *pipeline, int32_t id, ane_text *out) {
-    const ane_added_tokens *added = &pipeline->added;
-    size_t known = pipeline->model.vocabulary.count;
-    if ((size_t)id < known)
+    if ((size_t)id < pipeline->model.vocabulary.count)
         ane_bpe_decode(&pipeline->model, id, out);
     else
-        ane_text_printf(out, "%s", added->contents.items[added->new_tokens[(size_t)id - known]]);
+        ane_text_printf(out, "%s", ane_bpe_pipeline_name(pipeline, id));
 }

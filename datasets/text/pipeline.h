@@ -12,6 +12,8 @@ ane_status ane_bpe_pipeline_read(const cJSON *json, ane_bpe_pipeline **out);
 void ane_bpe_pipeline_free(ane_bpe_pipeline *pipeline);
 
 int32_t ane_bpe_pipeline_size(const ane_bpe_pipeline *pipeline);
+// Returns a token as tokenizer.json writes it.
+const char *ane_bpe_pipeline_name(const ane_bpe_pipeline *pipeline, int32_t id);
 // Returns the id of a token as tokenizer.json writes it, or -1.
 int32_t ane_bpe_pipeline_find(const ane_bpe_pipeline *pipeline, const char *token);
 // Appends the tokens of some valid UTF-8.

@@ -192,6 +192,11 @@ int32_t ane_tokenizer_size(const ane_tokenizer *tokenizer) {
                           : (int32_t)tokenizer->characters.count;
 }
 
+const char *ane_tokenizer_name(const ane_tokenizer *tokenizer, int32_t id) {
+    return tokenizer->bpe ? ane_bpe_pipeline_name(tokenizer->bpe, id)
+                          : tokenizer->characters.items[id];
+}
+
 int32_t ane_tokenizer_end(const ane_tokenizer *tokenizer) {
     return tokenizer->end;
 }

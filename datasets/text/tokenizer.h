@@ -44,6 +44,8 @@ void ane_tokenizer_decode(const ane_tokenizer *tokenizer, const int32_t *ids, si
 
 // Returns the number of tokens. Their ids count from 0.
 int32_t ane_tokenizer_size(const ane_tokenizer *tokenizer);
+// Returns a token's character, or its text as tokenizer.json writes it.
+const char *ane_tokenizer_name(const ane_tokenizer *tokenizer, int32_t id);
 // Returns the token that ends a text, or -1 if there is none.
 int32_t ane_tokenizer_end(const ane_tokenizer *tokenizer);
 // Returns the tokenizer.json without its white space, or NULL for a tokenizer of characters.

@@ -11,7 +11,7 @@ typedef enum {
     ANE_TASK_AUTO,
     ANE_TASK_CLASSES,  // Each sample has one label.
     ANE_TASK_NUMBERS,  // Each sample has one or more numbers.
-    ANE_TASK_TEXT,     // The target is the next character.
+    ANE_TASK_TEXT,     // The target is the next character or token.
 } ane_task;
 
 typedef enum { ANE_DATES_AUTO, ANE_DATES_DAY_FIRST, ANE_DATES_MONTH_FIRST } ane_date_order;
@@ -45,6 +45,9 @@ typedef struct {
     // With this set, an array with values beyond 100 in size is scaled, and the schema says how.
     // Otherwise it is used as given, with a note.
     bool scale_large_values;
+    // With this folder, which holds a tokenizer.json, the source is text or JSON lines and is read
+    // as tokens. The schema then holds the tokenizer, so later data needs only `schema`.
+    const char *tokenizer;
 } ane_data_options;
 
 ANE_API void ane_data_options_init(ane_data_options *options, size_t size);
@@ -56,14 +59,14 @@ static inline ane_data_options ane_data_options_default(void) {
 
 typedef struct {
     const char *format;  // It is a word such as "idx" or "csv".
-    size_t samples;      // Each character of a text is a sample.
+    size_t samples;      // Each character or token of a text is a sample.
     // This is one sample's shape. Images are [channels, height, width], and text has rank 0.
     ane_shape shape;
     bool images;
     ane_task task;
-    // This counts the classes, the numbers in a target, or the different characters.
+    // This counts the classes, the numbers in a target, or the different characters or tokens.
     int outputs;
-    // These name the `outputs` classes, target columns or characters.
+    // These name the `outputs` classes, target columns, characters or tokens.
     const char *const *class_names;
     const size_t *class_counts;  // It is NULL for numbers, for a callback and without targets.
     const char *label;           // This is a table's target column, or NULL.
@@ -75,6 +78,10 @@ typedef struct {
     // In the file's units a target is mean + scale * what ane_data_read() gives.
     const float *target_mean, *target_scale;
     const char *id_column;  // This column of a table identifies its rows. It may be NULL.
+    bool tokenized;         // The text's samples are a tokenizer's tokens, rather than characters.
+    // This counts the records with a prompt and a completion. Each is one row of a batch, in which
+    // a target that does not count is -1. It is 0 for other data.
+    size_t pairs;
 } ane_data_info;
 
 // `source` is "sample" (the built-in digits), "mnist", "fashion-mnist" or a path.
@@ -103,6 +110,9 @@ ANE_API const ane_data_info *ane_data_describe(const ane_data *data);
 // Gives one sample as a model gets it, and its target as ane_sample_fn gives it. Either may be
 // NULL.
 ANE_API ane_status ane_data_read(const ane_data *data, size_t index, float *x, float *target);
+// Gives the text of `count` samples from `first`, which the caller releases with free(). A token
+// may hold only part of a character.
+ANE_API ane_status ane_data_text(const ane_data *data, size_t first, size_t count, char **out);
 // Returns where a sample came from: a file's name, a line's number, or else an empty string.
 ANE_API const char *ane_data_origin(const ane_data *data, size_t index);
 // Returns the sample's cell in `id_column`, or NULL if there is no such column. The data set owns
@@ -127,6 +137,9 @@ ANE_API ane_status ane_loader_create(const ane_data *data, const ane_config *con
                                      ane_loader **out);
 ANE_API void ane_loader_free(ane_loader *loader);
 ANE_API int64_t ane_loader_batches_per_epoch(const ane_loader *loader);
+// Returns lines that say what the batches leave out, such as text that is longer than the window.
+// There may be none.
+ANE_API const char *ane_loader_notes(const ane_loader *loader);
 // Gives batch number `index`, counted from 0 through all epochs. It depends on the seed and the
 // index alone, and stays valid through one more call, so that the next batch can be fed early.
 ANE_API ane_status ane_loader_batch(ane_loader *loader, int64_t index, const ane_batch **out);
