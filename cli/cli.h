@@ -17,7 +17,7 @@ extern const cli_command cli_program;  // Its subcommands are the commands below
 extern const cli_command cli_train_command, cli_eval_command, cli_predict_command,
     cli_sample_command, cli_export_command, cli_compare_command, cli_completion_command,
     cli_complete_command, cli_man_command;
-extern const cli_command cli_data_command;
+extern const cli_command cli_data_command, cli_model_command;
 extern const cli_command cli_mil_command;
 extern const cli_command cli_doctor_command;
 extern const cli_command cli_bench_command;

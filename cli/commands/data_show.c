@@ -16,6 +16,7 @@ static const cli_group show_options = {
     (const cli_option[]){
         {"preview", CLI_INT, &preview, "N", .help = "Samples to show (default 2 images or 5 rows)"},
         CLI_IGNORE_OPTION,
+        CLI_TOKENIZER_OPTION,
         {0},
     },
 };
@@ -49,10 +50,11 @@ static void describe_in_json(const ane_data_info *info, cJSON *result) {
 static void print_summary(const char *source, const ane_data_info *info, size_t tests) {
     bool text = info->task == ANE_TASK_TEXT;
     cli_print("%s (%s): %s", cli_safe(source), info->format,
-              cli_plural((int64_t)info->samples, text ? "character" : "sample"));
+              cli_count_samples(info, info->samples));
     if (tests) cli_print(" for training and %s for testing", cli_count((int64_t)tests));
     cli_print("\n");
-    if (text) cli_print("Different characters: %d\n", info->outputs);
+    if (text)
+        cli_print("Different %s: %d\n", info->tokenized ? "tokens" : "characters", info->outputs);
     if (!text)
         cli_print("Each sample: %s %s\n", cli_shape(info->shape),
                   info->images ? "(channels, height, width)" : "inputs");
@@ -85,14 +87,10 @@ static const char *target_text(const ane_data_info *info, const float *target) {
 }
 
 static cli_status preview_text(const ane_data *data, size_t count) {
-    const ane_data_info *info = ane_data_describe(data);
-    cli_print("\n");
-    for (size_t i = 0; i < count; i++) {
-        float token;
-        CLI_TRY(cli_check(ane_data_read(data, i, &token, NULL)));
-        cli_print("%s", info->class_names[(int)token]);
-    }
-    cli_print("\n");
+    char *text;
+    CLI_TRY(cli_check(ane_data_text(data, 0, count, &text)));
+    cli_print("\n%s\n", text);
+    free(text);
     return CLI_DONE;
 }
 
@@ -153,6 +151,7 @@ static cli_status print_preview(const ane_data *data) {
 }
 
 static cli_status open_source(const char *source, ane_data **out) {
+    CLI_TRY(cli_find_tokenizer());
     ane_data_options options = cli_settings.reading;
     ane_status status = ane_data_open_with(source, &options, out);
     if (!status) return CLI_DONE;

@@ -120,7 +120,7 @@ static cli_status evaluate(ane_model *model, const ane_data *data, cJSON *result
     cli_json_backend(result, session);
     cJSON_AddNumberToObject(result, "samples", (double)score->samples);
     cli_json_score(result, "", score, info->task);
-    cli_print_score(cli_format("On %s", session->backend), score, info->task);
+    cli_print_score(cli_format("On %s", session->backend), score, ane_data_describe(data));
     double perplexity = info->task == ANE_TASK_TEXT ? exp(score->loss) : NAN;
     cJSON_AddNumberToObject(result, "perplexity", perplexity);
     if (!isnan(perplexity)) cli_print("  perplexity %s\n", cli_figure(perplexity));

@@ -7,6 +7,7 @@
 
 #include "cli/cli.h"
 #include "cli/support/paths.h"
+#include "cli/support/samples.h"
 #include "cli/train/config_file.h"
 #include "cli/train/run_folder.h"
 
@@ -92,9 +93,8 @@ static void add_tiles(ane_text *page, const cli_report *report) {
     const char *prefix = strcmp(name, "training") == 0 ? "train" : name;
     double accuracy = cli_json_number(report->summary, cli_format("%s_accuracy", prefix));
     double rmse = cli_json_number(report->summary, cli_format("%s_rmse", prefix));
-    bool text = report->task == ANE_TASK_TEXT;
-    const char *size = cli_plural((int64_t)ane_data_describe(report->data)->samples,
-                                  text ? "character" : "sample");
+    const ane_data_info *data = ane_data_describe(report->data);
+    const char *size = cli_count_samples(data, data->samples);
     ane_text_printf(page, "<div class=\"tiles\">\n");
     if (!isnan(accuracy))
         add_tile(page, cli_format("%s accuracy", name), cli_percent(accuracy), size);

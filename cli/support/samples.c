@@ -7,6 +7,11 @@ const char *cli_sample_name(const ane_data *data, size_t index) {
     return origin && *origin ? cli_format("%s", origin) : cli_format("sample %zu", index + 1);
 }
 
+const char *cli_count_samples(const ane_data_info *data, size_t count) {
+    const char *text = data->tokenized ? "token" : "character";
+    return cli_plural((int64_t)count, data->task == ANE_TASK_TEXT ? text : "sample");
+}
+
 const char *cli_output_name(const ane_model_info *model, int index) {
     return model->class_names ? model->class_names[index] : cli_format("%d", index);
 }

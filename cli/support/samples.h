@@ -9,3 +9,5 @@ const char *cli_sample_name(const ane_data *data, size_t index);
 const char *cli_output_name(const ane_model_info *model, int index);
 // Turns the first number that ane_data_read() gave as a target back into the file's units.
 double cli_first_target(const ane_data_info *data, const float *target);
+// Gives a count of the data's samples, such as "9 samples", "9 characters" or "9 tokens".
+const char *cli_count_samples(const ane_data_info *data, size_t count);

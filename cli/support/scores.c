@@ -16,12 +16,11 @@ const char *cli_describe_score(const ane_score *score, ane_task task) {
                                     : text;
 }
 
-void cli_print_score(const char *title, const ane_score *score, ane_task task) {
+void cli_print_score(const char *title, const ane_score *score, const ane_data_info *data) {
     cli_style(CLI_BOLD);
-    cli_print("%s: %s", title, cli_describe_score(score, task));
+    cli_print("%s: %s", title, cli_describe_score(score, data->task));
     cli_style(CLI_PLAIN);
-    cli_print("  (%s)\n",
-              cli_plural((int64_t)score->samples, task == ANE_TASK_TEXT ? "character" : "sample"));
+    cli_print("  (%s)\n", cli_count_samples(data, score->samples));
 }
 
 void cli_json_score(cJSON *object, const char *prefix, const ane_score *score, ane_task task) {

@@ -8,7 +8,7 @@ const char *cli_describe_loss(double loss, double accuracy, ane_task task);
 // Gives the same phrase, with the RMSE added for numbers.
 const char *cli_describe_score(const ane_score *score, ane_task task);
 // Prints a line such as "Test: loss 0.0712  accuracy 97.81%  (10,000 samples)".
-void cli_print_score(const char *title, const ane_score *score, ane_task task);
+void cli_print_score(const char *title, const ane_score *score, const ane_data_info *data);
 // Adds PREFIXloss, PREFIXaccuracy and PREFIXrmse, as null where `score` or the task has none.
 void cli_json_score(cJSON *object, const char *prefix, const ane_score *score, ane_task task);
 

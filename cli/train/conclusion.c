@@ -49,7 +49,7 @@ static void show_scores(const cli_train *train, const scored_set *sets, cJSON *r
             cli_json_score(result, set->key_prefix, set->data ? &set->score : NULL, train->task);
         cli_json_balance(result, set->key_prefix, set->metrics);
         if (!set->data) continue;
-        cli_print_score(set->title, &set->score, train->task);
+        cli_print_score(set->title, &set->score, ane_data_describe(set->data));
         cli_print_balance(model, set->metrics, !cli_settings.config.class_weights);
     }
 }

@@ -12,7 +12,7 @@ cli_status cli_open_held_out(const char *source, const char *schema, const char 
     options.label = label;
     options.threads = cli_settings.config.threads;
     options.schema = schema;
-    options.ignore = NULL;  // The schema has settled the columns.
+    options.ignore = options.tokenizer = NULL;  // The schema has settled these.
     options.split = ANE_SPLIT_TEST;
     ane_status status = ane_data_open_with(source, &options, out);
     options.split = ANE_SPLIT_TRAIN;
@@ -26,6 +26,14 @@ void cli_note_lines(const char *prefix, const char *lines) {
         cli_note("%s%.*s", prefix, length, lines);
         lines += length + (lines[length] == '\n');
     }
+}
+
+cli_status cli_find_tokenizer(void) {
+    if (!cli_settings.reading.tokenizer) return CLI_DONE;
+    char *folder;
+    CLI_TRY(cli_check(ane_hub_find(cli_settings.reading.tokenizer, &folder)));
+    cli_settings.reading.tokenizer = cli_keep_string(folder);
+    return CLI_DONE;
 }
 
 // Parses a share such as "0.1" or "10%", and returns false for any other text.
@@ -81,6 +89,7 @@ static ane_status read_training_data(const char *schema, bool extend_schema, ane
     options.threads = cli_settings.config.threads;
     options.schema = schema;
     options.extend_schema = extend_schema;
+    if (schema && !extend_schema) options.tokenizer = NULL;  // A checkpoint holds its own.
     return ane_data_open_with(cli_settings.data, &options, out);
 }
 
@@ -112,6 +121,7 @@ cli_status cli_training_open_data(cli_training *training, const char *checkpoint
     ane_config *config = &cli_settings.config;
     if (cli_given(&config->epochs) && cli_given(&config->steps))
         return cli_usage("give --epochs or --steps, not both");
+    if (!checkpoint) CLI_TRY(cli_find_tokenizer());
     if (cli_settings.init && !checkpoint)
         CLI_TRY(cli_run_weights(cli_settings.init, &training->initial_weights));
     saved_model saved = describe_saved_model(checkpoint ? checkpoint : training->initial_weights);

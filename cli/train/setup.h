@@ -27,6 +27,8 @@ cli_status cli_training_add_trainer(const cli_training *training, const ane_conf
 // of `schema`. `label` may be NULL, since the schema names a table's label column.
 cli_status cli_open_held_out(const char *source, const char *schema, const char *label,
                              ane_data **out);
+// Replaces a pretrained model's name in --tokenizer by its folder.
+cli_status cli_find_tokenizer(void);
 // Shows each line of a data set's notes after `prefix`.
 void cli_note_lines(const char *prefix, const char *lines);
 

@@ -38,7 +38,8 @@ const cli_group cli_source_options = {
         {"config", CLI_PATH, &cli_settings.config_file, "FILE",
          .help = "Read settings from a JSON file whose keys are these options; flags win"},
         {"data", CLI_PATH, &cli_settings.data, "sample|mnist|fashion-mnist|PATH",
-         .help = "What to train on: IDX, CSV, NumPy, a folder of images by class, or text"},
+         .help =
+             "What to train on: IDX, CSV, NumPy, a folder of images by class, text or JSON lines"},
         {"test", CLI_PATH, &cli_settings.test, "PATH",
          .help = "What to score the finished model on, if not the data's own test split"},
         {"test-label", CLI_TEXT, &cli_settings.test_label, "COLUMN",
@@ -46,6 +47,7 @@ const cli_group cli_source_options = {
         {"validation", CLI_PATH, &cli_settings.validation, "SHARE|PATH",
          .help = "Score after each epoch on this file, or on a share held out, such as 0.1"},
         CLI_IGNORE_OPTION,
+        CLI_TOKENIZER_OPTION,
         {0},
     },
 };
@@ -116,7 +118,7 @@ const cli_group cli_loop_options = {
         {"shift", CLI_INT, CONFIG(shift), "N",
          .help = "Move each image by up to N pixels each way"},
         {"window", CLI_INT, CONFIG(window), "N",
-         .help = "Characters in a sample of text, if not a GPT's context"},
+         .help = "Characters or tokens in a sample of text, if not the model's own number"},
         {0},
     },
 };

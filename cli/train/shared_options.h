@@ -18,8 +18,15 @@ typedef struct {
 extern cli_shared_settings cli_settings;
 void cli_settings_start(void);
 
-// This row of an options table is for the commands that choose a table's columns. The others take
-// the columns from a model.
+// These rows of an options table are for the commands that choose a table's columns or a text's
+// tokens. The others take them from a model.
+#define CLI_TOKENIZER_OPTION                                                               \
+    {                                                                                      \
+        "tokenizer", CLI_PATH, &cli_settings.reading.tokenizer, "FOLDER",                  \
+            .help =                                                                        \
+                "Read text with the tokenizer of this folder or pretrained model, not as " \
+                "characters"                                                               \
+    }
 #define CLI_IGNORE_OPTION                                                                        \
     {                                                                                            \
         "ignore", CLI_LIST, &cli_settings.reading.ignore, "COLUMN",                              \
