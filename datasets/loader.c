@@ -29,7 +29,7 @@ struct ane_loader {
     size_t window;  // It is 0 unless the data is text.
     size_t rows;    // An epoch has this many rows.
     size_t batch;
-    ane_text_row *pairs;  // It is NULL unless the text is pairs of a prompt and a completion.
+    ane_text_row *pairs;  // It is NULL unless the rows are those of text/pair_rows.h.
     ane_text notes;
     int64_t batches;  // An epoch has this many batches.
 
@@ -51,7 +51,8 @@ static bool slides(const ane_loader *loader) {
 
 // Returns the number of samples, or of pairs, that an epoch puts in order.
 static size_t count_items(const ane_loader *loader) {
-    return loader->pairs ? loader->data->info.pairs : loader->data->info.samples;
+    return loader->pairs ? ane_text_count_rows(loader->data, loader->window)
+                         : loader->data->info.samples;
 }
 
 static ane_status check_settings(const ane_data *data, const ane_config *config) {
@@ -68,10 +69,9 @@ static ane_status check_settings(const ane_data *data, const ane_config *config)
     if (data->schema.task != ANE_TASK_TEXT) return ANE_OK;
     if (config->window < 1)
         return ane_fail(ANE_E_ARGUMENT, "window is %d, but text needs at least 1", config->window);
-    if (!data->info.pairs && data->info.samples <= (size_t)config->window)
-        return ane_fail(
-            ANE_E_ARGUMENT, "the text has %zu %s, but a window of %d needs at least one more",
-            data->info.samples, data->info.tokenized ? "tokens" : "characters", config->window);
+    if (data->info.samples < 2)
+        return ane_fail(ANE_E_ARGUMENT, "the text has one %s, and so nothing to predict",
+                        data->info.tokenized ? "token" : "character");
     return ANE_OK;
 }
 
@@ -125,7 +125,7 @@ static ane_status set_up(ane_loader *loader, const ane_data *data, const ane_con
     loader->shift = config->shift;
     loader->window = data->schema.task == ANE_TASK_TEXT ? (size_t)config->window : 0;
     loader->order_epoch = -1;
-    if (data->info.pairs)
+    if (loader->window && ane_text_count_rows(data, loader->window))
         ANE_TRY(ane_text_plan_rows(data, loader->window, &loader->notes, &loader->pairs));
     ANE_TRY(plan_epoch(loader, config));
     bool ordered = loader->shuffle && !slides(loader);

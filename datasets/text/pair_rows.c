@@ -2,10 +2,15 @@
 
 #include "datasets/text/records.h"
 
+size_t ane_text_count_rows(const ane_data *data, size_t window) {
+    return data->info.pairs ? data->info.pairs : data->info.samples <= window;
+}
+
 ane_status ane_text_plan_rows(const ane_data *data, size_t window, ane_text *notes,
                               ane_text_row **out) {
-    ane_text_row *rows = *out = ane_alloc(data->info.pairs, sizeof *rows);
+    ane_text_row *rows = *out = ane_alloc(ane_text_count_rows(data, window), sizeof *rows);
     if (!rows) return ANE_E_MEMORY;
+    if (!data->info.pairs) rows[0] = (ane_text_row){0, data->info.samples - 1};
     size_t pairs_cut = 0, prompt_lost = 0, completion_lost = 0, longest = 0;
     for (size_t i = 0, start = 0; i < data->info.pairs; i++) {
         size_t end = ane_text_pair_end(data, start), prompt = 1;
@@ -32,8 +37,9 @@ ane_status ane_text_plan_rows(const ane_data *data, size_t window, ane_text *not
 
 void ane_text_fill_row(const ane_data *data, ane_text_row row, size_t window, int32_t *x,
                        int32_t *y) {
-    const int32_t *tokens = ane_data_row(data, row.start), *labels = data->labels + row.start;
-    int32_t padding = ane_tokenizer_end(data->schema.tokenizer);
+    const int32_t *tokens = ane_data_row(data, row.start);
+    const int32_t *labels = data->labels ? data->labels + row.start : tokens + 1;
+    int32_t padding = ANE_MAX(ane_tokenizer_end(data->schema.tokenizer), 0);
     for (size_t i = 0; i < window; i++) {
         x[i] = i < row.length ? tokens[i] : padding;
         y[i] = i < row.length ? labels[i] : ANE_TEXT_NO_TARGET;

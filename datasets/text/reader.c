@@ -110,6 +110,7 @@ static ane_status keep_split(const char *source, ane_split split, ane_data *data
     size_t training = ane_text_cut_near(data, all * (TEST_PARTS - 1) / TEST_PARTS);
     data->info.samples = split == ANE_SPLIT_TEST ? all - training : training;
     if (split == ANE_SPLIT_TRAIN) return ANE_OK;
+    ane_data_note(data, "Only the last tenth of the text is used, which is its test split.");
     size_t bytes = data->info.samples * sizeof(int32_t);
     memmove(data->x, ane_data_row(data, training), bytes);
     if (data->labels) memmove(data->labels, data->labels + training, bytes);

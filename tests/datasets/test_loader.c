@@ -162,7 +162,9 @@ static void text_gives_windows_and_their_next_characters(void **state) {
         ane_loader_free(loader);
     }
     config.window = 18;
-    assert_fails(ane_loader_create(data, &config, &loader), ANE_E_ARGUMENT, "18 characters");
+    assert_ok(ane_loader_create(data, &config, &loader));
+    assert_int_equal(ane_loader_batches_per_epoch(loader), 1);
+    ane_loader_free(loader);
     assert_refused_with(make_text("new.txt", "ab\nq"), under_schema_of(data, false), ANE_E_FORMAT,
                         "line 2, column 1: \"q\"");
     assert_refused(make_text("broken.txt", "ab\xFF"), "line 1, column 3");

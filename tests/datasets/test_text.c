@@ -149,6 +149,19 @@ static void only_completions_count(void **state) {
     ane_data_free(data);
 }
 
+static void a_text_shorter_than_the_window_is_padded(void **state) {
+    (void)state;
+    ane_data *data = open_with(make_text("short.txt", "bbaa"), with_tokenizer());
+    ane_loader *loader = load(data, 8, true);
+    const ane_batch *batch;
+    assert_ok(ane_loader_batch(loader, 1, &batch));
+    assert_int_equal(batch->x.count, 1);
+    assert_ids(batch->x.rows[0], B, B, A, END);
+    assert_ids(batch->y.rows[0], B, A, A, NONE);
+    ane_loader_free(loader);
+    ane_data_free(data);
+}
+
 static void splits_and_epochs_keep_pairs_whole(void **state) {
     (void)state;
     ane_text file = {0};
@@ -215,6 +228,7 @@ int main(void) {
         cmocka_unit_test(records_are_joined_by_the_end_token),
         cmocka_unit_test(new_characters_follow_the_known_ones),
         cmocka_unit_test(only_completions_count),
+        cmocka_unit_test(a_text_shorter_than_the_window_is_padded),
         cmocka_unit_test(splits_and_epochs_keep_pairs_whole),
         cmocka_unit_test(bad_records_are_named_by_line),
     };
