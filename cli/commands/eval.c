@@ -114,6 +114,7 @@ static void show_numbers(const ane_model_info *model, const ane_metrics *metrics
 
 static cli_status evaluate(ane_model *model, const ane_data *data, cJSON *result) {
     const ane_model_info *info = ane_model_describe(model);
+    cli_note_window("", data, info->window);
     const ane_score *score;
     CLI_TRY(cli_check(ane_model_evaluate(model, data, &score)));
     const ane_session_info *session = ane_session_describe(ane_model_session(model));
@@ -121,9 +122,6 @@ static cli_status evaluate(ane_model *model, const ane_data *data, cJSON *result
     cJSON_AddNumberToObject(result, "samples", (double)score->samples);
     cli_json_score(result, "", score, info->task);
     cli_print_score(cli_format("On %s", session->backend), score, ane_data_describe(data));
-    double perplexity = info->task == ANE_TASK_TEXT ? exp(score->loss) : NAN;
-    cJSON_AddNumberToObject(result, "perplexity", perplexity);
-    if (!isnan(perplexity)) cli_print("  perplexity %s\n", cli_figure(perplexity));
     ane_metrics *metrics = NULL;
     if (info->task != ANE_TASK_TEXT) CLI_TRY(cli_check(ane_metrics_create(model, data, &metrics)));
     cli_json_balance(result, "", metrics);

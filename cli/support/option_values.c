@@ -19,7 +19,7 @@ bool cli_given(const void *target) {
     return false;
 }
 
-void cli_mark_given(const void *target) {
+static void mark_given(const void *target) {
     given = cli_grow(given, given_count, sizeof *given);
     given[given_count++] = target;
 }
@@ -145,7 +145,7 @@ static const char *set(const cli_option *option, const char *text) {
 
 const char *cli_option_set(const cli_option *option, const char *text) {
     const char *problem = set(option, text);
-    if (!problem) cli_mark_given(option->target);
+    if (!problem) mark_given(option->target);
     return problem;
 }
 

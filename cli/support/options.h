@@ -67,8 +67,6 @@ cli_status cli_parse(const cli_command *command, const char *title, int count, c
                      cli_call *call);
 // Says whether a flag or a config file set the option that has this target.
 bool cli_given(const void *target);
-// Makes cli_given() true for this target, as for a value that the command has chosen itself.
-void cli_mark_given(const void *target);
 
 const cli_command *cli_find_subcommand(const cli_command *command, const char *name);
 // Finds an option by cli_same_name(), or returns NULL.

@@ -21,6 +21,7 @@ void cli_print_score(const char *title, const ane_score *score, const ane_data_i
     cli_print("%s: %s", title, cli_describe_score(score, data->task));
     cli_style(CLI_PLAIN);
     cli_print("  (%s)\n", cli_count_samples(data, score->samples));
+    if (data->task == ANE_TASK_TEXT) cli_print("  perplexity %s\n", cli_figure(exp(score->loss)));
 }
 
 void cli_json_score(cJSON *object, const char *prefix, const ane_score *score, ane_task task) {
@@ -30,6 +31,8 @@ void cli_json_score(cJSON *object, const char *prefix, const ane_score *score, a
                             score && !numbers ? score->accuracy : NAN);
     cJSON_AddNumberToObject(object, cli_format("%srmse", prefix),
                             score && numbers ? score->rmse : NAN);
+    cJSON_AddNumberToObject(object, cli_format("%sperplexity", prefix),
+                            score && task == ANE_TASK_TEXT ? exp(score->loss) : NAN);
 }
 
 void cli_print_balance(const ane_model_info *model, const ane_metrics *metrics,

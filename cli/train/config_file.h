@@ -13,3 +13,5 @@ cli_status cli_config_read(const char *path, bool note_changes);
 // Returns every setting that shapes a run, with absolute paths. The caller deletes the result.
 cJSON *cli_config_json(void);
 cli_status cli_config_write(const char *path);
+// Writes only the settings that the user gave, so that a resumed run still chooses the others.
+cli_status cli_config_write_given(const char *path);

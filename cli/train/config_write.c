@@ -16,8 +16,7 @@ static bool is_saved(const cli_option *option) {
     for (size_t i = 0; i < ANE_LENGTH(left_out); i++)
         if (strcmp(option->name, left_out[i]) == 0) return false;
     const ane_config *config = &cli_settings.config;
-    // A length that has not been chosen yet is left out, so that a resumed run still chooses it.
-    if (option->target == &config->epochs) return !config->steps && cli_given(&config->epochs);
+    if (option->target == &config->epochs) return !config->steps;
     if (option->target == &config->steps) return config->steps != 0;
     return !option->hidden && cli_option_text(option);
 }
@@ -51,21 +50,34 @@ static cJSON *value_of(const cli_option *option) {
     return NULL;
 }
 
-cJSON *cli_config_json(void) {
+static cJSON *list_settings(bool only_given) {
     cJSON *json = cJSON_CreateObject();
     cJSON_AddNumberToObject(json, "version", CLI_CONFIG_VERSION);
     CLI_EACH_OPTION(option, &cli_train_command) {
-        if (is_saved(option)) cJSON_AddItemToObject(json, cli_config_key(option), value_of(option));
+        if (is_saved(option) && (!only_given || cli_given(option->target)))
+            cJSON_AddItemToObject(json, cli_config_key(option), value_of(option));
     }
     return json;
 }
 
-cli_status cli_config_write(const char *path) {
-    cJSON *json = cli_config_json();
+cJSON *cli_config_json(void) {
+    return list_settings(false);
+}
+
+static cli_status write_settings(const char *path, bool only_given) {
+    cJSON *json = list_settings(only_given);
     char *printed = cli_json_print(json, true);
     const char *text = cli_format("%s\n", printed);
     cli_status status = cli_check(ane_file_replace(path, text, strlen(text)));
     free(printed);
     cJSON_Delete(json);
     return status;
+}
+
+cli_status cli_config_write(const char *path) {
+    return write_settings(path, false);
+}
+
+cli_status cli_config_write_given(const char *path) {
+    return write_settings(path, true);
 }

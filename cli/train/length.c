@@ -155,12 +155,23 @@ static int choose_epochs(const cli_training *training, const char **reason) {
     return ANE_MAX(epochs, config->epochs);
 }
 
+// A trial run of a language model would cost as much as the run. Such a model starts to learn a
+// small text by heart after a few passes, and one pass over a long text is enough.
+static int choose_fine_tuning_epochs(const ane_data_info *info, const char **reason) {
+    enum { MOST_EPOCHS = 3, ENOUGH_TOKENS = 250000 };
+    *reason = "which suits a pretrained model and this much text; --epochs or --steps sets another";
+    return (int)ANE_MIN(ane_round_up(ENOUGH_TOKENS, info->samples) / info->samples, MOST_EPOCHS);
+}
+
 void cli_train_choose_length(cli_train *train) {
     ane_config *config = &cli_settings.config;
     if (cli_given(&config->epochs) || cli_given(&config->steps)) return;
-    if (is_small(ane_data_describe(train->training.data))) {
+    const ane_data_info *info = ane_data_describe(train->training.data);
+    if (info->tokenized) {
+        if (cli_settings.init && !config->patience)
+            config->epochs = choose_fine_tuning_epochs(info, &train->length_reason);
+    } else if (is_small(info)) {
         cli_bar("choosing a length", 0, "%s", "");
         config->epochs = choose_epochs(&train->training, &train->length_reason);
     }
-    cli_mark_given(&config->epochs);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "cli/train/defaults.h"
 #include "cli/train/run_folder.h"
 
 cli_status cli_open_held_out(const char *source, const char *schema, const char *label,
@@ -26,6 +27,18 @@ void cli_note_lines(const char *prefix, const char *lines) {
         cli_note("%s%.*s", prefix, length, lines);
         lines += length + (lines[length] == '\n');
     }
+}
+
+void cli_note_window(const char *prefix, const ane_data *data, int window) {
+    if (!data || !ane_data_describe(data)->pairs) return;
+    ane_config config = ane_config_default();
+    config.batch = 1;
+    config.window = window;
+    ane_loader *loader;
+    if (ane_loader_create(data, &config, &loader)) return;  // Its real use reports the failure.
+    const char *notes = ane_loader_notes(loader);
+    if (*notes) cli_warn("%s%.*s", prefix, (int)strlen(notes) - 1, notes);
+    ane_loader_free(loader);
 }
 
 cli_status cli_find_tokenizer(void) {
@@ -129,9 +142,7 @@ cli_status cli_training_open_data(cli_training *training, const char *checkpoint
         CLI_TRY(read_data_for_init(&saved, &training->data));
     else
         CLI_TRY(cli_check(read_training_data(saved.schema, false, &training->data)));
-    bool is_text = ane_data_describe(training->data)->task == ANE_TASK_TEXT;
-    if (!cli_given(&config->model) && (saved.spec || is_text))
-        config->model = saved.spec ? saved.spec : "gpt";
+    cli_choose_defaults(ane_data_describe(training->data), saved.spec);
     return open_validation(training);
 }
 

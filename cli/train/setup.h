@@ -31,6 +31,8 @@ cli_status cli_open_held_out(const char *source, const char *schema, const char 
 cli_status cli_find_tokenizer(void);
 // Shows each line of a data set's notes after `prefix`.
 void cli_note_lines(const char *prefix, const char *lines);
+// Warns, after `prefix`, if the window cuts any of the records of `data`, which may be NULL.
+void cli_note_window(const char *prefix, const ane_data *data, int window);
 
 ane_session *cli_session(ane_trainer *trainer);
 // Gives a phrase such as "cpu (avx2, 8 threads)".

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/support/samples.h"
+#include "cli/train/defaults.h"
 #include "cli/train/train.h"
 
 static const char *describe_data(const ane_data_info *info) {
@@ -42,13 +43,18 @@ void cli_train_announce(const cli_train *train) {
         cli_note_lines("          validation: ", ane_data_describe(training->validation)->notes);
     if (training->test)
         cli_note_lines("          test: ", ane_data_describe(training->test)->notes);
+    cli_note_window("          ", training->data, model->window);
+    cli_note_window("          validation: ", training->validation, model->window);
+    cli_note_window("          test: ", training->test, model->window);
     cli_note("model     %s: %s", cli_safe(cli_settings.config.model),
              cli_plural((int64_t)model->parameters, "parameter"));
     if (train->length_reason)
         cli_note("length    %s (%s), %s", cli_plural(cli_settings.config.epochs, "epoch"),
                  cli_plural(step->total_steps, "step"), train->length_reason);
     cli_note("backend   %s", cli_describe_backend(session));
-    if (!session->half_precision && (cli_settings.config.quirks || cli_settings.config.weights))
+    bool unusual_weights =
+        cli_settings.config.weights && cli_settings.config.weights != cli_usual_weights();
+    if (!session->half_precision && (cli_settings.config.quirks || unusual_weights))
         cli_warn("--%s has no effect on the CPU; --backend sim runs the MIL.",
                  cli_settings.config.quirks ? "quirk" : "weights");
     if (step->step >= step->total_steps || ane_trainer_progress(training->trainer)->finished)

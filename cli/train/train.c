@@ -84,7 +84,7 @@ static cli_status claim_folder(cli_train *train, claim *claimed) {
     // The settings are written at once, so that a run that is killed while it reads its data can
     // be resumed.
     claimed->wrote_config = true;
-    return cli_config_write(in_run(train, CLI_CONFIG_FILE));
+    return cli_config_write_given(in_run(train, CLI_CONFIG_FILE));
 }
 
 static cli_status open_training(cli_train *train) {

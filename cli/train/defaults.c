@@ -1,0 +1,34 @@
+#include "cli/train/defaults.h"
+
+#include <string.h>
+
+#include "cli/cli.h"
+
+// A row of tokens has a logit for each of tens of thousands of tokens at each of its positions, so
+// a batch of 128 rows would take many gigabytes.
+enum { TOKEN_BATCH = 4, FINE_TUNING_TOKEN_BATCH = 1 };
+// The usual rate of 0.001 would undo what a language model has learnt.
+static const float LORA_RATE = 3e-4f, FINE_TUNING_RATE = 3e-5f;
+
+ane_weights cli_usual_weights(void) {
+    const ane_config *config = &cli_settings.config;
+    bool frozen_backbone = config->freeze && strstr(config->freeze, "backbone");
+    return config->lora_rank || frozen_backbone ? ANE_WEIGHTS_MIXED : ANE_WEIGHTS_INPUTS;
+}
+
+static void choose_for_tokens(ane_config *config) {
+    bool fine_tuning = cli_settings.init || config->lora_rank;
+    if (!cli_given(&config->batch))
+        config->batch = fine_tuning ? FINE_TUNING_TOKEN_BATCH : TOKEN_BATCH;
+    if (!cli_given(&config->lr) && fine_tuning)
+        config->lr = config->lora_rank ? LORA_RATE : FINE_TUNING_RATE;
+}
+
+void cli_choose_defaults(const ane_data_info *data, const char *spec) {
+    ane_config *config = &cli_settings.config;
+    if (!cli_given(&config->model) && (spec || data->task == ANE_TASK_TEXT))
+        config->model = spec ? spec : "gpt";
+    if (!cli_given(&config->weights) && config->weights == ANE_WEIGHTS_INPUTS)
+        config->weights = cli_usual_weights();
+    if (data->tokenized) choose_for_tokens(config);
+}
