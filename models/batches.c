@@ -32,13 +32,25 @@ static size_t predicted_class(const ane_model *model, const float *logits) {
     return ane_model_argmax(logits, model->width);
 }
 
+size_t ane_model_count_targets(const ane_model *model, ane_rows targets) {
+    if (model->schema.task != ANE_TASK_TEXT) return (size_t)targets.count;
+    size_t count = 0;
+    for (int row = 0; row < targets.count; row++)
+        for (size_t i = 0; i < model->per_row; i++)
+            count += ane_feed_element(targets.element, targets.rows[row], i) != ANE_IGNORED_LABEL;
+    return count;
+}
+
 double ane_model_count_correct(const ane_model *model, ane_rows labels) {
     if (model->schema.task == ANE_TASK_NUMBERS) return 0;
     const float *logits = model->outputs;
     size_t correct = 0;
-    for (int row = 0; row < labels.count; row++)
-        for (size_t i = 0; i < model->per_row; i++, logits += model->width)
-            correct += predicted_class(model, logits) ==
-                       (size_t)ane_feed_element(labels.element, labels.rows[row], i);
-    return (double)correct / (double)model->per_row;
+    for (int row = 0; row < labels.count; row++) {
+        for (size_t i = 0; i < model->per_row; i++, logits += model->width) {
+            double label = ane_feed_element(labels.element, labels.rows[row], i);
+            correct += label >= 0 && predicted_class(model, logits) == (size_t)label;
+        }
+    }
+    return (double)correct * labels.count /
+           (double)ANE_MAX(ane_model_count_targets(model, labels), 1);
 }

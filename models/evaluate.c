@@ -78,13 +78,14 @@ static double squared_error(const ane_model *model, const ane_batch *batch) {
     return sum / (double)model->width;
 }
 
-// Adds the batch to a score whose fields hold sums, which the caller then divides by the rows.
+// Adds the batch to a score whose fields hold sums, which the caller then divides by the targets.
 static ane_status add_to_score(ane_model *model, const ane_batch *batch, float loss,
                                void *context) {
     ane_score *sums = context;
-    sums->samples += (size_t)batch->x.count;
-    sums->loss += (double)loss * batch->x.count;
-    sums->accuracy += ane_model_count_correct(model, batch->y);
+    size_t targets = ane_model_count_targets(model, batch->y);
+    sums->samples += targets;
+    sums->loss += (double)loss * (double)targets;
+    sums->accuracy += ane_model_count_correct(model, batch->y) * (double)targets / batch->x.count;
     if (model->schema.task == ANE_TASK_NUMBERS) sums->rmse += squared_error(model, batch);
     return ANE_OK;
 }
@@ -98,9 +99,9 @@ ane_status ane_model_evaluate(ane_model *model, const ane_data *data, const ane_
         return ane_fail(ANE_E_ARGUMENT, "the data has no targets to score against");
     ane_score sums = {0};
     ANE_TRY(visit_all(model, data, true, add_to_score, &sums));
-    double rows = (double)sums.samples;
-    model->score = (ane_score){sums.samples * model->per_row, sums.loss / rows,
-                               sums.accuracy / rows, sqrt(sums.rmse / rows)};
+    double targets = (double)sums.samples;
+    model->score = (ane_score){sums.samples, sums.loss / targets, sums.accuracy / targets,
+                               sqrt(sums.rmse / targets)};
     *out = &model->score;
     return ANE_OK;
 }

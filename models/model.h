@@ -7,7 +7,9 @@
 struct ane_model {
     ane_model_info info;
     ane_config config;  // Its loss and window are resolved, and the model owns its strings.
-    char *spec, *schema_text;
+    char *spec, *schema_text, *lora_targets;
+    char *base;  // This and its checksum are set once a model with adapters has loaded its base.
+    uint64_t base_checksum;
     ane_schema schema;
     ane_graph *graph;
     ane_session *session;
@@ -19,8 +21,23 @@ struct ane_model {
     ane_text sampled;
 };
 
+struct ane_import_source;
+
+// Makes an untrained model, whatever the config's `init` is.
 ane_status ane_model_from_schema(const char *schema, const ane_config *config, ane_model **out);
-// Adds the format's version, the model's description and its weights.
+// Makes the model that a source holds, ready for use. The schema and the config are the source's.
+ane_status ane_model_open(const char *schema, const ane_config *config,
+                          const struct ane_import_source *source, ane_model **out);
+// Does what ane_model_create() does, but stops at the graph. The model has no session.
+ane_status ane_model_create_without_weights(const ane_data *data, const ane_config *config,
+                                            ane_model **out);
+// Calls `build`, and gives its linear layers the adapters that the model has, if any.
+ane_value *ane_model_adapt(const ane_model *model, ane_graph *graph, ane_build_fn build,
+                           void *context, ane_value *x);
+void ane_model_refresh_info(ane_model *model);
+// Adds the format's version and the model's description.
+void ane_model_write_settings(const ane_model *model, ane_tensor_writer *file);
+// Adds those, the settings of any adapters, and the weights.
 ane_status ane_model_write(const ane_model *model, ane_session_writer *writer);
 // Sets the model, loss, window and label smoothing from a file. The spec is owned by the file, and
 // is valid until the file is closed.
@@ -32,8 +49,9 @@ ane_status ane_model_feed(ane_model *model, const ane_batch *batch, bool next);
 void ane_model_unfeed(ane_model *model);
 // Reads the latest pass's outputs for this many rows into model->outputs.
 ane_status ane_model_read_outputs(ane_model *model, int rows);
-// Counts the rows of model->outputs that are predicted correctly. A row of text counts as the share
-// of its characters that are correct.
+// Counts the targets in the rows, but for ignored labels.
+size_t ane_model_count_targets(const ane_model *model, ane_rows targets);
+// Gives the number of rows times the share of their labels that model->outputs predicts correctly.
 double ane_model_count_correct(const ane_model *model, ane_rows labels);
 
 // Gives the index of the first largest logit.

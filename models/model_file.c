@@ -2,16 +2,13 @@
 #include <string.h>
 
 #include "ane_train/base/config.h"
-#include "models/import/load.h"
-#include "models/model.h"
-
-enum { TEXT_BATCH = 16 };  // A row of text is a whole window, so a default batch would be huge.
+#include "models/adapters.h"
+#include "models/import/source.h"
 
 static const char *const loss_names[] = {
     [ANE_LOSS_CROSS_ENTROPY] = "cross-entropy", [ANE_LOSS_MSE] = "mse", [ANE_LOSS_BCE] = "bce"};
 
-ane_status ane_model_write(const ane_model *model, ane_session_writer *writer) {
-    ane_tensor_writer *file = &writer->file;
+void ane_model_write_settings(const ane_model *model, ane_tensor_writer *file) {
     int64_t window = model->config.window;
     double smoothing = model->config.label_smoothing;
     ane_metadata_field fields[] = {{"window", .count = &window},
@@ -21,6 +18,11 @@ ane_status ane_model_write(const ane_model *model, ane_session_writer *writer) {
     ane_metadata_write_text(file, "schema", model->schema_text);
     ane_metadata_write_text(file, "loss", loss_names[model->config.loss]);
     ane_metadata_write(file, fields, ANE_LENGTH(fields));
+}
+
+ane_status ane_model_write(const ane_model *model, ane_session_writer *writer) {
+    ane_model_write_settings(model, &writer->file);
+    ane_adapters_write_settings(model, &writer->file);
     return ane_session_add_arrays(model->session, ANE_STORE_VALUE, "", writer);
 }
 
@@ -50,19 +52,14 @@ ane_status ane_model_read_settings(const ane_tensor_file *file, ane_config *conf
     return ANE_OK;
 }
 
-static ane_status load(const ane_tensor_file *file, ane_config *config, ane_model **out) {
-    ANE_TRY(ane_model_read_settings(file, config));
-    if (config->model) config->build = NULL;
+static ane_status take_settings(const ane_import_source *source, ane_config *config) {
     config->class_weights = ANE_CLASS_WEIGHTS_NONE;  // They need a data set's counts.
-    if (!config->model && !config->build)
-        return ane_fail(ANE_E_ARGUMENT,
-                        "%s: this model was built in code, so it needs its build function",
-                        file->path);
-    if (config->window) config->batch = ANE_MIN(config->batch, TEXT_BATCH);
-    ane_status status = ane_model_from_schema(ane_metadata_text(file, "schema"), config, out);
-    if (status) return ane_fail(status, "%s: %s", file->path, ane_last_error());
-    ane_session_set_training((*out)->session, false);
-    return ane_import_load((*out)->session, file);
+    if (!source->pretrained.folder) ANE_TRY(ane_model_read_settings(&source->file, config));
+    if (ane_import_source_spec(source)) config->build = NULL;
+    if (ane_import_source_spec(source) || config->build) return ANE_OK;
+    return ane_fail(ANE_E_ARGUMENT,
+                    "%s: this model was built in code, so it needs its build function",
+                    source->file.path);
 }
 
 ane_status ane_model_load(const char *path, const ane_config *config, ane_model **out) {
@@ -70,14 +67,15 @@ ane_status ane_model_load(const char *path, const ane_config *config, ane_model 
     *out = NULL;
     ANE_REQUIRE(path);
     ane_config settings;
-    ane_tensor_file file;
+    ane_import_source source;
+    char *schema = NULL;
     ANE_TRY(ane_config_read(config, &settings));
-    ANE_TRY(ane_session_open_own_file(path, &file));
-    ane_status status = load(&file, &settings, out);
-    ane_tensor_file_close(&file);
-    if (status) {
-        ane_model_free(*out);
-        *out = NULL;
-    }
+    ANE_TRY(ane_import_source_open(path, true, &source));
+    ane_status status = take_settings(&source, &settings);
+    if (!status) status = ane_import_source_schema(&source, &schema);
+    if (!status) status = ane_model_open(schema, &settings, &source, out);
+    if (status && !strstr(ane_last_error(), path)) ane_set_error("%s: %s", path, ane_last_error());
+    free(schema);
+    ane_import_source_close(&source);
     return status;
 }

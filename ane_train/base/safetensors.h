@@ -1,6 +1,8 @@
 // The safetensors format: a length, a JSON header, then the tensors' bytes.
 #pragma once
 
+#include <stdio.h>
+
 #include "ane_train/base/memory.h"
 #include "ane_train/base/text.h"
 
@@ -10,19 +12,23 @@ typedef struct {
     const char *name, *dtype;
     ane_shape shape;
     size_t count;
-    const uint8_t *data;  // The data may be unaligned.
+    size_t offset;        // The tensor starts this many bytes into the file.
+    const uint8_t *data;  // This may be unaligned. It is NULL if only the header is in memory.
 } ane_file_tensor;
 
 typedef struct {
     char *path;
     ane_bytes bytes;
+    FILE *stream;  // This is set if `bytes` holds only the header.
     struct cJSON *header;
     ane_file_tensor *tensors;  // These are sorted by name.
     size_t count;
 } ane_tensor_file;
 
-// Both check every shape and offset. A failure leaves nothing to close.
+// All three check every shape and offset. A failure leaves nothing to close.
 ane_status ane_tensor_file_open(const char *path, ane_tensor_file *out);
+// This leaves the tensors on the disk until they are read, so that a large file needs no memory.
+ane_status ane_tensor_file_open_header(const char *path, ane_tensor_file *out);
 // This takes ownership of `bytes`, even if it fails. `path` is used only in error messages.
 ane_status ane_tensor_file_parse(const char *path, ane_bytes bytes, ane_tensor_file *out);
 void ane_tensor_file_close(ane_tensor_file *file);

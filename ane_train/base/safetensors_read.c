@@ -1,12 +1,14 @@
+#include <errno.h>
 #include <math.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "ane_train/base/file.h"
 #include "ane_train/base/fp16.h"
 #include "ane_train/base/json.h"
 #include "ane_train/base/safetensors.h"
 
-enum { LENGTH_BYTES = 8, MAX_HEADER = 16 << 20 };
+enum { LENGTH_BYTES = 8, MAX_HEADER = 64 << 20, READ_BYTES = 1 << 15 };
 static const size_t MAX_FILE = (size_t)64 << 30;
 
 // Gives the bytes of one element, or 0 for a type that this reader does not know.
@@ -41,7 +43,7 @@ static bool read_shape(const cJSON *list, ane_shape *shape) {
     return true;
 }
 
-static ane_status read_entry(const char *path, const cJSON *entry, const uint8_t *data,
+static ane_status read_entry(const char *path, const cJSON *entry, size_t data_start,
                              size_t data_size, ane_file_tensor *out) {
     out->name = entry->string;
     out->dtype = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(entry, "dtype"));
@@ -59,7 +61,7 @@ static ane_status read_entry(const char *path, const cJSON *entry, const uint8_t
     if (out->count > data_size || out->count * size != end - begin)
         return ane_fail(ANE_E_FORMAT, "%s: the shape of tensor %s does not fill its %zu bytes",
                         path, out->name, end - begin);
-    out->data = data + begin;
+    out->offset = data_start + begin;
     return ANE_OK;
 }
 
@@ -67,13 +69,13 @@ static int compare_names(const void *a, const void *b) {
     return strcmp(((const ane_file_tensor *)a)->name, ((const ane_file_tensor *)b)->name);
 }
 
-static ane_status read_entries(ane_tensor_file *file, size_t data_start) {
+static ane_status read_entries(ane_tensor_file *file, size_t data_start, size_t file_size) {
     file->tensors = ane_alloc((size_t)cJSON_GetArraySize(file->header), sizeof *file->tensors);
     if (!file->tensors) return ANE_E_MEMORY;
     for (const cJSON *entry = file->header->child; entry; entry = entry->next)
         if (strcmp(entry->string, "__metadata__") != 0)
-            ANE_TRY(read_entry(file->path, entry, file->bytes.data + data_start,
-                               file->bytes.size - data_start, &file->tensors[file->count++]));
+            ANE_TRY(read_entry(file->path, entry, data_start, file_size - data_start,
+                               &file->tensors[file->count++]));
     qsort(file->tensors, file->count, sizeof *file->tensors, compare_names);
     for (size_t i = 1; i < file->count; i++)
         if (compare_names(&file->tensors[i - 1], &file->tensors[i]) == 0)
@@ -82,7 +84,7 @@ static ane_status read_entries(ane_tensor_file *file, size_t data_start) {
     return ANE_OK;
 }
 
-static ane_status read_header(ane_tensor_file *file) {
+static ane_status read_header(ane_tensor_file *file, size_t file_size) {
     const uint8_t *bytes = file->bytes.data;
     if (file->bytes.size <= LENGTH_BYTES || bytes[LENGTH_BYTES] != '{') {
         bool zip = file->bytes.size > 4 && memcmp(bytes, "PK\3\4", 4) == 0;
@@ -97,12 +99,14 @@ static ane_status read_header(ane_tensor_file *file) {
                         file->path, (unsigned long long)length, MAX_HEADER);
     ane_status status = ane_json_parse((const char *)bytes + LENGTH_BYTES, length, &file->header);
     if (status) return ane_fail(status, "%s: its header: %s", file->path, ane_last_error());
-    return read_entries(file, LENGTH_BYTES + length);
+    return read_entries(file, LENGTH_BYTES + length, file_size);
 }
 
 ane_status ane_tensor_file_parse(const char *path, ane_bytes bytes, ane_tensor_file *out) {
     *out = (ane_tensor_file){.path = ane_strdup(path), .bytes = bytes};
-    ane_status status = out->path ? read_header(out) : ANE_E_MEMORY;
+    ane_status status = out->path ? read_header(out, bytes.size) : ANE_E_MEMORY;
+    for (size_t i = 0; !status && i < out->count; i++)
+        out->tensors[i].data = bytes.data + out->tensors[i].offset;
     if (status) ane_tensor_file_close(out);
     return status;
 }
@@ -114,7 +118,40 @@ ane_status ane_tensor_file_open(const char *path, ane_tensor_file *out) {
     return ane_tensor_file_parse(path, bytes, out);
 }
 
+static ane_status read_at(const ane_tensor_file *file, size_t offset, void *bytes, size_t size) {
+    if (fseeko(file->stream, (off_t)offset, SEEK_SET) == 0 &&
+        fread(bytes, 1, size, file->stream) == size)
+        return ANE_OK;
+    return ane_fail(ANE_E_IO, "cannot read %s: %s", file->path,
+                    feof(file->stream) ? "it ends too soon" : strerror(errno));
+}
+
+static ane_status open_stream(ane_tensor_file *file) {
+    struct stat info;
+    file->stream = fopen(file->path, "rbe");
+    if (!file->stream || fstat(fileno(file->stream), &info) != 0)
+        return ane_fail(ANE_E_IO, "cannot open %s: %s", file->path, strerror(errno));
+    size_t file_size = (size_t)info.st_size;
+    uint64_t length = 0;
+    if (file_size >= LENGTH_BYTES) ANE_TRY(read_at(file, 0, &length, LENGTH_BYTES));
+    // Of a header that is too long, one byte is enough for read_header() to say what is wrong.
+    size_t wanted = LENGTH_BYTES + (length && length <= MAX_HEADER ? length : 1);
+    file->bytes.size = ANE_MIN(file_size, wanted);
+    file->bytes.data = ane_alloc(file->bytes.size, 1);
+    if (!file->bytes.data) return ANE_E_MEMORY;
+    ANE_TRY(read_at(file, 0, file->bytes.data, file->bytes.size));
+    return read_header(file, file_size);
+}
+
+ane_status ane_tensor_file_open_header(const char *path, ane_tensor_file *out) {
+    *out = (ane_tensor_file){.path = ane_strdup(path)};
+    ane_status status = out->path ? open_stream(out) : ANE_E_MEMORY;
+    if (status) ane_tensor_file_close(out);
+    return status;
+}
+
 void ane_tensor_file_close(ane_tensor_file *file) {
+    if (file->stream) fclose(file->stream);
     free(file->path);
     free(file->tensors);
     ane_bytes_free(&file->bytes);
@@ -160,6 +197,20 @@ static float from_i32(const uint8_t *at) {
     return (float)value;
 }
 
+static ane_status read_values(const ane_tensor_file *file, const ane_file_tensor *tensor,
+                              float (*load)(const uint8_t *at), float *values) {
+    uint8_t buffer[READ_BYTES];
+    size_t size = element_size(tensor->dtype), per_read = sizeof buffer / size;
+    for (size_t done = 0; done < tensor->count; done += per_read) {
+        size_t count = ANE_MIN(per_read, tensor->count - done);
+        if (!tensor->data)
+            ANE_TRY(read_at(file, tensor->offset + done * size, buffer, count * size));
+        const uint8_t *bytes = tensor->data ? tensor->data + done * size : buffer;
+        for (size_t i = 0; i < count; i++) values[done + i] = load(bytes + i * size);
+    }
+    return ANE_OK;
+}
+
 ane_status ane_tensor_file_read(const ane_tensor_file *file, const ane_file_tensor *tensor,
                                 float *values) {
     static const struct {
@@ -170,13 +221,9 @@ ane_status ane_tensor_file_read(const ane_tensor_file *file, const ane_file_tens
                    {"BF16", from_bf16},
                    {"F64", from_f64},
                    {"I32", from_i32}};
-    size_t size = element_size(tensor->dtype);
-    for (size_t r = 0; r < ANE_LENGTH(readers); r++) {
-        if (strcmp(tensor->dtype, readers[r].dtype) != 0) continue;
-        for (size_t i = 0; i < tensor->count; i++)
-            values[i] = readers[r].load(tensor->data + i * size);
-        return ANE_OK;
-    }
+    for (size_t r = 0; r < ANE_LENGTH(readers); r++)
+        if (strcmp(tensor->dtype, readers[r].dtype) == 0)
+            return read_values(file, tensor, readers[r].load, values);
     return ane_fail(ANE_E_FORMAT, "%s: tensor %s is %s: save it as F32, F16 or BF16", file->path,
                     tensor->name, tensor->dtype);
 }

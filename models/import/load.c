@@ -81,14 +81,18 @@ static void report_matching(const ane_import_match *match) {
 // Reads every tensor before it sets any, so that a failure changes nothing.
 static ane_status load_matched(ane_session *session, const ane_import_match *match,
                                const int32_t *file_rows) {
-    float *values = ane_alloc(ane_session_parameter_count(session), sizeof *values), *next = values;
+    ane_store *store = session->store;
+    size_t count = 0;
+    for (size_t i = 0; i < store->count; i++) count += store->parameters[i].info.count;
+    float *values = ane_alloc(count, sizeof *values), *next = values;
     ane_status status = values ? ANE_OK : ANE_E_MEMORY;
-    for (size_t i = 0; !status && i < session->store->count; i++) {
+    for (size_t i = 0; !status && i < store->count; i++) {
         status = file_rows && match->resizable[i] ? read_resized(match, i, file_rows, next)
                                                   : read_tensor(match, i, next);
-        next += session->store->parameters[i].info.count;
+        next += store->parameters[i].info.count;
     }
     if (!status) {
+        for (size_t i = 0; i < store->count; i++) store->parameters[i].in_base = false;
         ane_session_set_arrays(session, ANE_STORE_VALUE, values);
         report_matching(match);
     }
@@ -192,7 +196,7 @@ static ane_status load_resized(ane_model *model, const ane_import_match *match,
     return ANE_OK;
 }
 
-static ane_status load_into_model(ane_model *model, const ane_tensor_file *file) {
+ane_status ane_import_load_model(ane_model *model, const ane_tensor_file *file, bool *is_new) {
     ane_status status = ane_import_load(model->session, file);
     if (status != ANE_E_FORMAT) return status;
     bool *resizable = ane_alloc(model->session->store->count, sizeof *resizable);
@@ -202,18 +206,9 @@ static ane_status load_into_model(ane_model *model, const ane_tensor_file *file)
     if (!status) mark_resizable(model, resizable);
     if (!status) status = ane_import_match_tensors(&match);
     if (!status) status = load_resized(model, &match, file_rows);
+    if (!status && is_new) memcpy(is_new, resizable, model->session->store->count * sizeof *is_new);
     free(match.tensors);
     free(file_rows);
     free(resizable);
-    return status;
-}
-
-ane_status ane_model_load_weights(ane_model *model, const char *path) {
-    ANE_REQUIRE(model);
-    ANE_REQUIRE(path);
-    ane_tensor_file file;
-    ANE_TRY(ane_session_open_file(path, &file));
-    ane_status status = load_into_model(model, &file);
-    ane_tensor_file_close(&file);
     return status;
 }

@@ -4,8 +4,8 @@
 
 #include "ane_train/base/text.h"
 #include "ane_train/graph/ops.h"
-#include "models/layers/gpt.h"
 #include "models/layers/resnet.h"
+#include "models/layers/transformer.h"
 
 enum { MAX_LAYERS = 1000, MAX_NESTING = 8, NAME_CAPACITY = 64 };
 
@@ -114,7 +114,7 @@ static ane_value *fail_unknown(const ane_spec_layer *spec) {
     ane_graph_fail(
         spec->graph, ANE_E_ARGUMENT,
         "\"%s\" is not a layer; the layers are %sand the whole models are mlp, cnn, gpt, "
-        "resnet18, resnet34 and resnet50",
+        "gpt2, llama, resnet18, resnet34 and resnet50",
         spec->name, known.failed ? "" : known.data);
     ane_text_free(&known);
     return NULL;
@@ -170,7 +170,8 @@ static ane_value *whole_model(builder *model, ane_value *x) {
     const char *start = model->text;
     ane_spec_layer first;
     if (!ane_spec_read_layer(model->graph, &model->text, &first)) return NULL;
-    if (strcmp(first.name, "gpt") == 0) return expect_end(model, ane_layers_gpt(&first, x));
+    if (ane_transformer_is_named(first.name))
+        return expect_end(model, ane_layers_transformer(&first, x));
     if (ane_layers_is_resnet(first.name))
         return expect_end(model, ane_layers_resnet(&first, x, model->outputs));
     bool mlp = strcmp(first.name, "mlp") == 0;

@@ -134,10 +134,3 @@ void ane_spec_finish(const ane_spec_layer *layer) {
             ane_graph_fail(layer->graph, ANE_E_ARGUMENT, "%s has too many arguments", layer->name);
     }
 }
-
-int ane_spec_context(const char *spec) {
-    ane_spec_layer layer;
-    if (!spec || !ane_spec_read_layer(NULL, &spec, &layer) || strcmp(layer.name, "gpt") != 0)
-        return 0;
-    return first_unused(&layer, "context") < 0 ? 0 : ane_spec_integer(&layer, "context", 0, 0);
-}

@@ -34,6 +34,3 @@ bool ane_spec_flag(ane_spec_layer *layer, const char *key, bool fallback);
 bool ane_spec_has_positional(const ane_spec_layer *layer);
 // Records a failure if an argument was not taken.
 void ane_spec_finish(const ane_spec_layer *layer);
-
-// Gives the context length that a GPT's spec asks for, or 0.
-int ane_spec_context(const char *spec);

@@ -2,6 +2,7 @@
 // the trainer's own added.
 #include <string.h>
 
+#include "models/adapters.h"
 #include "optim/checkpoint.h"
 #include "optim/trainer/trainer.h"
 
@@ -82,7 +83,7 @@ static ane_status check_same_model(const ane_trainer *trainer, const ane_tensor_
         return ane_fail(ANE_E_FORMAT,
                         "%s: is a model, not a checkpoint: it can only start a new run",
                         file->path);
-    return ANE_OK;
+    return ane_adapters_check_same(trainer->model, file);
 }
 
 static ane_status check_same_order(const ane_trainer *trainer, const ane_tensor_file *file) {

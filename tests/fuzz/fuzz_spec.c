@@ -1,12 +1,13 @@
 // A spec comes from a model file, too. The first byte picks the kind of input.
 #include "ane_train/graph/pass.h"
-#include "models/layers/spec.h"
+#include "models/layers/transformer.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (!size) return 0;
     char *spec = fuzz_string(data + 1, size - 1);
-    fuzz_check(ane_spec_context(spec) >= 0);
+    ane_transformer transformer;
+    if (!ane_transformer_parse(spec, &transformer)) fuzz_check(transformer.context >= 0);
     ane_graph *graph;
     fuzz_check(ane_graph_create(2, &graph) == ANE_OK);
     ane_value *x = data[0] % 2 ? ane_index_input(graph, "x", ANE_SHAPE(ANE_BATCH, 8), 10)
