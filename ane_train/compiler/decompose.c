@@ -1,7 +1,7 @@
 // Rewrites ops that the device lacks as simpler ops that it has.
 #include <math.h>
 
-#include "ane_train/compiler/rewrite.h"
+#include "ane_train/compiler/image.h"
 
 // Batch norm sees x as [batch, channels, positions], and a statistic as [channels, 1].
 
@@ -124,6 +124,8 @@ static int axis_to_repeat(ane_shape shape, ane_shape small) {
 
 ane_compiler_operand ane_compiler_decompose_binary(ane_compiler_graph_builder *e,
                                                    const ane_compiler_node *node) {
+    ane_compiler_operand folded;
+    if (ane_compiler_fold_into_conv(e, node, &folded)) return folded;
     ane_compiler_node binary = *node;
     for (int i = 0; i < 2; i++) {
         ane_compiler_operand *x = &binary.operands[i];

@@ -156,9 +156,8 @@ static bool describe_host(const ane_compiler_result *result, const ane_compiler_
 
 static bool describe_contents(const ane_compiler_result *result,
                               const ane_compiler_port_tensor *tensor, cJSON *item) {
-    if (tensor->kind == ANE_PORT_TENSOR_FILL)
-        return cJSON_AddNumberToObject(item, "fill", tensor->scalar);
     if (tensor->kind == ANE_PORT_TENSOR_TRIANGLE) return cJSON_AddTrueToObject(item, "triangle");
+    if (tensor->node < 0) return cJSON_AddNumberToObject(item, "fill", tensor->scalar);
     const ane_compiler_node *node = &result->graph.nodes[tensor->node];
     return cJSON_AddNumberToObject(item, "id", tensor->node) &&
            cJSON_AddStringToObject(item, "op", ane_compiler_op_name(node)) &&
@@ -170,9 +169,9 @@ static bool describe_contents(const ane_compiler_result *result,
 static int mil_axis(const ane_compiler_program *program, const ane_compiler_port_tensor *tensor,
                     int layout_axis) {
     int axis = ane_compiler_layout_axis(&tensor->layout, layout_axis);
-    // A conv's weight is [out, in, 1, 1], and its one group takes one of the last two axes.
+    // A conv's weight is [out, in, height, width], and its one group is put on the height.
     if (tensor->kind == ANE_PORT_TENSOR_BAKED)
-        return tensor->layout.channels ? axis + 1 : (axis + 2) % ANE_AXES;
+        return tensor->layout.channels || tensor->layout.images ? axis + 1 : (axis + 2) % ANE_AXES;
     bool packed = program->packed && tensor->kind != ANE_PORT_TENSOR_OUTPUT;
     bool rows_are_channels = !packed && ane_compiler_padded_of(&tensor->layout).dims[1] > 1 &&
                              program->ports[ane_compiler_port_index(program, tensor)].dims[1] == 1;
@@ -194,6 +193,8 @@ static bool describe_position(const ane_compiler_program *program,
     }
     return add_integers(item, "size", tensor->layout.size, ANE_AXES) &&
            add_integers(item, "padded", tensor->layout.padded, ANE_AXES) &&
+           (!tensor->layout.images ||
+            cJSON_AddNumberToObject(item, "images", tensor->layout.images)) &&
            add_integers(item, "axes", axes, ANE_AXES) &&
            add_integers(item, "strides", strides, ANE_AXES) &&
            cJSON_AddNumberToObject(item, "start", (double)start) &&

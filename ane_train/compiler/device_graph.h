@@ -1,5 +1,6 @@
-// The device graph is a pass rewritten for a device. It has no convolutions, no reshapes, and no
-// matmul with an axis too long to compile. Each node gets a target, a layout and a partition.
+// The device graph is a pass rewritten for a device. It has no reshapes, no matmul with an axis too
+// long to compile, and only those convolutions that the device runs as they are. Each node gets a
+// target, a layout and a partition.
 #pragma once
 
 #include "ane_train/compiler/layout.h"
@@ -52,6 +53,9 @@ typedef struct {
     ane_compiler_operand operands[ANE_MAX_OPERANDS];
     int classes, batch_axis;  // An input copies these from its ane_value.
     unsigned depends;
+    // A convolution's images have this pitch, unless they are on the device with another that suits
+    // it. The elementwise nodes that lead to it have the same one, and all other nodes have 0.
+    int pitch;
     bool exact;        // It computes the reported loss, so it stays in fp32.
     bool partly_used;  // Only some elements are used, so the others may overflow.
 
@@ -64,6 +68,8 @@ typedef struct {
     ane_compiler_layout layout;     // The result has this layout.
     ane_compiler_layout wanted[2];  // The operands must have these layouts.
     bool baked[2];                  // The operand is a constant in the blob.
+    // If the result is stacked images, the rules for other layouts see it in this one.
+    ane_compiler_layout flattened;
 
     int partition;  // This is -1 if no partition computes the node.
     bool crosses;   // Another partition, or the session, needs the value in fp32.
@@ -73,6 +79,8 @@ typedef struct {
     ane_rung rung;
     unsigned bakes;      // A value that has only these dependencies may go into a blob.
     const bool *frozen;  // This says which parameters are frozen. If it is NULL, none is.
+    // Each value of the pass has a reason to stay on the host, or NULL. The array may be NULL.
+    const char *const *host_reasons;
     bool backward;
     ane_compiler_node *nodes;  // Operands come before their users.
     int count;

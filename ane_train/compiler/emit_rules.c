@@ -1,5 +1,6 @@
 // The rules that turn one node into MIL instructions.
 #include "ane_train/compiler/emit.h"
+#include "ane_train/compiler/image.h"
 #include "ane_train/compiler/ops.h"
 #include "ane_train/compiler/ports.h"
 
@@ -61,6 +62,7 @@ static bool is_larger(ane_compiler_padded a, ane_compiler_padded b) {
 ane_compiler_padded ane_compiler_emit_binary(ane_compiler_mil_builder *mil,
                                              const ane_compiler_node *node,
                                              const ane_compiler_padded *x) {
+    if (node->op == ANE_OP_MUL && ane_compiler_mil_is_scalar(mil, x[1], 1)) return x[0];
     bool swap = is_larger(x[1], x[0]) && ane_op_is_commutative((ane_op)node->op);
     return ane_compiler_mil_binary(mil, ane_compiler_op_of(node->op)->mil_op, x[swap], x[!swap]);
 }
@@ -147,6 +149,7 @@ ane_compiler_padded ane_compiler_emit_broadcast(ane_compiler_mil_builder *mil,
 ane_compiler_padded ane_compiler_emit_sum(ane_compiler_mil_builder *mil,
                                           const ane_compiler_node *node,
                                           const ane_compiler_padded *x) {
+    if (x[0].images) return ane_compiler_mil_reduce_pixels(mil, "reduce_sum", x[0], &node->layout);
     ane_compiler_padded like = ane_compiler_padded_of(&node->layout), sum = x[0];
     for (int axis = ANE_AXES - 1; axis >= 0; axis--)
         if (like.dims[axis] < sum.dims[axis]) sum = ane_compiler_mil_masked_sum(mil, sum, axis);
@@ -156,6 +159,7 @@ ane_compiler_padded ane_compiler_emit_sum(ane_compiler_mil_builder *mil,
 ane_compiler_padded ane_compiler_emit_row_max(ane_compiler_mil_builder *mil,
                                               const ane_compiler_node *node,
                                               const ane_compiler_padded *x) {
+    if (x[0].images) return ane_compiler_mil_reduce_pixels(mil, "reduce_max", x[0], &node->layout);
     int axis = column_axis(node);
     return ane_compiler_mil_reduce(mil, "reduce_max",
                                    ane_compiler_mil_exclude_padding(mil, x[0], axis), axis);

@@ -206,11 +206,19 @@ ane_compiler_padded ane_compiler_mil_rsqrt(ane_compiler_mil_builder *mil, ane_co
                                    ane_compiler_mil_scalar(mil, -0.5f));
 }
 
+// Returns x's mask along `axis` as a tensor that is not a constant. The mask of stacked images is
+// one, and nobody reports an op whose operands are all constants.
+static ane_compiler_padded computed_mask(ane_compiler_mil_builder *mil, ane_compiler_padded x,
+                                         int axis) {
+    ane_compiler_padded mask = ane_compiler_mil_mask(mil, x, axis);
+    return x.images ? add(mil, sub(mil, x, x), mask) : mask;
+}
+
 ane_compiler_padded ane_compiler_mil_pad_with_ones(ane_compiler_mil_builder *mil,
                                                    ane_compiler_padded x) {
     for (int axis = 0; axis < ANE_AXES; axis++) {
         if (x.valid[axis] == x.dims[axis]) continue;
-        ane_compiler_padded outside = affine(mil, ane_compiler_mil_mask(mil, x, axis), -1, 1);
+        ane_compiler_padded outside = affine(mil, computed_mask(mil, x, axis), -1, 1);
         x = add(mil, ane_compiler_mil_clean(mil, x, axis), outside);
     }
     return x;
@@ -229,7 +237,7 @@ ane_compiler_padded ane_compiler_mil_exclude(ane_compiler_mil_builder *mil, ane_
 ane_compiler_padded ane_compiler_mil_exclude_padding(ane_compiler_mil_builder *mil,
                                                      ane_compiler_padded x, int axis) {
     if (x.valid[axis] == x.dims[axis]) return x;
-    return ane_compiler_mil_exclude(mil, x, ane_compiler_mil_mask(mil, x, axis));
+    return ane_compiler_mil_exclude(mil, x, computed_mask(mil, x, axis));
 }
 
 ane_compiler_padded ane_compiler_mil_softmax(ane_compiler_mil_builder *mil, ane_compiler_padded x,

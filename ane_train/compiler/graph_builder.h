@@ -6,7 +6,8 @@
 
 typedef struct {
     ane_compiler_graph *graph;
-    ane_status status;  // After a failure, every call returns node 0 in the shape asked for.
+    const int *pitches;  // This has a pitch for each value of the pass that is being rewritten.
+    ane_status status;   // After a failure, every call returns node 0 in the shape asked for.
 } ane_compiler_graph_builder;
 
 static inline ane_compiler_operand ane_compiler_operand_as(ane_compiler_operand x,

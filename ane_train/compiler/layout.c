@@ -22,6 +22,23 @@ ane_compiler_layout ane_compiler_layout_of(int groups, int rows, int columns) {
                                  .padded = {groups, padded_rows, ane_compiler_pad_wide(columns)}};
 }
 
+// A stack far over the axis limit gives some length over the limit.
+ane_compiler_layout ane_compiler_layout_of_images(ane_shape shape, int pitch) {
+    const int *dims = shape.dims;
+    int rows = (int)ANE_MIN((int64_t)dims[0] * pitch, 2 * ANE_MIL_MAX_AXIS);
+    return (ane_compiler_layout){.size = {dims[1], dims[0] * dims[2], dims[3]},
+                                 .padded = {dims[1], rows, dims[3]},
+                                 .images = dims[0]};
+}
+
+bool ane_compiler_layout_flatten(const ane_compiler_layout *images, ane_compiler_layout *out) {
+    int count = images->images;
+    *out = ane_compiler_layout_of(1, count, (int)ane_compiler_layout_count(images) / count);
+    out->transposed = true;
+    return ane_compiler_layout_fits(out) &&
+           images->padded[ANE_ROWS] / count * images->size[ANE_COLUMNS] <= ANE_MIL_MAX_AXIS;
+}
+
 ane_compiler_layout ane_compiler_layout_plain(ane_compiler_layout layout) {
     layout.transposed = layout.channels = false;
     return layout;
@@ -56,7 +73,7 @@ static bool same_axis(const ane_compiler_layout *a, const ane_compiler_layout *b
 bool ane_compiler_layout_equal(const ane_compiler_layout *a, const ane_compiler_layout *b) {
     for (int axis = 0; axis < ANE_AXES; axis++)
         if (!same_axis(a, b, axis)) return false;
-    return a->transposed == b->transposed && a->channels == b->channels;
+    return a->transposed == b->transposed && a->channels == b->channels && a->images == b->images;
 }
 
 int ane_compiler_layout_axis(const ane_compiler_layout *layout, int axis) {
@@ -71,6 +88,8 @@ static bool interleaves_groups(const ane_compiler_layout *layout) {
 
 bool ane_compiler_layout_reshapes(const ane_compiler_layout *from, const ane_compiler_layout *to) {
     if (ane_compiler_layout_equal(from, to)) return true;
+    ane_compiler_layout flat;
+    if (to->images || (from->images && !ane_compiler_layout_flatten(from, &flat))) return false;
     return !interleaves_groups(from) && !interleaves_groups(to) &&
            ane_compiler_layout_count(from) == ane_compiler_layout_count(to);
 }
@@ -80,6 +99,7 @@ static bool has_dense_rows(const ane_compiler_layout *layout) {
 }
 
 bool ane_compiler_layout_converts(const ane_compiler_layout *from, const ane_compiler_layout *to) {
+    if (from->images) return ane_compiler_layout_equal(from, to);
     if (!ane_compiler_layout_reshapes(from, to) || !same_axis(from, to, ANE_COLUMNS)) return false;
     return same_axis(from, to, ANE_ROWS) || (has_dense_rows(from) && has_dense_rows(to));
 }

@@ -27,6 +27,9 @@ typedef struct {
     int size[ANE_AXES], padded[ANE_AXES];  // Groups are never padded.
     bool transposed;                       // The rows and the columns change places.
     bool channels;  // The groups then change places with the next axis, as conv needs.
+    // If this is not 0, the tensor is that many images, one below the other, as image.h describes.
+    // The groups are then the channels, and each image has an equal share of the rows' padding.
+    int images;
 } ane_compiler_layout;
 
 // Rounds `size` up to a multiple. A size far over the axis limit gives some length over the limit.
@@ -35,6 +38,11 @@ int ane_compiler_pad(int size, int multiple);
 int ane_compiler_pad_wide(int size);
 // Returns the plain layout of that size, with the usual padding.
 ane_compiler_layout ane_compiler_layout_of(int groups, int rows, int columns);
+// Returns the layout of [images, channels, height, width], with `pitch` rows for each image.
+ane_compiler_layout ane_compiler_layout_of_images(ane_shape shape, int pitch);
+// Finds the layout with a row for each image, by way of which stacked images convert to any other
+// layout. Returns false if they are too large for that.
+bool ane_compiler_layout_flatten(const ane_compiler_layout *images, ane_compiler_layout *out);
 // Returns the same sizes and padding, neither transposed nor in channels.
 ane_compiler_layout ane_compiler_layout_plain(ane_compiler_layout layout);
 // Counts the elements without the padding.

@@ -16,6 +16,7 @@
 
 #include "ane_train/base/memory.h"
 #include "ane_train/compiler/formulas.h"
+#include "ane_train/compiler/image.h"
 #include "ane_train/compiler/operand_layout.h"
 #include "ane_train/compiler/place.h"
 
@@ -85,12 +86,6 @@ bool ane_compiler_place_matmul(const ane_compiler_graph *graph, ane_compiler_nod
 
 // Elementwise ops
 
-// Whether an operand is a tensor with as many elements as the result, so that it is not broadcast.
-static bool is_full(const ane_compiler_graph *graph, const ane_compiler_node *node, int operand) {
-    return !ane_compiler_is_immediate(graph, node, operand) &&
-           ane_shape_count(node->operands[operand].shape) == ane_shape_count(node->shape);
-}
-
 static bool try_layout(const ane_compiler_graph *graph, ane_compiler_node *node,
                        ane_compiler_layout layout) {
     node->layout = layout;
@@ -125,7 +120,8 @@ static ane_compiler_layout nth_collapse(ane_shape shape, int index) {
 static int leading_operand(const ane_compiler_graph *graph, const ane_compiler_node *node) {
     int leader = -1;
     for (int i = 0; i < node->operand_count; i++)
-        if (ane_compiler_operand_layout(graph, node, i) && is_full(graph, node, i) &&
+        if (ane_compiler_operand_layout(graph, node, i) &&
+            ane_compiler_operand_is_full(graph, node, i) &&
             (leader < 0 || node->operands[i].node > node->operands[leader].node))
             leader = i;
     return leader;
@@ -139,7 +135,7 @@ static bool is_fp16_scalar(float value) {
 static bool has_safe_operands(const ane_compiler_graph *graph, const ane_compiler_node *node) {
     bool any_full = node->op == ANE_OP_BROADCAST;
     for (int i = 0; i < node->operand_count; i++) {
-        any_full |= is_full(graph, node, i);
+        any_full |= ane_compiler_operand_is_full(graph, node, i);
         if (ane_compiler_is_immediate(graph, node, i) &&
             !is_fp16_scalar(ane_compiler_operand_node(graph, node, i)->attributes.scalar))
             return false;
@@ -147,19 +143,22 @@ static bool has_safe_operands(const ane_compiler_graph *graph, const ane_compile
     return any_full;
 }
 
-// Bakes a bias or a gain if it lies along the channels, as it does after a baked matmul.
+// Bakes a bias or a gain if it lies along the channels, as it does after a conv.
 static void bake_channel_vector(const ane_compiler_graph *graph, ane_compiler_node *node) {
-    if (graph->rung & ANE_RUNG_ONE_PRODUCT || !node->layout.channels) return;
+    if (graph->rung & ANE_RUNG_ONE_PRODUCT || !(node->layout.channels || node->layout.images))
+        return;
     for (int i = 0; i < node->operand_count; i++) {
         const ane_compiler_layout *wanted = &node->wanted[i];
         int along = wanted->transposed ? ANE_COLUMNS : ANE_ROWS;
         node->baked[i] = ane_compiler_may_bake(graph, ane_compiler_operand_node(graph, node, i)) &&
-                         !is_full(graph, node, i) && wanted->size[ANE_GROUPS] == 1 &&
+                         !ane_compiler_operand_is_full(graph, node, i) &&
+                         wanted->size[ANE_GROUPS] == 1 &&
                          wanted->padded[ANE_ROWS + ANE_COLUMNS - along] == 1;
     }
 }
 
 static bool choose_elementwise_layout(const ane_compiler_graph *graph, ane_compiler_node *node) {
+    if (ane_compiler_place_image_elementwise(graph, node)) return true;
     int leader = leading_operand(graph, node);
     if (leader >= 0 && try_layout(graph, node, *ane_compiler_operand_layout(graph, node, leader)))
         return true;
@@ -185,7 +184,7 @@ bool ane_compiler_place_activation(const ane_compiler_graph *graph, ane_compiler
     if (!(node->op == ANE_OP_UNARY ? row->forward : row->slope)) return false;
     if (row->basic) return ane_compiler_place_elementwise(graph, node);
     // The operand of a function such as log may be beyond fp16's range if the host computed it.
-    return (node->op == ANE_OP_UNARY_GRAD || ane_compiler_operand_layout(graph, node, 0)) &&
+    return (node->op == ANE_OP_UNARY_GRAD || ane_compiler_operand_is_on_device(graph, node, 0)) &&
            ane_compiler_place_further_op(graph, node);
 }
 
@@ -199,7 +198,7 @@ bool ane_compiler_place_further_op(const ane_compiler_graph *graph, ane_compiler
 bool ane_compiler_place_div(const ane_compiler_graph *graph, ane_compiler_node *node) {
     const ane_compiler_node *divisor = ane_compiler_operand_node(graph, node, 1);
     bool is_given = divisor->op == ANE_OP_INPUT || divisor->op == ANE_OP_PARAMETER;
-    return ane_compiler_operand_layout(graph, node, is_given ? 0 : 1) &&
+    return ane_compiler_operand_is_on_device(graph, node, is_given ? 0 : 1) &&
            ane_compiler_place_further_op(graph, node);
 }
 
@@ -241,6 +240,7 @@ static bool try_reduction(const ane_compiler_graph *graph, ane_compiler_node *no
 }
 
 bool ane_compiler_place_sum(const ane_compiler_graph *graph, ane_compiler_node *node) {
+    if (ane_compiler_place_image_reduction(graph, node)) return true;
     const ane_compiler_layout *has = ane_compiler_operand_layout(graph, node, 0);
     if (!has) return false;
     if (try_reduction(graph, node, *has)) return true;
@@ -259,7 +259,9 @@ bool ane_compiler_place_sum(const ane_compiler_graph *graph, ane_compiler_node *
 bool ane_compiler_place_row_max(const ane_compiler_graph *graph, ane_compiler_node *node) {
     ane_shape shape = node->operands[0].shape;
     const ane_compiler_layout *has = ane_compiler_operand_layout(graph, node, 0);
-    if (!has || node->trailing || !ane_compiler_has_all_ops(graph)) return false;
+    if (node->trailing || !ane_compiler_has_all_ops(graph)) return false;
+    if (ane_compiler_place_image_reduction(graph, node)) return true;
+    if (!has) return false;
     if (has->size[ANE_COLUMNS] == ane_compiler_dim_from_end(shape, 1))
         return try_reduction(graph, node, *has);
     return try_reduction(graph, node, ane_compiler_collapse(shape, ANE_MAX_RANK));

@@ -3,7 +3,7 @@
 #include <string.h>
 
 ane_compiler_padded ane_compiler_padded_of(const ane_compiler_layout *layout) {
-    ane_compiler_padded padded = {0};
+    ane_compiler_padded padded = {.images = layout->images};
     for (int axis = 0; axis < ANE_AXES; axis++) {
         padded.dims[ane_compiler_layout_axis(layout, axis)] = layout->padded[axis];
         padded.valid[ane_compiler_layout_axis(layout, axis)] = layout->size[axis];
@@ -63,6 +63,12 @@ bool ane_compiler_mil_is_made_by(const ane_compiler_mil_builder *mil, ane_compil
     return maker && !strcmp(maker, op);
 }
 
+bool ane_compiler_mil_is_scalar(const ane_compiler_mil_builder *mil, ane_compiler_padded x,
+                                float value) {
+    return !mil->status && mil->instructions[x.instruction].kind == ANE_INSTRUCTION_SCALAR &&
+           mil->instructions[x.instruction].scalar == value;
+}
+
 ane_compiler_padded ane_compiler_mil_scalar(ane_compiler_mil_builder *mil, float value) {
     ane_compiler_padded scalar = {.dims = {1, 1, 1}, .valid = {1, 1, 1}};
     return ane_compiler_mil_append(
@@ -79,7 +85,7 @@ ane_compiler_padded ane_compiler_mil_unary(ane_compiler_mil_builder *mil, ane_co
 
 ane_compiler_padded ane_compiler_mil_binary(ane_compiler_mil_builder *mil, ane_compiler_mil_op op,
                                             ane_compiler_padded a, ane_compiler_padded b) {
-    ane_compiler_padded result = {0};
+    ane_compiler_padded result = {.images = ANE_MAX(a.images, b.images)};
     for (int axis = 0; axis < ANE_AXES; axis++) {
         int length = ANE_MAX(a.dims[axis], b.dims[axis]);
         // An operand that is broadcast along the axis repeats its values into the padding.

@@ -34,6 +34,7 @@ typedef struct {
     int instruction;
     int dims[ANE_AXES], valid[ANE_AXES];
     bool dirty[ANE_AXES];  // The padding of this axis may hold something other than zeros.
+    int images;  // As in a layout, this many images share the middle axis and its padding.
 } ane_compiler_padded;
 
 // The builder remembers a failed allocation in `status`, so a run of calls needs one check.
@@ -74,6 +75,8 @@ ane_compiler_padded ane_compiler_mil_append(ane_compiler_mil_builder *mil,
 // Whether x is the result of the MIL op named `op`.
 bool ane_compiler_mil_is_made_by(const ane_compiler_mil_builder *mil, ane_compiler_padded x,
                                  const char *op);
+bool ane_compiler_mil_is_scalar(const ane_compiler_mil_builder *mil, ane_compiler_padded x,
+                                float value);
 
 ane_compiler_padded ane_compiler_mil_scalar(ane_compiler_mil_builder *mil, float value);
 ane_compiler_padded ane_compiler_mil_unary(ane_compiler_mil_builder *mil, ane_compiler_mil_op op,
@@ -124,7 +127,8 @@ ane_compiler_padded ane_compiler_mil_regroup(ane_compiler_mil_builder *mil, ane_
 // axes that do not change.
 ane_compiler_padded ane_compiler_mil_reshape_elements(ane_compiler_mil_builder *mil,
                                                       ane_compiler_padded x, const int *size);
-// Changes x's layout. ane_compiler_converts() must accept the two layouts.
+// Changes x's layout. ane_compiler_converts() must accept the two layouts, unless they are the same
+// images with and without a port's padding.
 ane_compiler_padded ane_compiler_mil_convert(ane_compiler_mil_builder *mil, ane_compiler_padded x,
                                              const ane_compiler_layout *from,
                                              const ane_compiler_layout *to);

@@ -2,6 +2,7 @@
 // None of them rounds a value.
 #include <string.h>
 
+#include "ane_train/compiler/image.h"
 #include "ane_train/compiler/ports.h"
 
 enum { MIDDLE = 1, LAST = ANE_AXES - 1 };
@@ -168,6 +169,7 @@ ane_compiler_padded ane_compiler_mil_convert(ane_compiler_mil_builder *mil, ane_
                                              const ane_compiler_layout *from,
                                              const ane_compiler_layout *to) {
     if (ane_compiler_layout_equal(from, to)) return x;
+    if (from->images) return ane_compiler_mil_convert_images(mil, x, to);
     bool transposed = from->transposed;
     if (from->channels) x = ane_compiler_mil_swap(mil, x, 0);
     if (turns_vectors(from->size, to->size)) {

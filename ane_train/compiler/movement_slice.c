@@ -10,6 +10,7 @@
 //     as blocks                 [heads, width, batch x time]
 //     after the slice           [heads, width / 2, batch x time]
 //     the result                [1, heads x width / 2, batch x time]
+#include "ane_train/compiler/image.h"
 #include "ane_train/compiler/movement.h"
 #include "ane_train/compiler/operand_layout.h"
 
@@ -80,6 +81,7 @@ static bool has_room(const ane_compiler_node *node, const ane_compiler_layout *l
 
 // A layout of width 1 holds sums, such as a batch norm's statistics, which are left to the host.
 bool ane_compiler_place_slice(const ane_compiler_graph *graph, ane_compiler_node *node) {
+    if (ane_compiler_place_image_channels(graph, node)) return true;
     int leader = node->operand_count - 1;
     if (!ane_compiler_operand_layout(graph, node, leader)) leader = 0;
     const ane_compiler_layout *has = ane_compiler_operand_layout(graph, node, leader);
@@ -114,6 +116,8 @@ static ane_compiler_padded as_result(ane_compiler_mil_builder *mil, const ane_co
 ane_compiler_padded ane_compiler_emit_slice(ane_compiler_mil_builder *mil,
                                             const ane_compiler_node *node,
                                             const ane_compiler_padded *x) {
+    if (node->layout.images)
+        return ane_compiler_mil_cut(mil, x[0], 0, node->attributes.start, node->shape.dims[1]);
     ane_compiler_padded blocks = as_blocks(mil, node, x[0]),
                         like = ane_compiler_padded_of(&node->layout);
     int start = node->attributes.start * unit_of(node),
@@ -147,6 +151,7 @@ ane_compiler_padded ane_compiler_emit_unslice(ane_compiler_mil_builder *mil,
 ane_compiler_padded ane_compiler_emit_concat(ane_compiler_mil_builder *mil,
                                              const ane_compiler_node *node,
                                              const ane_compiler_padded *x) {
+    if (node->layout.images) return ane_compiler_mil_concat(mil, x[0], x[1], 0);
     ane_compiler_padded first = ane_compiler_mil_trim(mil, as_blocks(mil, node, x[0]), MIDDLE);
     return as_result(mil, node,
                      ane_compiler_mil_concat(mil, first, as_blocks(mil, node, x[1]), MIDDLE));

@@ -1,10 +1,23 @@
 #include "ane_train/compiler/operand_layout.h"
 
+bool ane_compiler_operand_is_full(const ane_compiler_graph *graph, const ane_compiler_node *node,
+                                  int operand) {
+    return !ane_compiler_is_immediate(graph, node, operand) &&
+           ane_shape_count(node->operands[operand].shape) == ane_shape_count(node->shape);
+}
+
+bool ane_compiler_operand_is_on_device(const ane_compiler_graph *graph,
+                                       const ane_compiler_node *node, int operand) {
+    return !(graph->rung & ANE_RUNG_PRODUCTS_ONLY) &&
+           ane_compiler_operand_node(graph, node, operand)->target == ANE_TARGET_DEVICE;
+}
+
 const ane_compiler_layout *ane_compiler_operand_layout(const ane_compiler_graph *graph,
                                                        const ane_compiler_node *node, int operand) {
     const ane_compiler_node *source = ane_compiler_operand_node(graph, node, operand);
-    bool chains = !(graph->rung & ANE_RUNG_PRODUCTS_ONLY);
-    return chains && source->target == ANE_TARGET_DEVICE ? &source->layout : NULL;
+    if (!ane_compiler_operand_is_on_device(graph, node, operand)) return NULL;
+    if (!source->layout.images) return &source->layout;
+    return ane_compiler_layout_count(&source->flattened) ? &source->flattened : NULL;
 }
 
 bool ane_compiler_operand_converts(const ane_compiler_graph *graph, const ane_compiler_node *node,

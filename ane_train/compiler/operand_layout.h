@@ -3,7 +3,14 @@
 
 #include "ane_train/compiler/device_graph.h"
 
-// Returns the layout that an operand has on the device, or NULL if it comes from the host.
+// Whether an operand is a tensor with as many elements as the result, so that it is not broadcast.
+bool ane_compiler_operand_is_full(const ane_compiler_graph *graph, const ane_compiler_node *node,
+                                  int operand);
+// Whether the node can take an operand from the device, in the same program or from an earlier one.
+bool ane_compiler_operand_is_on_device(const ane_compiler_graph *graph,
+                                       const ane_compiler_node *node, int operand);
+// Returns the layout that an operand has on the device, or NULL if it comes from the host. Stacked
+// images are seen as flattened, and come from the host if they are too large for that.
 const ane_compiler_layout *ane_compiler_operand_layout(const ane_compiler_graph *graph,
                                                        const ane_compiler_node *node, int operand);
 // Whether an operand is on the device, in a layout that converts to the one that the node wants.

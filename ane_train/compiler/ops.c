@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "ane_train/compiler/image.h"
 #include "ane_train/compiler/movement.h"
 
 // The result is rounded to fp16 once.
@@ -102,13 +103,21 @@ static const ane_compiler_op OPS[ANE_COMPILER_OPS] = {
                        .emit = ane_compiler_emit_matmul,
                        .fp16_error = matmul_error,
                        .rewrite = ane_compiler_rewrite_matmul},
-    [ANE_OP_CONV] = {.rewrite = ane_compiler_rewrite_conv},
+    [ANE_OP_CONV] = {.choose_layout = ane_compiler_place_conv,
+                     .emit = ane_compiler_emit_conv,
+                     .fp16_error = matmul_error,
+                     .rewrite = ane_compiler_rewrite_conv},
     [ANE_OP_CONV_GRAD_INPUT] = {.rewrite = ane_compiler_rewrite_conv_grad_input},
     [ANE_OP_CONV_GRAD_WEIGHT] = {.rewrite = ane_compiler_rewrite_conv_grad_weight},
     [ANE_OP_PATCHES] = {.host_reason = GATHERS, .host_target = ANE_TARGET_STAGED},
     [ANE_OP_PATCHES_GRAD] = {.host_reason = GATHERS, .host_target = ANE_TARGET_HELPER},
-    [ANE_OP_MAX_POOL] = {.host_reason = POOLS},
-    [ANE_OP_AVG_POOL] = {.host_reason = POOLS},
+    [ANE_OP_MAX_POOL] = {.choose_layout = ane_compiler_place_pool,
+                         .emit = ane_compiler_emit_pool,
+                         .host_reason = POOLS},
+    [ANE_OP_AVG_POOL] = {.choose_layout = ane_compiler_place_pool,
+                         .emit = ane_compiler_emit_pool,
+                         .fp16_error = rounding_error,
+                         .host_reason = POOLS},
     [ANE_OP_MAX_POOL_GRAD] = {.host_reason = GATHERS},
     [ANE_OP_AVG_POOL_GRAD] = {.host_reason = GATHERS},
 

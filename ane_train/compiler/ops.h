@@ -23,7 +23,7 @@ typedef struct {
     ane_compiler_rewrite_rule *rewrite;    // This always replaces the op.
     ane_compiler_rewrite_rule *decompose;  // This replaces it unless it must stay on the host.
 
-    const char *host_reason;  // An op that has no rule above says why it never runs on the device.
+    const char *host_reason;          // This says why the op runs on the host, if it does.
     ane_compiler_target host_target;  // The op has this target if it is not on the device.
     unsigned depends;                 // An op without operands depends on this.
     ane_compiler_loss_use in_loss;

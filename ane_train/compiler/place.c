@@ -1,5 +1,6 @@
 #include "ane_train/compiler/place.h"
 
+#include "ane_train/compiler/image.h"
 #include "ane_train/compiler/ops.h"
 
 static bool place_on_device(const ane_compiler_graph *graph, ane_compiler_node *node) {
@@ -64,11 +65,14 @@ static void mark_positive(ane_compiler_graph *graph) {
 void ane_compiler_place(ane_compiler_graph *graph) {
     mark_used(graph);
     mark_trailing(graph);
+    ane_compiler_spread_pitches(graph);
     for (int id = 0; id < graph->count; id++) {
         ane_compiler_node *node = &graph->nodes[id];
         if (node->target == ANE_TARGET_UNUSED) continue;
         node->target = place_on_device(graph, node) ? ANE_TARGET_DEVICE
                                                     : ane_compiler_op_of(node->op)->host_target;
+        if (node->layout.images && !ane_compiler_layout_flatten(&node->layout, &node->flattened))
+            node->flattened = (ane_compiler_layout){0};
         for (int i = 0; i < node->operand_count; i++) {
             ane_compiler_node *source = ane_compiler_operand_node(graph, node, i);
             // Patches can be staged directly only into a matmul's port that is not transposed.

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "ane_train/compiler/image.h"
 #include "ane_train/compiler/program_links.h"
 #include "ane_train/mil/blob.h"
 
@@ -32,9 +33,13 @@ static ane_compiler_port_tensor enter(ane_compiler_mil_builder *mil,
 }
 
 // Chooses the layout that a port holds. The host copies plain rows fastest, so the device does any
-// transposing, if it may.
+// transposing, if it may. Stacked images have padding in their rows only while they are in a port.
 static ane_compiler_layout port_layout(const ane_compiler_layout *layout, bool may_convert) {
     ane_compiler_layout plain = ane_compiler_layout_plain(*layout);
+    if (layout->images) {
+        plain.padded[ANE_COLUMNS] = ane_compiler_pad_wide(layout->size[ANE_COLUMNS]);
+        return plain;
+    }
     bool wide = plain.padded[ANE_COLUMNS] >= ANE_MIN_PORT_WIDTH;
     return may_convert && wide && ane_compiler_layout_converts(&plain, layout) ? plain : *layout;
 }
@@ -142,6 +147,7 @@ static ane_compiler_padded ones(ane_compiler_mil_builder *mil, ane_compiler_layo
 
 ane_compiler_padded ane_compiler_mil_mask(ane_compiler_mil_builder *mil, ane_compiler_padded x,
                                           int axis) {
+    if (x.images && axis == ANE_ROWS) return ane_compiler_mil_image_mask(mil, x);
     return ones(mil, (ane_compiler_layout){.size = {1, 1, x.valid[axis]},
                                            .padded = {1, 1, x.dims[axis]},
                                            .transposed = axis < LAST,

@@ -10,7 +10,7 @@ typedef enum {
     ANE_PORT_TENSOR_INPUT,     // An input that holds a node's value.
     ANE_PORT_TENSOR_FILL,      // An input that holds `scalar` in every element.
     ANE_PORT_TENSOR_TRIANGLE,  // An input that holds ones up to the diagonal, and zeros after it.
-    ANE_PORT_TENSOR_BAKED,     // A constant in the blob that holds a node's value.
+    ANE_PORT_TENSOR_BAKED,     // A constant in the blob that holds a node's value, or a fill.
     ANE_PORT_TENSOR_OUTPUT,
 } ane_compiler_port_tensor_kind;
 

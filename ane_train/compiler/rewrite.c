@@ -1,6 +1,7 @@
 // Rewrites a pass as a device graph.
 #include "ane_train/compiler/rewrite.h"
 
+#include "ane_train/compiler/image.h"
 #include "ane_train/compiler/ops.h"
 
 ane_compiler_operand ane_compiler_rewrite_reshape(ane_compiler_graph_builder *e,
@@ -30,7 +31,12 @@ static int translate(ane_compiler_graph_builder *e, const ane_value *value, cons
     for (int i = 0; i < value->operand_count; i++)
         node.operands[i] =
             (ane_compiler_operand){made[value->operands[i]->id], value->operands[i]->shape};
-    return e->status ? 0 : rewrite(e, &node).node;
+    if (value->op == ANE_OP_CONV) node.pitch = e->pitches[value->operands[0]->id];
+    if (e->status) return 0;
+    int first = e->graph->count, id = rewrite(e, &node).node;
+    const char *reason = e->graph->host_reasons ? e->graph->host_reasons[value->id] : NULL;
+    for (int i = first; reason && i < e->graph->count; i++) e->graph->nodes[i].host_reason = reason;
+    return id;
 }
 
 // Whether a value comes from a function such as log or abs, with which models seldom end.
@@ -75,7 +81,9 @@ ane_status ane_compiler_rewrite_pass(const ane_pass *pass, ane_compiler_graph *g
     graph->result_count = pass->result_count;
     graph->results = ane_alloc(pass->result_count, sizeof *graph->results);
     int *made = ane_alloc(pass->graph->node_count, sizeof *made);
-    ane_compiler_graph_builder e = {graph, made && graph->results ? ANE_OK : ANE_E_MEMORY};
+    int *pitches = ane_compiler_choose_pitches(pass->graph);
+    ane_compiler_graph_builder e = {graph, pitches,
+                                    made && pitches && graph->results ? ANE_OK : ANE_E_MEMORY};
     for (size_t id = 0; !e.status && id < pass->graph->node_count; id++)
         made[id] = translate(&e, pass->graph->nodes[id], made, false);
     for (size_t i = 0; !e.status && i < pass->result_count; i++)
@@ -83,5 +91,6 @@ ane_status ane_compiler_rewrite_pass(const ane_pass *pass, ane_compiler_graph *g
     if (!e.status && pass->loss >= 0)
         graph->results[pass->loss] = ane_compiler_materialize(&e, exact_loss(&e, pass, made));
     free(made);
+    free(pitches);
     return e.status;
 }

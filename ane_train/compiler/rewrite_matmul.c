@@ -142,10 +142,12 @@ static ane_compiler_operand patches(ane_compiler_graph_builder *e, const ane_com
     return ane_compiler_add_unary(e, ANE_OP_PATCHES, image, shape, window_of(node, weight));
 }
 
-ane_compiler_operand ane_compiler_rewrite_conv(ane_compiler_graph_builder *e,
-                                               const ane_compiler_node *node) {
+ane_compiler_operand ane_compiler_add_conv_on_patches(ane_compiler_graph_builder *e,
+                                                      const ane_compiler_node *node,
+                                                      const char *why) {
     ane_compiler_operand weight = node->operands[1];
     ane_compiler_operand unfolded = patches(e, node, weight.shape, node->shape);
+    if (!e->status) e->graph->nodes[unfolded.node].host_reason = why;
     return matmul(
         e, (factors){.operands = {ane_compiler_operand_as(weight, filter_shape(weight.shape)),
                                   unfolded}});

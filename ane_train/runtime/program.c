@@ -58,7 +58,7 @@ ane_status ane_runtime_program_create(ane_runtime_workspace *workspace, int part
     if (!program->ports || !program->states) return ANE_E_MEMORY;
     attach_buffers(workspace, program);
     for (int i = 0; i < compiled->tensor_count; i++)
-        if (compiled->tensors[i].kind == ANE_PORT_TENSOR_BAKED)
+        if (compiled->tensors[i].kind == ANE_PORT_TENSOR_BAKED && compiled->tensors[i].node >= 0)
             program->blob_depends |= workspace->graph->nodes[compiled->tensors[i].node].depends;
     program->purge_on_unload =
         program->blob_depends & ANE_DEPENDS_ON_PARAMETERS && workspace->graph->backward;

@@ -65,7 +65,7 @@ static void stage_pattern(const ane_compiler_port_tensor *tensor, const ane_runt
         ane_runtime_range chunk = {at, ANE_MIN(CHUNK, end - at)};
         for (size_t i = 0; i < chunk.count; i++) {
             bool below = (at + i) % columns <= (at + i) / columns;
-            values[i] = tensor->kind == ANE_PORT_TENSOR_FILL ? tensor->scalar : (float)below;
+            values[i] = tensor->kind == ANE_PORT_TENSOR_TRIANGLE ? (float)below : tensor->scalar;
         }
         ane_runtime_view_write(view, chunk, values);
     }

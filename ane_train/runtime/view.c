@@ -7,47 +7,62 @@
 #include "ane_train/base/memory.h"
 
 enum {
-    LAST = ANE_AXES - 1,
+    LAST = ANE_RUNTIME_VIEW_AXES - 1,
     BOUNCE = 1024,
     LONG_RUN = 64,
     SHARE_GRAIN = 1024,
     ELEMENTS_PER_THREAD = 32768
 };
 
+// Returns the tensor's axes in row-major order: the images, if it has any, and the layout's three.
+static ane_runtime_view axes_of(const ane_compiler_layout *layout, const size_t *strides) {
+    ane_runtime_view axes = {.size = {1}};
+    for (int axis = 0; axis < ANE_AXES; axis++) {
+        axes.size[1 + axis] = (size_t)layout->size[axis];
+        axes.stride[1 + axis] = strides[ane_compiler_layout_axis(layout, axis)];
+    }
+    if (!layout->images) return axes;
+    axes.size[0] = (size_t)layout->images;
+    axes.size[1 + ANE_ROWS] /= axes.size[0];
+    axes.stride[0] = strides[ANE_ROWS] * (size_t)(layout->padded[ANE_ROWS] / layout->images);
+    return axes;
+}
+
 // Axes that follow one another in memory are merged, so that runs are long.
 ane_runtime_view ane_runtime_view_of(const ane_compiler_layout *layout, ane_half *base,
                                      const size_t *strides) {
-    ane_runtime_view view = {.base = base, .size = {1, 1, 1}, .stride = {1, 1, 1}};
-    int at = ANE_AXES;
+    ane_runtime_view axes = axes_of(layout, strides), view = ane_runtime_view_of_array(base, 1);
+    int at = LAST + 1;
     for (int axis = LAST; axis >= 0; axis--) {
-        size_t size = (size_t)layout->size[axis],
-               stride = strides[ane_compiler_layout_axis(layout, axis)];
-        if (size == 1) continue;
-        if (at == ANE_AXES || stride != view.stride[at] * view.size[at]) view.stride[--at] = stride;
-        view.size[at] *= size;
+        if (axes.size[axis] == 1) continue;
+        if (at > LAST || axes.stride[axis] != view.stride[at] * view.size[at])
+            view.stride[--at] = axes.stride[axis];
+        view.size[at] *= axes.size[axis];
     }
     return view;
 }
 
 ane_runtime_view ane_runtime_view_of_array(ane_half *base, size_t count) {
-    return (ane_runtime_view){base, {1, 1, count}, {0, 0, 1}};
+    return (ane_runtime_view){base, {1, 1, 1, count}, {0, 0, 0, 1}};
 }
 
 // Walks a range in runs along the last axis.
 typedef struct {
     const ane_runtime_view *view;
-    size_t index[ANE_AXES], left;
+    size_t index[ANE_RUNTIME_VIEW_AXES], left;
     ane_half *elements;  // The current run starts here.
     size_t length;
     size_t done;  // This many elements came before the current run.
 } walk;
 
 static walk start_walk(const ane_runtime_view *view, ane_runtime_range range) {
-    size_t row = range.start / view->size[LAST];
-    return (walk){
-        .view = view,
-        .index = {row / view->size[1], row % view->size[1], range.start % view->size[LAST]},
-        .left = range.count};
+    walk w = {.view = view, .left = range.count};
+    for (int axis = LAST; axis > 0; axis--) {
+        w.index[axis] = range.start % view->size[axis];
+        range.start /= view->size[axis];
+    }
+    w.index[0] = range.start;
+    return w;
 }
 
 static inline bool advance(walk *w) {
@@ -62,7 +77,7 @@ static inline bool advance(walk *w) {
     if (w->left == 0) return false;
     w->length = ANE_MIN(w->left, view->size[LAST] - w->index[LAST]);
     w->elements = view->base;
-    for (int axis = 0; axis < ANE_AXES; axis++) w->elements += w->index[axis] * view->stride[axis];
+    for (int axis = 0; axis <= LAST; axis++) w->elements += w->index[axis] * view->stride[axis];
     return true;
 }
 

@@ -5,9 +5,11 @@
 #include "ane_train/base/fp16.h"
 #include "ane_train/compiler/layout.h"
 
+enum { ANE_RUNTIME_VIEW_AXES = 4 };
+
 typedef struct {
     ane_half *base;
-    size_t size[ANE_AXES], stride[ANE_AXES];  // Strides count elements.
+    size_t size[ANE_RUNTIME_VIEW_AXES], stride[ANE_RUNTIME_VIEW_AXES];  // Strides count elements.
 } ane_runtime_view;
 
 // Says where the host has a tensor.
