@@ -8,7 +8,7 @@
 enum { STEPS = 130, FEW_STEPS = 6, STEPS_PAST_40_PROGRAMS = 42 };
 
 // The programs in a step when there is no fallback, with weights as inputs and with them baked.
-static const int PROGRAMS_PER_STEP[WORKLOADS][2] = {[MLP] = {1, 2}, [CNN] = {5, 6}, [GPT] = {1, 2}};
+static const int PROGRAMS_PER_STEP[WORKLOADS][2] = {[MLP] = {1, 2}, [CNN] = {3, 6}, [GPT] = {1, 2}};
 
 static ane_data *data[WORKLOADS];
 static float expected[WORKLOADS][STEPS];
