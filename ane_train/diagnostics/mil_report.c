@@ -1,5 +1,5 @@
 // The public report on a MIL text: what the checker found, and the estimated times.
-#include "ane_train/diagnostics/cost.h"
+#include "ane_train/cost/count_mil.h"
 #include "ane_train/mil/source.h"
 
 static void estimate(ane_mil *mil, const mil_tree *tree) {

@@ -3,7 +3,7 @@
 
 #include "ane_train/mil/check.h"
 
-enum { MIL_CHIPS = 4 };
+enum { MIL_CHIPS = 6 };
 
 struct ane_mil {
     ane_bytes text;

@@ -2,6 +2,7 @@
 #include <locale.h>
 
 #include "ane_train/base/fp16.h"
+#include "ane_train/cost/chips.h"
 #include "tests/mil/text.h"
 
 // y = 0.5 (x w' + b), over rows that the device pads.
@@ -166,9 +167,45 @@ static void cost_follows_the_model(void **state) {
     assert_near(report->operations, 0x1p31 + 0x1p20, 0);
     assert_near(report->bytes, 4 * 0x1p21, 0);  // x is read, a is written and read, b is written.
     assert_string_equal(ane_mil_estimate(mil, 0)->chip, "M1");
-    assert_near(ane_mil_estimate(mil, 0)->seconds, 200e-6 + report->operations / 4e12, 1e-12);
+    // The relu joins the matmul, so only the ports go through memory.
+    ane_cost_counts counts = {2, report->operations, .port_bytes = 2 * 0x1p21};
+    for (size_t chip = 0; chip < ANE_COST_CHIPS; chip++)
+        assert_near(ane_mil_estimate(mil, chip)->seconds,
+                    ane_cost_evaluation_seconds(chip, &counts), 0);
+    assert_null(ane_mil_estimate(mil, ANE_COST_CHIPS));
     ane_mil_free(mil);
 }
+
+static double operations_of(const char *text) {
+    ane_mil *mil;
+    const ane_mil_report *report;
+    assert_ok(ane_mil_create(text, &mil));
+    assert_ok(ane_mil_check(mil, &report));
+    assert_true(report->counted_all);
+    double operations = report->operations;
+    ane_mil_free(mil);
+    return operations;
+}
+
+// clang-format off
+#define IMAGE T(1, 4, 8, 8) " x"
+#define KERNEL CONST(T(4, 4, 2, 2), "w", BLOB("w.bin", 64))
+#define STRIDE_2 WINDOW("valid", 0, 0, 0, 0) INTS(2, 2, 2)
+#define STRIDED(op) \
+    " y = " op "(x = x, weight = w" STRIDE_2 ", dilations = " INTS(2, 1, 1) ", groups = int32(1));"
+
+static void cost_counts_the_taps_of_windows(void **state) {
+    (void)state;
+    const char *conv = PROGRAM(IMAGE, KERNEL T(1, 4, 4, 4) STRIDED("conv"), "y");
+    const char *transposed = PROGRAM(IMAGE, KERNEL T(1, 4, 16, 16) STRIDED("conv_transpose"), "y");
+    const char *pool = PROGRAM(IMAGE, T(1, 4, 4, 4) " y = max_pool(x = x, ceil_mode = bool(false), "
+                               "kernel_sizes = " INTS(2, 2, 2) STRIDE_2 ");", "y");
+    // Each of 64 results sums 4 channels of 4 taps. Each of 256 inputs meets 4 channels of 4 taps.
+    assert_near(operations_of(conv), 2 * 64 * 16, 0);
+    assert_near(operations_of(transposed), 2 * 256 * 16, 0);
+    assert_near(operations_of(pool), 64 * 4, 0);
+}
+// clang-format on
 
 static void numbers_ignore_a_decimal_comma(void **state) {
     (void)state;
@@ -195,6 +232,7 @@ int main(void) {
         cmocka_unit_test(mistakes_are_named),
         cmocka_unit_test(the_other_route_is_tried_aloud),
         cmocka_unit_test(cost_follows_the_model),
+        cmocka_unit_test(cost_counts_the_taps_of_windows),
         cmocka_unit_test(numbers_ignore_a_decimal_comma),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

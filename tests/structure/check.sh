@@ -16,7 +16,8 @@ ane_train/cpu ane_train/graph
 ane_train/compiler ane_train/graph ane_train/mil
 ane_train/devices ane_train/mil
 ane_train/runtime ane_train/compiler ane_train/devices ane_train/cpu
-ane_train/session ane_train/runtime
+ane_train/cost ane_train/compiler
+ane_train/session ane_train/runtime ane_train/cost
 ane_train/diagnostics ane_train/session
 datasets ane_train/base ane_train/graph
 models datasets ane_train/diagnostics

@@ -1,14 +1,18 @@
 // The cost model: estimates of how long work takes on each Apple chip, on its Neural Engine and on
-// its CPU. Nothing here is a measurement. docs/mil.md gives the formulas and their error.
+// its CPU. Nothing here is a measurement. docs/plan.md gives the formulas and their error.
 #pragma once
 
 #include "ane_train/mil/source.h"
 
-// The chips are numbered from 0, oldest first.
-enum { ANE_COST_CHIPS = MIL_CHIPS };
+// The chips are numbered from 0, oldest first. The reference chip is the M4. It stands for all of
+// them where one answer is needed that is the same on every machine.
+enum { ANE_COST_CHIPS = MIL_CHIPS, ANE_COST_REFERENCE_CHIP = 3 };
 
 // Gives a name such as "M4".
 const char *ane_cost_chip_name(size_t chip);
+// Finds the chip in a machine's name, such as "Apple M2 Pro, macOS 15.3". Gives the reference chip
+// if the name has none of them.
+size_t ane_cost_chip_of(const char *machine);
 
 // What one evaluation of one program does. Tensors on the Neural Engine take 2 bytes an element.
 typedef struct {
@@ -21,20 +25,16 @@ typedef struct {
     double traffic_bytes;
 } ane_cost_counts;
 
-// Counts a program from its text alone, so its weights need not exist. It fails with ANE_E_FORMAT
-// if the text does not parse.
-ane_status ane_cost_count_text(const char *text, size_t size, ane_cost_counts *out);
-// Sets the report's `operations`, `bytes` and `counted_all`, and gives the counts.
-ane_cost_counts ane_cost_count_tree(const mil_tree *tree, ane_mil_report *report);
+// This is fp32 work on the CPU: a whole pass, the host's part of one, or an update.
+typedef struct {
+    double operations;  // These are of matmuls and convolutions only. A multiply-add is two.
+    double bytes;       // All ops together read and write this many.
+} ane_cost_cpu_work;
 
 // Estimates one evaluation on the Neural Engine, without the host's copying.
 double ane_cost_evaluation_seconds(size_t chip, const ane_cost_counts *counts);
-
-// Estimates the host's time to write or read this many bytes of surfaces, with the conversion
-// between fp32 and fp16.
+// Estimates the host's time to write or read this many bytes of surfaces.
 double ane_cost_copy_seconds(double surface_bytes);
-
-// Estimates fp32 work on the chip's CPU: a whole step, a host partition or the optimizer.
-// `matmul_operations` are those of matmuls and convolutions, where a multiply-add is two. `bytes`
-// is what all ops read and write, at 4 bytes an element.
-double ane_cost_cpu_seconds(size_t chip, double matmul_operations, double bytes);
+// Estimates the time to compile and load one program.
+double ane_cost_compile_seconds(void);
+double ane_cost_cpu_seconds(size_t chip, ane_cost_cpu_work work);

@@ -1,8 +1,8 @@
-// Counts the operations and bytes of a parsed program, for the cost model and the public report.
+#include "ane_train/cost/count_mil.h"
+
 #include <string.h>
 
 #include "ane_train/base/memory.h"
-#include "ane_train/diagnostics/cost.h"
 
 static bool has_known_size(const mil_variable *variable) {
     return variable->type->kind == MIL_TENSOR && ane_mil_shape_is_static(&variable->type->shape);
@@ -19,6 +19,9 @@ static double bytes_of(const mil_variable *variable) {
 // Gives the operations for each element of the result. For softmax and layer norm this is a rough
 // count.
 static double operations_per_element(const mil_call *call) {
+    // With a stride of s along each axis, only one tap in s * s of a transposed kernel meets input.
+    if (call->code == MIL_CONV_TRANSPOSE)
+        return 2 * call->terms / (double)call->window.stride[0] / (double)call->window.stride[1];
     if (call->op->group == MIL_MULTIPLY_ACCUMULATE) return 2 * call->terms;
     if (call->op->group == MIL_RENAMING || call->op->group == MIL_MOVEMENT) return 0;
     if (call->code == MIL_SOFTMAX || call->code == MIL_LAYER_NORM) return 5;

@@ -1,0 +1,1 @@
+target_link_libraries(test_mil_coremltools_types PRIVATE test_graph_helpers)
