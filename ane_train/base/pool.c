@@ -100,7 +100,11 @@ static bool spin_for(mailbox *box, int states) {
         double now = ane_seconds();
         if (deadline == 0) deadline = now + SPIN_SECONDS;
         if (now > deadline) return false;
-        sched_yield();  // The thread that we wait for may need this core.
+#ifndef __APPLE__
+        // The thread that we wait for may need this core. macOS would give a thread that yields the
+        // lowest priority until it runs again, which can stall a step on a busy machine.
+        sched_yield();
+#endif
     }
 }
 

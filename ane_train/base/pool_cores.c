@@ -97,12 +97,33 @@ int64_t ane_cgroup_memory_limit(const char *membership, const char *root) {
     return least_limit(membership, root, "memory", read_memory_limit);
 }
 
+static int read_number(ane_sysctl_reader *read_setting, const char *name) {
+    int number = 0;
+    return read_setting(name, &number, sizeof number) ? number : 0;
+}
+
+// A chip may have several levels of fast cores. M5 Pro has "Super" and "Performance" cores, and no
+// efficiency cores.
+int ane_apple_performance_cores(ane_sysctl_reader *read_setting) {
+    int cores = 0, levels = read_number(read_setting, "hw.nperflevels");
+    for (int level = 0; level < levels; level++) {
+        char setting[48], name[64] = "";
+        snprintf(setting, sizeof setting, "hw.perflevel%d.name", level);
+        bool named = read_setting(setting, name, sizeof name - 1);
+        if (named ? strcmp(name, "Efficiency") == 0 : level > 0) continue;
+        snprintf(setting, sizeof setting, "hw.perflevel%d.physicalcpu", level);
+        cores += read_number(read_setting, setting);
+    }
+    return cores ? cores : read_number(read_setting, "hw.physicalcpu");
+}
+
 #if defined(__APPLE__)
+static bool read_sysctl(const char *name, void *value, size_t size) {
+    return sysctlbyname(name, value, &size, NULL, 0) == 0;
+}
+
 static int performance_cores(void) {
-    int cores = 0;
-    size_t size = sizeof cores;
-    if (sysctlbyname("hw.perflevel0.physicalcpu", &cores, &size, NULL, 0) == 0) return cores;
-    return sysctlbyname("hw.physicalcpu", &cores, &size, NULL, 0) == 0 ? cores : 0;
+    return ane_apple_performance_cores(read_sysctl);
 }
 #elif defined(__linux__)
 // Reads a list such as "0-3,8".

@@ -1,6 +1,7 @@
 #include "ane_train/devices/cache.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "ane_train/base/clock.h"
@@ -23,6 +24,7 @@ struct ane_device_cache {
     int users, loaded;
     ane_device_cache_entry *entries;         // The most recently used is first.
     unsigned refusals, refusals_waited_for;  // A load must wait while these differ.
+    char refusal[ANE_ERROR_CAPACITY];        // The latest refused compile gave this message.
     ane_device_cache *next;
 };
 
@@ -166,6 +168,7 @@ static ane_status load(ane_device_cache *cache, ane_device_lease *lease,
     if (status == ANE_E_DEVICE) {
         *result = ANE_DEVICE_CACHE_REFUSED;
         cache->refusals++;
+        snprintf(cache->refusal, sizeof cache->refusal, "%s", ane_last_error());
     }
     if (status) {
         free(entry);
@@ -197,17 +200,20 @@ static ane_status find_or_load(ane_device_cache *cache, ane_device_lease *lease,
         }
         unsigned refusals = cache->refusals;
         if (cache->refusals_waited_for < refusals) {
+            char refusal[ANE_ERROR_CAPACITY];
+            memcpy(refusal, cache->refusal, sizeof refusal);
             pthread_mutex_unlock(&lock);
-            ane_device_wait_for_compiler(cache->device, config);
+            ane_device_wait_for_compiler(cache->device, config, refusal);
             pthread_mutex_lock(&lock);
             cache->refusals_waited_for = ANE_MAX(cache->refusals_waited_for, refusals);
             continue;
         }
         ane_status status = load(cache, lease, source, result);
         if (*result != ANE_DEVICE_CACHE_POOL_FULL) return status;
-        ANE_TRY(make_room(cache, cache->loaded / 2));
+        ane_device_obstacle obstacle = cache->device->obstacle;
+        if (obstacle == ANE_DEVICE_POOL_FULL) ANE_TRY(make_room(cache, cache->loaded / 2));
         pthread_mutex_unlock(&lock);
-        bool try_again = ane_device_wait_for_pool(cache->device, config, retry++);
+        bool try_again = ane_device_wait_to_load(cache->device, config, obstacle, retry++);
         pthread_mutex_lock(&lock);
         if (!try_again) return status;
     }

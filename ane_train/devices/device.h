@@ -47,7 +47,7 @@ typedef struct {
 // When the device refuses or fails, a call returns ANE_E_DEVICE with the device's own message.
 typedef struct {
     // Compiles, unless the system's cache has it, and loads. Keeps nothing of `source`.
-    // ANE_E_UNAVAILABLE: the pool of loaded programs is full, so unload some and try again.
+    // ANE_E_UNAVAILABLE means that a later try may succeed, and the device's `obstacle` says why.
     ane_status (*load)(ane_device *device, const ane_device_source *source,
                        ane_device_program **out);
     // Unbind the program first. This frees `program` whatever the status. `purge` also drops the
@@ -77,10 +77,17 @@ typedef struct {
     void (*close)(ane_device *device);
 } ane_device_ops;
 
+// The reasons for which a program cannot be loaded yet.
+typedef enum {
+    ANE_DEVICE_POOL_FULL,      // The pool of loaded programs is full, so unloading some may help.
+    ANE_DEVICE_FOLDER_LOCKED,  // Another process is compiling the same program.
+} ane_device_obstacle;
+
 struct ane_device {
     const ane_device_ops *ops;
     const char *backend;  // "ane", "sim" or, in the tests' own build, "standin".
     const char *machine;  // The chip and the system build. NULL if nothing should be remembered.
+    ane_device_obstacle obstacle;  // This made the latest load return ANE_E_UNAVAILABLE.
 };
 
 typedef struct {

@@ -11,7 +11,7 @@
 #include "ane_train/base/text.h"
 #include "ane_train/devices/rules.h"
 
-enum { MAX_RECORD_BYTES = 1 << 16, FIRST_HANG_EXPIRES_SECONDS = 3600 };
+enum { MAX_RECORD_BYTES = 1 << 16, FIRST_FAULT_EXPIRES_SECONDS = 3600 };
 
 const char *ane_device_route_name(ane_route route) {
     return route == ANE_ROUTE_CLIENT ? "client" : "memory";
@@ -37,13 +37,15 @@ static const char *text_at(const cJSON *json, const char *key) {
     return text ? text : "";
 }
 
-// One hang may only mean that another program kept Apple's compiler busy, so it is worth a second
-// trial later. A record from another release is too, since this release may do better.
-static bool is_outdated(const cJSON *json, int hangs, const char *path) {
+// One hang or failure may only mean that Apple's compiler was busy or restarting, so it is worth a
+// second trial later. A record from another release is too, since this release may do better.
+static bool is_outdated(const cJSON *json, const char *status, const char *path) {
     struct stat file;
     if (strcmp(text_at(json, "version"), ane_version()) != 0) return true;
-    return hangs == 1 && stat(path, &file) == 0 &&
-           difftime(time(NULL), file.st_mtime) > (double)FIRST_HANG_EXPIRES_SECONDS;
+    bool may_pass = strcmp(status, "hung") == 0 || strcmp(status, "failed") == 0;
+    return may_pass && !cJSON_IsTrue(cJSON_GetObjectItem(json, "repeated")) &&
+           stat(path, &file) == 0 &&
+           difftime(time(NULL), file.st_mtime) > (double)FIRST_FAULT_EXPIRES_SECONDS;
 }
 
 static void fill_record(const cJSON *json, const char *path, ane_device_record *out) {
@@ -51,11 +53,10 @@ static void fill_record(const cJSON *json, const char *path, ane_device_record *
     snprintf(out->summary, sizeof out->summary, "%s", text_at(json, "summary"));
     if (!*out->status) return;
     bool hung = strcmp(out->status, "hung") == 0;
-    if (hung) out->hangs = cJSON_IsTrue(cJSON_GetObjectItem(json, "hung_before")) ? 2 : 1;
     out->info = (ane_route_record){.status = out->status,
                                    .summary = out->summary,
                                    .fatal = hung || strcmp(out->status, "crashed") == 0,
-                                   .outdated = is_outdated(json, out->hangs, path)};
+                                   .outdated = is_outdated(json, out->status, path)};
 }
 
 ane_status ane_device_record_read(const char *machine, ane_route route, ane_device_record *out) {
@@ -75,13 +76,13 @@ ane_status ane_device_record_read(const char *machine, ane_route route, ane_devi
 
 // Returns NULL if memory runs out. The caller frees the text with cJSON_free().
 static char *print_record(const char *machine, const char *status, const char *summary,
-                          bool hung_before) {
+                          bool repeated) {
     cJSON *json = cJSON_CreateObject();
     bool complete = cJSON_AddStringToObject(json, "version", ane_version()) &&
                     cJSON_AddStringToObject(json, "machine", machine) &&
                     cJSON_AddStringToObject(json, "status", status) &&
                     cJSON_AddStringToObject(json, "summary", summary) &&
-                    (!hung_before || cJSON_AddTrueToObject(json, "hung_before"));
+                    (!repeated || cJSON_AddTrueToObject(json, "repeated"));
     char *text = complete ? cJSON_Print(json) : NULL;
     cJSON_Delete(json);
     return text;
@@ -91,7 +92,7 @@ ane_status ane_device_record_write(const char *machine, ane_route route, const c
                                    const char *summary) {
     ane_device_record previous;
     ANE_TRY(ane_device_record_read(machine, route, &previous));
-    char *text = print_record(machine, status, summary, previous.hangs > 0);
+    char *text = print_record(machine, status, summary, strcmp(previous.status, status) == 0);
     if (!text) return ane_fail_memory();
     char *folder = NULL, *path = NULL;
     ane_status result = ane_device_records_folder(machine, &folder);

@@ -15,7 +15,6 @@ ane_status ane_device_records_folder(const char *machine, char **out);
 typedef struct {
     ane_route_record info;
     char status[16], summary[400];
-    int hangs;  // 0, 1 if the latest trial hung, or 2 if the one before it hung too.
 } ane_device_record;
 
 // A missing or damaged file counts as no record, so the only failure is a lack of memory.

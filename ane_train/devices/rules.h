@@ -19,11 +19,12 @@ void ane_device_notify(const ane_config *config, ane_event event, const char *me
 void ane_device_wait(ane_device *device, const ane_config *config, double seconds,
                      const char *reason);
 
-// Waits after a failed compile. Compiles that follow one closely are reported to stall Apple's
-// compiler service for every process.
-void ane_device_wait_for_compiler(ane_device *device, const ane_config *config);
+// Waits after a failed compile, whose message is `refusal`. Compiles that follow one closely are
+// reported to stall Apple's compiler service for every process.
+void ane_device_wait_for_compiler(ane_device *device, const ane_config *config,
+                                  const char *refusal);
 
-// Waits before a load is tried again on a full pool, where a place may come free only seconds after
-// its program was unloaded. `retry` counts from 0, and each wait is twice as long as the last.
-// Returns false, without waiting, when it is time to give up.
-bool ane_device_wait_for_pool(ane_device *device, const ane_config *config, int retry);
+// Waits before a load is tried again. `retry` counts from 0, and the waits grow with it. Returns
+// false, without waiting, when it is time to give up.
+bool ane_device_wait_to_load(ane_device *device, const ane_config *config,
+                             ane_device_obstacle obstacle, int retry);

@@ -65,6 +65,7 @@ ane_status ane_runtime_plan_evaluate(ane_runtime_plan *plan, const ane_executor_
     *overflowed = false;
     workspace->runs++;
     for (int i = 0; i < workspace->graph->partition_count; i++) {
+        workspace->runtime->latest_program = plan->programs[i].text_key;
         if (plan->compiled.partitions[i].target == ANE_TARGET_DEVICE)
             ANE_TRY(ane_runtime_program_run(workspace, &plan->programs[i], run, overflowed));
         else

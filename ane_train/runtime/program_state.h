@@ -24,10 +24,11 @@ typedef struct {
     float samples[ANE_RUNTIME_SAMPLES];
 } ane_runtime_tensor_state;
 
-// These two numbers determine a set of test inputs for the self-check.
+// These numbers determine a set of test inputs for the self-check.
 typedef struct {
     uint64_t key;
     float amplitude;
+    float gradient_scale;  // Gradients are drawn this many times larger. It is a power of two.
 } ane_runtime_draw;
 
 typedef struct {

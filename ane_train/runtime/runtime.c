@@ -10,13 +10,14 @@
 #include "ane_train/runtime/fallback.h"
 #include "ane_train/runtime/find_surface.h"
 #include "ane_train/runtime/program.h"
-#include "ane_train/runtime/rung_record.h"
 
 // The session holds this as its plan. The real plan is made on the first run, and again whenever
 // the rung changes.
 typedef struct {
     const ane_pass *pass;
     ane_runtime_plan *plan;
+    bool has_run;
+    ane_hash record_key;  // This names the record of the restrictions that the pass needs.
 } handle;
 
 static ane_status create_handle(ane_executor *executor, const ane_pass *pass, void **out) {
@@ -45,6 +46,7 @@ static void free_handle(ane_executor *executor, void *opaque) {
 static ane_status run_on_rung(ane_runtime_state *runtime, handle *h, const ane_executor_run *run,
                               bool *overflowed) {
     runtime->fault = ANE_RUNTIME_FAULT_CALL;
+    runtime->latest_program = (ane_hash){0};
     if (h->plan && (h->plan->compiled.graph.rung != runtime->rung || h->plan->workspace.damaged))
         drop_plan(h);
     if (!h->plan) {
@@ -69,11 +71,9 @@ static ane_status attempt(ane_runtime_state *runtime, handle *h, const ane_execu
 
 // Runs the pass once more on the same rung, since a failure that does not repeat needs no fallback.
 static ane_status retry(ane_runtime_state *runtime, handle *h, const ane_executor_run *run,
-                        bool *overflowed) {
-    char why[ANE_ERROR_CAPACITY];
-    snprintf(why, sizeof why, "%s", ane_last_error());
+                        bool *overflowed, const char *why) {
     ANE_TRY(attempt(runtime, h, run, overflowed));
-    ane_runtime_notify(runtime, ANE_EVENT_FALLBACK, "a pass failed once and then ran: %s", why);
+    ane_runtime_notify(runtime, ANE_EVENT_FALLBACK, "a pass failed and then ran: %s", why);
     return ANE_OK;
 }
 
@@ -82,9 +82,15 @@ static ane_status fall_back(ane_runtime_state *runtime, handle *h, const ane_exe
     ane_runtime_rung_search search = {0};
     ane_status status;
     do {
-        ANE_TRY(ane_runtime_fall_back(runtime, &search));
-        status = attempt(runtime, h, run, overflowed);
+        char why[ANE_ERROR_CAPACITY];
+        snprintf(why, sizeof why, "%s", ane_last_error());
+        ane_rung failed = runtime->rung;
+        ANE_TRY(ane_runtime_fall_back(runtime, h->pass, &search));
+        status = runtime->rung == failed ? retry(runtime, h, run, overflowed, why)
+                                         : attempt(runtime, h, run, overflowed);
     } while (status == ANE_E_DEVICE);
+    // Only a pass's first run is recorded, as a later failure says little about its programs.
+    if (!status && !h->has_run) ane_runtime_remember_rung(runtime, &search, h->record_key);
     return status;
 }
 
@@ -94,10 +100,11 @@ static ane_status recover(ane_runtime_state *runtime, handle *h, const ane_execu
                           bool *overflowed) {
     if (runtime->fault == ANE_RUNTIME_FAULT_CALL ||
         runtime->fault == ANE_RUNTIME_FAULT_EVALUATION) {
-        ane_status status = retry(runtime, h, run, overflowed);
+        char why[ANE_ERROR_CAPACITY];
+        snprintf(why, sizeof why, "%s", ane_last_error());
+        ane_status status = retry(runtime, h, run, overflowed, why);
         if (status != ANE_E_DEVICE) return status;
     }
-    const ane_config *config = runtime->context.config;
     ane_session_info *info = runtime->context.info;
     ane_runtime_state before = *runtime;
     const char *fallback = info->fallback;
@@ -106,10 +113,6 @@ static ane_status recover(ane_runtime_state *runtime, handle *h, const ane_execu
         ane_runtime_set_rung(runtime, before.rung, NULL);
         memcpy(runtime->fallback, before.fallback, sizeof runtime->fallback);
         info->fallback = fallback;
-    } else if (!runtime->has_run && !config->rung) {
-        // Only a session's first pass is recorded, as a later failure says little about the
-        // machine.
-        ane_runtime_record_rung(runtime->device->machine, config->weights, runtime->rung);
     }
     return status;
 }
@@ -118,12 +121,14 @@ static ane_status run_pass(ane_executor *executor, void *opaque, const ane_execu
                            bool *overflowed) {
     ane_runtime_state *runtime = (ane_runtime_state *)executor;
     handle *h = opaque;
+    if (!h->has_run) ANE_TRY(ane_runtime_recall_rung(runtime, h->pass, &h->record_key));
     runtime->compile_seconds = runtime->device_seconds = runtime->check_seconds = 0;
     double start = ane_seconds();
     ane_status status = attempt(runtime, h, run, overflowed);
-    if (status == ANE_E_DEVICE) status = recover(runtime, h, run, overflowed);
+    if (status == ANE_E_DEVICE && !runtime->keeps_rung)
+        status = recover(runtime, h, run, overflowed);
     if (status || !h->plan) return status;
-    runtime->has_run = true;
+    h->has_run = true;
     if (!h->pass->backward) return ANE_OK;
 
     ane_session_info *info = runtime->context.info;

@@ -2,16 +2,17 @@
 // first run on random inputs and compared with the CPU. Each output has one of three results:
 //
 // - It passes if |device - CPU| / |CPU| is at most 5% in some trial.
-// - It is within noise if, in two trials, that error is at most 5% plus 4 times the error that the
-//   CPU itself makes when it imitates fp16, or a sum is close to overflowing.
-// - Otherwise it is failing, and so is the check.
+// - It fails if, in nearly all trials, that error is also over 4 times the noise, which is the
+// error
+//   that the CPU itself makes when it imitates fp16.
+// - Otherwise it is unverified: the test inputs are too ill-conditioned to show a fault.
 //
-// For example, a weight's gradient [256, 784] that is 12% off is within noise if imitating fp16
-// moves the CPU's result by 2%, since 12% < 5% + 4 x 2%. The check is then inconclusive, and the
-// runtime also demands that the probe program passes.
+// For example, a gradient that is 12% off fails if the noise is 2%, and is unverified if it is 4%.
+// An event then says so, and the runtime also demands that the probe program passes.
 #include "ane_train/runtime/self_check.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "ane_train/base/clock.h"
@@ -25,14 +26,16 @@
 
 enum {
     MAX_TRIALS = 8,  // One draw can be unlucky: a value at a ReLU's kink flips a whole gradient.
-    TRIALS_WITHIN_NOISE_NEEDED = 2,
+    MIN_TRIALS = 3,  // An output is not left unverified after fewer.
+    MIN_TRIALS_BEYOND_NOISE = 3,
     EVALUATIONS_BETWEEN_CHECKS = 256,
     CHUNK = 1024,
 };
 
 // These errors are relative to the norm of an output.
 static const double TOLERANCE = 0.05, NOISE_MARGIN = 4, REPEAT_TOLERANCE = 0.01;
-static const float LARGEST_SAFE_SUM = 8192;
+// Test inputs are multiples of the amplitude / 1024, which must be exact in fp16.
+static const float LEAST_AMPLITUDE = 0x1p-14f, LARGEST_GRADIENT_SCALE = 1024;
 
 // Evaluates the program on its test inputs. The caller must unlock the outputs, even after a
 // failure.
@@ -88,13 +91,16 @@ static void take_samples(const ane_runtime_program *program, int index, float *s
                               &samples[i]);
 }
 
+static const char *output_name(const ane_runtime_program *program, int index) {
+    const ane_compiler_program *compiled = program->compiled;
+    return compiled->ports[ane_compiler_port_index(compiled, &compiled->tensors[index])].name;
+}
+
 static ane_status report(const ane_runtime_workspace *workspace, const ane_runtime_program *program,
                          int index, double error, const char *other) {
-    const ane_compiler_program *compiled = program->compiled;
     workspace->runtime->fault = ANE_RUNTIME_FAULT_VALUES;
     return ane_fail(ANE_E_DEVICE, "wrong values: output %s is %.0f%% away from %s",
-                    compiled->ports[compiled->input_count + compiled->tensors[index].port].name,
-                    fmin(100 * error, 9999), other);
+                    output_name(program, index), fmin(100 * error, 9999), other);
 }
 
 // Runs the previous test inputs again and compares samples of the outputs. One chip repeats its own
@@ -116,7 +122,7 @@ static ane_status repeat(ane_runtime_workspace *workspace, ane_runtime_program *
 // Trials against the CPU
 
 typedef struct {
-    int tensor, trials_within_noise;
+    int tensor, trials_within_noise, trials_beyond_noise;
     bool passed;
     double error;  // This is from the latest trial.
 } output_result;
@@ -159,14 +165,19 @@ static ane_executor_run reference_run(const check *c) {
                               .loss_scale = 1};
 }
 
-// Runs one trial on the CPU and on the device. Sets *any_off if some output has not yet passed.
-static ane_status compare(check *c, bool *any_off) {
-    ane_runtime_program *program = c->program;
+static void draw_feeds(check *c, ane_runtime_draw draw) {
     for (int i = 0; i < c->exact.feed_count; i++)
         if (c->drawn[i])
-            ane_runtime_draw_values(c->workspace, program->draw, c->exact.fed[i],
+            ane_runtime_draw_values(c->workspace, draw, c->exact.fed[i],
                                     (ane_runtime_range){0, c->exact.feeds[i].row_length},
                                     c->drawn[i]);
+}
+
+// Runs one trial on the CPU and on the device.
+static ane_status compare(check *c, ane_runtime_draw draw) {
+    ane_runtime_program *program = c->program;
+    program->draw = draw;
+    draw_feeds(c, draw);
     ane_executor_run run = reference_run(c);
     ANE_TRY(ane_runtime_subpass_run(c->workspace, &c->exact, &run));
     ane_status status = evaluate_drawn(c->workspace, program);
@@ -177,7 +188,6 @@ static ane_status compare(check *c, bool *any_off) {
             error_of_output(program, result->tensor,
                             ane_runtime_subpass_result(c->workspace, &c->exact, (size_t)i));
         result->passed |= result->error <= TOLERANCE;
-        *any_off |= !result->passed;
     }
     return ane_runtime_surfaces_unlock(c->workspace, program, program->buffer_set, false, status);
 }
@@ -186,67 +196,123 @@ static size_t result_size(const ane_runtime_subpass *subpass, size_t index) {
     return ane_shape_count(subpass->pass->results[index].value->shape);
 }
 
-static bool is_in_range(const check *c) {
-    for (size_t i = 0; i < c->noisy.pass->result_count; i++) {
-        const float *values = ane_runtime_subpass_result(c->workspace, &c->noisy, i);
-        for (size_t j = 0, count = result_size(&c->noisy, i); j < count; j++)
-            if (!(fabsf(values[j]) < LARGEST_SAFE_SUM)) return false;
-    }
-    return true;
-}
-
-// Runs the trial on the CPU with fp16's errors imitated, and counts it for each output whose error
-// is within that noise. Sets *in_range to whether every sum stayed far from overflowing.
-static ane_status compare_with_noise(check *c, bool *in_range) {
+// Runs the latest feeds on the CPU with fp16's errors imitated. *peak is 1 or more if some value
+// came close to overflowing.
+static ane_status run_noisy(check *c, float *peak) {
     if (!c->noisy.cpu_plan)
         ANE_TRY(ane_runtime_subpass_create(c->workspace, c->program->partition, ANE_SUBPASS_NOISY,
                                            &c->noisy));
     memcpy(c->noisy.feeds, c->exact.feeds, (size_t)c->exact.feed_count * sizeof(ane_rows));
     ane_executor_run run = reference_run(c);
     ANE_TRY(ane_runtime_subpass_run(c->workspace, &c->noisy, &run));
-    *in_range = is_in_range(c);
+    *peak = *ane_runtime_subpass_result(c->workspace, &c->noisy, c->noisy.pass->result_count - 1);
+    return ANE_OK;
+}
+
+// Lowers the amplitude until nothing comes close to overflowing, which large baked weights can
+// cause. A gradient grows with the amplitude's square, so each step divides by the peak's root.
+static ane_status shrink_draw(check *c, ane_runtime_draw *draw, float *peak) {
+    while (!(*peak < 1) && draw->amplitude > LEAST_AMPLITUDE) {
+        float halvings = isfinite(*peak) ? 1 + ceilf(log2f(*peak) / 2) : 4;
+        draw->amplitude = fmaxf(draw->amplitude * exp2f(-halvings), LEAST_AMPLITUDE);
+        draw_feeds(c, *draw);
+        ANE_TRY(run_noisy(c, peak));
+    }
+    return ANE_OK;
+}
+
+// Gradients that pass through small baked weights underflow, unless they are scaled as a loss scale
+// does in training. They are linear in the scale, so this raises it until the peak is near 1/4. It
+// does so only once, and returns whether it did.
+static bool scale_gradients(const check *c, ane_runtime_draw *draw, float peak) {
+    bool takes_gradients = false;
+    for (int i = 0; i < c->exact.feed_count; i++)
+        takes_gradients |=
+            c->workspace->graph->nodes[c->exact.fed[i]].depends & ANE_DEPENDS_ON_LOSS_SCALE;
+    if (!takes_gradients || draw->gradient_scale > 1 || peak > 0.125f) return false;
+    draw->gradient_scale = fminf(exp2f(floorf(log2f(0.25f / peak))), LARGEST_GRADIENT_SCALE);
+    return true;
+}
+
+// Counts the latest trial for each output, as within the noise or beyond it.
+static void compare_with_noise(check *c) {
     for (size_t i = 0; i < (size_t)c->program->compiled->output_count; i++) {
         distance noise = {0};
         measure(&noise, ane_runtime_subpass_result(c->workspace, &c->noisy, i),
                 ane_runtime_subpass_result(c->workspace, &c->exact, i), result_size(&c->exact, i));
         output_result *result = &c->results[i];
-        result->trials_within_noise +=
-            !*in_range || result->error <= TOLERANCE + NOISE_MARGIN * relative(noise);
+        if (result->error <= NOISE_MARGIN * relative(noise))
+            result->trials_within_noise++;
+        else
+            result->trials_beyond_noise++;
+    }
+}
+
+// The noise is itself a random draw, so one trial in four may disagree with the rest.
+static bool is_failing(const output_result *result) {
+    return !result->passed && result->trials_beyond_noise >= MIN_TRIALS_BEYOND_NOISE &&
+           result->trials_beyond_noise >= 3 * result->trials_within_noise;
+}
+
+static bool is_suspect(const output_result *result) {
+    return !result->passed && result->trials_beyond_noise > 0;
+}
+
+static bool has_not_passed(const output_result *result) {
+    return !result->passed;
+}
+
+static const output_result *find_output(const check *c, bool (*matches)(const output_result *)) {
+    for (int i = 0; i < c->program->compiled->output_count; i++)
+        if (matches(&c->results[i])) return &c->results[i];
+    return NULL;
+}
+
+// A well-conditioned program costs one pass on the CPU and one evaluation, however large it is.
+static ane_status run_trials(check *c) {
+    ane_runtime_draw draw = {.amplitude = 1, .gradient_scale = 1};
+    for (int trial = 0, counted = 0; trial < MAX_TRIALS; trial++) {
+        draw.key = ane_random((uint64_t)trial, 0);
+        ANE_TRY(compare(c, draw));
+        if (!find_output(c, has_not_passed)) break;
+        float peak;
+        ANE_TRY(run_noisy(c, &peak));
+        if (!(peak < 1)) {
+            ANE_TRY(shrink_draw(c, &draw, &peak));
+            if (!(peak < 1)) break;
+        } else if (!scale_gradients(c, &draw, peak)) {
+            compare_with_noise(c);
+            if (++counted >= MIN_TRIALS && !find_output(c, is_suspect)) break;
+        }
     }
     return ANE_OK;
 }
 
-static const output_result *first_failing(const check *c) {
-    for (int i = 0; i < c->program->compiled->output_count; i++)
-        if (!c->results[i].passed && c->results[i].trials_within_noise < TRIALS_WITHIN_NOISE_NEEDED)
-            return &c->results[i];
-    return NULL;
-}
-
-static ane_status run_trials(check *c) {
-    ANE_TRY(prepare(c));
-    float amplitude = 1;
-    for (uint64_t trial = 0; trial < MAX_TRIALS; trial++) {
-        bool any_off = false, in_range;
-        c->program->draw = (ane_runtime_draw){ane_random(trial, 0), amplitude};
-        ANE_TRY(compare(c, &any_off));
-        if (!any_off) return ANE_OK;
-        ANE_TRY(compare_with_noise(c, &in_range));
-        if (!in_range) amplitude /= 16;
-        if (!first_failing(c)) break;
-    }
-    const output_result *failing = first_failing(c);
+static ane_status conclude(const check *c) {
+    const output_result *failing = find_output(c, is_failing);
     if (failing)
         return report(c->workspace, c->program, failing->tensor, failing->error,
                       "the CPU's result");
+    const output_result *unverified = find_output(c, has_not_passed);
+    if (!unverified) return ANE_OK;
     c->workspace->runtime->self_check_inconclusive = true;
+    if (!c->program->checked)
+        ane_runtime_notify(c->workspace->runtime, ANE_EVENT_FALLBACK,
+                           "could not verify output %s of a %s program, which runs all the same: "
+                           "on test inputs it is %.0f%% away from the CPU's result, and fp16 alone "
+                           "may explain that",
+                           output_name(c->program, unverified->tensor),
+                           c->workspace->graph->backward ? "training" : "forward",
+                           fmin(100 * unverified->error, 9999));
     return ANE_OK;
 }
 
 static ane_status check_against_cpu(ane_runtime_workspace *workspace,
                                     ane_runtime_program *program) {
     check c = {.workspace = workspace, .program = program};
-    ane_status status = run_trials(&c);
+    ane_status status = prepare(&c);
+    if (!status) status = run_trials(&c);
+    if (!status) status = conclude(&c);
     for (int i = 0; c.drawn && i < c.exact.feed_count; i++) free(c.drawn[i]);
     free(c.drawn);
     free(c.results);

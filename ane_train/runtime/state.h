@@ -28,9 +28,10 @@ typedef struct {
     ane_rung_text rung_name;
     char fallback[ANE_ERROR_CAPACITY];
     ane_runtime_fault fault;  // This caused the latest ANE_E_DEVICE.
-    bool has_run;
-    bool shares_surfaces;  // The programs of some plan have shared a surface.
-    bool mixed_sizes;      // Some program has had surfaces of several sizes.
+    ane_hash latest_program;  // This hashes the text of the program that a pass ran last.
+    bool keeps_rung;          // A failure ends the pass, with no second try and no fallback.
+    bool shares_surfaces;     // The programs of some plan have shared a surface.
+    bool mixed_sizes;         // Some program has had surfaces of several sizes.
     // An error was over the self-check's tolerance, but within fp16's noise.
     bool self_check_inconclusive;
     bool probe_passed;  // The probe program, which has little noise, has passed.

@@ -1,6 +1,7 @@
 #include "ane_train/runtime/subpass.h"
 
-#include "ane_train/compiler/ops.h"
+#include "ane_train/graph/ops.h"
+#include "ane_train/runtime/self_check_noise.h"
 
 typedef struct {
     const ane_runtime_workspace *workspace;
@@ -9,6 +10,7 @@ typedef struct {
     ane_runtime_subpass *subpass;
     ane_graph *graph;
     ane_value **values;  // This has the value of each node translated so far, by its index.
+    ane_runtime_noise noise;
 } translation;
 
 static ane_value *as_shape(const translation *t, ane_value *x, ane_shape shape) {
@@ -41,10 +43,7 @@ static ane_value *operand(const translation *t, const ane_compiler_node *node, i
     return ane_broadcast(t->graph, x, ANE_SHAPE(node->shape.dims[0], dims[0], dims[1]));
 }
 
-static ane_value *translate(const translation *t, const ane_compiler_node *node) {
-    ane_graph *graph = t->graph;
-    ane_value *operands[ANE_MAX_OPERANDS] = {0};
-    for (int i = 0; i < node->operand_count; i++) operands[i] = operand(t, node, i);
+static ane_value *compute(ane_graph *graph, const ane_compiler_node *node, ane_value **operands) {
     if (node->op == ANE_OP_IDENTITY) return operands[0];
     if (node->op == ANE_OP_RSQRT) {
         ane_value *sum = ane_add(graph, operands[0], ane_scalar(graph, node->attributes.scalar));
@@ -54,22 +53,12 @@ static ane_value *translate(const translation *t, const ane_compiler_node *node)
                             node->attributes);
 }
 
-// Imitates the device's error in node `id`: returns x (1 ± relative) ± absolute + offset. The signs
-// come from a dropout mask of rate 0.5, whose elements are 0 or 2.
-static ane_value *disturb(const translation *t, int id, ane_value *x) {
-    ane_graph *graph = t->graph;
-    const ane_compiler_node *node = &t->workspace->graph->nodes[id];
-    const ane_compiler_op *row = ane_compiler_op_of(node->op);
-    if (!x || !row->fp16_error) return x;
-    ane_compiler_fp16_error error = row->fp16_error(node);
-    if (error.absolute == 0) return x;
-    ane_attributes coin = {.index = id, .scalar = 0.5f};
-    ane_value *sign = ane_graph_append(graph, ANE_OP_DROPOUT_MASK, NULL, 0, x->shape, coin);
-    sign = ane_sub(graph, sign, ane_scalar(graph, 1));
-    ane_value *size = ane_scale(graph, ane_abs(graph, x), error.relative);
-    size = ane_add(graph, size, ane_scalar(graph, error.absolute));
-    x = ane_add(graph, x, ane_mul(graph, sign, size));
-    return ane_add(graph, x, ane_scalar(graph, error.offset));
+static ane_value *translate(translation *t, const ane_compiler_node *node) {
+    ane_value *operands[ANE_MAX_OPERANDS] = {0};
+    for (int i = 0; i < node->operand_count; i++) operands[i] = operand(t, node, i);
+    ane_value *exact = compute(t->graph, node, operands);
+    if (t->kind != ANE_SUBPASS_NOISY) return exact;
+    return ane_runtime_noise_add(&t->noise, node, operands, exact);
 }
 
 static ane_status add_result(const translation *t, int id) {
@@ -85,24 +74,21 @@ static ane_status add_results(const translation *t) {
     for (int i = 0; i < compiled->tensor_count; i++)
         if (compiled->tensors[i].kind == ANE_PORT_TENSOR_OUTPUT)
             ANE_TRY(add_result(t, compiled->tensors[i].node));
-    for (int id = 0; id < graph->count; id++) {
-        const ane_compiler_node *node = &graph->nodes[id];
-        bool is_sum = node->op == ANE_OP_MATMUL || node->op == ANE_OP_SUM_TO;
-        bool wanted =
-            t->kind == ANE_SUBPASS_HOST ? node->crosses : t->kind == ANE_SUBPASS_NOISY && is_sum;
-        if (node->partition == t->partition && wanted) ANE_TRY(add_result(t, id));
-    }
-    return ANE_OK;
+    for (int id = 0; t->kind == ANE_SUBPASS_HOST && id < graph->count; id++)
+        if (graph->nodes[id].partition == t->partition && graph->nodes[id].crosses)
+            ANE_TRY(add_result(t, id));
+    if (t->kind != ANE_SUBPASS_NOISY) return ANE_OK;
+    ane_value *peak = t->noise.peak ? t->noise.peak : ane_scalar(t->graph, 0);
+    return ane_pass_add_result(t->subpass->pass, (ane_result){ANE_RESULT_VALUE, peak, -1, ""});
 }
 
 static ane_status translate_partition(translation *t) {
     const ane_compiler_graph *graph = t->workspace->graph;
     ANE_TRY(ane_pass_create(t->workspace->compiled->pass->graph->batch, &t->subpass->pass));
-    t->graph = t->subpass->pass->graph;
+    t->graph = t->noise.graph = t->subpass->pass->graph;
     for (int id = 0; id < graph->count; id++) {
         if (graph->nodes[id].partition != t->partition) continue;
         t->values[id] = translate(t, &graph->nodes[id]);
-        if (t->kind == ANE_SUBPASS_NOISY) t->values[id] = disturb(t, id, t->values[id]);
         ANE_TRY(ane_graph_status(t->graph));
     }
     ANE_TRY(add_results(t));
@@ -117,8 +103,11 @@ ane_status ane_runtime_subpass_create(const ane_runtime_workspace *workspace, in
     *out = (ane_runtime_subpass){.fed = ane_alloc(members * ANE_MAX_OPERANDS, sizeof *out->fed),
                                  .feeds = ane_alloc(members * ANE_MAX_OPERANDS, sizeof *out->feeds),
                                  .returned = ane_alloc(members * 2, sizeof *out->returned)};
-    translation t = {workspace, partition, kind,
-                     out,       NULL,      ane_alloc((size_t)graph->count, sizeof *t.values)};
+    translation t = {.workspace = workspace,
+                     .partition = partition,
+                     .kind = kind,
+                     .subpass = out,
+                     .values = ane_alloc((size_t)graph->count, sizeof *t.values)};
     bool allocated = out->fed && out->feeds && out->returned && t.values;
     ane_status status = allocated ? translate_partition(&t) : ANE_E_MEMORY;
     free(t.values);

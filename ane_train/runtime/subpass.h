@@ -15,7 +15,7 @@ typedef struct {
 typedef enum {
     ANE_SUBPASS_HOST,  // It returns the values that cross, and reads parameters from the store.
     ANE_SUBPASS_REFERENCE,  // It is fed a program's inputs, and returns the program's outputs.
-    ANE_SUBPASS_NOISY,  // It also imitates fp16's errors, and returns every sum after the outputs.
+    ANE_SUBPASS_NOISY,      // It also imitates fp16's errors, and returns the noise's peak last.
 } ane_runtime_subpass_kind;
 
 // Free `out` whether or not this succeeds.

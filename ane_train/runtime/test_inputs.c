@@ -23,9 +23,10 @@ typedef struct {
 
 // Chooses values like those that the node really holds, so that the program stays in its usual
 // range.
-static distribution distribution_of(const ane_compiler_node *node, float amplitude) {
+static distribution distribution_of(const ane_compiler_node *node, ane_runtime_draw draw) {
     float count = (float)ane_shape_count(node->shape);
     ane_compiler_values values = ane_compiler_values_of(node);
+    if (values == ANE_VALUES_POSITIVE) return (distribution){0.25f, 1, 1, false};
     if (values == ANE_VALUES_PROBABILITIES)
         return (distribution){0, 1, 2 / (float)ane_compiler_dim_from_end(node->shape, 1), false};
     if (node->depends == ANE_DEPENDS_ON_ROWS)
@@ -33,13 +34,15 @@ static distribution distribution_of(const ane_compiler_node *node, float amplitu
     if (values == ANE_VALUES_ZERO_TO_ONE) return (distribution){0, 1, 1, false};
     if (ane_compiler_node_is_weight(node) && node->shape.rank > 1)
         return (distribution){-1, 1, sqrtf(3 * (float)node->shape.dims[0] / count), false};
-    return (distribution){-1, 1, amplitude, values == ANE_VALUES_NON_NEGATIVE};
+    float size =
+        draw.amplitude * (node->depends & ANE_DEPENDS_ON_LOSS_SCALE ? draw.gradient_scale : 1);
+    return (distribution){-1, 1, size, values == ANE_VALUES_NON_NEGATIVE};
 }
 
 // Each value is a whole number of at most 1024 steps, and a step is a power of two.
 void ane_runtime_draw_values(const ane_runtime_workspace *workspace, ane_runtime_draw draw, int id,
                              ane_runtime_range range, float *to) {
-    distribution d = distribution_of(&workspace->graph->nodes[id], draw.amplitude);
+    distribution d = distribution_of(&workspace->graph->nodes[id], draw);
     float step = exp2f(roundf(log2f(d.size))) / 1024, low = d.low * 1024;
     float span = (d.high - d.low) * 1024, floor = d.rectified ? 0 : low;
     uint64_t key = ane_random(draw.key, (uint64_t)id);

@@ -229,6 +229,6 @@ const cli_command cli_bench_command = {
     .examples =
         "ane-train bench\n"
         "ane-train bench --route client --json",
-    .groups = {&cli_device_options},
+    .groups = {&cli_device_options, &cli_timeout_options},
     .run = run_bench,
 };

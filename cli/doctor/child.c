@@ -1,5 +1,5 @@
-// Running a probe in a child process. The child prints an empty line at each event, and its record
-// at the end. It counts as hung if it stays silent for too long.
+// Running a probe in a child process. The child prints a line at each event, and its record at the
+// end. It counts as hung if it stays silent for too long.
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -17,8 +17,8 @@
 extern char **environ;
 #endif
 
-// Apple's libraries print too, so the record is marked.
-static const char MARK[] = "\nane-train record: ";
+// Apple's libraries print too, so the record is marked, and so is each wait.
+static const char MARK[] = "\nane-train record: ", WAIT_MARK[] = "ane-train wait: ";
 enum { TICK_MS = 50, REAP_TICKS = 100, MAX_OUTPUT = 1 << 22, MAX_SILENCES = 30, MAX_QUOTED = 300 };
 // The default must exceed the library's longest wait, which is 15 s after a failed compile.
 static const float USUAL_TIMEOUT = 30, LONGEST_TIMEOUT = 86400;
@@ -34,6 +34,13 @@ const cli_group cli_device_options = {
          .help = "Try only this way to the Neural Engine"},
         {"quirk", CLI_LIST, &cli_settings.config.quirks, "NAME",
          .help = "Make the simulator differ as some Mac is reported to"},
+        {0},
+    },
+};
+
+const cli_group cli_timeout_options = {
+    "Child processes",
+    (const cli_option[]){
         {"timeout", CLI_FLOAT, &timeout, "SECONDS",
          .help = "Take a silence this long for a hang; default $ANE_TRAIN_TIMEOUT, or 30",
          .most = 86400},
@@ -61,6 +68,14 @@ bool cli_record_is(const cJSON *record, const char *status) {
     return strcmp(cli_record_text(record, "status"), status) == 0;
 }
 
+int cli_record_count(const cJSON *record, const char *outcome) {
+    const cJSON *checks = cJSON_GetObjectItem(cJSON_GetObjectItem(record, "details"), "checks");
+    int count = 0;
+    for (const cJSON *check = checks ? checks->child : NULL; check; check = check->next)
+        count += !outcome || strcmp(cli_record_text(check, "outcome"), outcome) == 0;
+    return count;
+}
+
 bool cli_record_is_fatal(const cJSON *record) {
     return cli_record_is(record, "crashed") || cli_record_is(record, "hung");
 }
@@ -80,8 +95,10 @@ static cJSON *new_record(const char *probe, const char *status, const char *summ
 // Tells the parent that this child is making progress. The alarm ends a hung child whose parent has
 // gone.
 static void report_progress(void *context, ane_event event, const char *message) {
-    (void)context, (void)event, (void)message;
+    (void)context;
     alarm((unsigned)(2 * timeout_seconds()) + 10);
+    if (event == ANE_EVENT_FALLBACK && strstr(message, "waiting ") == message)
+        dprintf(STDOUT_FILENO, "\n%s%.*s", WAIT_MARK, (int)strcspn(message, "\n"), message);
     dprintf(STDOUT_FILENO, "\n");
 }
 
@@ -107,6 +124,8 @@ cli_status cli_probe_serve(const char *probe, const char *dialect) {
     report_progress(NULL, ANE_EVENT_EVALUATE, "");
     bool baked = strcmp(probe, CLI_PROBE_TRAIN_BAKED) == 0;
     config.weights = baked ? ANE_WEIGHTS_BAKED : ANE_WEIGHTS_INPUTS;
+    // Training starts from what the doctor has just found, and not from an earlier run's rung.
+    config.rung = dialect && strcmp(dialect, "1.0") == 0 ? "dialect-1.0" : "whole";
     cJSON *record = new_record(probe, NULL, NULL);
     if (baked || strcmp(probe, CLI_PROBE_TRAIN) == 0 ? cli_doctor_train(&config, record)
                                                      : run_probe(&config, probe, dialect, record)) {
@@ -148,10 +167,25 @@ static int start(const ane_config *config, const char *probe, const char *dialec
     return error;
 }
 
+// Shows the waits that the child has announced in whole lines from *shown on, and blanks those
+// lines, so that they are not quoted as the cause of a crash.
+static void show_waits(ane_text *output_text, size_t *shown) {
+    for (char *end; !output_text->failed && (end = strchr(output_text->data + *shown, '\n'));) {
+        char *line = output_text->data + *shown;
+        *shown += (size_t)(end + 1 - line);
+        if (strncmp(line, WAIT_MARK, strlen(WAIT_MARK)) != 0) continue;
+        const char *message = line + strlen(WAIT_MARK);
+        cli_note("%s",
+                 cli_safe(cli_without_paths(cli_format("%.*s", (int)(end - message), message))));
+        memset(line, '\n', (size_t)(end - line));
+    }
+}
+
 // Reads the child's output to its end, and returns false if the child hangs. Time is counted in
 // polls and not by the clock, so that a machine that sleeps meanwhile does not look hung.
 static bool read_output(int input, ane_text *output_text) {
     double most_ticks = timeout_seconds() * 1000 / (double)TICK_MS, all_ticks = 0;
+    size_t shown = 0;
     for (int silent = 0; silent < most_ticks && all_ticks < most_ticks * (double)MAX_SILENCES;) {
         int ready = poll(&(struct pollfd){.fd = input, .events = POLLIN}, 1, TICK_MS);
         if (ready <= 0) {
@@ -164,6 +198,7 @@ static bool read_output(int input, ane_text *output_text) {
         if (got == 0 || (got < 0 && errno != EINTR)) return true;
         if (output_text->length > MAX_OUTPUT) return false;
         if (got > 0) ane_text_append(output_text, chunk, (size_t)got);
+        show_waits(output_text, &shown);
         silent = 0;
     }
     return false;

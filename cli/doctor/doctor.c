@@ -10,7 +10,7 @@ typedef struct {
     ane_machine *handle;
     const ane_machine_info *machine;  // NULL if there is no device.
     const char *unavailable;          // This says why there is no device.
-    ane_config config;                // If one route is fatal, its route is set to the other.
+    ane_config config;                // If only one route works, this names it.
     ane_route route;                  // The first route on which a program compiled.
     const char *dialect;              // The dialect of that program, or NULL if none compiled.
     cJSON *probes, *quirks;
@@ -71,10 +71,7 @@ static cJSON *run(doctor_state *doctor, const ane_config *config, const char *pr
 
 // Returns whether any of the probe's programs compiled.
 static bool compiled(const cJSON *record) {
-    const cJSON *checks = cJSON_GetObjectItem(cJSON_GetObjectItem(record, "details"), "checks");
-    for (const cJSON *check = checks ? checks->child : NULL; check; check = check->next)
-        if (strcmp(cli_record_text(check, "outcome"), "not compiled") != 0) return true;
-    return false;
+    return cli_record_count(record, "not compiled") < cli_record_count(record, NULL);
 }
 
 typedef struct {
@@ -89,12 +86,13 @@ static route_findings try_route(doctor_state *doctor, ane_route route) {
     ane_config config = doctor->config;
     config.route = route;
     route_findings found = {.refused = true};
+    const cJSON *decisive = NULL;  // This is the first dialect's record, unless it merely failed.
     for (int i = 0; i < 2 && !found.fatal; i++) {
         cJSON *record = run(doctor, &config, "product", dialects[i],
                             cli_format("product %s %s", name, dialects[i]), "the values are right");
         cJSON_AddStringToObject(record, "route", name);
         cJSON_AddStringToObject(record, "dialect", dialects[i]);
-        if (!found.compiles[0]) cli_guard_remember(doctor->handle, route, record);
+        if (!decisive || cli_record_is(decisive, "failed")) decisive = record;
         found.compiles[i] = compiled(record);
         found.refused = found.refused && cli_record_is(record, "failed") && !found.compiles[i];
         found.fatal = cli_record_is_fatal(record) && !found.compiles[0];
@@ -106,6 +104,7 @@ static route_findings try_route(doctor_state *doctor, ane_route route) {
             doctor->dialect = dialects[i];
         }
     }
+    cli_guard_remember(doctor->handle, route, decisive);
     return found;
 }
 
@@ -121,6 +120,7 @@ static bool find_safe_route(doctor_state *doctor) {
     else if (memory.fatal || client.fatal)
         return false;
     if (!doctor->dialect) return true;
+    if (memory.refused || client.refused) doctor->config.route = doctor->route;
     if (memory.refused) name_quirk(doctor, "no-memory-route");
     if (client.refused) name_quirk(doctor, "no-client-route");
     if (!memory.compiles[0] && !client.compiles[0]) name_quirk(doctor, "only-dialect-1.0");
@@ -143,7 +143,8 @@ static void run_probes(doctor_state *doctor) {
 
 static void run_training(doctor_state *doctor, const char *probe) {
     if (!wanted(probe)) return;
-    const cJSON *record = run(doctor, &doctor->config, probe, "1.3", probe, "");
+    const char *dialect = doctor->dialect ? doctor->dialect : "1.3";
+    const cJSON *record = run(doctor, &doctor->config, probe, dialect, probe, "");
     if (!doctor->training) doctor->training = record;
 }
 
@@ -265,6 +266,6 @@ const cli_command cli_doctor_command = {
         "ane-train doctor --json > doctor.json\n"
         "ane-train doctor --probe interface\n"
         "ane-train doctor --backend sim --quirk wide-rows",
-    .groups = {&doctor_options, &cli_device_options},
+    .groups = {&doctor_options, &cli_device_options, &cli_timeout_options},
     .run = run_doctor,
 };

@@ -7,7 +7,8 @@
 // The words of --backend and --route, in the order of their enums.
 #define CLI_BACKENDS "auto|ane|sim|cpu"
 #define CLI_ROUTES "auto|client|memory"
-extern const cli_group cli_device_options;  // It has --backend, --route, --quirk and --timeout.
+extern const cli_group cli_device_options;  // It has --backend, --route and --quirk.
+extern const cli_group cli_timeout_options;
 
 // A child runs one of the library's probes, or one of these two short training runs.
 #define CLI_PROBE_TRAIN "train"
@@ -23,6 +24,8 @@ cli_status cli_probe_serve(const char *probe, const char *dialect);
 // Returns the record's string at `key`, or "" if there is none.
 const char *cli_record_text(const cJSON *record, const char *key);
 bool cli_record_is(const cJSON *record, const char *status);
+// Counts the probe's checks that had this outcome, such as "not compiled", or all if it is NULL.
+int cli_record_count(const cJSON *record, const char *outcome);
 // Returns whether the child crashed or hung.
 bool cli_record_is_fatal(const cJSON *record);
 

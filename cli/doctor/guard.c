@@ -1,11 +1,19 @@
-// Tries each route in a child process before this process relies on it. That happens once for a
-// chip and a system build, and the library stores the result. Only a route that crashed or hung is
-// avoided here, since the library can catch an ordinary failure by itself.
+// Tries a route in a child process before this process relies on it. That happens once for a chip
+// and a system build, and the library stores the result.
+#include <string.h>
+
 #include "cli/doctor/doctor.h"
+
+// Whether the probe's outcome says something about the route. A failed load does not, since other
+// processes may have filled the pool of loaded programs.
+static bool is_conclusive(const cJSON *record) {
+    return !cli_record_is(record, "error") &&
+           !(cli_record_is(record, "failed") && cli_record_count(record, "not loaded"));
+}
 
 // A record that cannot be stored costs only another trial in the next run, so that is no error.
 void cli_guard_remember(ane_machine *machine, ane_route route, const cJSON *record) {
-    if (cli_record_is(record, "error")) return;
+    if (!is_conclusive(record)) return;
     (void)ane_machine_write_route(machine, route, cli_record_text(record, "status"),
                                   cli_record_text(record, "summary"));
 }
@@ -17,7 +25,7 @@ static cJSON *try_route(ane_machine *machine, ane_config config, ane_route route
     cli_bar("First run here", 0, "trying the %s route", name);
     config.route = route;
     cJSON *record = cli_probe_spawn(&config, "product", "1.3");
-    if (cli_record_is(record, "failed")) {
+    if (cli_record_is(record, "failed") && is_conclusive(record)) {
         cJSON_Delete(record);
         record = cli_probe_spawn(&config, "product", "1.0");
     }
@@ -29,47 +37,84 @@ static cJSON *try_route(ane_machine *machine, ane_config config, ane_route route
     return record;
 }
 
-static const char *describe_danger(ane_route route, const char *status, const char *summary) {
-    return cli_format("the %s route %s (%s)", cli_word(CLI_ROUTES, (int)route), status,
-                      cli_safe(summary));
+typedef struct {
+    enum { UNKNOWN, PASSED, FAILED, FATAL } kind;  // A fatal route crashes or hangs a process.
+    const char *text;
+} finding;
+
+static finding finding_of(ane_route route, const char *status, const char *summary, bool fatal) {
+    const char *name = cli_word(CLI_ROUTES, (int)route);
+    finding found = {FAILED, cli_format("the %s route %s (%s)", name, status, cli_safe(summary))};
+    if (strcmp(status, "passed") == 0) found.kind = PASSED;
+    if (fatal) found.kind = FATAL;
+    return found;
 }
 
-// Says how the route crashes or hangs a process. Returns NULL if it does neither.
-static const char *find_danger(ane_machine *machine, const ane_config *config, ane_route route) {
+static finding recall(ane_machine *machine, ane_route route) {
     const ane_route_record *known;
-    if (ane_machine_read_route(machine, route, &known) == ANE_OK && known && !known->outdated)
-        return known->fatal ? describe_danger(route, known->status, known->summary) : NULL;
+    if (ane_machine_read_route(machine, route, &known) || !known || known->outdated)
+        return (finding){UNKNOWN, NULL};
+    return finding_of(route, known->status, known->summary, known->fatal);
+}
+
+static finding recall_or_try(ane_machine *machine, const ane_config *config, ane_route route) {
+    finding found = recall(machine, route);
+    if (found.kind != UNKNOWN) return found;
     cJSON *record = try_route(machine, *config, route);
-    const char *danger = NULL;
-    if (cli_record_is_fatal(record))
-        danger = describe_danger(route, cli_record_text(record, "status"),
-                                 cli_record_text(record, "summary"));
+    if (is_conclusive(record))
+        found = finding_of(route, cli_record_text(record, "status"),
+                           cli_record_text(record, "summary"), cli_record_is_fatal(record));
     cJSON_Delete(record);
-    return danger;
+    return found;
+}
+
+// With --backend ane, a route that merely failed is left for the library to try again.
+static bool is_ruled_out(const ane_config *config, finding found) {
+    return found.kind == FATAL || (found.kind == FAILED && config->backend == ANE_BACKEND_AUTO);
+}
+
+static const char ADVICE[] = "`ane-train doctor` tries again";
+
+static cli_status give_up(ane_machine *machine, ane_config *config, const char *findings) {
+    const char *cause = cli_format("%s on %s", findings, ane_machine_describe(machine)->name);
+    if (config->backend == ANE_BACKEND_ANE) return cli_fail("%s; %s", cause, ADVICE);
+    config->backend = ANE_BACKEND_CPU;
+    cli_warn("%s, so using the CPU; %s", cause, ADVICE);
+    cli_settings.fallback = cause;
+    return CLI_DONE;
+}
+
+static void avoid_route(ane_machine *machine, ane_config *config, finding fatal, ane_route safe) {
+    config->route = safe;
+    cli_settings.fallback = cli_format("%s on %s", fatal.text, ane_machine_describe(machine)->name);
+    cli_warn("%s, so using the %s route; %s", cli_settings.fallback,
+             cli_word(CLI_ROUTES, (int)safe), ADVICE);
+}
+
+// A trial that fails takes a minute, so the second route is tried only if the first does not pass.
+// While it is untried, the run keeps to the first.
+static cli_status guard_both(ane_machine *machine, ane_config *config) {
+    bool baked = config->weights == ANE_WEIGHTS_BAKED;
+    ane_route usual = baked ? ANE_ROUTE_CLIENT : ANE_ROUTE_MEMORY;
+    ane_route other = baked ? ANE_ROUTE_MEMORY : ANE_ROUTE_CLIENT;
+    finding first = recall_or_try(machine, config, usual);
+    finding second =
+        first.kind == PASSED ? recall(machine, other) : recall_or_try(machine, config, other);
+    if (is_ruled_out(config, first) && is_ruled_out(config, second))
+        return give_up(machine, config, cli_format("%s and %s", first.text, second.text));
+    if (first.kind == FATAL)
+        avoid_route(machine, config, first, other);
+    else if (second.kind == FATAL)
+        avoid_route(machine, config, second, usual);
+    else if (first.kind == PASSED && second.kind == UNKNOWN)
+        config->route = usual;
+    return CLI_DONE;
 }
 
 static cli_status guard(ane_machine *machine, ane_config *config) {
-    const char *memory = NULL, *client = NULL;
-    if (config->route != ANE_ROUTE_CLIENT) memory = find_danger(machine, config, ANE_ROUTE_MEMORY);
-    if (config->route != ANE_ROUTE_MEMORY) client = find_danger(machine, config, ANE_ROUTE_CLIENT);
-    if (!memory && !client) return CLI_DONE;
-
-    const char *both = memory && client ? cli_format("%s and %s", memory, client) : NULL;
-    const char *cause = cli_format("%s on %s", both ? both : (memory ? memory : client),
-                                   ane_machine_describe(machine)->name);
-    const char *advice = "`ane-train doctor` tries again";
-    if (config->route == ANE_ROUTE_AUTO && !both) {
-        config->route = memory ? ANE_ROUTE_CLIENT : ANE_ROUTE_MEMORY;
-        cli_warn("%s, so using the %s route; %s", cause, cli_word(CLI_ROUTES, (int)config->route),
-                 advice);
-    } else if (config->backend == ANE_BACKEND_ANE) {
-        return cli_fail("%s; %s", cause, advice);
-    } else {
-        config->backend = ANE_BACKEND_CPU;
-        cli_warn("%s, so using the CPU; %s", cause, advice);
-    }
-    cli_settings.fallback = cause;
-    return CLI_DONE;
+    if (config->route == ANE_ROUTE_AUTO) return guard_both(machine, config);
+    finding found = recall_or_try(machine, config, config->route);
+    return is_ruled_out(config, found) ? give_up(machine, config, found.text) : CLI_DONE;
 }
 
 cli_status cli_guard_device(ane_config *config) {

@@ -118,6 +118,48 @@ static void the_default_follows_the_affinity(void **state) {
 #endif
 }
 
+static const char *const *mac_settings;  // Names and values take turns, and NULL ends the list.
+
+static bool read_mac_setting(const char *name, void *value, size_t size) {
+    for (const char *const *at = mac_settings; *at; at += 2) {
+        if (strcmp(at[0], name) != 0) continue;
+        if (strstr(name, ".name"))
+            snprintf(value, size, "%s", at[1]);
+        else
+            *(int *)value = (int)strtol(at[1], NULL, 10);
+        return true;
+    }
+    return false;
+}
+
+static int cores_of_mac(const char *first_name, const char *second_name) {
+    const char *const settings[] = {"hw.physicalcpu",
+                                    "15",
+                                    first_name ? "hw.nperflevels" : NULL,
+                                    "2",
+                                    "hw.perflevel0.physicalcpu",
+                                    "5",
+                                    "hw.perflevel1.physicalcpu",
+                                    "10",
+                                    "hw.perflevel0.name",
+                                    first_name,
+                                    second_name ? "hw.perflevel1.name" : NULL,
+                                    second_name,
+                                    NULL};
+    mac_settings = settings;
+    int cores = ane_apple_performance_cores(read_mac_setting);
+    mac_settings = NULL;
+    return cores;
+}
+
+static void a_mac_uses_all_but_its_efficiency_cores(void **state) {
+    (void)state;
+    assert_int_equal(cores_of_mac("Performance", "Efficiency"), 5);
+    assert_int_equal(cores_of_mac("Super", "Performance"), 15);
+    assert_int_equal(cores_of_mac("Performance", NULL), 5);
+    assert_int_equal(cores_of_mac(NULL, NULL), 15);
+}
+
 static int quota_with(const char *membership) {
     write_text(temp_path("membership"), membership);
     return ane_quota_cores(temp_path("membership"), temp_path("groups"));
@@ -173,6 +215,7 @@ int main(void) {
         cmocka_unit_test(thread_counts_are_checked),
         cmocka_unit_test(the_default_follows_the_affinity),
         cmocka_unit_test(the_default_follows_a_quota),
+        cmocka_unit_test(a_mac_uses_all_but_its_efficiency_cores),
         cmocka_unit_test(the_memory_limit_is_the_least_of_a_group_and_its_parents),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -75,7 +75,9 @@ static atomic_int holders, faults;
 
 static void *contend(void *context) {
     for (int i = 0; i < 30; i++) {
-        faults += ane_bridge_folder_lock(context) != ANE_OK;
+        ane_status status = ANE_E_UNAVAILABLE;
+        while (status == ANE_E_UNAVAILABLE) status = ane_bridge_folder_lock(context);
+        faults += status != ANE_OK;
         faults += ++holders != 1;
         usleep(200);
         faults += access(((ane_bridge_folder *)context)->path, F_OK) != 0;

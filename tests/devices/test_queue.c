@@ -43,7 +43,7 @@ static void await_running(int count) {
 
 static ane_device_queue *new_queue(void) {
     static const ane_device_ops ops = {.evaluate = evaluate};
-    static ane_device device = {&ops, "test", NULL};
+    static ane_device device = {.ops = &ops, .backend = "test"};
     ane_device_queue *queue;
     assert_ok(ane_device_queue_create(&device, &queue));
     return queue;

@@ -17,8 +17,10 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;  // Evaluations come o
 
 static struct {
     ane_device_binding *binding;
-    ane_device_surface *last_output;  // NULL if it is the only one.
+    ane_device_surface *last_output;  // NULL if it is not to be scaled.
 } bindings[MOST_BINDINGS];
+
+static const ane_device_program *with_blob;  // This is the latest program that had a blob.
 
 static ane_status injected(void) {
     pthread_mutex_lock(&mutex);
@@ -27,9 +29,18 @@ static ane_status injected(void) {
     return fails ? ane_fail(ANE_E_DEVICE, "injected") : ANE_OK;
 }
 
+static bool has_square(const char *text) {
+    for (char x[16], y[16]; (text = strstr(text, " = matmul(")); text++) {
+        assert_int_equal(sscanf(strstr(text, ", x = "), ", x = %15[^,], y = %15[^)]", x, y), 2);
+        if (strcmp(x, y) == 0) return true;
+    }
+    return false;
+}
+
 static bool is_refused(const ane_device_source *source) {
     const char *route = source->route == ANE_ROUTE_CLIENT ? "client" : "memory";
     return (state.refuses && strstr(source->text, state.refuses)) ||
+           (state.refuses_squares && has_square(source->text)) ||
            (state.only_route && strcmp(route, state.only_route) != 0);
 }
 
@@ -44,6 +55,7 @@ static ane_status load(ane_device *device, const ane_device_source *source,
     }
     if (state.pool && state.loaded >= state.pool) return ane_fail(ANE_E_UNAVAILABLE, "pool full");
     ANE_TRY(real->load(device, source, out));
+    if (source->file_count || *out == with_blob) with_blob = source->file_count ? *out : NULL;
     state.loads++;
     state.loaded++;
     if (state.loaded > state.most_loaded) state.most_loaded = state.loaded;
@@ -104,7 +116,8 @@ static ane_status bind(ane_device *device, ane_device_program *program,
     pthread_mutex_lock(&mutex);
     size_t place = place_of(NULL), last = program->output_count - 1;
     bindings[place].binding = *out;
-    bindings[place].last_output = last ? outputs[last] : NULL;
+    bool spared = state.spares_programs_without_blob && program != with_blob;
+    bindings[place].last_output = last && !spared ? outputs[last] : NULL;
     pthread_mutex_unlock(&mutex);
     return ANE_OK;
 }

@@ -5,16 +5,18 @@
 
 typedef struct {
     // Faults
-    bool swaps_ports;         // Binds the first two inputs the wrong way round.
-    bool doubles_strides;     // Reports the first input's rows twice as long as they are.
-    bool skips_evaluations;   // And says that they succeeded.
-    bool fails_evaluations;   // With a status.
-    bool scales_last_output;  // By 1.1, in programs with several outputs.
-    const char *refuses;      // Programs with this in their text.
-    const char *only_route;   // "client" or "memory".
-    int calls_until_failure;  // Of any kind. The call that takes this from 1 to 0 fails.
-    int pool;                 // Programs that can be loaded at once, if not 0.
-    bool waits_for_two;       // Holds up the next evaluation until another is in flight.
+    bool swaps_ports;                   // Binds the first two inputs the wrong way round.
+    bool doubles_strides;               // Reports the first input's rows twice as long as they are.
+    bool skips_evaluations;             // And says that they succeeded.
+    bool fails_evaluations;             // With a status.
+    bool scales_last_output;            // By 1.1, in programs with several outputs.
+    bool spares_programs_without_blob;  // Those are not scaled.
+    const char *refuses;                // Programs with this in their text.
+    bool refuses_squares;               // Programs with a matmul that takes one tensor twice.
+    const char *only_route;             // "client" or "memory".
+    int calls_until_failure;            // Of any kind. The call that takes this from 1 to 0 fails.
+    int pool;                           // Programs that can be loaded at once, if not 0.
+    bool waits_for_two;                 // Holds up the next evaluation until another is in flight.
     // Counts
     int loads, refusals, purges, loaded, most_loaded, surfaces;
     double paused;  // Seconds since the latest refusal.

@@ -176,6 +176,21 @@ static void the_rung_is_remembered_for_its_machine(void **state) {
     assert_int_equal(train_on_machine("M1, build A", "whole"), 4);
 }
 
+// The spy refuses each program whose first port is [1, 1, R, W].
+static void ports_of_another_shape_are_tried_and_remembered(void **state) {
+    (void)state;
+    for (int again = 0; again < 2; again++) {
+        spy *device = spy_start("M1, build C");
+        device->refuses = ">(tensor<fp16, [1, 1, ";
+        ane_trainer *trainer = mlp_trainer(ANE_WEIGHTS_INPUTS, NULL);
+        follow_losses(trainer, expected, 2, 0.01);
+        assert_string_equal(info_of(trainer)->rung, "channel-ports");
+        assert_int_equal(device->refusals, again ? 0 : 5);
+        ane_trainer_free(trainer);
+        spy_stop();
+    }
+}
+
 static void an_unknown_rung_is_named(void **state) {
     (void)state;
     ane_config config = workload_config(MLP, ANE_WEIGHTS_INPUTS, NULL);
@@ -212,13 +227,15 @@ static void the_wait_after_a_refused_compile_is_announced(void **state) {
     (void)state;
     spy *device = spy_start(NULL);
     device->refuses = " = softmax(";
+    device->refuses_squares = true;  // The probe must not depend on one.
     event_log log = {0};
     ane_data *samples = workload_data(MLP);
     ane_config config = workload_config(MLP, ANE_WEIGHTS_INPUTS, &log);
     ane_trainer *trainer = new_trainer(samples, &config);
     take_steps(trainer, 1);
-    assert_int_equal(device->refusals, 1);
-    assert_int_equal(log.waits, 1);
+    assert_int_equal(device->refusals, 2);
+    assert_int_equal(log.waits, 2);
+    assert_string_equal(info_of(trainer)->rung, "host-softmax");
     ane_trainer_free(trainer);
     ane_data_free(samples);
     spy_stop();
@@ -232,6 +249,7 @@ int main(void) {
         cmocka_unit_test(an_unknown_rung_is_named),
         cmocka_unit_test(an_explicit_route_is_never_left),
         cmocka_unit_test(the_rung_is_remembered_for_its_machine),
+        cmocka_unit_test(ports_of_another_shape_are_tried_and_remembered),
         cmocka_unit_test(swapped_ports_are_caught_and_packed),
         cmocka_unit_test(a_wrong_stride_is_caught),
         cmocka_unit_test(an_output_left_as_it_was_is_caught),

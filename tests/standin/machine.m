@@ -1,4 +1,5 @@
 // The machine that the quirks describe, and _ANEDeviceInfo.
+#include "ane_train/base/clock.h"
 #include "ane_train/base/file.h"
 #include "tests/standin/internal.h"
 
@@ -81,6 +82,8 @@ void standin_pause(double seconds) {
     machine.skipped += seconds;
     machine.simulator->ops->pause(machine.simulator, seconds);
     machine_unlock();
+    const char *share = getenv("ANE_TRAIN_STANDIN_SLEEP");
+    if (share) ane_sleep(seconds * strtod(share, NULL));
 }
 
 double standin_seconds_paused(void) {

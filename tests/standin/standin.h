@@ -27,7 +27,8 @@ const char *standin_configure(const char *quirks);
 const char *standin_build(void);
 // Forgets what a new process would not know.
 void standin_restart(void);
-// Moves the machine's clock on, without sleeping.
+// Moves the machine's clock on. It sleeps only for the share of that time, such as 0.1, that
+// ANE_TRAIN_STANDIN_SLEEP gives.
 void standin_pause(double seconds);
 // Returns the sum of all pauses on this machine, which is how long a user would have waited.
 double standin_seconds_paused(void);

@@ -108,7 +108,8 @@ ane_status ane_bridge_open(const char *quirks, ane_device **out) {
         free(bridge);
         return status;
     }
-    bridge->device = (ane_device){&ops, bridge->host.backend, bridge->host.machine};
+    bridge->device =
+        (ane_device){.ops = &ops, .backend = bridge->host.backend, .machine = bridge->host.machine};
     *out = &bridge->device;
     return ANE_OK;
 }

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -12,9 +11,9 @@
 #include "ane_train/base/clock.h"
 #include "ane_train/base/file.h"
 
-// The process that holds the lock is compiling, which has been reported to take up to 79 s. After
-// this many seconds it is taken to be stopped or hung.
-static const double LOCK_TIMEOUT = 120, LOCK_POLL = 0.005;
+// A load holds the lock for a moment, and a compile for much longer. No event can be sent from
+// here, so a wait of more than this many seconds is left to the caller, which announces it.
+static const double LOCK_TIMEOUT = 0.5, LOCK_POLL = 0.005;
 
 static ane_status fail_on(const char *action, const char *path) {
     return ane_fail(ANE_E_IO, "cannot %s %s for Apple's compiler: %s", action, path,
@@ -58,13 +57,12 @@ static ane_status try_lock(ane_bridge_folder *folder) {
 ane_status ane_bridge_folder_lock(ane_bridge_folder *folder) {
     if (folder->locked && is_current(folder)) return ANE_OK;
     ane_bridge_folder_unlock(folder, false);
-    double deadline = ane_seconds() + LOCK_TIMEOUT;
-    while (ane_seconds() < deadline) {
+    for (int tries = 0; tries * LOCK_POLL < LOCK_TIMEOUT; tries++) {
         ANE_TRY(try_lock(folder));
         if (folder->locked) return ANE_OK;
         ane_sleep(LOCK_POLL);
     }
-    return ane_fail(ANE_E_IO, "another process has held %s for %g s", folder->path, LOCK_TIMEOUT);
+    return ane_fail(ANE_E_UNAVAILABLE, "another process holds the folder %s", folder->path);
 }
 
 static bool holds(const char *path, const void *data, size_t size) {
@@ -114,16 +112,9 @@ ane_status ane_bridge_folder_fill(ane_bridge_folder *folder, const ane_device_so
     return ANE_OK;
 }
 
-static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *walk) {
-    (void)info, (void)kind, (void)walk;
-    remove(path);
-    return 0;
-}
-
 void ane_bridge_folder_unlock(ane_bridge_folder *folder, bool remove_folder) {
     if (!folder->locked) return;
-    if (remove_folder && is_current(folder))
-        nftw(folder->path, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+    if (remove_folder && is_current(folder)) ane_folder_remove(folder->path);
     close(folder->descriptor);
     folder->locked = false;
 }

@@ -16,6 +16,7 @@ typedef struct {
 // `name` must be letters, digits and underscores, since the folder will be removed whole.
 ane_status ane_bridge_folder_name(ane_bridge_folder *folder, const char *parent, const char *name);
 // Creates the folder and locks it. Call it again if the framework may have removed the folder.
+// Returns ANE_E_UNAVAILABLE if another process keeps the lock for more than half a second.
 ane_status ane_bridge_folder_lock(ane_bridge_folder *folder);
 // Locks, then writes model.mil, weights/ and the weight files. Leaves files that are right alone.
 ane_status ane_bridge_folder_fill(ane_bridge_folder *folder, const ane_device_source *source);

@@ -87,6 +87,8 @@ ane_status ane_bridge_load(ane_device *device, const ane_device_source *source,
     program->route = ane_bridge_find_route(source->route);
     void *pool = enter(bridge);
     ane_status status = prepare(bridge, source, program);
+    bool lacks_folder = *program->folder.path && !program->folder.locked;
+    device->obstacle = lacks_folder ? ANE_DEVICE_FOLDER_LOCKED : ANE_DEVICE_POOL_FULL;
     ane_bridge_folder_unlock(&program->folder, status != ANE_OK);
     if (status)
         free_program(bridge, program);

@@ -59,6 +59,12 @@ void ane_probe_write_slice(ane_probe_builder *builder, const char *name, ane_sha
                                   ane_mil_ints("size", shape.dims, 4), ane_mil_variable("x", x)));
 }
 
+void ane_probe_write_reshape(ane_probe_builder *builder, const char *name, ane_shape shape,
+                             const char *x) {
+    ane_mil_write_op(&builder->writer, name, shape, "reshape",
+                     ANE_MIL_ARGS(ane_mil_ints("shape", shape.dims, 4), ane_mil_variable("x", x)));
+}
+
 void ane_probe_write_matmul(ane_probe_builder *builder, const char *name, ane_shape shape,
                             const char *x, const char *y, bool transpose_x) {
     ane_mil_write_op(

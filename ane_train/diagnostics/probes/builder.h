@@ -48,6 +48,9 @@ void ane_probe_write_with_number(ane_probe_builder *builder, const char *name, a
 // Writes the slice of x that starts at column `start`. Both have rank 4.
 void ane_probe_write_slice(ane_probe_builder *builder, const char *name, ane_shape shape,
                            const char *x, int start);
+// Writes x in another shape of rank 4.
+void ane_probe_write_reshape(ane_probe_builder *builder, const char *name, ane_shape shape,
+                             const char *x);
 // Writes x, or its transpose, times y.
 void ane_probe_write_matmul(ane_probe_builder *builder, const char *name, ane_shape shape,
                             const char *x, const char *y, bool transpose_x);

@@ -107,7 +107,7 @@ void ane_probe_recovery(ane_probe *probe) {
     ane_probe_outcome at_once = ane_probe_trial_load_at_once(probe, &good);
     ane_probe_record(probe, "a compile straight after", at_once, ANE_PROBE_REQUIRED);
     if (at_once == ANE_PROBE_NOT_COMPILED) {
-        ane_device_wait_for_compiler(probe->device, probe->config);
+        ane_device_wait_for_compiler(probe->device, probe->config, ane_last_error());
         if (ane_probe_outcome_ran(ane_probe_trial_run(probe, &good)))
             ane_probe_name_quirk(probe, "stall-after-failure");
     }
@@ -152,5 +152,5 @@ void ane_probe_pool(ane_probe *probe) {
     for (size_t i = 0; i < MAX_LOADED; i++) ane_probe_trial_free(probe, &trials[i]);
     free(trials);
     if (outcome == ANE_PROBE_NOT_COMPILED)
-        ane_device_wait_for_compiler(probe->device, probe->config);
+        ane_device_wait_for_compiler(probe->device, probe->config, ane_last_error());
 }

@@ -2,10 +2,12 @@
 #include <stdio.h>
 
 #include "ane_train/diagnostics/probes/probe.h"
+#include "ane_train/runtime/rung_record.h"
 
 enum { SIDE = 64 };
 #define SQUARE ANE_PROBE_ROWS(SIDE, SIDE)
 #define PLANES ANE_PROBE_PLANES(SIDE, SIDE)
+static const char CHANNEL_PORTS_LABEL[] = "a product with ports [1, R, 1, W]";
 
 static float input(size_t row, size_t column) {
     return ane_probe_value(0, row * SIDE + column);
@@ -38,15 +40,49 @@ static ane_probe_trial simple_matmul(const ane_probe *probe) {
     return trial;
 }
 
+// Computes the same product as simple_matmul(), with ports of shape [1, rows, 1, width].
+static ane_probe_trial matmul_with_channel_ports(const ane_probe *probe) {
+    ane_probe_trial trial = ane_probe_trial_start(probe, squared);
+    ane_probe_builder *builder = &trial.builder;
+    trial.numbers[0] = 2;
+    ane_probe_write_input(builder, "i00", PLANES);
+    ane_probe_write_reshape(builder, "t0", SQUARE, "i00");
+    ane_probe_write_binary(builder, "t1", SQUARE, "add", "t0", "t0");
+    ane_probe_write_matmul(builder, "t2", SQUARE, "t0", "t1", false);
+    ane_probe_write_reshape(builder, "o00", PLANES, "t2");
+    ane_probe_write_output(builder, "o00");
+    return trial;
+}
+
+// Checks a matmul, and records the outcome for training, which then need not find it out again. A
+// failed load is not recorded, since other processes may have filled the pool.
+static ane_probe_outcome check_and_record(ane_probe *probe, const char *label,
+                                          ane_probe_trial trial, ane_rung ports) {
+    ane_probe_outcome outcome = ane_probe_check(probe, label, &trial, ANE_PROBE_OPTIONAL);
+    if (outcome != ANE_PROBE_NOT_LOADED && !probe->status)
+        ane_runtime_record_probe(probe->device->machine, probe->route,
+                                 ports | (probe->old_dialect ? ANE_RUNG_OLD_DIALECT : 0),
+                                 outcome == ANE_PROBE_RIGHT);
+    return outcome;
+}
+
 void ane_probe_product(ane_probe *probe) {
-    ane_probe_trial trial = simple_matmul(probe);
-    ane_probe_outcome outcome =
-        ane_probe_check(probe, "a matrix product", &trial, ANE_PROBE_REQUIRED);
-    trial = ane_probe_trial_conv(probe, SIDE, SIDE, 1);
-    ane_probe_outcome other =
+    ane_probe_outcome matmul = check_and_record(probe, "a matrix product", simple_matmul(probe), 0);
+    ane_probe_trial trial = ane_probe_trial_conv(probe, SIDE, SIDE, 1);
+    ane_probe_outcome conv =
         ane_probe_check(probe, "a convolution with a blob", &trial, ANE_PROBE_OPTIONAL);
-    if (outcome == ANE_PROBE_NEARLY_RIGHT && other == ANE_PROBE_NEARLY_RIGHT)
+    if (matmul == ANE_PROBE_NEARLY_RIGHT && conv == ANE_PROBE_NEARLY_RIGHT)
         ane_probe_name_quirk(probe, "wrong-values");
+    // The convolution shows that the device works now, so the matmul may have met a passing fault.
+    if (matmul != ANE_PROBE_RIGHT && conv == ANE_PROBE_RIGHT)
+        matmul = check_and_record(probe, "the matrix product again", simple_matmul(probe), 0);
+    // The convolution's ports are [1, rows, 1, width], so the matmul's ports may be what failed.
+    if (matmul != ANE_PROBE_RIGHT && conv == ANE_PROBE_RIGHT) {
+        matmul = check_and_record(probe, CHANNEL_PORTS_LABEL, matmul_with_channel_ports(probe),
+                                  ANE_RUNG_CHANNEL_PORTS);
+        if (matmul == ANE_PROBE_RIGHT) ane_probe_summarize(probe, "the rung channel-ports works");
+    }
+    probe->passed &= matmul == ANE_PROBE_RIGHT;
 }
 
 static float two_convolutions(const ane_probe_trial *trial, size_t port, size_t index) {
@@ -86,9 +122,8 @@ static ane_probe_outcome check_transpose(ane_probe *probe) {
     ane_probe_trial trial = ane_probe_trial_start(probe, transposed);
     ane_probe_builder *builder = &trial.builder;
     ane_probe_write_input(builder, "i00", PLANES);
-    const int square[] = {1, 1, SIDE, SIDE}, swap_last_two[] = {0, 1, 3, 2};
-    ane_mil_write_op(&builder->writer, "t0", SQUARE, "reshape",
-                     ANE_MIL_ARGS(ane_mil_ints("shape", square, 4), ane_mil_variable("x", "i00")));
+    const int swap_last_two[] = {0, 1, 3, 2};
+    ane_probe_write_reshape(builder, "t0", SQUARE, "i00");
     ane_mil_write_op(
         &builder->writer, "t1", SQUARE, "transpose",
         ANE_MIL_ARGS(ane_mil_ints("perm", swap_last_two, 4), ane_mil_variable("x", "t0")));
@@ -123,6 +158,10 @@ void ane_probe_ops(ane_probe *probe) {
     if (check_three_matmuls(probe) == ANE_PROBE_NOT_COMPILED)
         ane_probe_name_quirk(probe, "no-large-programs");
     ane_probe_outcome moving = check_transpose(probe);
+    if (ane_probe_outcome_ran(moving)) {
+        trial = matmul_with_channel_ports(probe);
+        ane_probe_check(probe, CHANNEL_PORTS_LABEL, &trial, ANE_PROBE_REQUIRED);
+    }
     if (ane_probe_check_softmax(probe) == ANE_PROBE_NOT_COMPILED &&
         moving == ANE_PROBE_NOT_COMPILED)
         ane_probe_name_quirk(probe, "tier-0-only");
@@ -178,7 +217,7 @@ static void check_rounding(ane_probe *probe) {
                             outcome == ANE_PROBE_RIGHT ? "" : "not ");
     else
         ane_probe_record(probe, "rounding a tie", outcome, ANE_PROBE_REQUIRED);
-    if (outcome == ANE_PROBE_WRONG) ane_probe_name_quirk(probe, "round-even");
+    if (outcome == ANE_PROBE_NEARLY_RIGHT) ane_probe_name_quirk(probe, "round-even");
     ane_probe_trial_free(probe, &trial);
 }
 

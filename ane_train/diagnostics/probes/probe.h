@@ -106,6 +106,8 @@ typedef enum { ANE_PROBE_REQUIRED, ANE_PROBE_OPTIONAL } ane_probe_need;
 // device's fault, so it also makes the whole probe end in an error.
 ane_probe_outcome ane_probe_outcome_of(ane_probe *probe, ane_status status,
                                        ane_probe_outcome failure);
+// Judges an output by |found - expected| / |expected|, which must be 0 if `exact` is set.
+ane_probe_outcome ane_probe_outcome_of_error(double error, bool exact);
 // Puts the outcome in the summary and the details, and gives it back.
 ane_probe_outcome ane_probe_record(ane_probe *probe, const char *label, ane_probe_outcome outcome,
                                    ane_probe_need need);
@@ -121,6 +123,9 @@ ane_status ane_probe_interface(ane_probe *probe);  // Opens no device.
 void ane_probe_product(ane_probe *probe);
 void ane_probe_weights(ane_probe *probe);
 void ane_probe_ops(ane_probe *probe);
+void ane_probe_functions(ane_probe *probe);
+void ane_probe_movements(ane_probe *probe);
+void ane_probe_convolutions(ane_probe *probe);
 void ane_probe_disputes(ane_probe *probe);
 void ane_probe_arithmetic(ane_probe *probe);
 void ane_probe_extras(ane_probe *probe);

@@ -4,6 +4,8 @@
 
 #include "ane_train/diagnostics/probes/probe.h"
 
+static const double RIGHT_WITHIN = 0.02, NEAR_WITHIN = 0.15;
+
 static cJSON *noted(ane_probe *probe, cJSON *added) {
     if (!added && !probe->status) probe->status = ANE_E_MEMORY;
     return added;
@@ -44,6 +46,12 @@ ane_probe_outcome ane_probe_outcome_of(ane_probe *probe, ane_status status,
                                        ane_probe_outcome failure) {
     if (status == ANE_E_MEMORY && !probe->status) probe->status = status;
     return status ? failure : ANE_PROBE_RIGHT;
+}
+
+ane_probe_outcome ane_probe_outcome_of_error(double error, bool exact) {
+    if (error <= (exact ? 0 : RIGHT_WITHIN)) return ANE_PROBE_RIGHT;
+    ane_set_error("an output is off by %.3g%% of its norm", 100 * error);
+    return error <= NEAR_WITHIN ? ANE_PROBE_NEARLY_RIGHT : ANE_PROBE_WRONG;
 }
 
 ane_probe_outcome ane_probe_record(ane_probe *probe, const char *label, ane_probe_outcome outcome,

@@ -7,7 +7,6 @@
 #include "ane_train/diagnostics/probes/probe.h"
 
 enum { MAX_COMPARED = 4096 };
-static const double RIGHT_WITHIN = 0.02, NEAR_WITHIN = 0.15;
 
 ane_probe_trial ane_probe_trial_start(const ane_probe *probe, ane_probe_trial_values expect) {
     return (ane_probe_trial){.expect = expect, .builder.writer.old_dialect = probe->old_dialect};
@@ -79,11 +78,12 @@ ane_probe_outcome ane_probe_trial_load_at_once(ane_probe *probe, ane_probe_trial
 ane_probe_outcome ane_probe_trial_load(ane_probe *probe, ane_probe_trial *trial) {
     ane_probe_outcome outcome = ane_probe_trial_load_at_once(probe, trial);
     for (int retry = 0; outcome == ANE_PROBE_NOT_LOADED && !probe->status; retry++) {
-        if (!ane_device_wait_for_pool(probe->device, probe->config, retry)) break;
+        if (!ane_device_wait_to_load(probe->device, probe->config, probe->device->obstacle, retry))
+            break;
         outcome = ane_probe_trial_load_at_once(probe, trial);
     }
     if (outcome == ANE_PROBE_NOT_COMPILED)
-        ane_device_wait_for_compiler(probe->device, probe->config);
+        ane_device_wait_for_compiler(probe->device, probe->config, ane_last_error());
     return outcome;
 }
 
@@ -213,9 +213,7 @@ ane_probe_outcome ane_probe_trial_compare(ane_probe *probe, const ane_probe_tria
         if (status) return ane_probe_outcome_of(probe, status, ANE_PROBE_WRONG);
         worst = fmax(worst, error);
     }
-    if (worst <= (trial->exact ? 0 : RIGHT_WITHIN)) return ANE_PROBE_RIGHT;
-    ane_set_error("an output is off by %.3g%% of its norm", 100 * worst);
-    return worst <= NEAR_WITHIN ? ANE_PROBE_NEARLY_RIGHT : ANE_PROBE_WRONG;
+    return ane_probe_outcome_of_error(worst, trial->exact);
 }
 
 ane_probe_outcome ane_probe_trial_run(ane_probe *probe, ane_probe_trial *trial) {

@@ -3,6 +3,12 @@
 
 #define TRAIN STANDIN " train --json --model mlp:32 --batch 32 --threads 1 "
 
+static int count_waits(const char *messages) {
+    int count = 0;
+    for (; (messages = strstr(messages, "waiting 15 s")); messages++) count++;
+    return count;
+}
+
 static void a_second_process_compiles_nothing(void **state) {
     (void)state;
     const char *routes[] = {"memory", "client"};
@@ -17,14 +23,39 @@ static void a_second_process_compiles_nothing(void **state) {
     }
 }
 
-static void the_rung_is_remembered_for_that_machine_alone(void **state) {
+// The guard's child finds the dialect, so not even the first run has a compile of its own fail.
+static void the_dialect_is_remembered_for_that_machine_alone(void **state) {
     (void)state;
     for (int again = 0; again < 2; again++) {
         command_result result = run_command(TRAIN "--steps 3 --quirk only-dialect-1.0");
         assert_string_equal(text_at(json_of(result, 0), "rung"), "dialect-1.0");
         assert_int_equal(strstr(result.err, "is not supported") != NULL, !again);
+        assert_int_equal(count_waits(result.err), again ? 0 : 2);
     }
     assert_string_equal(text_at(json_of(run_command(TRAIN "--steps 3"), 0), "rung"), "whole");
+}
+
+static void the_second_route_is_tried_only_when_it_is_needed(void **state) {
+    (void)state;
+    command_result result = run_command(TRAIN "--steps 1 --quirk no-client-route");
+    assert_string_equal(text_at(json_of(result, 0), "route"), "memory");
+    assert_null(strstr(result.err, "client"));
+    result = run_command(TRAIN "--steps 1 --quirk no-memory-route");
+    assert_string_equal(text_at(json_of(result, 0), "route"), "client");
+    assert_int_equal(count_waits(result.err), 4);
+}
+
+static void a_machine_on_which_nothing_works_is_not_tried_in_every_run(void **state) {
+    (void)state;
+    for (int again = 0; again < 2; again++) {
+        command_result result = run_command(TRAIN "--steps 1 --quirk wrong-values");
+        const cJSON *json = json_of(result, 0);
+        assert_string_equal(text_at(json, "backend"), "cpu");
+        assert_contains(text_at(json, "fallback"), "and the client route failed");
+        assert_int_equal(strstr(result.err, "in a child process") != NULL, !again);
+    }
+    command_result result = run_command(TRAIN "--steps 1 --quirk wrong-values --backend ane");
+    assert_contains(text_at(json_of(result, 1), "error"), "no rung works");
 }
 
 static void a_capped_run_carries_on_in_a_fresh_process(void **state) {
@@ -143,7 +174,9 @@ static void bench_times_every_part_and_says_whose_times_they_are(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         machine_test(a_second_process_compiles_nothing),
-        machine_test(the_rung_is_remembered_for_that_machine_alone),
+        machine_test(the_dialect_is_remembered_for_that_machine_alone),
+        machine_test(the_second_route_is_tried_only_when_it_is_needed),
+        machine_test(a_machine_on_which_nothing_works_is_not_tried_in_every_run),
         machine_test(a_capped_run_carries_on_in_a_fresh_process),
         machine_test(survives_an_exception),
         machine_test(survives_a_hang),

@@ -93,6 +93,23 @@ static void a_healthy_machine_passes_every_probe(void **state) {
     assert_nothing_left();
 }
 
+// A thorough run really sleeps, with the waits and the limit on silence both cut to a fifth.
+static void trains_on_the_route_and_dialect_that_it_found(void **state) {
+    (void)state;
+    const char *quirks[] = {"no-memory-route", "no-client-route", "only-dialect-1.0"};
+    for (size_t i = 0; i < ANE_LENGTH(quirks); i++) {
+        command_result result = run_command(
+            "%s " DOCTOR "--probe train,train-baked --quirk %s",
+            full_size ? "ANE_TRAIN_STANDIN_SLEEP=0.2 ANE_TRAIN_TIMEOUT=6" : "", quirks[i]);
+        const cJSON *probes = cJSON_GetObjectItem(json_of(result, 0), "probes");
+        for (int back = 1; back <= 2; back++) {
+            const cJSON *run = cJSON_GetArrayItem(probes, cJSON_GetArraySize(probes) - back);
+            assert_contains(text_at(run, "probe"), "train");
+            assert_string_equal(text_at(cJSON_GetObjectItem(run, "details"), "fallback"), "");
+        }
+    }
+}
+
 static void a_machine_with_wrong_values_fails(void **state) {
     (void)state;
     const cJSON *json = json_of(run_command(DOCTOR "--probe train --quirk wrong-values"), 1);
@@ -125,6 +142,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         machine_test(finds_a_layout_that_the_device_does_not_report),
         machine_test(a_healthy_machine_passes_every_probe),
+        machine_test(trains_on_the_route_and_dialect_that_it_found),
         machine_test(a_machine_with_wrong_values_fails),
         machine_test(checks_the_interface_on_a_mac_without_a_neural_engine),
         machine_test(lists_its_own_bundles_and_no_other_programs),

@@ -29,7 +29,7 @@ static bool step_or_stand_still(ane_trainer *trainer) {
     return !status;
 }
 
-static void a_refused_first_program_costs_only_a_rung(void **state) {
+static void one_refused_compile_costs_no_rung(void **state) {
     (void)state;
     ane_config config = small_config(ANE_WEIGHTS_INPUTS, ANE_ROUTE_AUTO);
     standin_inject((standin_fault){.call = 1, .only = "compileModel"});
@@ -38,7 +38,8 @@ static void a_refused_first_program_costs_only_a_rung(void **state) {
     assert_true(standin_inject((standin_fault){0}));
     const ane_session_info *info = ane_session_describe(session_of(trainer));
     assert_string_equal(info->backend, "standin");
-    assert_contains(info->fallback, "an injected failure");
+    assert_string_equal(info->rung, "whole");
+    assert_int_equal(count_cached("machines/*/rung-*"), 0);
     ane_trainer_free(trainer);
     assert_nothing_left();
 }
@@ -120,7 +121,7 @@ static void each_call_of_the_bridge_can_fail_once_or_for_good(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        machine_test(a_refused_first_program_costs_only_a_rung),
+        machine_test(one_refused_compile_costs_no_rung),
         machine_test(a_device_that_compiles_nothing_is_named_with_its_words),
         machine_test(a_device_that_fails_on_step_7_leaves_step_6),
         machine_test(each_call_of_the_bridge_can_fail_once_or_for_good),

@@ -1,5 +1,8 @@
-// The rules for using a device, as hand-written programs meet them: waits, the limit on loaded
-// programs, and routes that are known to be fatal.
+// The rules for using a device: waits, the limit on loaded programs, what is remembered of a
+// failure, and routes that are known to be fatal.
+#include <fcntl.h>
+#include <glob.h>
+#include <sys/file.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,6 +16,9 @@ typedef struct {
     int waits;
     double announced_seconds;
     char fallback[ANE_ERROR_CAPACITY];  // The latest fallback event that was not a wait.
+    char wait[ANE_ERROR_CAPACITY];      // The latest wait.
+    void (*end_obstacle)(void);         // If this is set, it is called at wait number `last_wait`.
+    int last_wait;
 } event_log;
 
 // Each wait must be announced before it starts, so at each announcement the clock shows exactly the
@@ -26,7 +32,8 @@ static void log_event(void *context, ane_event event, const char *message) {
     }
     assert_near(standin_seconds_paused(), log->announced_seconds, 1e-9);
     log->announced_seconds += strtod(message + 8, NULL);
-    log->waits++;
+    snprintf(log->wait, sizeof log->wait, "%s", message);
+    if (++log->waits == log->last_wait) log->end_obstacle();
 }
 
 static ane_config logging_config(event_log *log) {
@@ -76,6 +83,7 @@ static void the_wait_after_a_failed_compile_is_announced(void **state) {
     assert_string_equal(ane_mil_program_describe(program)->route, "client");
     assert_int_equal(log.waits, 1);
     assert_near(standin_seconds_paused(), 15, 0);
+    assert_contains(log.wait, "FAILED");
     ane_mil_program_free(program);
     assert_nothing_left();
 }
@@ -92,6 +100,81 @@ static void each_wait_for_a_full_pool_is_announced(void **state) {
     assert_int_equal(log.waits, 6);
     assert_near(standin_seconds_paused(), 6.3, 1e-9);
     assert_nothing_left();
+}
+
+static int held_folder;
+
+static void release_folder(void) {
+    close(held_folder);
+}
+
+// The client route keeps the folder of a program without weights, so the test can lock it as
+// another process's compile would.
+static void each_wait_for_another_compile_is_announced(void **state) {
+    (void)state;
+    event_log log = {.end_obstacle = release_folder, .last_wait = 2};
+    ane_config config = logging_config(&log);
+    config.route = ANE_ROUTE_CLIENT;
+    ane_mil_program *program;
+    assert_ok(compile_adder(1, &config, &program));
+    ane_mil_program_free(program);
+    char *pattern;
+    glob_t folders;
+    assert_ok(ane_cache_path("programs/*", &pattern));
+    assert_int_equal(glob(pattern, 0, NULL, &folders), 0);
+    held_folder = open(folders.gl_pathv[0], O_RDONLY);
+    globfree(&folders);
+    free(pattern);
+    assert_int_equal(flock(held_folder, LOCK_EX), 0);
+
+    assert_ok(compile_adder(1, &config, &program));
+    assert_int_equal(log.waits, 2);
+    assert_contains(log.wait, "another process");
+    assert_adds(program, 1);
+    ane_mil_program_free(program);
+    assert_nothing_left();
+}
+
+// Trains for a step, and returns the rung, which lives until the next call.
+static const char *rung_after_a_step(const ane_config *config) {
+    static char rung[256];
+    ane_trainer *trainer = new_trainer(config);
+    take_steps(trainer, 1);
+    snprintf(rung, sizeof rung, "%s", ane_session_describe(session_of(trainer))->rung);
+    ane_trainer_free(trainer);
+    return rung;
+}
+
+static void empty_pool(void) {
+    standin_occupy(0);
+}
+
+// One try at a load makes six waits, and a pass is tried twice before the probe.
+static void a_pool_that_is_full_for_a_while_costs_no_rung(void **state) {
+    (void)state;
+    event_log log = {.end_obstacle = empty_pool, .last_wait = 2 * 6 + 3};
+    ane_config config = logging_config(&log);
+    assert_null(standin_configure(NULL));
+    standin_occupy(1000);
+    assert_string_equal(rung_after_a_step(&config), "whole");
+    assert_int_equal(log.waits, log.last_wait);
+    assert_int_equal(count_cached("machines/*/rung-*"), 0);
+}
+
+static void one_models_fallback_leaves_another_on_the_top_rung(void **state) {
+    (void)state;
+    event_log log = {0};
+    ane_config large = logging_config(&log), small = large;
+    large.quirks = small.quirks = "no-large-programs";
+    large.model = "mlp:64,64";
+    small.model = "linear";
+    assert_contains(rung_after_a_step(&large), "one-product");
+    int waits = log.waits;
+    assert_string_equal(rung_after_a_step(&small), "whole");
+    assert_contains(rung_after_a_step(&large), "one-product");
+    assert_contains(log.fallback, "this model needed");
+    assert_int_equal(log.waits, waits);
+    assert_near(standin_seconds_paused(), log.announced_seconds, 1e-9);
 }
 
 static void more_programs_than_the_pool_holds_take_turns(void **state) {
@@ -172,6 +255,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         machine_test(the_wait_after_a_failed_compile_is_announced),
         machine_test(each_wait_for_a_full_pool_is_announced),
+        machine_test(each_wait_for_another_compile_is_announced),
+        machine_test(a_pool_that_is_full_for_a_while_costs_no_rung),
+        machine_test(one_models_fallback_leaves_another_on_the_top_rung),
         machine_test(more_programs_than_the_pool_holds_take_turns),
         machine_test(a_route_that_crashed_is_avoided),
         machine_test(a_forked_child_frees_a_program_and_leaves_the_parents_alone),

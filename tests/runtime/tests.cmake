@@ -1,0 +1,1 @@
+target_link_libraries(test_runtime_self_check PRIVATE test_graph_helpers)
