@@ -48,13 +48,8 @@ ane_compiler_operand ane_compiler_decompose_batch_stats(ane_compiler_graph_build
 // Takes the mean (0) or the variance (1) out of `both`, which is [2, channels].
 static ane_compiler_operand statistic(ane_compiler_graph_builder *e, ane_compiler_operand both,
                                       int which) {
-    int channels = both.shape.dims[1];
-    const ane_compiler_node *node = &e->graph->nodes[both.node];
-    bool joined = node->op == ANE_OP_CONCAT && node->attributes.axis == 0 &&
-                  ane_shape_count(node->operands[0].shape) == (size_t)channels;
-    ane_compiler_operand row =
-        joined ? node->operands[which] : ane_compiler_add_slice(e, both, 0, which, 1);
-    return ane_compiler_operand_as(row, ANE_SHAPE(channels, 1));
+    return ane_compiler_operand_as(ane_compiler_add_slice(e, both, 0, which, 1),
+                                   ANE_SHAPE(both.shape.dims[1], 1));
 }
 
 static ane_compiler_operand inverse_deviation(ane_compiler_graph_builder *e,
@@ -88,10 +83,12 @@ ane_compiler_operand ane_compiler_decompose_batch_norm_grad(ane_compiler_graph_b
 
 // Other ops
 
-// Computes (softmax(logits) - one_hot(labels)) g.
+// Computes (softmax(logits) - one_hot(labels)) g. If the softmax must run on the host, the op stays
+// whole, since the host then needs one pass over the logits and not four.
 ane_compiler_operand ane_compiler_decompose_cross_entropy_grad(ane_compiler_graph_builder *e,
                                                                const ane_compiler_node *node) {
-    if (e->graph->rung & ANE_RUNG_HOST_SOFTMAX) return ane_compiler_add_node(e, *node);
+    if (e->graph->rung & ANE_RUNG_HOST_SOFTMAX || node->shape.dims[1] > ANE_MIL_MAX_AXIS)
+        return ane_compiler_add_node(e, *node);
     ane_compiler_operand probabilities = ane_compiler_add_unary(
         e, ANE_OP_SOFTMAX, node->operands[0], node->shape, ANE_NO_ATTRIBUTES);
     ane_compiler_operand target =
@@ -122,11 +119,24 @@ static int axis_to_repeat(ane_shape shape, ane_shape small) {
     return repeated == 1 << 1 || repeated == (1 << 1 | 1 << 3) ? 1 : -1;
 }
 
+// MIL broadcasts only one operand. If both are smaller than the result, as a column and a row are,
+// the one that was computed later is expanded in advance, provided that the model computed it.
+static void expand_one_operand(ane_compiler_graph_builder *e, ane_compiler_node *binary) {
+    ane_compiler_operand *x = binary->operands, *later = &x[x[1].node > x[0].node];
+    size_t count = ane_shape_count(binary->shape);
+    const ane_compiler_node *source = &e->graph->nodes[later->node];
+    if (ane_shape_count(x[0].shape) < count && ane_shape_count(x[1].shape) < count &&
+        source->depends & ANE_DEPENDS_ON_WEIGHTS && !ane_compiler_node_is_weight(source))
+        *later =
+            ane_compiler_add_unary(e, ANE_OP_BROADCAST, *later, binary->shape, ANE_NO_ATTRIBUTES);
+}
+
 ane_compiler_operand ane_compiler_decompose_binary(ane_compiler_graph_builder *e,
                                                    const ane_compiler_node *node) {
     ane_compiler_operand folded;
     if (ane_compiler_fold_into_conv(e, node, &folded)) return folded;
     ane_compiler_node binary = *node;
+    expand_one_operand(e, &binary);
     for (int i = 0; i < 2; i++) {
         ane_compiler_operand *x = &binary.operands[i];
         int axis = axis_to_repeat(node->shape, x->shape);

@@ -85,6 +85,18 @@ ane_compiler_operand ane_compiler_add_sum_to(ane_compiler_graph_builder *e, ane_
 
 ane_compiler_operand ane_compiler_add_slice(ane_compiler_graph_builder *e, ane_compiler_operand x,
                                             int axis, int start, int length) {
+    if (length == x.shape.dims[axis]) return x;
+    const ane_compiler_node *source = e->status ? NULL : &e->graph->nodes[x.node];
+    if (source && source->attributes.axis == axis && ane_shape_equal(source->shape, x.shape)) {
+        ane_compiler_operand first = source->operands[0], second = source->operands[1];
+        int joint = first.shape.dims[axis];
+        if (source->op == ANE_OP_SLICE)
+            return ane_compiler_add_slice(e, first, axis, source->attributes.start + start, length);
+        if (source->op == ANE_OP_CONCAT && start + length <= joint)
+            return ane_compiler_add_slice(e, first, axis, start, length);
+        if (source->op == ANE_OP_CONCAT && start >= joint)
+            return ane_compiler_add_slice(e, second, axis, start - joint, length);
+    }
     ane_shape shape = x.shape;
     shape.dims[axis] = length;
     return ane_compiler_add_unary(e, ANE_OP_SLICE, x, shape,

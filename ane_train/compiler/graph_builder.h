@@ -29,6 +29,7 @@ ane_compiler_operand ane_compiler_add_scale(ane_compiler_graph_builder *e, ane_c
                                             float factor);
 ane_compiler_operand ane_compiler_add_sum_to(ane_compiler_graph_builder *e, ane_compiler_operand x,
                                              ane_shape shape);
+// If x is itself a slice or a concat along the axis, this takes the elements from where those came.
 ane_compiler_operand ane_compiler_add_slice(ane_compiler_graph_builder *e, ane_compiler_operand x,
                                             int axis, int start, int length);
 ane_compiler_operand ane_compiler_add_concat(ane_compiler_graph_builder *e, ane_compiler_operand a,

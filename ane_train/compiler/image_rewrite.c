@@ -58,6 +58,18 @@ static bool match_conv(const ane_compiler_graph *graph, ane_compiler_operand x, 
     return node->op == ANE_OP_CONV && ane_shape_equal(node->shape, x.shape);
 }
 
+// Multiplies or divides each filter of a weight by its element of `by`, which is [filters, 1, 1,
+// 1]. (w r) s is computed as w (r s), so that the host keeps only one scaled copy of the weight.
+static ane_compiler_operand scale_filters(ane_compiler_graph_builder *e, ane_op op,
+                                          ane_compiler_operand weight, ane_compiler_operand by) {
+    ane_compiler_node scaled = e->graph->nodes[weight.node];
+    if (scaled.op != ANE_OP_MUL || !ane_shape_equal(scaled.operands[0].shape, weight.shape) ||
+        !ane_shape_equal(scaled.operands[1].shape, by.shape))
+        return ane_compiler_add_arithmetic(e, op, weight, by);
+    by = ane_compiler_add_arithmetic(e, op, scaled.operands[1], by);
+    return ane_compiler_add_arithmetic(e, ANE_OP_MUL, scaled.operands[0], by);
+}
+
 // (conv(x, w) + b) s is conv(x, w s) + b s, and (conv(x, w) + b) + t is conv(x, w) + (b + t). The
 // host computes the new weight and bias in fp32, whenever it bakes them.
 bool ane_compiler_fold_into_conv(ane_compiler_graph_builder *e, const ane_compiler_node *node,
@@ -72,7 +84,7 @@ bool ane_compiler_fold_into_conv(ane_compiler_graph_builder *e, const ane_compil
     int channels = c.conv.shape.dims[1];
     ane_compiler_operand by = ane_compiler_operand_as(node->operands[1], ANE_SHAPE(channels, 1, 1));
     if (scales)
-        c.conv.operands[1] = ane_compiler_add_arithmetic(
+        c.conv.operands[1] = scale_filters(
             e, op, c.conv.operands[1], ane_compiler_operand_as(by, ANE_SHAPE(channels, 1, 1, 1)));
     if (c.has_bias)
         c.bias = ane_compiler_add_arithmetic(e, op, c.bias, by);

@@ -12,5 +12,6 @@ ane_compiler_layout_rule ane_compiler_place_permute;
 ane_compiler_emit_rule ane_compiler_emit_permute;
 
 // These are in movement_slice.c. The layout rule serves all three ops.
+ane_compiler_rewrite_rule ane_compiler_decompose_slice;
 ane_compiler_layout_rule ane_compiler_place_slice;
 ane_compiler_emit_rule ane_compiler_emit_slice, ane_compiler_emit_unslice, ane_compiler_emit_concat;

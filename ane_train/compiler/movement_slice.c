@@ -16,6 +16,15 @@
 
 enum { MIDDLE = 1 };
 
+// A slice of indices keeps its own node, which knows their classes.
+ane_compiler_operand ane_compiler_decompose_slice(ane_compiler_graph_builder *e,
+                                                  const ane_compiler_node *node) {
+    int axis = node->attributes.axis;
+    return node->classes ? ane_compiler_add_node(e, *node)
+                         : ane_compiler_add_slice(e, node->operands[0], axis,
+                                                  node->attributes.start, node->shape.dims[axis]);
+}
+
 static int inner_count(const ane_compiler_node *node) {
     int count = 1;
     for (int i = node->attributes.axis + 1; i < node->shape.rank; i++) count *= node->shape.dims[i];

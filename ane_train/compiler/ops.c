@@ -126,7 +126,9 @@ static const ane_compiler_op OPS[ANE_COMPILER_OPS] = {
     [ANE_OP_PERMUTE] = {.choose_layout = ane_compiler_place_permute,
                         .emit = ane_compiler_emit_permute,
                         .rewrite = ane_compiler_rewrite_permute},
-    [ANE_OP_SLICE] = {.choose_layout = ane_compiler_place_slice, .emit = ane_compiler_emit_slice},
+    [ANE_OP_SLICE] = {.choose_layout = ane_compiler_place_slice,
+                      .emit = ane_compiler_emit_slice,
+                      .decompose = ane_compiler_decompose_slice},
     [ANE_OP_UNSLICE] = {.choose_layout = ane_compiler_place_slice,
                         .emit = ane_compiler_emit_unslice},
     [ANE_OP_CONCAT] = {.choose_layout = ane_compiler_place_slice, .emit = ane_compiler_emit_concat},
@@ -165,7 +167,10 @@ static const ane_compiler_op OPS[ANE_COMPILER_OPS] = {
 
     // Losses
     [ANE_OP_CROSS_ENTROPY] = {.host_reason = REPORTED_LOSS, .in_loss = ANE_IN_LOSS_ALWAYS},
-    [ANE_OP_CROSS_ENTROPY_GRAD] = {.decompose = ane_compiler_decompose_cross_entropy_grad},
+    [ANE_OP_CROSS_ENTROPY_GRAD] =
+        {.decompose = ane_compiler_decompose_cross_entropy_grad,
+         .host_reason =
+             "the device's softmax takes at most 16,384 classes, on rungs that allow it"},
     [ANE_OP_BINARY_CROSS_ENTROPY] = {.host_reason = REPORTED_LOSS, .in_loss = ANE_IN_LOSS_ALWAYS},
     [ANE_OP_ONE_HOT] = {.host_reason = INDICES,
                         .host_target = ANE_TARGET_HELPER,

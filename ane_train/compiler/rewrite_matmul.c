@@ -127,8 +127,15 @@ static ane_attributes window_of(const ane_compiler_node *node, ane_shape weight)
                             .padding = node->attributes.padding};
 }
 
+// Whether each patch is one pixel, so that the image is its own patches.
+static bool is_pointwise(const ane_compiler_node *node, ane_shape weight) {
+    return weight.dims[2] == 1 && weight.dims[3] == 1 && node->attributes.stride == 1 &&
+           node->attributes.padding == 0;
+}
+
 static ane_compiler_operand patches(ane_compiler_graph_builder *e, const ane_compiler_node *node,
                                     ane_shape weight, ane_shape out) {
+    if (is_pointwise(node, weight)) return as_planes(node->operands[0]);
     ane_shape shape =
         ANE_SHAPE(out.dims[0], filter_shape(weight).dims[1], out.dims[2] * out.dims[3]);
     if (!e->status && ane_shape_count(shape) > INT32_MAX)
@@ -147,7 +154,8 @@ ane_compiler_operand ane_compiler_add_conv_on_patches(ane_compiler_graph_builder
                                                       const char *why) {
     ane_compiler_operand weight = node->operands[1];
     ane_compiler_operand unfolded = patches(e, node, weight.shape, node->shape);
-    if (!e->status) e->graph->nodes[unfolded.node].host_reason = why;
+    if (!e->status && !is_pointwise(node, weight.shape))
+        e->graph->nodes[unfolded.node].host_reason = why;
     return matmul(
         e, (factors){.operands = {ane_compiler_operand_as(weight, filter_shape(weight.shape)),
                                   unfolded}});
@@ -158,6 +166,7 @@ ane_compiler_operand ane_compiler_rewrite_conv_grad_input(ane_compiler_graph_bui
     ane_compiler_operand weight = node->operands[1], g = as_planes(node->operands[0]);
     ane_compiler_operand filters = ane_compiler_operand_as(weight, filter_shape(weight.shape));
     ane_compiler_operand unfolded = matmul(e, (factors){{filters, g}, {true, false}});
+    if (is_pointwise(node, weight.shape)) return unfolded;
     return ane_compiler_add_unary(e, ANE_OP_PATCHES_GRAD, unfolded, node->shape,
                                   window_of(node, weight.shape));
 }

@@ -207,6 +207,18 @@ static void gradients_pass_through_constant_convolutions(void **state) {
     ane_graph_free(g);
 }
 
+static void trained_pointwise_convolutions_need_no_patches(void **state) {
+    (void)state;
+    ane_graph *g = new_graph(3);
+    ane_value *x = ane_input(g, "x", ANE_SHAPE(ANE_BATCH, 2, 6, 5));
+    x = ane_conv(g, "1", ane_tanh(g, ane_conv(g, "0", x, 7, 1, 1, 0, true)), 4, 1, 1, 0, true);
+    ane_graph_set_loss(g, ane_mse(g, x, ane_input(g, "y", ane_value_shape(x))));
+    assert_int_equal(compare_with_cpu(g, (comparison){0}).programs, 1);
+    compare_with_cpu(g, (comparison){.weights = ANE_WEIGHTS_BAKED});
+    compare_with_cpu(g, (comparison){.rung = "packed,products-only"});
+    ane_graph_free(g);
+}
+
 // Builds a ResNet whose head alone is trained. Its pooled features are "out".
 static ane_graph *frozen_resnet(const char *spec, int batch, int side) {
     ane_graph *g = new_graph(batch);
@@ -300,6 +312,7 @@ int main(void) {
         cmocka_unit_test(windows_without_a_report_take_patches),
         cmocka_unit_test(random_backbones_give_the_results_of_the_cpu),
         cmocka_unit_test(gradients_pass_through_constant_convolutions),
+        cmocka_unit_test(trained_pointwise_convolutions_need_no_patches),
         cmocka_unit_test(a_frozen_batch_norm_leaves_only_a_bias),
         cmocka_unit_test(lower_rungs_use_patches_and_host_pools),
         cmocka_unit_test(a_frozen_backbone_is_baked_once_and_again_when_it_is_written),

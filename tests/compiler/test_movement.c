@@ -77,10 +77,42 @@ static void gates_of_any_width_are_cut_from_the_channels(void **state) {
     }
 }
 
+// Only the middle third of the concat is used, and it was there before the concat was.
+static void a_slice_of_a_concat_moves_nothing(void **state) {
+    (void)state;
+    ane_graph *g = new_graph(6);
+    ane_value *x = ane_linear(g, "in", ane_input(g, "x", ANE_SHAPE(ANE_BATCH, 9)), 64, true);
+    x = ane_concat(g, ane_concat(g, x, ane_tanh(g, x), 1), x, 1);
+    x = ane_slice(g, ane_slice(g, x, 1, 60, 100), 1, 4, 64);
+    ane_output(g, "out", ane_linear(g, "head", x, 3, true));
+    ane_session *session = new_session(g, ANE_BACKEND_SIM);
+    feed_all(session, 1);
+    assert_ok(ane_session_forward(session, NULL));
+    const char *text = ane_session_program(session, 0)->text;
+    assert_contains(text, "= tanh(");
+    assert_null(strstr(text, "= concat("));
+    assert_null(strstr(text, "= slice_by_size("));
+    ane_session_free(session);
+    ane_graph_free(g);
+}
+
+static void a_column_and_a_row_broadcast_on_the_device(void **state) {
+    (void)state;
+    ane_graph *g = new_graph(4);
+    ane_value *x = ane_linear(g, "in", ane_input(g, "x", ANE_SHAPE(ANE_BATCH, 6, 9)), 20, true);
+    x = ane_sub(g, ane_mean_axis(g, x, 2), ane_mean_axis(g, ane_tanh(g, x), 1));
+    x = ane_linear(g, "out", x, 3, true);
+    ane_graph_set_loss(g, ane_mse(g, x, ane_input(g, "y", ane_value_shape(x))));
+    assert_int_equal(compare_with_cpu(g, (comparison){.warnings = "last-axis"}).programs, 1);
+    ane_graph_free(g);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_movements_give_the_gradients_of_the_cpu),
         cmocka_unit_test(gates_of_any_width_are_cut_from_the_channels),
+        cmocka_unit_test(a_slice_of_a_concat_moves_nothing),
+        cmocka_unit_test(a_column_and_a_row_broadcast_on_the_device),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
