@@ -7,7 +7,8 @@ set_target_properties(ane_train PROPERTIES EXPORT_NAME static)
 set_target_properties(ane_train_shared PROPERTIES EXPORT_NAME ane_train)
 install(TARGETS ane_train ane_train_shared EXPORT ane_train
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ TYPE INCLUDE FILES_MATCHING PATTERN *.h)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ TYPE INCLUDE
+        FILES_MATCHING PATTERN *.h PATTERN module.modulemap)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/ane_train)
 install(EXPORT ane_train NAMESPACE ane_train:: FILE ane_train-targets.cmake

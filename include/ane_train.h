@@ -39,6 +39,7 @@ extern "C" {
 #include "ane_train/hub.h"
 #include "ane_train/model.h"
 #include "ane_train/lora.h"
+#include "ane_train/export.h"
 #include "ane_train/metrics.h"
 #include "ane_train/trainer.h"
 #include "ane_train/diagnostics.h"

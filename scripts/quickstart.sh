@@ -28,7 +28,7 @@ while [ -e $run ]; do
     run=runs/quickstart-$number
 done
 
-say "Training on the built-in digits, on the best backend of this machine"
+say "Training on the built-in digits, on the backend that auto chooses"
 show build/ane-train train --epochs 10 --out $run
 
 say "A few steps as MIL on the simulator, with the weights baked in and recompiled each time"

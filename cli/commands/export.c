@@ -4,18 +4,22 @@
 #include "cli/cli.h"
 #include "cli/train/run_folder.h"
 
-static const char *onnx;
-static bool raw_inputs;
+static const char *coreml, *onnx;
+static bool half, raw_inputs;
 
 static const cli_group export_options = {
     "Formats",
     (const cli_option[]){
+        {"coreml", CLI_PATH, &coreml, "NAME.mlpackage",
+         .help = "Write a Core ML package, which takes a picture or a table's columns as they are"},
+        {"half", CLI_FLAG, &half,
+         .help = "Have the package compute in fp16, which Core ML needs to use the Neural Engine"},
         {"onnx", CLI_PATH, &onnx, "FILE",
          .help = "Write ONNX for any batch size, with the input \"x\" and the outputs \"output\" "
                  "(raw) and \"prediction\""},
         {"raw-inputs", CLI_FLAG, &raw_inputs,
-         .help = "Build the standardising of a table's numbers into the file, so that \"x\" takes "
-                 "them as they are"},
+         .help = "Build the scaling into the ONNX file, so that \"x\" takes a table's numbers as "
+                 "they are, or pixels from 0 to 255"},
         {0},
     },
 };
@@ -26,25 +30,28 @@ static bool is_same_file(const char *a, const char *b) {
            first.st_ino == second.st_ino;
 }
 
-static cli_status run(const cli_call *call) {
-    if (!onnx) return cli_usage("--onnx is missing: ane-train export RUN --onnx FILE");
+static cli_status export_coreml(ane_model *model, cJSON *result) {
+    CLI_TRY(cli_check(
+        ane_model_export_coreml(model, coreml, half ? ANE_PRECISION_FP16 : ANE_PRECISION_FP32)));
+    cli_json_text(result, "coreml", coreml);
+    cli_print("Wrote %s\n", cli_safe(coreml));
+    if (!half)
+        cli_print(
+            "It computes in fp32, on the CPU or the GPU. --half opens the Neural Engine to it.\n");
+    return CLI_DONE;
+}
 
-    const char *weights;
-    CLI_TRY(cli_run_weights(call->operands[0], &weights));
-    if (is_same_file(weights, onnx))
-        return cli_usage("%s is the model itself: choose another file", cli_safe(onnx));
-    cli_settings.config.backend = ANE_BACKEND_CPU;  // Exporting needs no device.
-    ane_model *model = NULL;
-    cli_status status = cli_run_open_model(weights, &model);
-    bool caller_scales = !status && !raw_inputs && ane_model_describe(model)->scales_inputs;
-    if (!status)
-        status = cli_check(raw_inputs ? ane_model_export_onnx_raw(model, onnx)
-                                      : ane_model_export_onnx(model, onnx));
-    ane_model_free(model);
-    CLI_TRY(status);
-    cli_json_text(call->result, "onnx", onnx);
+static cli_status export_onnx(ane_model *model, cJSON *result) {
+    CLI_TRY(cli_check(raw_inputs ? ane_model_export_onnx_raw(model, onnx)
+                                 : ane_model_export_onnx(model, onnx)));
+    cli_json_text(result, "onnx", onnx);
     cli_print("Wrote %s\n", cli_safe(onnx));
-    cJSON_AddBoolToObject(call->result, "needs_standardised_inputs", caller_scales);
+    const ane_model_info *info = ane_model_describe(model);
+    bool caller_scales = !raw_inputs && info->scales_inputs;
+    cJSON_AddBoolToObject(result, "needs_standardised_inputs", caller_scales);
+    if (!raw_inputs && info->shape.rank == 3)
+        cli_print(
+            "Its caller must divide a picture's pixels by 255, unless --raw-inputs is given.\n");
     if (caller_scales)
         cli_warn(
             "This model was trained on standardised numbers, so its caller must standardise "
@@ -53,12 +60,32 @@ static cli_status run(const cli_call *call) {
     return CLI_DONE;
 }
 
+static cli_status run(const cli_call *call) {
+    if (!coreml && !onnx)
+        return cli_usage("choose a format: --coreml NAME.mlpackage or --onnx FILE");
+    if (half && !coreml) return cli_usage("--half applies only to --coreml");
+    if (raw_inputs && !onnx) return cli_usage("--raw-inputs applies only to --onnx");
+
+    const char *weights;
+    CLI_TRY(cli_run_weights(call->operands[0], &weights));
+    if (onnx && is_same_file(weights, onnx))
+        return cli_usage("%s is the model itself: choose another file", cli_safe(onnx));
+    cli_settings.config.backend = ANE_BACKEND_CPU;  // Exporting needs no device.
+    ane_model *model = NULL;
+    cli_status status = cli_run_open_model(weights, &model);
+    if (!status && coreml) status = export_coreml(model, call->result);
+    if (!status && onnx) status = export_onnx(model, call->result);
+    ane_model_free(model);
+    return status;
+}
+
 const cli_command cli_export_command = {
     .name = "export",
     .operands = "RUN",
-    .summary = "Write a model as ONNX",
-    .details = "ONNX is the usual way into Core ML and into apps.",
-    .examples = "ane-train export digits --onnx digits.onnx",
+    .summary = "Write a model for Core ML or as ONNX",
+    .examples =
+        "ane-train export birds --coreml Birds.mlpackage --half\n"
+        "ane-train export digits --onnx digits.onnx",
     .groups = {&export_options},
     .run = run,
 };

@@ -141,9 +141,13 @@ bool ane_table_cell_date(ane_table_cell cell, ane_date_order order, double *days
     return !*at;
 }
 
-double ane_table_date_phase(double days, ane_schema_cycle cycle) {
+double ane_table_cycle_days(ane_schema_cycle cycle) {
     static const double lengths[] = {
         [ANE_SCHEMA_DAY] = 1, [ANE_SCHEMA_WEEK] = 7, [ANE_SCHEMA_YEAR] = 365.2425};
-    double turns = days / lengths[cycle];
+    return lengths[cycle];
+}
+
+double ane_table_date_phase(double days, ane_schema_cycle cycle) {
+    double turns = days / ane_table_cycle_days(cycle);
     return turns - floor(turns);
 }

@@ -11,3 +11,4 @@ bool ane_table_cell_date(ane_table_cell cell, ane_date_order order, double *days
 
 // Returns how far through a cycle the time is, from 0 up to 1.
 double ane_table_date_phase(double days, ane_schema_cycle cycle);
+double ane_table_cycle_days(ane_schema_cycle cycle);

@@ -50,14 +50,14 @@ static void put_port(ane_onnx *onnx, unsigned field, const char *name, ane_shape
             ane_protobuf_string(&dim, DIM_NAME, "batch");
         else
             ane_protobuf_integer(&dim, DIM_LENGTH, shape.dims[axis]);
-        ane_protobuf_message(&dims, SHAPE_DIM, &dim);
+        ane_protobuf_message(&dims, SHAPE_DIM, dim);
     }
     ane_protobuf_integer(&tensor, TYPE_ELEMENT, element);
-    ane_protobuf_message(&tensor, TYPE_SHAPE, &dims);
-    ane_protobuf_message(&type, TYPE_TENSOR, &tensor);
+    ane_protobuf_message(&tensor, TYPE_SHAPE, dims);
+    ane_protobuf_message(&type, TYPE_TENSOR, tensor);
     ane_protobuf_string(&port, PORT_NAME, name);
-    ane_protobuf_message(&port, PORT_TYPE, &type);
-    ane_protobuf_message(&onnx->graph, field, &port);
+    ane_protobuf_message(&port, PORT_TYPE, type);
+    ane_protobuf_message(&onnx->graph, field, port);
 }
 
 static void put_attribute(ane_text *node, const ane_onnx_attribute *attribute) {
@@ -67,7 +67,7 @@ static void put_attribute(ane_text *node, const ane_onnx_attribute *attribute) {
     for (int i = 0; i < attribute->count; i++)
         ane_protobuf_integer(&message, ATTRIBUTE_INTS, attribute->values[i]);
     ane_protobuf_integer(&message, ATTRIBUTE_KIND, attribute->count ? KIND_INTS : KIND_INT);
-    ane_protobuf_message(node, NODE_ATTRIBUTE, &message);
+    ane_protobuf_message(node, NODE_ATTRIBUTE, message);
 }
 
 static void put_node(ane_onnx *onnx, const char *op, const ane_onnx_value *inputs, int count,
@@ -78,7 +78,7 @@ static void put_node(ane_onnx *onnx, const char *op, const ane_onnx_value *input
     ane_protobuf_string(&node, NODE_NAME, result);
     ane_protobuf_string(&node, NODE_OP, op);
     for (; attributes && attributes->name; attributes++) put_attribute(&node, attributes);
-    ane_protobuf_message(&onnx->graph, GRAPH_NODE, &node);
+    ane_protobuf_message(&onnx->graph, GRAPH_NODE, node);
 }
 
 // ONNX stores the bytes little-endian, which is how every supported CPU holds them.
@@ -90,7 +90,7 @@ static void put_tensor(ane_onnx *onnx, const char *name, ane_shape shape, int el
     ane_protobuf_integer(&tensor, TENSOR_ELEMENT, element);
     ane_protobuf_string(&tensor, TENSOR_NAME, name);
     ane_protobuf_bytes(&tensor, TENSOR_BYTES, bytes, size);
-    ane_protobuf_message(&onnx->graph, GRAPH_INITIALIZER, &tensor);
+    ane_protobuf_message(&onnx->graph, GRAPH_INITIALIZER, tensor);
 }
 
 ane_onnx_value ane_onnx_input(ane_onnx *onnx, const char *name, ane_shape shape, bool indices) {
@@ -140,9 +140,9 @@ ane_onnx_value ane_onnx_binary(ane_onnx *onnx, const char *op, ane_onnx_value a,
     return ane_onnx_node(onnx, op, (ane_onnx_value[]){a, b}, 2, NULL);
 }
 
-ane_onnx_value ane_onnx_on_axis(ane_onnx *onnx, const char *op, const ane_onnx_value *inputs,
-                                int count, int axis) {
-    return ane_onnx_node(onnx, op, inputs, count, (ane_onnx_attribute[]){{"axis", &axis, 0}, {0}});
+ane_onnx_value ane_onnx_cast(ane_onnx *onnx, ane_onnx_value x, bool to_integers) {
+    int element = to_integers ? ELEMENT_INT64 : ELEMENT_FLOAT;
+    return ane_onnx_node(onnx, "Cast", &x, 1, (ane_onnx_attribute[]){{"to", &element, 0}, {0}});
 }
 
 ane_onnx_value ane_onnx_sum(ane_onnx *onnx, ane_onnx_value x, const int *axes, int count) {
@@ -158,7 +158,7 @@ void ane_onnx_metadata(ane_onnx *onnx, const char *key, const char *value) {
     ane_text entry = {0};
     ane_protobuf_string(&entry, ENTRY_KEY, key);
     ane_protobuf_string(&entry, ENTRY_VALUE, value);
-    ane_protobuf_message(&onnx->metadata, MODEL_METADATA, &entry);
+    ane_protobuf_message(&onnx->metadata, MODEL_METADATA, entry);
 }
 
 static void put_model(const ane_onnx *onnx, ane_text *model) {
@@ -168,7 +168,7 @@ static void put_model(const ane_onnx *onnx, ane_text *model) {
     ane_protobuf_string(model, MODEL_PRODUCER_VERSION, ane_version());
     ane_protobuf_string(&opset, OPSET_DOMAIN, "");
     ane_protobuf_integer(&opset, OPSET_NUMBER, OPSET_VERSION);
-    ane_protobuf_message(model, MODEL_OPSET, &opset);
+    ane_protobuf_message(model, MODEL_OPSET, opset);
     ane_text_append(model, onnx->metadata.data, onnx->metadata.length);
 
     ane_protobuf_string(&name, GRAPH_NAME, "model");

@@ -37,9 +37,8 @@ ane_onnx_value ane_onnx_node(ane_onnx *onnx, const char *op, const ane_onnx_valu
                              int count, const ane_onnx_attribute *attributes);
 ane_onnx_value ane_onnx_unary(ane_onnx *onnx, const char *op, ane_onnx_value x);
 ane_onnx_value ane_onnx_binary(ane_onnx *onnx, const char *op, ane_onnx_value a, ane_onnx_value b);
-// Adds `op` with the attribute "axis".
-ane_onnx_value ane_onnx_on_axis(ane_onnx *onnx, const char *op, const ane_onnx_value *inputs,
-                                int count, int axis);
+// Converts x to 64-bit integers, or else to floats.
+ane_onnx_value ane_onnx_cast(ane_onnx *onnx, ane_onnx_value x, bool to_integers);
 // Both keep the axes that they reduce, with length 1.
 ane_onnx_value ane_onnx_sum(ane_onnx *onnx, ane_onnx_value x, const int *axes, int count);
 ane_onnx_value ane_onnx_mean(ane_onnx *onnx, ane_onnx_value x, int axis);

@@ -1,8 +1,6 @@
 // GELU, SiLU and the norms are spelled out in plain arithmetic, which every converter takes.
 #include "models/export/onnx_ops.h"
 
-#include <math.h>
-
 #include "ane_train/base/memory.h"
 
 // One step as its row's function sees it.
@@ -11,10 +9,10 @@ typedef struct {
     const ane_export_walk *walk;
     const ane_value *node;
     const char *op;  // This is the ONNX op that the row names.
-    // These are the node's operands and then its bias, if it has one. An INPUT node has the model's
-    // input here.
+    // These are the node's operands and then its bias, if it has one.
     ane_onnx_value inputs[ANE_MAX_OPERANDS + 1];
     int input_count;
+    ane_onnx_value sample;  // The first axis of this value is the batch.
     ane_onnx_value result;
 } onnx_step;
 
@@ -37,24 +35,32 @@ static ane_status write_on_axis(onnx_step *step) {
     return write_with(step, (ane_onnx_attribute[]){{"axis", &step->node->attributes.axis, 0}, {0}});
 }
 
+// Indices arrive as integers, and are floats within the graph, as they are in ours.
 static ane_status write_input(onnx_step *step) {
-    step->result = step->inputs[0];
+    bool indices = step->node->classes != 0;
+    step->result = ane_onnx_input(step->onnx, "x", ane_export_shape(step->node), indices);
+    if (indices) step->result = ane_onnx_cast(step->onnx, step->result, false);
     return ANE_OK;
 }
 
-static ane_status write_parameter(onnx_step *step) {
+static ane_status write_tensor(onnx_step *step) {
     const char *name;
     float *values;
-    ane_status status = ane_export_read_parameter(step->walk, step->node, &name, &values);
+    ane_status status = ane_export_read_constant(step->walk, step->node, &name, &values);
     if (!status) step->result = ane_onnx_floats(step->onnx, name, values, step->node->shape);
     free(values);
     return status;
 }
 
-static ane_status write_constant(onnx_step *step) {
-    if (step->node->shape.rank != 0) return ane_export_refuse(step->walk, step->node);
-    step->result = ane_onnx_scalar(step->onnx, step->node->attributes.scalar);
+static ane_status write_equal(onnx_step *step) {
+    write_plain(step);
+    step->result = ane_onnx_cast(step->onnx, step->result, false);
     return ANE_OK;
+}
+
+static ane_status write_lookup(onnx_step *step) {
+    step->inputs[1] = ane_onnx_cast(step->onnx, step->inputs[1], true);
+    return write_plain(step);
 }
 
 // gelu(x) = 0.5 x (1 + tanh(sqrt(2 / pi) (x + 0.044715 x^3)))
@@ -92,22 +98,13 @@ static ane_status write_normalize(onnx_step *step) {
     return ANE_OK;
 }
 
-// A causal softmax first adds minus infinity above the diagonal of each square matrix.
-static ane_status write_softmax(onnx_step *step) {
-    ane_onnx *onnx = step->onnx;
-    int last = step->node->shape.rank - 1, side = step->node->shape.dims[last];
-    ane_onnx_value x = step->inputs[0];
-    if (step->node->attributes.causal) {
-        size_t count = (size_t)side * (size_t)side;
-        float *mask = ane_alloc(count, sizeof *mask);
-        if (!mask) return ANE_E_MEMORY;
-        for (size_t i = 0; i < count; i++)
-            mask[i] = i % (size_t)side > i / (size_t)side ? -INFINITY : 0;
-        x = ane_onnx_binary(onnx, "Add", x,
-                            ane_onnx_floats(onnx, NULL, mask, ANE_SHAPE(side, side)));
-        free(mask);
-    }
-    step->result = ane_onnx_on_axis(onnx, step->op, &x, 1, last);
+static ane_status write_row_max(onnx_step *step) {
+    return write_with(step, (ane_onnx_attribute[]){{"axes", (int[]){-1}, 1}, {0}});
+}
+
+static ane_status write_argmax(onnx_step *step) {
+    write_with(step, (ane_onnx_attribute[]){{"axis", (int[]){-1}, 0}, {0}});
+    step->result = ane_onnx_cast(step->onnx, step->result, false);
     return ANE_OK;
 }
 
@@ -149,6 +146,22 @@ static ane_status write_windowed(onnx_step *step) {
         {"kernel_shape", (int[]){a->kernel_height, a->kernel_width}, 2},
         {"strides", (int[]){a->stride, a->stride}, 2},
         {"pads", (int[]){a->padding, a->padding, a->padding, a->padding}, 4},
+        {step->node->op == ANE_OP_AVG_POOL ? "count_include_pad" : NULL, (int[]){1}, 0},
+        {0}};
+    return write_with(step, window);
+}
+
+// The output padding is what the result has beyond the full length less the padding at both ends.
+static ane_status write_transposed_conv(onnx_step *step) {
+    const ane_attributes *a = &step->node->attributes;
+    int beyond[2];
+    for (int axis = 2; axis < 4; axis++)
+        beyond[axis - 2] = step->node->shape.dims[axis] + 2 * a->padding -
+                           ane_export_transposed_length(step->node, axis);
+    ane_onnx_attribute window[] = {
+        {"strides", (int[]){a->stride, a->stride}, 2},
+        {"pads", (int[]){a->padding, a->padding, a->padding, a->padding}, 4},
+        {"output_padding", beyond, 2},
         {0}};
     return write_with(step, window);
 }
@@ -173,48 +186,103 @@ static ane_status write_slice(onnx_step *step) {
     return write_plain(step);
 }
 
+// ONNX lists the zeros before each axis, and then those after each.
+static ane_status write_unslice(onnx_step *step) {
+    const ane_value *node = step->node;
+    int axis = node->attributes.axis, rank = node->shape.rank, widths[2 * ANE_MAX_RANK] = {0};
+    widths[axis] = node->attributes.start;
+    widths[rank + axis] =
+        node->shape.dims[axis] - node->operands[0]->shape.dims[axis] - widths[axis];
+    step->inputs[step->input_count++] = ane_onnx_integers(step->onnx, widths, 2 * rank);
+    return write_plain(step);
+}
+
+// Repeats x to the node's shape, which is computed as fixed + per_sample * (the batch's length).
+static ane_status expand(onnx_step *step, ane_onnx_value x) {
+    ane_onnx *onnx = step->onnx;
+    ane_shape fixed = step->node->shape;
+    int axis = step->node->batch_axis, per_sample[ANE_MAX_RANK] = {0};
+    if (axis >= 0) {
+        per_sample[axis] = fixed.dims[axis] / step->walk->graph->batch;
+        fixed.dims[axis] = 0;
+    }
+    ane_onnx_value shape = ane_onnx_integers(onnx, fixed.dims, fixed.rank);
+    if (axis >= 0) {
+        ane_onnx_value lengths = ane_onnx_unary(onnx, "Shape", step->sample);
+        ane_onnx_value batch =
+            ane_onnx_binary(onnx, "Gather", lengths, ane_onnx_integers(onnx, (int[]){0}, 1));
+        ane_onnx_value varying =
+            ane_onnx_binary(onnx, "Mul", batch, ane_onnx_integers(onnx, per_sample, fixed.rank));
+        shape = ane_onnx_binary(onnx, "Add", shape, varying);
+    }
+    step->result = ane_onnx_binary(onnx, "Expand", x, shape);
+    return ANE_OK;
+}
+
+static ane_status write_broadcast(onnx_step *step) {
+    return expand(step, step->inputs[0]);
+}
+
+static ane_status write_constant(onnx_step *step) {
+    step->result = ane_onnx_scalar(step->onnx, step->node->attributes.scalar);
+    return step->node->shape.rank ? expand(step, step->result) : ANE_OK;
+}
+
 // Sums the axes that the result lacks or has with length 1, and then drops those that it lacks.
 static ane_status write_sum_to(onnx_step *step) {
-    ane_shape from = step->node->operands[0]->shape, to = step->node->shape;
-    int axes[ANE_MAX_RANK], count = 0, dropped = from.rank - to.rank;
-    for (int axis = 0; axis < from.rank; axis++)
-        if (axis < dropped || to.dims[axis - dropped] != from.dims[axis]) axes[count++] = axis;
+    int axes[ANE_MAX_RANK], count = ane_export_summed_axes(step->node, axes);
+    bool dropped = step->node->operands[0]->shape.rank > step->node->shape.rank;
     ane_onnx_value sum = ane_onnx_sum(step->onnx, step->inputs[0], axes, count);
     step->result = dropped ? reshape_like(step->onnx, sum, step->node) : sum;
     return ANE_OK;
 }
 
-// The ops without a row belong to training: losses, gradients, dropout and batch statistics.
+// The ops without a row belong to training: losses, gradients, noise and batch statistics.
 // ANE_OP_UNARY has a row for each function in the table after this one.
 static const onnx_row op_rows[ANE_OPS] = {
     [ANE_OP_INPUT] = {write_input, NULL},
-    [ANE_OP_PARAMETER] = {write_parameter, NULL},
+    [ANE_OP_PARAMETER] = {write_tensor, NULL},
+    [ANE_OP_CONSTANT_TENSOR] = {write_tensor, NULL},
     [ANE_OP_CONSTANT] = {write_constant, NULL},
     [ANE_OP_ADD] = {write_plain, "Add"},
     [ANE_OP_SUB] = {write_plain, "Sub"},
     [ANE_OP_MUL] = {write_plain, "Mul"},
     [ANE_OP_DIV] = {write_plain, "Div"},
     [ANE_OP_MAXIMUM] = {write_plain, "Max"},
+    [ANE_OP_EQUAL] = {write_equal, "Equal"},
     [ANE_OP_MATMUL] = {write_matmul, NULL},
     [ANE_OP_RESHAPE] = {write_reshape, NULL},
     [ANE_OP_PERMUTE] = {write_permute, "Transpose"},
     [ANE_OP_SLICE] = {write_slice, "Slice"},
+    [ANE_OP_UNSLICE] = {write_unslice, "Pad"},
     [ANE_OP_CONCAT] = {write_on_axis, "Concat"},
+    [ANE_OP_BROADCAST] = {write_broadcast, NULL},
     [ANE_OP_SUM_TO] = {write_sum_to, NULL},
-    [ANE_OP_SOFTMAX] = {write_softmax, "Softmax"},
+    [ANE_OP_ROW_MAX] = {write_row_max, "ReduceMax"},
+    [ANE_OP_ARGMAX] = {write_argmax, "ArgMax"},
+    [ANE_OP_SOFTMAX] = {write_plain, "Softmax"},
     [ANE_OP_NORMALIZE] = {write_normalize, NULL},
     [ANE_OP_CONV] = {write_windowed, "Conv"},
+    [ANE_OP_CONV_GRAD_INPUT] = {write_transposed_conv, "ConvTranspose"},
     [ANE_OP_MAX_POOL] = {write_windowed, "MaxPool"},
     [ANE_OP_AVG_POOL] = {write_windowed, "AveragePool"},
-    [ANE_OP_LOOKUP] = {write_on_axis, "Gather"},
+    [ANE_OP_LOOKUP] = {write_lookup, "Gather"},
 };
 
 static const onnx_row unary_rows[ANE_UNARIES] = {
-    [ANE_UNARY_RELU] = {write_plain, "Relu"}, [ANE_UNARY_GELU] = {write_gelu, NULL},
-    [ANE_UNARY_TANH] = {write_plain, "Tanh"}, [ANE_UNARY_SIGMOID] = {write_plain, "Sigmoid"},
-    [ANE_UNARY_SILU] = {write_silu, NULL},    [ANE_UNARY_EXP] = {write_plain, "Exp"},
-    [ANE_UNARY_LOG] = {write_plain, "Log"},   [ANE_UNARY_SQRT] = {write_plain, "Sqrt"},
+    [ANE_UNARY_RELU] = {write_plain, "Relu"},
+    [ANE_UNARY_GELU] = {write_gelu, NULL},
+    [ANE_UNARY_TANH] = {write_plain, "Tanh"},
+    [ANE_UNARY_SIGMOID] = {write_plain, "Sigmoid"},
+    [ANE_UNARY_SILU] = {write_silu, NULL},
+    [ANE_UNARY_EXP] = {write_plain, "Exp"},
+    [ANE_UNARY_LOG] = {write_plain, "Log"},
+    [ANE_UNARY_SQRT] = {write_plain, "Sqrt"},
     [ANE_UNARY_ABS] = {write_plain, "Abs"},
+    [ANE_UNARY_SIGN] = {write_plain, "Sign"},
+    [ANE_UNARY_SOFTPLUS] = {write_plain, "Softplus"},
+    [ANE_UNARY_SIN] = {write_plain, "Sin"},
+    [ANE_UNARY_COS] = {write_plain, "Cos"},
 };
 
 static const onnx_row *row_for(const ane_value *node) {
@@ -223,13 +291,12 @@ static const onnx_row *row_for(const ane_value *node) {
 
 // `values` has the result of each earlier step, by node id.
 static ane_status write_step(ane_onnx *onnx, const ane_export_walk *walk,
-                             const ane_export_step *from, ane_onnx_value input,
-                             ane_onnx_value *values) {
+                             const ane_export_step *from, ane_onnx_value *values) {
     const ane_value *node = from->node;
     const onnx_row *row = row_for(node);
     if (!row->write) return ane_export_refuse(walk, node);
     onnx_step step = {.onnx = onnx, .walk = walk, .node = node, .op = row->op};
-    if (node->op == ANE_OP_INPUT) step.inputs[step.input_count++] = input;
+    step.sample = values[walk->sample->id];
     for (int i = 0; i < node->operand_count; i++)
         step.inputs[step.input_count++] = values[node->operands[i]->id];
     if (from->bias) step.inputs[step.input_count++] = values[from->bias->id];
@@ -238,13 +305,16 @@ static ane_status write_step(ane_onnx *onnx, const ane_export_walk *walk,
     return ANE_OK;
 }
 
-ane_status ane_onnx_write_steps(ane_onnx *onnx, const ane_export_walk *walk, ane_onnx_value input,
-                                ane_onnx_value *out) {
-    ane_onnx_value *values = ane_alloc(walk->pass->graph->node_count, sizeof *values);
+ane_status ane_onnx_write_graph(ane_onnx *onnx, const ane_export_walk *walk) {
+    ane_onnx_value *values = ane_alloc(walk->graph->node_count, sizeof *values);
     ane_status status = values ? ANE_OK : ANE_E_MEMORY;
     for (size_t i = 0; !status && i < walk->step_count; i++)
-        status = write_step(onnx, walk, &walk->steps[i], input, values);
-    if (!status) *out = values[walk->steps[walk->step_count - 1].result];
+        status = write_step(onnx, walk, &walk->steps[i], values);
+    if (!status) {
+        const ane_value *output = walk->output, *prediction = walk->prediction;
+        ane_onnx_output(onnx, "output", values[output->id], ane_export_shape(output));
+        ane_onnx_output(onnx, "prediction", values[prediction->id], ane_export_shape(prediction));
+    }
     free(values);
     return status;
 }

@@ -31,8 +31,22 @@ void ane_protobuf_string(ane_text *message, unsigned field, const char *text) {
     ane_protobuf_bytes(message, field, text, strlen(text));
 }
 
-void ane_protobuf_message(ane_text *message, unsigned field, ane_text *inner) {
-    ane_protobuf_bytes(message, field, inner->data, inner->length);
-    message->failed |= inner->failed;
-    ane_text_free(inner);
+void ane_protobuf_message(ane_text *message, unsigned field, ane_text inner) {
+    ane_protobuf_bytes(message, field, inner.data, inner.length);
+    message->failed |= inner.failed;
+    ane_text_free(&inner);
+}
+
+ane_text ane_protobuf_wrap(unsigned field, ane_text inner) {
+    ane_text message = {0};
+    ane_protobuf_message(&message, field, inner);
+    return message;
+}
+
+void ane_protobuf_map_entry(ane_text *message, unsigned field, const char *key, ane_text value) {
+    enum { ENTRY_KEY = 1, ENTRY_VALUE = 2 };
+    ane_text entry = {0};
+    ane_protobuf_string(&entry, ENTRY_KEY, key);
+    ane_protobuf_message(&entry, ENTRY_VALUE, value);
+    ane_protobuf_message(message, field, entry);
 }

@@ -4,14 +4,14 @@
 #include <string.h>
 
 #include "ane_train/base/memory.h"
-
-#define REFUSE(walk, reason, ...) \
-    ane_fail(ANE_E_ARGUMENT, "cannot be exported to %s: " reason, (walk)->format, __VA_ARGS__)
+#include "models/export/network.h"
+#include "models/export/units.h"
 
 ane_status ane_export_refuse(const ane_export_walk *walk, const ane_value *node) {
     bool unary = node->op == ANE_OP_UNARY;
-    return REFUSE(walk, "the model uses %s",
-                  unary ? ane_unary_name(node->attributes.function) : ane_op_name(node->op));
+    return ANE_EXPORT_REFUSE(
+        walk->format, "the model uses %s",
+        unary ? ane_unary_name(node->attributes.function) : ane_op_name(node->op));
 }
 
 ane_shape ane_export_shape(const ane_value *node) {
@@ -20,14 +20,36 @@ ane_shape ane_export_shape(const ane_value *node) {
     return shape;
 }
 
-ane_status ane_export_read_parameter(const ane_export_walk *walk, const ane_value *node,
-                                     const char **name, float **values) {
-    const ane_store_entry *parameter = &walk->store->parameters[node->attributes.index];
-    *name = parameter->info.name;
-    *values = ane_alloc(parameter->info.count, sizeof **values);
+int ane_export_summed_axes(const ane_value *node, int axes[ANE_MAX_RANK]) {
+    ane_shape from = node->operands[0]->shape, to = node->shape;
+    int count = 0, dropped = from.rank - to.rank;
+    for (int axis = 0; axis < from.rank; axis++)
+        if (axis < dropped || to.dims[axis - dropped] != from.dims[axis]) axes[count++] = axis;
+    return count;
+}
+
+int ane_export_transposed_length(const ane_value *node, int axis) {
+    return (node->operands[0]->shape.dims[axis] - 1) * node->attributes.stride +
+           node->operands[1]->shape.dims[axis];
+}
+
+ane_status ane_export_read_constant(const ane_export_walk *walk, const ane_value *node,
+                                    const char **name, float **values) {
+    size_t count = ane_shape_count(node->shape);
+    *name = NULL;
+    *values = ane_alloc(count, sizeof **values);
     if (!*values) return ANE_E_MEMORY;
-    ane_store_read(parameter, ANE_STORE_VALUE, *values);
-    for (size_t i = 0; i < parameter->info.count; i++)
+    if (node->op == ANE_OP_PARAMETER) {
+        const ane_store *store = walk->model->session->store;
+        *name = store->parameters[node->attributes.index].info.name;
+        ane_store_read(&store->parameters[node->attributes.index], ANE_STORE_VALUE, *values);
+    } else if (node->op == ANE_OP_CONSTANT_TENSOR) {
+        memcpy(*values, node->attributes.values, count * sizeof **values);
+    } else {
+        for (size_t i = 0; i < count; i++) (*values)[i] = node->attributes.scalar;
+    }
+    // Only a parameter can fail here, as the builders of constants check their values.
+    for (size_t i = 0; *name && i < count; i++)
         if (!isfinite((*values)[i]))
             return ane_fail(ANE_E_DIVERGED, "%s is no longer finite, so nothing was exported",
                             *name);
@@ -52,77 +74,42 @@ static ane_export_step step_for(const ane_value *node) {
     return (ane_export_step){bias ? node->operands[0] : node, bias, node->id};
 }
 
-// Tells whether the node lines the batch up with a fixed axis of an operand, as x [batch, 4] plus a
-// parameter [8, 4] does in a batch of 8.
-static bool is_tied_to_batch_size(const ane_value *node) {
-    bool broadcasts = ane_op_class_of(node->op) == ANE_CLASS_BINARY;
-    bool stacked = node->op == ANE_OP_MATMUL && node->batch_axis < node->shape.rank - 2;
-    if (node->batch_axis < 0 || !(broadcasts || stacked || node->op == ANE_OP_CONCAT)) return false;
-    for (int i = 0; i < 2; i++) {
-        const ane_value *x = node->operands[i];
-        int axis = node->batch_axis - (node->shape.rank - x->shape.rank);
-        if (x->batch_axis < 0 && axis >= 0 &&
-            (x->shape.dims[axis] > 1 || node->op == ANE_OP_CONCAT))
-            return true;
+static ane_status list_steps(ane_export_walk *walk) {
+    const ane_graph *graph = walk->graph;
+    bool *needed = ane_alloc(graph->node_count, sizeof *needed);
+    walk->steps = ane_alloc(graph->node_count, sizeof *walk->steps);
+    if (!needed || !walk->steps) {
+        free(needed);
+        return ANE_E_MEMORY;
     }
-    return false;
-}
-
-static ane_status check_node(const ane_export_walk *walk, const ane_value *node, int input_index) {
-    if (node->op == ANE_OP_ROW_MASK)
-        return REFUSE(walk, "%s", "the model sums over the rows of a batch");
-    if (node->op == ANE_OP_INPUT && node->attributes.index != input_index)
-        return REFUSE(walk, "the output depends on an input other than \"%s\"", walk->input);
-    if (is_tied_to_batch_size(node))
-        return REFUSE(walk, "its %s of %s and %s fits one batch size only", ane_op_name(node->op),
-                      ane_shape_print(node->operands[0]->shape).text,
-                      ane_shape_print(node->operands[1]->shape).text);
-    return ANE_OK;
-}
-
-static void mark_needed(const ane_value *output, bool *needed) {
-    needed[output->id] = true;
-    for (int id = output->id; id >= 0; id--) {
+    needed[walk->sample->id] = needed[walk->prediction->id] = needed[walk->output->id] = true;
+    for (size_t id = graph->node_count; id-- > 0;) {
         if (!needed[id]) continue;
-        ane_export_step step = step_for(output->graph->nodes[id]);
+        ane_export_step step = step_for(graph->nodes[id]);
         if (step.bias) needed[step.bias->id] = true;
         for (int i = 0; i < step.node->operand_count; i++)
             needed[step.node->operands[i]->id] = true;
     }
-}
-
-static ane_status list_steps_to(ane_export_walk *walk, const ane_value *output, int input_index) {
-    size_t count = (size_t)output->id + 1;
-    bool *needed = ane_alloc(count, sizeof *needed);
-    walk->steps = ane_alloc(count, sizeof *walk->steps);
-    ane_status status = needed && walk->steps ? ANE_OK : ANE_E_MEMORY;
-    if (!status) mark_needed(output, needed);
-    for (size_t id = 0; !status && id < count; id++) {
-        if (!needed[id]) continue;
-        const ane_value *node = output->graph->nodes[id];
-        status = check_node(walk, node, input_index);
-        walk->steps[walk->step_count++] = step_for(node);
-    }
+    for (size_t id = 0; id < graph->node_count; id++)
+        if (needed[id]) walk->steps[walk->step_count++] = step_for(graph->nodes[id]);
     free(needed);
-    return status;
+    return ANE_OK;
 }
 
-ane_status ane_export_list_steps(ane_export_walk *walk, const ane_graph *graph,
-                                 const char *output) {
-    const ane_graph_name *input = ane_graph_named(graph, walk->input);
-    if (!input) return REFUSE(walk, "the graph has no input \"%s\"", walk->input);
-    if (graph->mixes_rows)
-        return REFUSE(walk, "its %s mixes the rows of a batch", graph->mixes_rows);
-    ANE_TRY(ane_pass_build(graph, &(ane_pass_request){.training = false}, &walk->pass));
-    for (size_t i = 0; i < walk->pass->result_count; i++) {
-        const ane_result *result = &walk->pass->results[i];
-        if (strcmp(result->name, output) == 0)
-            return list_steps_to(walk, result->value, input->value->attributes.index);
-    }
-    return REFUSE(walk, "the graph has no output \"%s\"", output);
+ane_status ane_export_list_steps(ane_export_walk *walk, ane_export_inputs inputs) {
+    const ane_model *model = walk->model;
+    ANE_TRY(ane_graph_create(model->graph->batch, &walk->graph));
+    ane_value *sample = ane_export_add_inputs(walk->graph, model, inputs), *output;
+    ANE_TRY(ane_graph_status(walk->graph));
+    ANE_TRY(ane_export_add_network(model, walk->format, sample, &output));
+    walk->sample = sample;
+    walk->output = output;
+    walk->prediction = ane_export_add_prediction(walk->graph, model, output);
+    ANE_TRY(ane_graph_status(walk->graph));
+    return list_steps(walk);
 }
 
 void ane_export_walk_free(ane_export_walk *walk) {
-    ane_pass_free(walk->pass);
+    ane_graph_free(walk->graph);
     free(walk->steps);
 }

@@ -17,7 +17,7 @@ wanted() {
 
 debian_packages() {
     echo libcmocka-dev gobjc libgnustep-base-dev locales libopenmpi-dev openmpi-bin
-    if wanted install; then echo g++ git pkg-config dpkg-dev file; fi
+    if wanted install; then echo clang g++ git pkg-config dpkg-dev file; fi
     if wanted format; then echo clang-format; fi
     if wanted scripts; then echo shellcheck; fi
     if wanted tidy; then echo clang-tidy; fi

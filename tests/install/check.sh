@@ -6,6 +6,7 @@
 set -euo pipefail
 if [ "${1:-}" = --list ]; then
     echo command exports pkg_config cpp find_package fetch_content tarball stb_fetch formula
+    if command -v clang >/dev/null; then echo module; fi
     if command -v dpkg-shlibdeps >/dev/null; then echo deb; fi
     exit
 fi
@@ -91,6 +92,18 @@ check_pkg_config() {
 check_cpp() {
     install_build
     c++ -std=c++11 -Wall -Wextra -Wpedantic -Werror -x c++ consumer/train.c -o train \
+        $(pkg-config --cflags --libs ane_train) ${rpath:+"$rpath"}
+    ./train
+}
+
+# Swift imports a C library through Clang's modules. This program imports it likewise, and takes
+# every declaration from the module.
+# shellcheck disable=SC2046
+check_module() {
+    install_build
+    sed 's/#include <ane_train.h>/#pragma clang module import ane_train/' consumer/train.c >module.c
+    grep -q 'module import' module.c
+    clang -fmodules -fmodules-cache-path="$work/modules" -Wall -Werror module.c -o train \
         $(pkg-config --cflags --libs ane_train) ${rpath:+"$rpath"}
     ./train
 }

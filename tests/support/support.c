@@ -1,6 +1,5 @@
 #include "tests/support/support.h"
 
-#include <ftw.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -20,13 +19,8 @@ static char *keep(char *text) {
     return kept[kept_count++] = text;
 }
 
-static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *walk) {
-    (void)info, (void)kind, (void)walk;
-    return remove(path);
-}
-
 static void clean_up(void) {
-    if (getpid() == owner) nftw(temp_folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    if (getpid() == owner) ane_folder_remove(temp_folder);
     while (kept_count) free(kept[--kept_count]);
     free(kept);
 }
@@ -102,4 +96,12 @@ command_result run_command(const char *format, ...) {
     int status = system(keep(ane_format("(%s) >'%s' 2>'%s' </dev/null", command, out, err)));
     return (command_result){WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
                             keep(read_file(out, NULL)), keep(read_file(err, NULL))};
+}
+
+const char *python_or_skip(void) {
+    const char *python = getenv("ANE_TRAIN_PYTHON");
+    if (python && *python) return python;
+    print_message("This needs Python: see ANE_TRAIN_PYTHON in CONTRIBUTING.md.\n");
+    skip();
+    return NULL;
 }

@@ -72,6 +72,9 @@ void fill_uniform(float *values, size_t count, uint64_t seed, float bound);
 // Whether ANE_TRAIN_THOROUGH asks for the longer versions of the tests.
 bool is_thorough_run(void);
 
+// Gives the interpreter that ANE_TRAIN_PYTHON names, or skips the test if there is none.
+const char *python_or_skip(void);
+
 // A path in a folder that is removed when the test program ends. The cache folder is inside it.
 // This and shared_path() return strings that are valid until then.
 const char *temp_path(const char *name);
