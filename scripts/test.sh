@@ -5,7 +5,8 @@
 #   scripts/test.sh --all      all stages but thorough, with warnings as errors: what CI runs
 #   scripts/test.sh STAGE...   some of them, likewise
 #
-# Stages: format scripts macos neon avx512 tidy tests asan tsan install thorough. See CONTRIBUTING.md.
+# Stages: format scripts macos neon avx512 tidy tests peers asan tsan install thorough.
+# CONTRIBUTING.md says what each checks.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=scripts/lib/setup.sh
@@ -21,7 +22,7 @@ strict=ON
 case ${1:-} in
     "") strict=OFF stages=tests ;;
     --all) stages=$all_stages ;;
-    -h | --help) sed -n '2,8s/^# \{0,1\}//p' scripts/test.sh && exit ;;
+    -h | --help) sed -n '2,9s/^# \{0,1\}//p' scripts/test.sh && exit ;;
     *) stages=$* ;;
 esac
 for stage in $stages; do

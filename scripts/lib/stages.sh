@@ -2,7 +2,7 @@
 # The stages of scripts/test.sh, which sets $stages and $strict.
 # shellcheck disable=SC2154,SC2034
 
-all_stages="format scripts macos neon avx512 tidy tests asan tsan install"
+all_stages="format scripts macos neon avx512 tidy tests peers asan tsan install"
 every_stage="$all_stages thorough"
 if is_mac; then all_stages="tests asan install"; fi
 
@@ -51,13 +51,19 @@ conda_tool() {
     return 1
 }
 
+# These packages check the product, which needs none of them. conda-forge has no coremltools.
+install_python() {
+    conda_tool python python=3.12 pip numpy=2 mypy=1 onnx=1.21 'onnxruntime=1.24=*cpu*' \
+        pytorch-cpu=2.10 torchvision transformers=5 peft timm pillow scikit-learn &&
+        "$tools/python/bin/python" -m pip install --quiet coremltools==9.0
+}
+
 provide_python() {
     if ! has micromamba; then
         note_skip "$1: needs micromamba"
         return 1
     fi
-    check "Python for $1" conda_tool python python=3.12 numpy=2 onnx=1.21 'onnxruntime=1.24=*cpu*' \
-        mypy=1
+    check "Python for $1" install_python
 }
 
 set_up() {
@@ -103,17 +109,29 @@ tests_in() {
 
 # Stages
 
+# Prints a pattern that picks the tests which run Python.
+# shellcheck disable=SC2046  # These are lists of words.
+peer_tests() {
+    pattern_of $(tests_in $(grep -rl --include='test_*.c' python_or_skip tests))
+}
+
 stage_tests() {
-    if [ "$strict" = ON ] && [ -z "${ANE_TRAIN_ONNX_PYTHON:-}" ] &&
-        provide_python "the ONNX Runtime test"; then
-        export ANE_TRAIN_ONNX_PYTHON=$tools/python/bin/python
-    fi
     build_release || return 0
     if [ "$strict" = ON ] && ! is_mac && has apt-get; then
         check "the stand-in framework and the MPI example were built" \
             ls build/tests/ane-train-standin build/tests/test_mpi_data_parallel || true
     fi
-    run_tests tests build
+    if wanted peers && has micromamba; then set -- -E "$(peer_tests)"; fi
+    run_tests tests build "$@"
+}
+
+# Checks the product against coremltools, ONNX Runtime, transformers, PEFT and timm, with real
+# pretrained models too.
+stage_peers() {
+    wanted tests || build_release || return 0
+    provide_python peers || return 0
+    ANE_TRAIN_PYTHON=$tools/python/bin/python ANE_TRAIN_REAL_MODELS=1 \
+        run_tests peers build -R "$(peer_tests)"
 }
 
 # The same tests at their full sizes, which take too long for every push.
@@ -142,9 +160,9 @@ stage_format() {
     check clang-format format_all || true
 }
 
-# Each on its own, as they are programs rather than a package.
+# Each file is checked on its own, as they are programs rather than a package.
 type_check_all() {
-    find_code -name '*.py' | xargs -0 -n 1 "$tools/python/bin/mypy" --strict \
+    find_code -name '*.py' ! -path './tests/*' | xargs -0 -n 1 "$tools/python/bin/mypy" --strict \
         --ignore-missing-imports --cache-dir $checks/mypy
 }
 
