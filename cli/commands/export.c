@@ -4,7 +4,7 @@
 #include "cli/cli.h"
 #include "cli/train/run_folder.h"
 
-static const char *coreml, *onnx;
+static const char *coreml, *onnx, *merged;
 static bool half, raw_inputs;
 
 static const cli_group export_options = {
@@ -20,6 +20,8 @@ static const cli_group export_options = {
         {"raw-inputs", CLI_FLAG, &raw_inputs,
          .help = "Build the scaling into the ONNX file, so that \"x\" takes a table's numbers as "
                  "they are, or pixels from 0 to 255"},
+        {"merged", CLI_PATH, &merged, "FOLDER",
+         .help = "Add the adapters into the weights, and write a folder that transformers opens"},
         {0},
     },
 };
@@ -60,9 +62,17 @@ static cli_status export_onnx(ane_model *model, cJSON *result) {
     return CLI_DONE;
 }
 
+static cli_status export_merged(ane_model *model, cJSON *result) {
+    CLI_TRY(cli_check(ane_model_export_merged(model, merged)));
+    cli_json_text(result, "merged", merged);
+    cli_print("Wrote %s\n", cli_safe(merged));
+    return CLI_DONE;
+}
+
 static cli_status run(const cli_call *call) {
-    if (!coreml && !onnx)
-        return cli_usage("choose a format: --coreml NAME.mlpackage or --onnx FILE");
+    if (!coreml && !onnx && !merged)
+        return cli_usage(
+            "choose a format: --coreml NAME.mlpackage, --onnx FILE or --merged FOLDER");
     if (half && !coreml) return cli_usage("--half applies only to --coreml");
     if (raw_inputs && !onnx) return cli_usage("--raw-inputs applies only to --onnx");
 
@@ -75,6 +85,7 @@ static cli_status run(const cli_call *call) {
     cli_status status = cli_run_open_model(weights, &model);
     if (!status && coreml) status = export_coreml(model, call->result);
     if (!status && onnx) status = export_onnx(model, call->result);
+    if (!status && merged) status = export_merged(model, call->result);
     ane_model_free(model);
     return status;
 }
@@ -82,10 +93,11 @@ static cli_status run(const cli_call *call) {
 const cli_command cli_export_command = {
     .name = "export",
     .operands = "RUN",
-    .summary = "Write a model for Core ML or as ONNX",
+    .summary = "Write a model for Core ML, ONNX or transformers",
     .examples =
         "ane-train export birds --coreml Birds.mlpackage --half\n"
-        "ane-train export digits --onnx digits.onnx",
+        "ane-train export digits --onnx digits.onnx\n"
+        "ane-train export mine --merged mine-merged",
     .groups = {&export_options},
     .run = run,
 };

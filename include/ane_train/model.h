@@ -102,9 +102,3 @@ ANE_API ane_status ane_model_sample_with(ane_model *model, const char *prompt,
 // Does the same, with the defaults for the other options.
 ANE_API ane_status ane_model_sample(ane_model *model, const char *prompt, int length,
                                     float temperature, uint64_t seed, const char **out);
-
-// Writes the model as ONNX, for any batch size. Its input is "x". Its outputs are "output", the
-// network's own, and "prediction", which is what ane_model_predict() gives.
-ANE_API ane_status ane_model_export_onnx(ane_model *model, const char *path);
-// Does the same, but builds that standardising in, so that "x" is in the training file's units.
-ANE_API ane_status ane_model_export_onnx_raw(ane_model *model, const char *path);

@@ -333,7 +333,8 @@ static ane_status write_constant(const coreml_writer *writer, const ane_value *n
             status = ane_fail(ANE_E_ARGUMENT, "%s holds %g, which fp16 cannot: export it in fp32",
                               name ? name : "a constant", values[i]);
     if (!status)
-        writer->values[node->id] = ane_coreml_floats(writer->program, values, type, ane_coreml_shape(node));
+        writer->values[node->id] =
+            ane_coreml_floats(writer->program, values, type, ane_coreml_shape(node));
     free(values);
     return status;
 }

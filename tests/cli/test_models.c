@@ -115,6 +115,17 @@ static void export_writes_onnx_and_spares_the_model(void **state) {
     assert_refused(2, "the model itself", "export flowers --onnx flowers/model.safetensors");
 }
 
+static void export_writes_several_formats_at_once(void **state) {
+    (void)state;
+    const cJSON *result = json_of(0, "export flowers --coreml Flowers.mlpackage --merged merged");
+    assert_string_equal(text(result, "coreml"), "Flowers.mlpackage");
+    assert_string_equal(text(result, "merged"), "merged");
+    assert_contains(contents("Flowers.mlpackage/Manifest.json"), "model.mlmodel");
+    assert_true(number(json_of(0, "eval merged/model.safetensors --data flowers.csv"), "loss") ==
+                number(json_of(0, "eval flowers --data flowers.csv"), "loss"));
+    assert_refused(2, "holds a run", "export flowers --merged flowers");
+}
+
 static void the_report_stands_alone(void **state) {
     (void)state;
     const char *page = contents("digits/report.html");
@@ -160,6 +171,7 @@ int main(void) {
         cmocka_unit_test(numbers_come_in_the_units_of_the_file),
         cmocka_unit_test(a_model_of_text_continues_a_prompt),
         cmocka_unit_test(export_writes_onnx_and_spares_the_model),
+        cmocka_unit_test(export_writes_several_formats_at_once),
         cmocka_unit_test(the_report_stands_alone),
         cmocka_unit_test(a_users_text_stays_text),
     };

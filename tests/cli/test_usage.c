@@ -31,7 +31,8 @@ static void wrong_usage_names_the_cause(void **state) {
         {"train --model linear:7", "10"},
         {"predict run", "FILE is missing"},
         {"eval run", "--data is missing"},
-        {"export run", "--onnx is missing"},
+        {"export run", "choose a format"},
+        {"export run --onnx a.onnx --half", "--half applies only to --coreml"},
         {"completion tcsh", "bash, zsh or fish"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
