@@ -9,8 +9,10 @@ function(ane_add_example name)
   target_link_libraries(${name} PRIVATE ane_train::ane_train m)
 endfunction()
 
-foreach(name mnist_mlp mnist_loop recompile_per_update gradient_step custom_loss autoencoder
-        adversarial fine_tune cnn gpt)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "_mpi\\.c$")
+foreach(source ${sources})
+  get_filename_component(name ${source} NAME_WE)
   ane_add_example(${name})
 endforeach()
 include(mpi.cmake OPTIONAL)

@@ -18,6 +18,7 @@ static ane_status check_ranges(const ane_config *config) {
         {"decay_factor", config->decay_factor, INFINITY},
         {"final_lr", config->final_lr, INFINITY},
         {"clip_norm", config->clip_norm, INFINITY},
+        {"average_decay", config->average_decay, 1},
     };
     for (size_t i = 0; i < ANE_LENGTH(fields); i++)
         if (!(fields[i].value >= 0 && fields[i].value < fields[i].below))
@@ -32,7 +33,7 @@ static ane_status check_ranges(const ane_config *config) {
 
 ane_status ane_optim_resolve_settings(ane_config *config) {
     ane_optimizer_kind kind = config->optimizer;
-    const ane_optim_row *row = ane_optim_find(kind);
+    const ane_optim_row *row = ane_optim_row_for(config);
     if (!row) return ane_fail(ANE_E_ARGUMENT, "there is no optimizer number %d", (int)kind);
     if ((unsigned)config->schedule > ANE_SCHEDULE_COSINE)
         return ane_fail(ANE_E_ARGUMENT, "there is no schedule number %d", (int)config->schedule);

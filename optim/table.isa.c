@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "ane_train/cpu/kernels/vector.h"
+#include "optim/muon.h"
 
 // Takes the square root of a mean square. On x86 the divider would be the bottleneck, so the root
 // comes from an estimate and a Newton step, which is within 3 units in the last place.
@@ -76,19 +77,18 @@ INLINE void update_span(formula kind, factors f, ane_span span) {
         update_vectors(kind, true, f, span);
 }
 
-INLINE factors factors_for(const ane_optim_step_settings *settings, const ane_span *span) {
-    bool decays = !settings->decay_matrices_only || span->parameter->shape.rank >= 2;
+INLINE factors factors_for(const ane_optim_step_settings *settings) {
     return (factors){.rate = settings->lr,
                      .epsilon = settings->epsilon,
                      .momentum = settings->momentum,
                      .beta2 = settings->beta2,
-                     .decay = decays ? settings->weight_decay : 0,
+                     .decay = settings->weight_decay,
                      .keep = 1};
 }
 
 static void sgd(const void *context, const ane_span *span) {
     const ane_optim_step_settings *settings = context;
-    factors f = factors_for(settings, span);
+    factors f = factors_for(settings);
     if (settings->momentum == 0)
         update_span(PLAIN_SGD, f, *span);
     else if (settings->nesterov)
@@ -109,26 +109,46 @@ __attribute__((noinline)) static void update_adam(const ane_optim_step_settings 
 }
 
 static void adam(const void *context, const ane_span *span) {
-    update_adam(context, factors_for(context, span), span);
+    update_adam(context, factors_for(context), span);
 }
 
 // AdamW shrinks the weight directly, where the others add the decay to the gradient.
 static void adamw(const void *context, const ane_span *span) {
-    factors f = factors_for(context, span);
+    factors f = factors_for(context);
     f.keep = 1 - f.rate * f.decay;
     f.decay = 0;
     update_adam(context, f, span);
 }
 
 static void rmsprop(const void *context, const ane_span *span) {
-    update_span(RMSPROP, factors_for(context, span), *span);
+    update_span(RMSPROP, factors_for(context), *span);
+}
+
+// weight = (1 - rate decay) weight - rate sign(b m + (1 - b) g), and then m = beta2 m + (1 - beta2)
+// g.
+static void lion(const void *context, const ane_span *span) {
+    factors f = factors_for(context);
+    for (size_t at = 0; at < span->count; at += LANES) {
+        size_t count = span->count - at;
+        vec g = load_some(span->gradient + at, count), mean = load_some(span->state[0] + at, count);
+        vec blend = f.momentum * mean + (1 - f.momentum) * g;
+        vec move = keep(blend > 0, splat(f.rate)) - keep(blend < 0, splat(f.rate));
+        vec value = load_some(span->value + at, count) * (1 - f.rate * f.decay);
+        store_some(span->value + at, value - move, count);
+        store_some(span->state[0] + at, mean + (1 - f.beta2) * (g - mean), count);
+    }
 }
 
 static const ane_optim_row rows[] = {
-    [ANE_SGD] = {"sgd", sgd, 1, {.beta2 = 0.999f}},
-    [ANE_ADAM] = {"adam", adam, 2, {.momentum = 0.9f, .beta2 = 0.999f}},
-    [ANE_ADAMW] = {"adamw", adamw, 2, {.momentum = 0.9f, .beta2 = 0.999f, .weight_decay = 0.01f}},
-    [ANE_RMSPROP] = {"rmsprop", rmsprop, 2, {.beta2 = 0.99f}},
+    [ANE_SGD] = {"sgd", sgd, 1, .defaults = {.beta2 = 0.999f}},
+    [ANE_ADAM] = {"adam", adam, 2, .defaults = {.momentum = 0.9f, .beta2 = 0.999f}},
+    [ANE_ADAMW] = {"adamw", adamw, 2,
+                   .defaults = {.momentum = 0.9f, .beta2 = 0.999f, .weight_decay = 0.01f}},
+    [ANE_RMSPROP] = {"rmsprop", rmsprop, 2, .defaults = {.beta2 = 0.99f}},
+    [ANE_LION] = {"lion", lion, 1, .defaults = {.momentum = 0.9f, .beta2 = 0.99f}},
+    [ANE_MUON] = {"muon", adamw, 2,
+                  .defaults = {.momentum = 0.95f, .beta2 = 0.999f, .weight_decay = 0.1f},
+                  .update_tensors = ane_muon_update},
 };
 
 const ane_optim_table ANE_ISA_NAME(ane_optimizers) = {rows, sizeof rows / sizeof rows[0]};

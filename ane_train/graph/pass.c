@@ -81,6 +81,10 @@ static bool is_watched(const ane_pass_request *request, size_t name) {
     return request->watched && request->watched[name];
 }
 
+static const ane_value *loss_of(const ane_graph *graph, const ane_pass_request *request) {
+    return request->loss ? request->loss : graph->loss;
+}
+
 static ane_result result_for(const ane_graph_name *entry, ane_result_kind kind, ane_value *value) {
     bool stored = entry->kind == ANE_TENSOR_PARAMETER;
     return (ane_result){kind, value, stored ? entry->value->attributes.index : -1, entry->name};
@@ -88,9 +92,9 @@ static ane_result result_for(const ane_graph_name *entry, ane_result_kind kind, 
 
 static ane_status add_forward_results(const ane_graph *graph, const ane_pass_request *request,
                                       ane_pass *pass) {
-    if (graph->loss && (request->with_loss || request->backward)) {
+    if (loss_of(graph, request) && (request->with_loss || request->backward)) {
         pass->loss = 0;
-        ane_value *loss = pass->graph->nodes[graph->loss->id];
+        ane_value *loss = pass->graph->nodes[loss_of(graph, request)->id];
         ANE_TRY(ane_pass_add_result(pass, (ane_result){ANE_RESULT_VALUE, loss, -1, "loss"}));
     }
     for (size_t i = 0; i < graph->name_count; i++) {
@@ -108,7 +112,9 @@ static ane_status add_forward_results(const ane_graph *graph, const ane_pass_req
 
 static bool has_gradient(const ane_graph *graph, const ane_pass_request *request, size_t name) {
     const ane_graph_name *entry = &graph->names[name];
-    if (entry->kind == ANE_TENSOR_PARAMETER) return ane_named_is_trainable(entry);
+    if (entry->kind == ANE_TENSOR_PARAMETER)
+        return ane_named_is_trainable(entry) &&
+               (!request->selected || request->selected[entry->value->attributes.index]);
     return is_watched(request, name) && !entry->value->classes;
 }
 
@@ -119,7 +125,8 @@ static ane_status add_gradient_results(const ane_graph *graph, const ane_pass_re
     ane_status status = wanted && gradients ? ANE_OK : ANE_E_MEMORY;
     for (size_t i = 0; !status && i < graph->name_count; i++)
         wanted[graph->names[i].value->id] |= has_gradient(graph, request, i);
-    if (!status) status = ane_autodiff(pass->graph->nodes[graph->loss->id], wanted, gradients);
+    if (!status)
+        status = ane_autodiff(pass->graph->nodes[loss_of(graph, request)->id], wanted, gradients);
     for (size_t i = 0; !status && i < graph->name_count; i++) {
         if (!has_gradient(graph, request, i)) continue;
         const ane_graph_name *entry = &graph->names[i];
@@ -136,7 +143,7 @@ static ane_status add_gradient_results(const ane_graph *graph, const ane_pass_re
 
 ane_status ane_pass_build(const ane_graph *graph, const ane_pass_request *request, ane_pass **out) {
     *out = NULL;
-    if (request->backward && !graph->loss)
+    if (request->backward && !loss_of(graph, request))
         return ane_fail(ANE_E_ARGUMENT, "a backward pass needs a loss: call ane_graph_set_loss()");
     ane_pass *pass;
     ANE_TRY(ane_pass_create(graph->batch, &pass));

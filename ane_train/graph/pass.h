@@ -26,7 +26,7 @@ typedef struct {
     ane_result *results;
     size_t result_count, result_capacity;
     int loss;  // The number of the result that is the loss, or -1.
-    // If set, every trainable parameter has one gradient, which may be a constant 0.
+    // If set, each parameter that was asked for has one gradient, which may be a constant 0.
     bool backward;
 } ane_pass;
 
@@ -35,6 +35,10 @@ typedef struct {
     // These have an entry for each name of the graph, or are NULL.
     const bool *watched;
     const int *replaced_by;  // The feed that stands in for this activation, or -1.
+    const ane_value *loss;   // This node of the graph replaces its loss, unless it is NULL.
+    // This says for each parameter of the store whether to give its gradient if it is trainable.
+    // NULL means all of them.
+    const bool *selected;
 } ane_pass_request;
 
 ane_status ane_pass_build(const ane_graph *graph, const ane_pass_request *request, ane_pass **out);

@@ -63,48 +63,53 @@ void ane_store_write(ane_store_entry *parameter, ane_store_array array, const fl
     ane_store_layout layout = ane_store_row_major(parameter->info.shape);
     convert(parameter->info.shape, row_major, &layout, parameter->arrays[array],
             &parameter->layout);
-    if (array == ANE_STORE_VALUE) parameter->version++;
+    if (array != ANE_STORE_VALUE) return;
+    parameter->version++;
+    parameter->in_base = false;
 }
 
 static void free_arrays(ane_store_entry *parameter) {
     for (int array = 0; array < ANE_STORE_ARRAYS; array++) free(parameter->arrays[array]);
 }
 
-// Allocates the arrays from `first` to before `end`. The caller frees them, even after a failure.
-static ane_status allocate_arrays(ane_store_entry *parameter, int first, int end) {
-    for (int array = first; array < end; array++) {
+ane_status ane_store_add_array(ane_store_entry *parameter, ane_store_array array) {
+    if (!parameter->arrays[array])
         parameter->arrays[array] = ane_alloc_aligned(parameter->layout.size, sizeof(float));
-        if (!parameter->arrays[array]) return ANE_E_MEMORY;
-    }
-    return ANE_OK;
+    return parameter->arrays[array] ? ANE_OK : ANE_E_MEMORY;
+}
+
+void ane_store_zero(ane_store_entry *parameter, ane_store_array array) {
+    if (parameter->arrays[array])
+        memset(parameter->arrays[array], 0, parameter->layout.size * sizeof(float));
 }
 
 ane_status ane_store_set_layout(ane_store_entry *parameter, ane_store_layout layout) {
-    ane_store_entry moved = {.info = parameter->info,
-                             .layout = layout,
-                             .version = parameter->version + 1,
-                             .in_base = parameter->in_base};
-    int count = parameter->arrays[ANE_STORE_GRADIENT] ? ANE_STORE_ARRAYS : 1;
-    ane_status status = allocate_arrays(&moved, 0, count);
-    for (int array = 0; !status && array < count; array++)
-        convert(moved.info.shape, parameter->arrays[array], &parameter->layout, moved.arrays[array],
-                &layout);
+    ane_store_entry moved = *parameter;
+    moved.layout = layout;
+    moved.version++;
+    memset(moved.arrays, 0, sizeof moved.arrays);
+    ane_status status = ANE_OK;
+    for (ane_store_array array = 0; !status && array < ANE_STORE_ARRAYS; array++) {
+        if (!parameter->arrays[array]) continue;
+        status = ane_store_add_array(&moved, array);
+        if (!status)
+            convert(moved.info.shape, parameter->arrays[array], &parameter->layout,
+                    moved.arrays[array], &layout);
+    }
     free_arrays(status ? &moved : parameter);
     if (!status) *parameter = moved;
     return status;
 }
 
+ane_status ane_store_add_training_arrays(ane_store_entry *parameter) {
+    for (ane_store_array array = 0; (int)array < ANE_STORE_TRAINING_ARRAYS; array++)
+        ANE_TRY(ane_store_add_array(parameter, array));
+    return ANE_OK;
+}
+
 ane_status ane_store_set_trainable(ane_store_entry *parameter, bool trainable) {
-    if (trainable && !parameter->arrays[ANE_STORE_GRADIENT]) {
-        ane_store_entry added = {.layout = parameter->layout};
-        ane_status status = allocate_arrays(&added, ANE_STORE_GRADIENT, ANE_STORE_ARRAYS);
-        if (status) {
-            free_arrays(&added);
-            return status;
-        }
-        for (int array = ANE_STORE_GRADIENT; array < ANE_STORE_ARRAYS; array++)
-            parameter->arrays[array] = added.arrays[array];
-    }
+    if (trainable) ANE_TRY(ane_store_add_training_arrays(parameter));
+    if (trainable) parameter->in_base = false;
     parameter->info.trainable = trainable;
     return ANE_OK;
 }
@@ -123,7 +128,8 @@ static ane_status add_parameter(ane_store *store, const ane_graph_name *entry, u
     parameter->info = ane_named_info(entry);
     parameter->layout = ane_store_row_major(parameter->info.shape);
     parameter->version = 1;
-    ANE_TRY(allocate_arrays(parameter, 0, entry->frozen ? 1 : ANE_STORE_ARRAYS));
+    ANE_TRY(entry->frozen ? ane_store_add_array(parameter, ANE_STORE_VALUE)
+                          : ane_store_add_training_arrays(parameter));
     for (size_t i = 0; i < parameter->info.count; i++)
         parameter->arrays[ANE_STORE_VALUE][i] = initial_value(entry, key, i);
     return ANE_OK;

@@ -19,8 +19,12 @@ typedef enum {
     ANE_STORE_GRADIENT,
     ANE_STORE_STATE_0,
     ANE_STORE_STATE_1,
+    ANE_STORE_AVERAGE,  // The moving average of the value exists only if an optimizer keeps one.
     ANE_STORE_ARRAYS
 } ane_store_array;
+
+// A trained parameter has this many arrays, from the first.
+enum { ANE_STORE_TRAINING_ARRAYS = ANE_STORE_AVERAGE };
 
 typedef struct {
     ane_tensor_info info;
@@ -30,7 +34,9 @@ typedef struct {
     float *arrays[ANE_STORE_ARRAYS];
     uint64_t version;  // Code that changes the value raises this, so that holders of copies notice.
     // The value comes from the base model of an adapter, so files and copies leave it out.
+    // Writing or thawing the parameter clears this.
     bool in_base;
+    int64_t state_owner;  // The state and the average belong to the optimizer with this number.
 } ane_store_entry;
 
 typedef struct {
@@ -52,6 +58,15 @@ ane_status ane_store_set_layout(ane_store_entry *parameter, ane_store_layout lay
 // Sets whether the parameter is trained, and gives it the arrays that training needs if it lacks
 // them. Freezing keeps the optimizer's state. A failure changes nothing.
 ane_status ane_store_set_trainable(ane_store_entry *parameter, bool trainable);
+// These give the parameter one array, or all that training needs. A new array is filled with zeros.
+ane_status ane_store_add_array(ane_store_entry *parameter, ane_store_array array);
+ane_status ane_store_add_training_arrays(ane_store_entry *parameter);
+// Fills the array with zeros, if the parameter has it.
+void ane_store_zero(ane_store_entry *parameter, ane_store_array array);
+// Sets an entry of `selected` for each parameter that `list` names, and leaves the others alone.
+// Commas separate the names. "0" covers "0.weight", and `*` stands for any text. It fails if a name
+// covers no parameter.
+ane_status ane_store_select(const ane_store *store, const char *list, bool *selected);
 // An array that the parameter lacks reads as zeros, and writing it does nothing.
 void ane_store_read(const ane_store_entry *parameter, ane_store_array array, float *row_major);
 void ane_store_write(ane_store_entry *parameter, ane_store_array array, const float *row_major);
@@ -68,6 +83,12 @@ static inline ane_span ane_store_span(const ane_store_entry *parameter, size_t s
         .count = count,
         .parameter = &parameter->info,
     };
+}
+
+// Gives the number in the store of the parameter that a span belongs to.
+static inline size_t ane_store_span_owner(const ane_store *store, const ane_span *span) {
+    // The info is an entry's first field, so they have one address.
+    return (size_t)((const ane_store_entry *)(const void *)span->parameter - store->parameters);
 }
 
 // Updates every trainable parameter from its stored gradient.

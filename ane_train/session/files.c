@@ -20,35 +20,50 @@ static uint64_t tensor_checksum(const void *values, size_t count) {
     return ane_hash_bytes((ane_hash){0}, values, count * sizeof(float)).low;
 }
 
-// Takes the values from `given`, or from the store's `array` if `given` is NULL.
-static ane_status add_tensors(const ane_store *store, ane_store_array array, const float *given,
-                              const char *prefix, ane_session_writer *writer) {
-    for (size_t i = 0; i < store->count; i++) {
-        const ane_tensor_info *info = &store->parameters[i].info;
-        float *values = ane_tensor_writer_add(&writer->file, prefix, info->name, info->shape);
-        if (!values) return ane_fail_memory();
-        if (given) {
-            memcpy(values, given, info->count * sizeof *values);
-            given += info->count;
-        } else {
-            ane_store_read(&store->parameters[i], array, values);
-        }
-        if (!all_finite(values, info->count))
-            return ane_fail(ANE_E_DIVERGED, "%s%s is no longer finite, so nothing was saved",
-                            prefix, info->name);
-        writer->checksum += tensor_checksum(values, info->count);
-    }
+// Checks a tensor that was just added to the writer and filled, and adds it to the checksum.
+static ane_status finish_tensor(const char *prefix, const char *name, const float *values,
+                                size_t count, ane_session_writer *writer) {
+    if (!all_finite(values, count))
+        return ane_fail(ANE_E_DIVERGED, "%s%s is no longer finite, so nothing was saved", prefix,
+                        name);
+    writer->checksum += tensor_checksum(values, count);
     return ANE_OK;
+}
+
+ane_status ane_session_add_tensor(const char *prefix, const char *name, ane_shape shape,
+                                  const float *given, ane_session_writer *writer) {
+    float *values = ane_tensor_writer_add(&writer->file, prefix, name, shape);
+    if (!values) return ane_fail_memory();
+    memcpy(values, given, ane_shape_count(shape) * sizeof *values);
+    return finish_tensor(prefix, name, values, ane_shape_count(shape), writer);
+}
+
+ane_status ane_session_add_array(const ane_store_entry *parameter, ane_store_array array,
+                                 const char *prefix, ane_session_writer *writer) {
+    const ane_tensor_info *info = &parameter->info;
+    float *values = ane_tensor_writer_add(&writer->file, prefix, info->name, info->shape);
+    if (!values) return ane_fail_memory();
+    ane_store_read(parameter, array, values);
+    return finish_tensor(prefix, info->name, values, info->count, writer);
 }
 
 ane_status ane_session_add_arrays(const ane_session *session, ane_store_array array,
                                   const char *prefix, ane_session_writer *writer) {
-    return add_tensors(session->store, array, NULL, prefix, writer);
+    for (size_t i = 0; i < session->store->count; i++)
+        if (!session->store->parameters[i].in_base || writer->with_base)
+            ANE_TRY(ane_session_add_array(&session->store->parameters[i], array, prefix, writer));
+    return ANE_OK;
 }
 
 ane_status ane_session_add_values(const ane_session *session, const float *values,
                                   const char *prefix, ane_session_writer *writer) {
-    return add_tensors(session->store, ANE_STORE_VALUE, values, prefix, writer);
+    for (size_t i = 0; i < session->store->count; i++) {
+        if (session->store->parameters[i].in_base) continue;
+        const ane_tensor_info *info = &session->store->parameters[i].info;
+        ANE_TRY(ane_session_add_tensor(prefix, info->name, info->shape, values, writer));
+        values += info->count;
+    }
+    return ANE_OK;
 }
 
 ane_status ane_session_finish_file(ane_session_writer *writer, ane_status status,
@@ -63,7 +78,7 @@ ane_status ane_session_finish_file(ane_session_writer *writer, ane_status status
 ane_status ane_session_save(ane_session *session, const char *path) {
     ANE_REQUIRE(session);
     ANE_REQUIRE(path);
-    ane_session_writer writer = {0};
+    ane_session_writer writer = {.with_base = true};
     ane_tensor_writer_note(&writer.file, "format", "pt");
     ane_status status = ane_session_add_arrays(session, ANE_STORE_VALUE, "", &writer);
     return ane_session_finish_file(&writer, status, path);
@@ -119,15 +134,21 @@ static ane_status read_parameter(const ane_tensor_file *file, const char *name, 
     return ane_session_read_finite(file, tensor, values);
 }
 
+ane_status ane_session_read_array(const ane_tensor_info *parameter, const ane_tensor_file *file,
+                                  const char *prefix, float *values) {
+    char *name = ane_format("%s%s", prefix, parameter->name);
+    ane_status status = name ? read_parameter(file, name, parameter->shape, values) : ANE_E_MEMORY;
+    free(name);
+    return status;
+}
+
 ane_status ane_session_read_arrays(const ane_session *session, const ane_tensor_file *file,
                                    const char *prefix, float *values) {
     for (size_t i = 0; i < session->store->count; i++) {
-        const ane_tensor_info *info = &session->store->parameters[i].info;
-        char *name = ane_format("%s%s", prefix, info->name);
-        ane_status status = name ? read_parameter(file, name, info->shape, values) : ANE_E_MEMORY;
-        free(name);
-        ANE_TRY(status);
-        values += info->count;
+        const ane_store_entry *parameter = &session->store->parameters[i];
+        if (parameter->in_base) continue;
+        ANE_TRY(ane_session_read_array(&parameter->info, file, prefix, values));
+        values += parameter->info.count;
     }
     return ANE_OK;
 }

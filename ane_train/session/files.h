@@ -8,10 +8,16 @@
 typedef struct {
     ane_tensor_writer file;
     uint64_t checksum;  // This covers the tensors that were added so far.
+    bool with_base;     // Parameters that are `in_base` are written too.
 } ane_session_writer;
 
-// Adds one array of every parameter, each as the tensor PREFIXNAME. It fails if any value is not
-// finite.
+// Adds the tensor PREFIXNAME. This and the next three fail if any value is not finite.
+ane_status ane_session_add_tensor(const char *prefix, const char *name, ane_shape shape,
+                                  const float *given, ane_session_writer *writer);
+// Adds one array of a parameter.
+ane_status ane_session_add_array(const ane_store_entry *parameter, ane_store_array array,
+                                 const char *prefix, ane_session_writer *writer);
+// Adds one array of every parameter that is not left out as `in_base`.
 ane_status ane_session_add_arrays(const ane_session *session, ane_store_array array,
                                   const char *prefix, ane_session_writer *writer);
 // Does the same for values that ane_session_get_arrays() gave earlier.
@@ -25,6 +31,9 @@ ane_status ane_session_finish_file(ane_session_writer *writer, ane_status status
 ane_status ane_session_open_file(const char *path, ane_tensor_file *out);
 // Does the same for a model file or a checkpoint, which must be in a format version that we know.
 ane_status ane_session_open_own_file(const char *path, ane_tensor_file *out);
+// Reads the tensor PREFIXNAME of one parameter, which must have its shape and be finite.
+ane_status ane_session_read_array(const ane_tensor_info *parameter, const ane_tensor_file *file,
+                                  const char *prefix, float *values);
 // Reads the tensors PREFIXNAME of all parameters, as ane_session_set_arrays() takes them.
 ane_status ane_session_read_arrays(const ane_session *session, const ane_tensor_file *file,
                                    const char *prefix, float *values);

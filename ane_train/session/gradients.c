@@ -7,24 +7,29 @@ static void clear(ane_session *session) {
     ane_session_zero_arrays(session, ANE_STORE_GRADIENT);
     session->has_gradients = true;
     session->gradient_info = (ane_pass_info){0};
+    session->gradient_objective = &session->objective;
 }
 
 void ane_session_define_gradients(ane_session *session) {
     if (!session->has_gradients) clear(session);
 }
 
-void ane_session_scale_gradients(ane_session *session, float factor) {
-    if (!session) return;
-    if (factor == 0) {
-        clear(session);
-        return;
-    }
+void ane_objective_scale_gradients(ane_session *session, const ane_objective *objective,
+                                   float factor) {
     for (size_t i = 0; i < session->store->count; i++) {
         const ane_store_entry *parameter = &session->store->parameters[i];
         float *gradient = parameter->arrays[ANE_STORE_GRADIENT];
-        if (!gradient) continue;
+        if (!gradient || !ane_objective_covers(objective, i)) continue;
         for (size_t j = 0, size = parameter->layout.size; j < size; j++) gradient[j] *= factor;
     }
+}
+
+void ane_session_scale_gradients(ane_session *session, float factor) {
+    if (!session) return;
+    if (factor == 0)
+        clear(session);
+    else
+        ane_objective_scale_gradients(session, &session->objective, factor);
 }
 
 // Keeps several partial sums, so that the compiler can hold them in vector registers.
@@ -40,14 +45,18 @@ static double sum_of_squares(const float *values, size_t count) {
     return sum;
 }
 
-double ane_session_gradient_norm(const ane_session *session) {
+double ane_objective_gradient_norm(const ane_session *session, const ane_objective *objective) {
     double sum = 0;
-    for (size_t i = 0; session && session->has_gradients && i < session->store->count; i++) {
+    for (size_t i = 0; session->has_gradients && i < session->store->count; i++) {
         const ane_store_entry *parameter = &session->store->parameters[i];
-        if (parameter->info.trainable)
+        if (parameter->info.trainable && ane_objective_covers(objective, i))
             sum += sum_of_squares(parameter->arrays[ANE_STORE_GRADIENT], parameter->layout.size);
     }
     return sqrt(sum);
+}
+
+double ane_session_gradient_norm(const ane_session *session) {
+    return session ? ane_objective_gradient_norm(session, &session->objective) : 0;
 }
 
 ane_status ane_session_require_gradients(ane_session *session) {

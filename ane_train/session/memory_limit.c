@@ -18,7 +18,8 @@ double ane_session_store_bytes(const ane_graph *graph) {
     for (size_t i = 0; i < graph->name_count; i++) {
         const ane_graph_name *entry = &graph->names[i];
         if (entry->kind != ANE_TENSOR_PARAMETER) continue;
-        bytes += bytes_of(entry->value) * (ane_named_is_trainable(entry) ? ANE_STORE_ARRAYS : 1);
+        bytes += bytes_of(entry->value) *
+                 (ane_named_is_trainable(entry) ? ANE_STORE_TRAINING_ARRAYS : 1);
     }
     return bytes;
 }

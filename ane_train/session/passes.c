@@ -30,9 +30,9 @@ static ane_status check_pass(const ane_session *session, const ane_pass *pass) {
                                       "use a smaller batch or a smaller model");
 }
 
-static ane_status build_pass(ane_session *session, ane_session_pass_kind kind,
-                             ane_session_plan **out) {
-    ane_session_plan *planned = *out = &session->planned[session->training][kind];
+static ane_status build_pass(ane_session *session, ane_objective *objective,
+                             ane_session_pass_kind kind, ane_session_plan **out) {
+    ane_session_plan *planned = *out = &objective->planned[session->training][kind];
     if (planned->pass) return ANE_OK;
     if (!planned->needs_feed) planned->needs_feed = ane_alloc(session->feed_count, sizeof(bool));
     if (!planned->needs_feed) return ANE_E_MEMORY;
@@ -40,7 +40,9 @@ static ane_status build_pass(ane_session *session, ane_session_pass_kind kind,
                                 .with_loss = kind != ANE_PASS_OUTPUTS,
                                 .backward = kind == ANE_PASS_BACKWARD,
                                 .watched = session->watched,
-                                .replaced_by = session->replaced_by};
+                                .replaced_by = session->replaced_by,
+                                .loss = objective->loss,
+                                .selected = objective->selected};
     ane_pass *pass;
     ANE_TRY(ane_pass_build(session->graph, &request, &pass));
     ane_status status = check_pass(session, pass);
@@ -57,18 +59,19 @@ static ane_status build_pass(ane_session *session, ane_session_pass_kind kind,
     return ANE_OK;
 }
 
-static ane_status run_on_backend(ane_session *session, ane_session_pass_kind kind,
-                                 ane_executor_run run) {
+ane_status ane_session_run_once(ane_session *session, ane_objective *objective,
+                                ane_session_pass_kind kind, ane_executor_run run) {
     ane_session_plan *planned;
     ane_executor_inputs next;
     ANE_TRY(ane_session_ensure_executor(session));
-    ANE_TRY(build_pass(session, kind, &planned));
+    ANE_TRY(build_pass(session, objective, kind, &planned));
     if (planned->pass->result_count == 0)
         return ane_fail(ANE_E_ARGUMENT,
                         "a forward pass needs an ane_output(), or a loss and its inputs");
     ANE_TRY(ane_feeds_gather(session, planned, &run.inputs));
     if (ane_feeds_gather_next(session, planned, &next)) run.next = &next;
-    run.loss_scale = session->info.half_precision ? session->info.loss_scale : 1;
+    if (kind == ANE_PASS_BACKWARD) session->info.loss_scale = objective->loss_scale;
+    run.loss_scale = session->info.half_precision ? objective->loss_scale : 1;
 
     ane_executor *executor = session->executor;
     bool overflowed = false;
@@ -96,13 +99,20 @@ static void store_running_statistics(ane_session *session) {
                             executor->ops->result(executor, session->latest->plan, i));
 }
 
-static ane_status run_pass(ane_session *session, ane_session_pass_kind kind, ane_executor_run run,
+static ane_status run_on_backend(ane_session *session, ane_objective *objective,
+                                 ane_session_pass_kind kind, ane_executor_run run) {
+    return kind == ANE_PASS_BACKWARD ? ane_session_run_scaled(session, objective, run)
+                                     : ane_session_run_once(session, objective, kind, run);
+}
+
+static ane_status run_pass(ane_session *session, ane_objective *objective,
+                           ane_session_pass_kind kind, ane_executor_run run,
                            const ane_pass_info **out) {
-    ane_status status = run_on_backend(session, kind, run);
+    ane_status status = run_on_backend(session, objective, kind, run);
     if (status == ANE_E_DEVICE && session->on_device &&
         session->config.backend == ANE_BACKEND_AUTO) {
         ane_session_fall_back(session);
-        status = run_on_backend(session, kind, run);
+        status = run_on_backend(session, objective, kind, run);
     }
     ANE_TRY(status);
     if (kind == ANE_PASS_BACKWARD) session->backward_passes++;
@@ -122,51 +132,75 @@ static ane_status begin(ane_session *session, const ane_pass_info **out) {
     return ANE_OK;
 }
 
-ane_status ane_session_check_backward(ane_session *session) {
+ane_status ane_session_check_backward(ane_session *session, ane_objective *objective) {
     ane_session_plan *planned;
     ANE_TRY(begin(session, NULL));
-    return build_pass(session, ANE_PASS_BACKWARD, &planned);
+    return build_pass(session, objective, ANE_PASS_BACKWARD, &planned);
 }
 
 ane_status ane_session_forward(ane_session *session, const ane_pass_info **out) {
     ANE_TRY(begin(session, out));
     ane_session_plan *with_loss;
-    ANE_TRY(build_pass(session, ANE_PASS_LOSS, &with_loss));
+    ANE_TRY(build_pass(session, &session->objective, ANE_PASS_LOSS, &with_loss));
     bool all_set = true;
     for (size_t i = 0; i < session->feed_count; i++)
         all_set = all_set && (!with_loss->needs_feed[i] || session->feeds[i].now.count);
-    return run_pass(session, all_set ? ANE_PASS_LOSS : ANE_PASS_OUTPUTS, (ane_executor_run){0},
-                    out);
+    return run_pass(session, &session->objective, all_set ? ANE_PASS_LOSS : ANE_PASS_OUTPUTS,
+                    (ane_executor_run){0}, out);
 }
 
-ane_status ane_session_backward(ane_session *session, const ane_pass_info **out) {
+ane_status ane_objective_backward(ane_session *session, ane_objective *objective,
+                                  const ane_pass_info **out) {
     ANE_TRY(begin(session, out));
     ane_executor_run run = {.use = ANE_GRADIENTS_REPLACE, .weight = 1};
-    ANE_TRY(run_pass(session, ANE_PASS_BACKWARD, run, out));
+    ANE_TRY(run_pass(session, objective, ANE_PASS_BACKWARD, run, out));
+    for (size_t i = 0; i < session->store->count; i++)
+        if (!ane_objective_covers(objective, i))
+            ane_store_zero(&session->store->parameters[i], ANE_STORE_GRADIENT);
     session->has_gradients = true;
     session->gradient_info = session->latest_info;
+    session->gradient_objective = objective;
     return ANE_OK;
 }
 
-ane_status ane_session_accumulate(ane_session *session, float weight, const ane_pass_info **out) {
+ane_status ane_objective_accumulate(ane_session *session, ane_objective *objective, float weight,
+                                    const ane_pass_info **out) {
     ANE_TRY(begin(session, out));
     if (!isfinite(weight)) return ane_fail(ANE_E_ARGUMENT, "accumulate: the weight is not finite");
     ane_session_define_gradients(session);
     ane_executor_run run = {.use = ANE_GRADIENTS_ADD, .weight = weight};
-    ANE_TRY(run_pass(session, ANE_PASS_BACKWARD, run, out));
+    ANE_TRY(run_pass(session, objective, ANE_PASS_BACKWARD, run, out));
     session->gradient_info.loss += weight * session->latest_info.loss;
     session->gradient_info.rows += session->latest_info.rows;
     session->gradient_info.overflowed |= session->latest_info.overflowed;
+    session->gradient_objective = objective;
     return ANE_OK;
 }
 
-ane_status ane_session_step(ane_session *session, ane_update_fn update, const void *context,
-                            const ane_pass_info **out) {
+ane_status ane_objective_step(ane_session *session, ane_objective *objective, ane_update_fn update,
+                              const void *context, const ane_pass_info **out) {
     ANE_TRY(begin(session, out));
     ANE_REQUIRE(update);
     ane_executor_run run = {
         .use = ANE_GRADIENTS_UPDATE, .weight = 1, .update = update, .update_context = context};
-    ANE_TRY(run_pass(session, ANE_PASS_BACKWARD, run, out));
+    ANE_TRY(run_pass(session, objective, ANE_PASS_BACKWARD, run, out));
     session->has_gradients = false;
     return ANE_OK;
+}
+
+static ane_objective *own_objective(ane_session *session) {
+    return session ? &session->objective : NULL;
+}
+
+ane_status ane_session_backward(ane_session *session, const ane_pass_info **out) {
+    return ane_objective_backward(session, own_objective(session), out);
+}
+
+ane_status ane_session_accumulate(ane_session *session, float weight, const ane_pass_info **out) {
+    return ane_objective_accumulate(session, own_objective(session), weight, out);
+}
+
+ane_status ane_session_step(ane_session *session, ane_update_fn update, const void *context,
+                            const ane_pass_info **out) {
+    return ane_objective_step(session, own_objective(session), update, context, out);
 }

@@ -1,7 +1,6 @@
 // Creates and frees a session, and chooses its backend.
 #include "ane_train/session/session.h"
 
-#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -13,9 +12,6 @@
 #include "ane_train/session/memory_limit.h"
 
 enum { MAX_THREADS = 256 };
-// The first loss scale is about this times the number of terms in the loss's mean. Then small
-// products survive in the device's accumulator, and a batch of large ones still fits.
-static const float FIRST_SCALE_PER_TERM = 8;
 
 void ane_session_notify(const ane_session *session, const char *format, ...) {
     const ane_config *config = &session->config;
@@ -35,14 +31,16 @@ bool ane_session_device_is_inherited(const ane_session *session) {
 // threads that the child does not have, and unload programs that the parent is using.
 void ane_session_drop_plans(ane_session *session) {
     bool inherited = ane_session_device_is_inherited(session);
-    for (int mode = 0; mode < 2; mode++) {
-        for (int kind = 0; kind < ANE_PASS_KINDS; kind++) {
-            ane_session_plan *planned = &session->planned[mode][kind];
-            if (planned->plan && !inherited)
-                session->executor->ops->free_plan(session->executor, planned->plan);
-            ane_pass_free(planned->pass);
-            free(planned->needs_feed);
-            *planned = (ane_session_plan){0};
+    for (ane_objective *objective = &session->objective; objective; objective = objective->next) {
+        for (int mode = 0; mode < 2; mode++) {
+            for (int kind = 0; kind < ANE_PASS_KINDS; kind++) {
+                ane_session_plan *planned = &objective->planned[mode][kind];
+                if (planned->plan && !inherited)
+                    session->executor->ops->free_plan(session->executor, planned->plan);
+                ane_pass_free(planned->pass);
+                free(planned->needs_feed);
+                *planned = (ane_session_plan){0};
+            }
         }
     }
     session->latest = NULL;
@@ -121,12 +119,6 @@ static ane_status list_names(ane_session *session) {
     return ANE_OK;
 }
 
-static float first_loss_scale(const ane_session *session) {
-    if (session->config.loss_scale != ANE_AUTO) return session->config.loss_scale;
-    float terms = (float)ANE_MAX(session->graph->longest_mean, 1);
-    return ldexpf(FIRST_SCALE_PER_TERM, ilogbf(terms));  // A power of two divides out exactly.
-}
-
 // The config's `freeze` is for models, which apply it to the graph before they make a session.
 static void report_unapplied_freeze(const ane_session *session) {
     const char *freeze = session->config.freeze;
@@ -148,7 +140,9 @@ static ane_status set_up(ane_session *session, const ane_config *given) {
     ANE_TRY(ane_session_require_memory(ane_session_store_bytes(session->graph),
                                        "the model's weights, gradients and optimizer state",
                                        "use a smaller model"));
-    ANE_TRY(ane_session_set_loss_scale(session, first_loss_scale(session)));
+    ane_objective_start_scale(session, &session->objective);
+    if (config->loss_scale != ANE_AUTO)
+        ANE_TRY(ane_session_set_loss_scale(session, config->loss_scale));
     ANE_TRY(list_names(session));
     ANE_TRY(ane_feeds_create(session));
     ANE_TRY(ane_store_create(session->graph, config->seed, &session->store));
@@ -173,6 +167,7 @@ ane_status ane_session_create(const ane_graph *graph, const ane_config *config, 
     session->graph_edits = graph->edits;
     session->process = getpid();
     session->training = true;
+    session->gradient_objective = &session->objective;
     ane_status status = set_up(session, config);
     if (status)
         ane_session_free(session);
@@ -209,6 +204,7 @@ ane_status ane_session_follow_graph(ane_session *session) {
 void ane_session_free(ane_session *session) {
     if (!session) return;
     drop_executor(session);
+    ane_session_free_objectives(session);
     ane_pool_free(session->pool);
     ane_store_free(session->store);
     ane_feeds_free(session);
@@ -222,14 +218,6 @@ void ane_session_free(ane_session *session) {
 
 void ane_session_set_training(ane_session *session, bool training) {
     if (session) session->training = training;
-}
-
-ane_status ane_session_set_loss_scale(ane_session *session, float scale) {
-    ANE_REQUIRE(session);
-    if (!isnormal(scale) || scale < 0)
-        return ane_fail(ANE_E_ARGUMENT, "loss_scale must be positive, not %g", (double)scale);
-    session->info.loss_scale = scale;
-    return ANE_OK;
 }
 
 const ane_session_info *ane_session_describe(ane_session *session) {

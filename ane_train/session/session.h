@@ -32,6 +32,21 @@ typedef struct {
     bool *needs_feed;      // This says for each feed whether the pass reads it.
 } ane_session_plan;
 
+// An objective is a loss together with the parameters that are trained on it.
+typedef struct ane_objective {
+    const ane_value *loss;  // NULL stands for the graph's loss.
+    bool *selected;         // This has an entry for each parameter, or is NULL for all of them.
+    // The first index is `training`. Each plan is made when it is first needed.
+    ane_session_plan planned[2][ANE_PASS_KINDS];
+    float loss_scale;
+    bool scale_is_a_guess;  // The next backward pass in fp16 is to find a scale by trial.
+    struct ane_objective *next;
+} ane_objective;
+
+static inline bool ane_objective_covers(const ane_objective *objective, size_t parameter) {
+    return !objective->selected || objective->selected[parameter];
+}
+
 struct ane_session {
     const ane_graph *graph;
     size_t graph_nodes, graph_names;  // These are the graph's sizes when the session was made.
@@ -46,6 +61,7 @@ struct ane_session {
     bool on_device;
     ane_session_info info;
     char fallback[ANE_ERROR_CAPACITY];
+    char expectation[256];
 
     // These have an entry for each name of the graph.
     ane_tensor_info *tensors;
@@ -60,8 +76,11 @@ struct ane_session {
     // staged them. These belong to `now` and `next`, and the last is the highest given out.
     uint64_t serial, next_serial, last_serial;
 
-    // The first index is `training`. Each plan is made when it is first needed.
-    ane_session_plan planned[2][ANE_PASS_KINDS];
+    // This one is the graph's loss with all parameters. Those of optimizers follow it in a list.
+    ane_objective objective;
+    float given_loss_scale;  // The user has set this scale, unless it is 0.
+    bool has_optimizer;      // An optimizer lowers the scale after an overflow.
+
     const ane_session_plan *latest;  // Results can be read from this plan, unless it is NULL.
     bool plans_are_stale;            // The graph was edited, so the next pass must be built afresh.
     float latest_loss_scale;
@@ -70,12 +89,12 @@ struct ane_session {
     int64_t backward_passes;  // The dropout masks depend on this count.
 
     int64_t weight_writes;  // This counts the calls that wrote or loaded weights.
-    // Optimizers are numbered from 1 as they first use the store's state arrays. The arrays hold
-    // the moments of the optimizer with this number.
-    int64_t state_owner;
+    // Optimizers are numbered from 1 as they first use the store's state arrays.
+    int64_t last_optimizer_number;
 
-    bool has_gradients;           // The store's gradients are defined.
-    ane_pass_info gradient_info;  // This is the weighted sum over the passes that made them.
+    bool has_gradients;                 // The store's gradients are defined.
+    ane_pass_info gradient_info;        // This is the weighted sum over the passes that made them.
+    ane_objective *gradient_objective;  // They are gradients of this objective.
 };
 
 // Reads an element of a fed row, without dividing a byte by 255.
@@ -99,14 +118,41 @@ ane_status ane_session_ensure_executor(ane_session *session);
 // Moves from the device to the CPU, and reports ane_last_error() as the reason.
 void ane_session_fall_back(ane_session *session);
 
+// objectives.c
+// Gives the session's objective for the loss of this name and for this list of parameters, adding
+// it if it is new. Either may be NULL, as in the config.
+ane_status ane_session_find_objective(ane_session *session, const char *loss,
+                                      const char *parameters, ane_objective **out);
+void ane_session_free_objectives(ane_session *session);
+
+// loss_scale.c
+// Gives a new objective the scale that the user has set, or else a guess.
+void ane_objective_start_scale(ane_session *session, ane_objective *objective);
+void ane_objective_set_scale(ane_session *session, ane_objective *objective, float scale);
+// Runs a backward pass as ane_session_run_once() does, but first replaces a guessed scale.
+ane_status ane_session_run_scaled(ane_session *session, ane_objective *objective,
+                                  ane_executor_run run);
+
 // passes.c
+// Runs a pass on the current backend. The inputs, the random numbers and the running statistics do
+// not move on, so the same pass can be run again.
+ane_status ane_session_run_once(ane_session *session, ane_objective *objective,
+                                ane_session_pass_kind kind, ane_executor_run run);
+// These are ane_session_backward(), ane_session_accumulate() and ane_session_step() for any
+// objective. The parameters that it does not cover get a gradient of 0.
+ane_status ane_objective_backward(ane_session *session, ane_objective *objective,
+                                  const ane_pass_info **out);
+ane_status ane_objective_accumulate(ane_session *session, ane_objective *objective, float weight,
+                                    const ane_pass_info **out);
+ane_status ane_objective_step(ane_session *session, ane_objective *objective, ane_update_fn update,
+                              const void *context, const ane_pass_info **out);
 // Builds the backward pass without running it, so that what it would refuse is refused now.
-ane_status ane_session_check_backward(ane_session *session);
+ane_status ane_session_check_backward(ane_session *session, ane_objective *objective);
 
 // tensors.c
 ane_status ane_session_find(const ane_session *session, const char *name,
                             const ane_graph_name **out);
-// Counts the elements of all parameters.
+// Counts the elements of all parameters. This and the next two leave out those `in_base`.
 size_t ane_session_parameter_count(const ane_session *session);
 // These copy one array of every parameter, end to end and in PyTorch's layout.
 void ane_session_get_arrays(const ane_session *session, ane_store_array array, float *values);
@@ -118,6 +164,10 @@ void ane_session_zero_arrays(ane_session *session, ane_store_array array);
 // Clears the store's gradients, unless they are defined.
 void ane_session_define_gradients(ane_session *session);
 ane_status ane_session_require_gradients(ane_session *session);
+// These cover only the objective's parameters.
+double ane_objective_gradient_norm(const ane_session *session, const ane_objective *objective);
+void ane_objective_scale_gradients(ane_session *session, const ane_objective *objective,
+                                   float factor);
 
 // feeds.c
 ane_status ane_feeds_create(ane_session *session);

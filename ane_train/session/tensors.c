@@ -1,6 +1,4 @@
 // Reads and writes a session's tensors, by name or all parameters at once.
-#include <string.h>
-
 #include "ane_train/session/session.h"
 
 const ane_tensor_info *ane_session_tensor(const ane_session *session, size_t index) {
@@ -147,12 +145,14 @@ ane_status ane_session_write_gradient(ane_session *session, const char *name, co
 size_t ane_session_parameter_count(const ane_session *session) {
     size_t size = 0;
     for (size_t i = 0; i < session->store->count; i++)
-        size += session->store->parameters[i].info.count;
+        if (!session->store->parameters[i].in_base)
+            size += session->store->parameters[i].info.count;
     return size;
 }
 
 void ane_session_get_arrays(const ane_session *session, ane_store_array array, float *values) {
     for (size_t i = 0; i < session->store->count; i++) {
+        if (session->store->parameters[i].in_base) continue;
         ane_store_read(&session->store->parameters[i], array, values);
         values += session->store->parameters[i].info.count;
     }
@@ -162,15 +162,13 @@ void ane_session_set_arrays(ane_session *session, ane_store_array array, const f
     session->weight_writes += array == ANE_STORE_VALUE;
     for (size_t i = 0; i < session->store->count; i++) {
         ane_store_entry *parameter = &session->store->parameters[i];
-        if (parameter->arrays[array]) ane_store_write(parameter, array, values);
+        if (parameter->in_base) continue;
+        ane_store_write(parameter, array, values);
         values += parameter->info.count;
     }
 }
 
 void ane_session_zero_arrays(ane_session *session, ane_store_array array) {
-    for (size_t i = 0; i < session->store->count; i++) {
-        const ane_store_entry *parameter = &session->store->parameters[i];
-        if (parameter->arrays[array])
-            memset(parameter->arrays[array], 0, parameter->layout.size * sizeof(float));
-    }
+    for (size_t i = 0; i < session->store->count; i++)
+        ane_store_zero(&session->store->parameters[i], array);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 typedef struct ane_session ane_session;
+typedef struct ane_tensor_update ane_tensor_update;
 
 typedef enum {
     ANE_BACKEND_AUTO,  // Uses the Neural Engine if it works, else the CPU, and an event says why.
@@ -22,7 +23,15 @@ typedef enum {
     ANE_ROUTE_MEMORY,  // Uses _ANEInMemoryModel.
 } ane_route;
 
-typedef enum { ANE_SGD, ANE_ADAM, ANE_ADAMW, ANE_RMSPROP } ane_optimizer_kind;
+typedef enum {
+    ANE_SGD,
+    ANE_ADAM,
+    ANE_ADAMW,
+    ANE_RMSPROP,
+    ANE_LION,
+    ANE_MUON,  // Updates vectors and embeddings by AdamW, at the same rate.
+} ane_optimizer_kind;
+
 typedef enum { ANE_SCHEDULE_CONSTANT, ANE_SCHEDULE_STEP, ANE_SCHEDULE_COSINE } ane_schedule;
 
 typedef enum {
@@ -53,6 +62,10 @@ typedef void (*ane_event_fn)(void *context, ane_event event, const char *message
 // Runs between backward and update, and may read and write gradients. `*skip` says whether they
 // overflowed; set it to skip the update and lower the loss scale.
 typedef ane_status (*ane_gradient_hook)(void *context, ane_session *session, bool *skip);
+// Updates one whole parameter, as an optimizer of your own (optimizer.h).
+typedef ane_status (*ane_tensor_update_fn)(void *context, const ane_tensor_update *update);
+// Is told how many samples have gone through a frozen backbone. Return false to cancel.
+typedef bool (*ane_features_fn)(void *context, size_t done, size_t total);
 // Builds a model's output from its input.
 typedef ane_value *(*ane_build_fn)(void *context, ane_graph *graph, ane_value *x);
 
@@ -79,10 +92,11 @@ typedef struct {
     // Optimizers
     ane_optimizer_kind optimizer;  // The default is Adam.
     float lr;                      // The default is 1e-3.
-    float momentum;  // This is Adam's beta1. ANE_AUTO gives 0.9 for Adam and AdamW, else 0.
-    float beta2;     // This is also RMSprop's alpha. ANE_AUTO gives 0.99 for RMSprop, else 0.999.
+    // ANE_AUTO, the default of the next two and of the decay, gives the optimizer's usual value.
+    float momentum;  // This is the beta1 of Adam and Lion.
+    float beta2;     // This is also RMSprop's alpha.
     float epsilon;   // The default is 1e-8.
-    float weight_decay;        // ANE_AUTO gives 0.01 for AdamW, else 0.
+    float weight_decay;
     bool decay_matrices_only;  // Leaves biases and norm gains undecayed.
     bool nesterov;
     ane_schedule schedule;
@@ -91,7 +105,7 @@ typedef struct {
     float decay_factor;  // Each decay multiplies the rate by this, by default 0.1.
     float final_lr;      // The cosine schedule ends at this rate, by default 0.
     float clip_norm;     // The whole gradient is clipped to this norm. The default, 0, never clips.
-    float loss_scale;  // This is the first loss scale in fp16. ANE_AUTO derives it from the batch.
+    float loss_scale;    // This is the first loss scale in fp16. ANE_AUTO finds one by trial.
     bool fixed_loss_scale;
     ane_gradient_hook on_gradients;
 
@@ -123,6 +137,18 @@ typedef struct {
     float lora_alpha;  // Adapters are scaled by alpha / rank. The default, 0, means twice the rank.
     // These linear layers, separated by commas, get adapters. NULL picks the usual ones.
     const char *lora_targets;
+    ane_features_fn on_features;
+
+    // More for optimizers
+    // The optimizer trains only these parameters or layers. Commas separate the names, in which `*`
+    // stands for any text. NULL means all that are not frozen.
+    const char *parameters;
+    // It minimises the number that has this name in the graph. NULL means the graph's loss.
+    const char *minimize;
+    // If this is not 0, a moving average of the weights is kept, and each update does
+    // average = average_decay * average + (1 - average_decay) * weight.
+    float average_decay;
+    ane_tensor_update_fn update_tensor;  // This takes the place of `optimizer`.
 } ane_config;
 
 // Fills the first `size` bytes, so that a program keeps working when the struct grows.

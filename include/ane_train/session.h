@@ -47,6 +47,11 @@ ANE_API ane_status ane_session_watch(ane_session *session, const char *name);
 // failure changes nothing.
 ANE_API ane_status ane_session_save(ane_session *session, const char *path);
 ANE_API ane_status ane_session_load(ane_session *session, const char *path);
+// Sets parameters of `to` from those of the same names in `from`, which may have another graph or
+// backend: to = (1 - share) to + share from, so a share of 1 copies. `parameters` lists them as the
+// config's field does, or is NULL for all that `to` has. A failure changes nothing.
+ANE_API ane_status ane_session_copy_weights(ane_session *to, const ane_session *from,
+                                            const char *parameters, float share);
 
 // Batches without a copy
 
@@ -81,7 +86,8 @@ typedef struct {
 // Sets whether dropout and batch statistics are in force. A new session is training.
 ANE_API void ane_session_set_training(ane_session *session, bool training);
 // The scale multiplies the loss in fp16 backward passes, so that small gradients survive. The CPU
-// computes in fp32 and does not use it.
+// computes in fp32 and does not use it. Unless you set it, the first backward pass finds it by
+// trial.
 ANE_API ane_status ane_session_set_loss_scale(ane_session *session, float scale);
 // Computes the outputs and, if its inputs are set, the loss. In all four `out` may be NULL.
 ANE_API ane_status ane_session_forward(ane_session *session, const ane_pass_info **out);
@@ -134,7 +140,7 @@ typedef struct {
     int64_t input_changes;
     // These count the programs of backward passes, without their self-checks.
     int64_t compiles, cache_hits, evaluations;
-    // These count all other programs and evaluations: forward passes and self-checks.
+    // These count all others: forward passes, self-checks and trials of the loss scale.
     int64_t other_compiles, other_evaluations;
     // The device did this share of the latest backward pass's multiply-adds. It is 1 for most
     // models, so see `programs_per_step`.
@@ -146,6 +152,9 @@ typedef struct {
     // These two describe the latest backward pass, and are 0 on the CPU.
     int64_t programs_per_step;    // This counts evaluations of a program.
     int64_t host_bytes_per_step;  // The host wrote to and read from surfaces this many bytes.
+    // With ANE_BACKEND_AUTO on a Neural Engine, this sentence estimates a training step's time
+    // there and on the CPU. Otherwise it is NULL.
+    const char *expectation;
 } ane_session_info;
 
 ANE_API const ane_session_info *ane_session_describe(ane_session *session);

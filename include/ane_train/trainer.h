@@ -24,12 +24,15 @@ ANE_API void ane_trainer_free(ane_trainer *trainer);
 // `out` may be NULL.
 ANE_API ane_status ane_trainer_step(ane_trainer *trainer, const ane_step **out);
 // Steps to the end of the run. With patience, the model then has the weights of its best epoch.
+// With `average_decay`, validation and the finished model have the moving average of the weights.
 // `validation` and `on_step` may be NULL.
 ANE_API ane_status ane_trainer_fit(ane_trainer *trainer, const ane_data *validation,
                                    ane_progress_fn on_step, void *context);
 ANE_API const ane_progress *ane_trainer_progress(const ane_trainer *trainer);
 // Gives the model that is being trained. The trainer owns it.
 ANE_API ane_model *ane_trainer_model(ane_trainer *trainer);
+// Gives the trainer's own optimizer, so that you can set its rate and its groups.
+ANE_API ane_optimizer *ane_trainer_optimizer(ane_trainer *trainer);
 
 // Writes a checkpoint beside `path`, flushes it and renames it, so a failure keeps the old one.
 ANE_API ane_status ane_trainer_save(ane_trainer *trainer, const char *path);

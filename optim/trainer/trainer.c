@@ -5,6 +5,7 @@
 
 #include "ane_train/base/clock.h"
 #include "ane_train/base/config.h"
+#include "optim/optimizer.h"
 
 static const int64_t MAX_STEPS = (int64_t)1 << 40;
 
@@ -48,11 +49,11 @@ static ane_status set_up(ane_trainer *trainer, const ane_config *given) {
     ANE_TRY(ane_model_create(trainer->data, config, &trainer->model));
     ane_session *session = ane_model_session(trainer->model);
     ANE_TRY(require_something_to_train(session));
-    ANE_TRY(ane_session_check_backward(session));
     config->window = ane_model_describe(trainer->model)->window;
     ANE_TRY(ane_loader_create(trainer->data, config, &trainer->loader));
     ANE_TRY(measure_epoch(trainer));
     ANE_TRY(ane_optimizer_create(session, config, &trainer->optimizer));
+    ANE_TRY(ane_session_check_backward(session, trainer->optimizer->objective));
     if (config->patience) {
         trainer->best_weights = ane_alloc(ane_session_parameter_count(session), sizeof(float));
         trainer->last_weights = ane_alloc(ane_session_parameter_count(session), sizeof(float));
@@ -94,6 +95,10 @@ const ane_progress *ane_trainer_progress(const ane_trainer *trainer) {
 
 ane_model *ane_trainer_model(ane_trainer *trainer) {
     return trainer ? trainer->model : NULL;
+}
+
+ane_optimizer *ane_trainer_optimizer(ane_trainer *trainer) {
+    return trainer ? trainer->optimizer : NULL;
 }
 
 void ane_trainer_refresh(ane_trainer *trainer, const ane_step *latest) {
@@ -155,7 +160,8 @@ static ane_status accumulate(ane_trainer *trainer, int64_t first, int64_t count,
     for (int64_t index = first; index < first + count; index++) {
         ane_batch batch;
         ANE_TRY(feed(trainer, index, &batch));
-        ANE_TRY(ane_session_accumulate(session, (float)batch.x.count / (float)rows, NULL));
+        ANE_TRY(ane_objective_accumulate(session, trainer->optimizer->objective,
+                                         (float)batch.x.count / (float)rows, NULL));
         ANE_TRY(count_correct(trainer, index, &batch, correct));
     }
     return ANE_OK;

@@ -40,6 +40,7 @@ struct ane_trainer {
 
 // Brings the step and the progress into line with the optimizer's latest step and the state.
 void ane_trainer_refresh(ane_trainer *trainer, const ane_step *latest);
-// Gives the model its best weights, if there are any, or its last ones back. Weights that the user
-// has written over the best ones become the last ones. It returns whether it changed the weights.
+// Gives the model its best weights, which without a best epoch are the moving average if there is
+// one, or its last weights back. Weights that the user has written over the best ones become the
+// last ones. It returns whether it changed the weights.
 bool ane_trainer_use_best(ane_trainer *trainer, bool best);

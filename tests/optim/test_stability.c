@@ -38,6 +38,7 @@ static void a_quiet_run_raises_its_scale(void **state) {
     ane_config config = config_on(ANE_BACKEND_SIM);
     config.model = "linear";
     config.batch = 4;
+    config.loss_scale = 32;
     ane_trainer *trainer = new_trainer(data, &config);
     assert_true(take_steps(trainer, 1000)->loss_scale == 32);
     assert_true(take_steps(trainer, 1)->loss_scale == 64);
