@@ -12,6 +12,7 @@
 #include "cli/support/text.h"
 #include "cli/train/setup.h"
 #include "cli/train/shared_options.h"
+#include "cli/train/weights.h"
 
 extern const cli_command cli_program;  // Its subcommands are the commands below.
 extern const cli_command cli_train_command, cli_eval_command, cli_predict_command,

@@ -6,7 +6,6 @@
 #include "cli/cli.h"
 #include "cli/support/samples.h"
 #include "cli/support/scores.h"
-#include "cli/train/run_folder.h"
 
 enum { MOST_CLASSES_IN_MATRIX = 26, MOST_CLASSES_IN_JSON_MATRIX = 1000 };
 
@@ -155,7 +154,7 @@ const cli_command cli_eval_command = {
     .name = "eval",
     .operands = "RUN",
     .summary = "Score a model on a data set, class by class",
-    .details = "RUN is a run's folder or a model file. The data is read as the training data was.",
+    .details = "RUN is a run's folder, a model file, or a pretrained model's folder or name. The data is read as the training data was.",
     .examples =
         "ane-train eval digits --data mnist\n"
         "ane-train eval flowers --data more-flowers.csv --json",

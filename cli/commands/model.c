@@ -1,5 +1,22 @@
 // `ane-train model`: fetching pretrained models.
+#include <string.h>
+
 #include "cli/support/download.h"
+
+// Says how to fine-tune the model, or why that cannot be done.
+static void advise(const char *name) {
+    char *spec, *schema;
+    int lora_rank;
+    if (ane_model_inspect(name, &spec, &schema, &lora_rank)) {
+        cli_warn("ane-train cannot open it: %s", ane_last_error());
+        return;
+    }
+    bool takes_photos = spec && strncmp(spec, "resnet", strlen("resnet")) == 0;
+    cli_print("Fine-tune it with:\n  ane-train train --init %s %s --out RUN\n", name,
+              takes_photos ? "--freeze backbone --data PHOTOS" : "--lora 8 --data TEXT");
+    free(spec);
+    free(schema);
+}
 
 static cli_status fetch(const cli_call *call) {
     const char *name = call->operands[0];
@@ -10,8 +27,8 @@ static cli_status fetch(const cli_call *call) {
     char *folder;
     CLI_TRY(cli_check(ane_hub_find(name, &folder)));
     cli_json_text(call->result, "folder", folder);
-    cli_print("%s is %sin %s\nFine-tune it with:\n  ane-train train --init %s --data YOUR_DATA\n",
-              name, display.file ? "" : "already ", folder, name);
+    cli_print("%s is %sin %s\n", name, display.file ? "" : "already ", folder);
+    advise(name);
     free(folder);
     return CLI_DONE;
 }

@@ -5,6 +5,7 @@
 #include "cli/support/paths.h"
 #include "cli/support/picture.h"
 #include "cli/train/run_folder.h"
+#include "cli/train/shared_options.h"
 
 enum { MOST_CLASSES_IN_MATRIX = 50, MOST_CLASSES_BESIDE = 13, MOST_LISTED_MISTAKES = 10 };
 
@@ -131,23 +132,29 @@ static void add_figures(ane_text *page, const cli_report *report) {
     ane_text_printf(page, "</table></div></section>\n");
 }
 
-// Adds some text that the model writes. Each character costs a whole forward pass, so the saved
-// model is opened again on the CPU with a batch of one.
+// Adds some text that the model writes. On a device each token would cost a whole forward pass, so
+// such a model is opened again on the CPU.
 static cli_status add_sample(ane_text *page, const cli_report *report) {
+    enum { CHARACTERS = 300, TOKENS = 80 };
     ane_config config = ane_config_default();
     config.backend = ANE_BACKEND_CPU;
     config.batch = 1;
-    ane_model *model = NULL;
+    config.threads = cli_settings.config.threads;
+    ane_model *on_cpu = NULL;
+    ane_status status = ANE_OK;
+    if (ane_session_describe(ane_model_session(report->model))->half_precision)
+        status = ane_model_load(cli_join(report->folder, CLI_MODEL_FILE), &config, &on_cpu);
+    int length = ane_data_describe(report->data)->tokenized ? TOKENS : CHARACTERS;
     const char *text = NULL;
-    ane_status status = ane_model_load(cli_join(report->folder, CLI_MODEL_FILE), &config, &model);
-    if (!status) status = ane_model_sample(model, "", 300, 0.8f, 0, &text);
+    if (!status)
+        status = ane_model_sample(on_cpu ? on_cpu : report->model, "", length, 0.8f, 0, &text);
     if (!status)
         ane_text_printf(
             page,
             "<section class=\"wide\"><h2>What it writes</h2><p>At a temperature of 0.8</p>"
             "<pre>%s</pre></section>\n",
             cli_html(text));
-    ane_model_free(model);
+    ane_model_free(on_cpu);
     return cli_check(status);
 }
 

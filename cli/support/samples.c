@@ -12,6 +12,10 @@ const char *cli_count_samples(const ane_data_info *data, size_t count) {
     return cli_plural((int64_t)count, data->task == ANE_TASK_TEXT ? text : "sample");
 }
 
+const char *cli_model_name(const ane_model_info *model) {
+    return model->spec ? model->spec : "a model built in code";
+}
+
 const char *cli_output_name(const ane_model_info *model, int index) {
     return model->class_names ? model->class_names[index] : cli_format("%d", index);
 }

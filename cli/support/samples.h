@@ -11,3 +11,5 @@ const char *cli_output_name(const ane_model_info *model, int index);
 double cli_first_target(const ane_data_info *data, const float *target);
 // Gives a count of the data's samples, such as "9 samples", "9 characters" or "9 tokens".
 const char *cli_count_samples(const ane_data_info *data, size_t count);
+// Gives the model's spec, or a phrase for a model that has none.
+const char *cli_model_name(const ane_model_info *model);

@@ -9,6 +9,8 @@
 enum { TOKEN_BATCH = 4, FINE_TUNING_TOKEN_BATCH = 1 };
 // The usual rate of 0.001 would undo what a language model has learnt.
 static const float LORA_RATE = 3e-4f, FINE_TUNING_RATE = 3e-5f;
+// Lion moves every weight by the whole rate in each step, and so needs a lower one than Adam.
+static const float LION_RATE_SHARE = 0.2f;
 
 ane_weights cli_usual_weights(void) {
     const ane_config *config = &cli_settings.config;
@@ -30,5 +32,7 @@ void cli_choose_defaults(const ane_data_info *data, const char *spec) {
         config->model = spec ? spec : "gpt";
     if (!cli_given(&config->weights) && config->weights == ANE_WEIGHTS_INPUTS)
         config->weights = cli_usual_weights();
+    if (!cli_given(&config->lr)) config->lr = ane_config_default().lr;
     if (data->tokenized) choose_for_tokens(config);
+    if (!cli_given(&config->lr) && config->optimizer == ANE_LION) config->lr *= LION_RATE_SHARE;
 }

@@ -43,9 +43,7 @@ static ane_status open_trial(const cli_training *source, int index, trial *out) 
     config.seed += (uint64_t)index;
     ANE_TRY(ane_data_copy(source->data, &out->training));
     ANE_TRY(ane_data_split(out->training, HELD_OUT_SHARE, config.seed, &out->held_out));
-    ANE_TRY(ane_trainer_create(out->training, &config, &out->trainer));
-    if (!source->initial_weights) return ANE_OK;
-    return ane_model_load_weights(ane_trainer_model(out->trainer), source->initial_weights);
+    return cli_training_create(source, out->training, &config, &out->trainer);
 }
 
 static void close_trial(trial *t) {

@@ -8,11 +8,16 @@
 
 #include "cli/cli.h"
 #include "cli/support/paths.h"
-#include "cli/train/overwrite.h"
 
 // These are removed in this order, so that whatever a kill leaves of a run can still be resumed.
-static const char *const run_files[] = {CLI_MODEL_FILE,   CLI_UNFINISHED_FILE, CLI_REPORT_FILE,
-                                        CLI_METRICS_FILE, CLI_CHECKPOINT_FILE, CLI_CONFIG_FILE};
+static const char *const run_files[] = {CLI_MODEL_FILE,
+                                        CLI_ADAPTER_FOLDER "/adapter_config.json",
+                                        CLI_ADAPTER_FOLDER "/adapter_model.safetensors",
+                                        CLI_UNFINISHED_FILE,
+                                        CLI_REPORT_FILE,
+                                        CLI_METRICS_FILE,
+                                        CLI_CHECKPOINT_FILE,
+                                        CLI_CONFIG_FILE};
 
 cli_status cli_run_lock(const char *folder, int *lock) {
     *lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -33,11 +38,23 @@ const char *cli_run_first_file(const char *folder) {
     return NULL;
 }
 
+bool cli_run_holds(const char *folder, const char *path) {
+    const char *name = ane_path_name(path);
+    bool is_run_file = false;
+    for (size_t i = 0; i < ANE_LENGTH(run_files); i++)
+        is_run_file |= strcmp(name, run_files[i]) == 0;
+    const char *parent = cli_format("%.*s", (int)(name - path), path);
+    if (strstr(parent, "/" CLI_REPLACED_PREFIX) && cli_same_file(cli_join(parent, ".."), folder))
+        return is_run_file;
+    return is_run_file && cli_same_file(parent, folder);
+}
+
 // Recognises the temporary file of a save, such as "checkpoint.safetensors.4711-0.tmp".
 static bool is_leftover(const char *name) {
     for (size_t i = 0; i < ANE_LENGTH(run_files); i++) {
-        size_t length = strlen(run_files[i]);
-        if (strncmp(name, run_files[i], length) != 0 || name[length] != '.') continue;
+        const char *file = ane_path_name(run_files[i]);
+        size_t length = strlen(file);
+        if (strncmp(name, file, length) != 0 || name[length] != '.') continue;
         size_t digits = strspn(name + length + 1, "0123456789-");
         return digits && strcmp(name + length + 1 + digits, ".tmp") == 0;
     }
@@ -51,10 +68,12 @@ static ane_status remove_if_leftover(void *folder, const char *name, bool is_fol
 
 void cli_run_tidy(const char *folder) {
     ane_folder_visit(folder, remove_if_leftover, (void *)folder);
+    const char *adapter = cli_join(folder, CLI_ADAPTER_FOLDER);
+    if (ane_is_folder(adapter)) ane_folder_visit(adapter, remove_if_leftover, (void *)adapter);
 }
 
 static cli_status remove_file(const char *path) {
-    if (unlink(path) == 0 || errno == ENOENT) return CLI_DONE;
+    if (unlink(path) == 0 || errno == ENOENT || errno == ENOTDIR) return CLI_DONE;
     const char *cause = strerror(errno);
     return cli_fail("cannot remove %s: %s", cli_safe(path), cause);
 }
@@ -62,6 +81,7 @@ static cli_status remove_file(const char *path) {
 cli_status cli_run_clear(const char *folder) {
     for (size_t i = 0; i < ANE_LENGTH(run_files); i++)
         CLI_TRY(remove_file(cli_join(folder, run_files[i])));
+    rmdir(cli_join(folder, CLI_ADAPTER_FOLDER));
     return CLI_DONE;
 }
 
@@ -85,44 +105,9 @@ cli_status cli_run_save_checkpoint(const char *folder, ane_trainer *trainer) {
 }
 
 cli_status cli_run_save_model(const char *folder, ane_trainer *trainer) {
-    const char *path = cli_join(folder, CLI_MODEL_FILE);
-    CLI_TRY(cli_check(ane_model_save(ane_trainer_model(trainer), path)));
+    ane_model *model = ane_trainer_model(trainer);
+    if (ane_model_describe(model)->lora_rank)
+        CLI_TRY(cli_check(ane_model_export_adapter(model, cli_join(folder, CLI_ADAPTER_FOLDER))));
+    CLI_TRY(cli_check(ane_model_save(model, cli_join(folder, CLI_MODEL_FILE))));
     return remove_file(cli_join(folder, CLI_UNFINISHED_FILE));
-}
-
-cli_status cli_run_weights(const char *run, const char **out) {
-    *out = run;
-    if (!ane_path_exists(run))
-        return cli_fail("%s: no such run or file; `ane-train train --out RUN` saves a run",
-                        cli_safe(run));
-    if (!ane_is_folder(run)) return CLI_DONE;
-    const char *model = cli_join(run, CLI_MODEL_FILE);
-    const char *checkpoint = cli_join(run, CLI_CHECKPOINT_FILE);
-    // An overwrite that was killed may not have moved its checkpoint into the folder yet.
-    if (!ane_path_exists(checkpoint) && !ane_path_exists(model))
-        checkpoint = cli_join(cli_join(run, CLI_INCOMING_FOLDER), CLI_CHECKPOINT_FILE);
-    bool has_model = ane_path_exists(model), has_checkpoint = ane_path_exists(checkpoint);
-    if (!has_model && !has_checkpoint)
-        return cli_fail("%s is not a run: it has no " CLI_MODEL_FILE, cli_safe(run));
-    bool model_is_older = has_checkpoint && ane_path_exists(cli_join(run, CLI_UNFINISHED_FILE));
-    *out = has_model && !model_is_older ? model : checkpoint;
-    if (*out == model) return CLI_DONE;
-    cli_warn("%s has not finished: using its latest checkpoint%s", cli_safe(run),
-             has_model ? ", which is newer than its " CLI_MODEL_FILE : "");
-    const char *replaced = cli_replaced_run(run);
-    if (replaced) cli_warn("The run that it replaced is in %s", cli_safe(replaced));
-    return CLI_DONE;
-}
-
-void cli_run_inference_defaults(void) {
-    cli_settings.config.weights = ANE_WEIGHTS_BAKED;
-}
-
-cli_status cli_run_open_model(const char *run, ane_model **out) {
-    *out = NULL;
-    const char *path;
-    CLI_TRY(cli_run_weights(run, &path));
-    ane_config config = cli_settings.config;
-    CLI_TRY(cli_guard_device(&config));
-    return cli_check(ane_model_load(path, &config, out));
 }

@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "cli/support/paths.h"
 #include "cli/train/defaults.h"
+#include "cli/train/groups.h"
 #include "cli/train/run_folder.h"
 
 cli_status cli_open_held_out(const char *source, const char *schema, const char *label,
@@ -75,26 +77,42 @@ static cli_status open_validation(cli_training *training) {
         ane_data_split(training->data, share, cli_settings.config.seed, &training->validation));
 }
 
-// What one of our own files says of its model. For any other file both strings are NULL.
+// What a checkpoint or the source of --init says of its model. Weights from elsewhere say nothing.
 typedef struct {
-    const char *spec, *schema;
-    size_t inputs;
+    const char *source, *spec, *schema;
+    int lora_rank;
 } saved_model;
 
-// A failure is not reported here, because loading the weights later gives the better message.
-static saved_model describe_saved_model(const char *path) {
+static ane_status inspect(const char *source, saved_model *out) {
+    char *spec, *schema;
+    *out = (saved_model){.source = source};
+    ane_status status = ane_model_inspect(source, &spec, &schema, &out->lora_rank);
+    if (spec) out->spec = cli_keep_string(spec);
+    if (schema) out->schema = cli_keep_string(schema);
+    return status;
+}
+
+static cli_status inspect_init(saved_model *out) {
+    const char *source;
+    CLI_TRY(cli_run_weights(cli_settings.init, &source));
+    ane_status status = inspect(source, out);
+    // With --model, a folder whose config.json we cannot follow is still a source of weights.
+    const char *file = cli_join(source, CLI_MODEL_FILE);
+    if (status && cli_given(&cli_settings.config.model) && ane_is_file(file))
+        status = inspect(file, out);
+    return cli_check(status);
+}
+
+// Returns the number of values in a sample of a model file's own data, or 0 if it does not open.
+static size_t count_inputs(const char *path) {
     ane_config config = ane_config_default();
     config.backend = ANE_BACKEND_CPU;
     config.batch = config.threads = 1;
-    ane_model *model = NULL;
-    saved_model saved = {0};
-    if (path && ane_model_load(path, &config, &model) == ANE_OK) {
-        const ane_model_info *info = ane_model_describe(model);
-        saved = (saved_model){cli_format("%s", info->spec), cli_format("%s", info->schema),
-                              ane_shape_count(info->shape)};
-    }
+    ane_model *model;
+    if (ane_model_load(path, &config, &model)) return 0;
+    size_t count = ane_shape_count(ane_model_describe(model)->shape);
     ane_model_free(model);
-    return saved;
+    return count;
 }
 
 static ane_status read_training_data(const char *schema, bool extend_schema, ane_data **out) {
@@ -110,10 +128,11 @@ static ane_status read_training_data(const char *schema, bool extend_schema, ane
 // other column names, can still start from the run's weights if it has as many inputs.
 static cli_status read_data_for_init(const saved_model *init, ane_data **out) {
     ane_status status = read_training_data(init->schema, true, out);
-    if (status != ANE_E_FORMAT) return cli_check(status);
+    if (status != ANE_E_FORMAT || !ane_is_file(init->source)) return cli_check(status);
     const char *reason = cli_format("%s", ane_last_error());
     if (read_training_data(NULL, false, out) != ANE_OK ||
-        ane_shape_count(ane_data_describe(*out)->shape) != init->inputs)
+        ane_data_describe(*out)->task == ANE_TASK_TEXT ||
+        ane_shape_count(ane_data_describe(*out)->shape) != count_inputs(init->source))
         return cli_fail("%s", reason);
     cli_warn(
         "The data cannot be read as %s read its own (%s). It is read and scaled afresh, so the "
@@ -122,11 +141,33 @@ static cli_status read_data_for_init(const saved_model *init, ane_data **out) {
     return CLI_DONE;
 }
 
+ane_status cli_training_create(const cli_training *training, const ane_data *data,
+                               const ane_config *config, ane_trainer **out) {
+    ane_status status = ane_trainer_create(data, config, out);
+    if (!status && training->initial_weights)
+        status = ane_model_load_weights(ane_trainer_model(*out), training->initial_weights);
+    return status ? status : cli_groups_apply(*out);
+}
+
 cli_status cli_training_add_trainer(const cli_training *training, const ane_config *config,
                                     ane_trainer **out) {
     ane_config guarded = *config;
     CLI_TRY(cli_guard_device(&guarded));
-    return cli_check(ane_trainer_create(training->data, &guarded, out));
+    return cli_check(cli_training_create(training, training->data, &guarded, out));
+}
+
+// Says where the model's first weights come from. A checkpoint's are restored later, but its
+// adapters need their base first.
+static cli_status choose_start(cli_training *training, const saved_model *saved, bool resuming) {
+    ane_config *config = &cli_settings.config;
+    bool same_model = !saved->spec || strcmp(saved->spec, config->model) == 0;
+    config->init = same_model && (!resuming || saved->lora_rank) ? saved->source : NULL;
+    if (same_model || resuming) return CLI_DONE;
+    if (!ane_is_file(saved->source) || saved->lora_rank)
+        return cli_usage("%s is a %s, which --model cannot change", cli_safe(cli_settings.init),
+                         cli_safe(saved->spec));
+    training->initial_weights = saved->source;
+    return CLI_DONE;
 }
 
 cli_status cli_training_open_data(cli_training *training, const char *checkpoint) {
@@ -134,23 +175,28 @@ cli_status cli_training_open_data(cli_training *training, const char *checkpoint
     ane_config *config = &cli_settings.config;
     if (cli_given(&config->epochs) && cli_given(&config->steps))
         return cli_usage("give --epochs or --steps, not both");
-    if (!checkpoint) CLI_TRY(cli_find_tokenizer());
-    if (cli_settings.init && !checkpoint)
-        CLI_TRY(cli_run_weights(cli_settings.init, &training->initial_weights));
-    saved_model saved = describe_saved_model(checkpoint ? checkpoint : training->initial_weights);
+    CLI_TRY(cli_groups_parse());
+    saved_model saved = {0};
+    if (checkpoint) {
+        CLI_TRY(cli_check(inspect(checkpoint, &saved)));
+    } else {
+        CLI_TRY(cli_find_tokenizer());
+        if (cli_settings.init) CLI_TRY(inspect_init(&saved));
+    }
+    if (!config->lora_rank) config->lora_rank = saved.lora_rank;
+    if (!config->lora_rank && (config->lora_alpha != 0 || config->lora_targets))
+        return cli_usage("--lora-alpha and --lora-targets need --lora RANK");
     if (saved.schema && !checkpoint)
         CLI_TRY(read_data_for_init(&saved, &training->data));
     else
         CLI_TRY(cli_check(read_training_data(saved.schema, false, &training->data)));
     cli_choose_defaults(ane_data_describe(training->data), saved.spec);
+    CLI_TRY(choose_start(training, &saved, checkpoint != NULL));
     return open_validation(training);
 }
 
 cli_status cli_training_open_trainer(cli_training *training) {
-    CLI_TRY(cli_training_add_trainer(training, &cli_settings.config, &training->trainer));
-    if (!training->initial_weights) return CLI_DONE;
-    return cli_check(
-        ane_model_load_weights(ane_trainer_model(training->trainer), training->initial_weights));
+    return cli_training_add_trainer(training, &cli_settings.config, &training->trainer);
 }
 
 cli_status cli_training_open(cli_training *training) {

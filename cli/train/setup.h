@@ -7,7 +7,9 @@ typedef struct {
     ane_data *data;
     ane_data *test, *validation;    // Either is NULL if there is none.
     const char *validation_source;  // This is NULL unless the validation data has its own file.
-    const char *initial_weights;    // This is the file that --init stands for, or NULL.
+    // This is the file of --init if --model names another model than the file's, so that the
+    // config's `init` cannot. Otherwise it is NULL.
+    const char *initial_weights;
     ane_trainer *trainer;
 } cli_training;
 
@@ -15,7 +17,7 @@ typedef struct {
 // columns, scaling, classes and vocabulary. A `checkpoint`, which may be NULL, takes the place of
 // --init for that. Call cli_training_close() even after a failure.
 cli_status cli_training_open_data(cli_training *training, const char *checkpoint);
-// Guards the device, makes a trainer from cli_settings.config and loads the initial weights.
+// Guards the device, and makes a trainer from cli_settings.config.
 cli_status cli_training_open_trainer(cli_training *training);
 // Does both of the above, with no checkpoint.
 cli_status cli_training_open(cli_training *training);
@@ -23,6 +25,10 @@ void cli_training_close(cli_training *training);
 // Makes another trainer on the same data, which the caller frees.
 cli_status cli_training_add_trainer(const cli_training *training, const ane_config *config,
                                     ane_trainer **out);
+// Makes a trainer on `data`, with the initial weights and the groups of --group. It reports no
+// failure and does not guard the device. The caller frees *out even after a failure.
+ane_status cli_training_create(const cli_training *training, const ane_data *data,
+                               const ane_config *config, ane_trainer **out);
 // Opens a source's test split, or all of it if it has none, with the columns, scaling and classes
 // of `schema`. `label` may be NULL, since the schema names a table's label column.
 cli_status cli_open_held_out(const char *source, const char *schema, const char *label,

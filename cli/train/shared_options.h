@@ -11,7 +11,7 @@ typedef struct {
     const char *config_file;
     const char *data, *test, *test_label;
     const char *validation;  // This is a path, or a share of the training data.
-    const char *init;
+    const char *init, *groups;
     const char *fallback;  // cli_guard_device() says here why it changed the backend.
 } cli_shared_settings;
 

@@ -14,8 +14,9 @@ static const char *describe_data(const ane_data_info *info) {
     const char *targets = info->task == ANE_TASK_CLASSES
                               ? cli_plural(info->outputs, "class")
                               : cli_format("%s to predict", cli_plural(info->outputs, "number"));
+    const char *unit = info->images ? "" : ane_shape_count(info->shape) == 1 ? " value" : " values";
     return cli_format("%s of %s%s, %s%s", cli_plural(samples, info->images ? "image" : "sample"),
-                      cli_shape(info->shape), info->images ? "" : " values", targets,
+                      cli_shape(info->shape), unit, targets,
                       info->label ? cli_format(" in \"%s\"", cli_safe(info->label)) : "");
 }
 
@@ -29,6 +30,19 @@ static void estimate_baked_time(int64_t updates) {
         "and --weights inputs only once.",
         cli_plural(updates, "update"), cli_duration((double)updates * quick_compile),
         cli_duration((double)updates * slow_compile), 8 * cli_settings.config.accumulate);
+}
+
+static void announce_model(const ane_model_info *model) {
+    cli_note("model     %s: %s", cli_safe(cli_model_name(model)),
+             cli_plural((int64_t)model->parameters, "parameter"));
+    if (cli_settings.init) cli_note("          It starts from %s.", cli_safe(cli_settings.init));
+    if (model->lora_rank || model->trainable_parameters < model->parameters)
+        cli_note("          It trains %s%s.",
+                 cli_plural((int64_t)model->trainable_parameters, "parameter"),
+                 model->lora_rank ? cli_format(", with adapters of rank %d", model->lora_rank) : "");
+    if (model->lora_rank && !model->base)
+        cli_warn("The weights under the adapters are random and stay so: --init names a model to "
+                 "adapt.");
 }
 
 void cli_train_announce(const cli_train *train) {
@@ -46,8 +60,7 @@ void cli_train_announce(const cli_train *train) {
     cli_note_window("          ", training->data, model->window);
     cli_note_window("          validation: ", training->validation, model->window);
     cli_note_window("          test: ", training->test, model->window);
-    cli_note("model     %s: %s", cli_safe(cli_settings.config.model),
-             cli_plural((int64_t)model->parameters, "parameter"));
+    announce_model(model);
     if (train->length_reason)
         cli_note("length    %s (%s), %s", cli_plural(cli_settings.config.epochs, "epoch"),
                  cli_plural(step->total_steps, "step"), train->length_reason);
@@ -103,9 +116,11 @@ void cli_train_summarise(const cli_train *train, cJSON *result) {
     cli_json_backend(result, info);
     cli_json_text(result, "kernels", info->kernels);
     cJSON_AddNumberToObject(result, "threads", info->threads);
-    cli_json_text(result, "model", cli_settings.config.model);
-    cJSON_AddNumberToObject(result, "parameters",
-                            (double)ane_model_describe(ane_trainer_model(trainer))->parameters);
+    const ane_model_info *model = ane_model_describe(ane_trainer_model(trainer));
+    cli_json_text(result, "model", model->spec);
+    cJSON_AddNumberToObject(result, "parameters", (double)model->parameters);
+    cJSON_AddNumberToObject(result, "trainable_parameters", (double)model->trainable_parameters);
+    cli_json_text(result, "base", model->base);
     cJSON_AddNumberToObject(result, "samples",
                             (double)ane_data_describe(train->training.data)->samples);
     cli_json_text(result, "notes", ane_data_describe(train->training.data)->notes);

@@ -65,6 +65,9 @@ static cli_status claim_folder(cli_train *train, claim *claimed) {
     const char *folder = train->folder;
     if (flags.resume && !ane_is_folder(folder))
         return cli_fail("there is no run to resume at %s", cli_safe(folder));
+    if (cli_is_pretrained_folder(folder))
+        return cli_fail("%s holds a pretrained model, and not a run: choose another --out",
+                        cli_safe(folder));
     claimed->made_folder = !ane_path_exists(folder);
     CLI_TRY(cli_check(ane_folder_create(folder)));
     if (!flags.handover) {
@@ -87,6 +90,14 @@ static cli_status claim_folder(cli_train *train, claim *claimed) {
     return cli_config_write_given(in_run(train, CLI_CONFIG_FILE));
 }
 
+// A model with adapters is useless without its base, so the run must not replace that file.
+static cli_status check_base_is_kept(const cli_train *train) {
+    const char *base = ane_model_describe(ane_trainer_model(train->training.trainer))->base;
+    if (!base || !train->folder || !cli_run_holds(train->folder, base)) return CLI_DONE;
+    return cli_usage("the adapters need their base %s, which this run would replace: choose "
+                     "another --out", cli_safe(base));
+}
+
 static cli_status open_training(cli_train *train) {
     cli_training *training = &train->training;
     if (cli_settings.config.patience && !cli_settings.validation)
@@ -101,6 +112,7 @@ static cli_status open_training(cli_train *train) {
         CLI_TRY(cli_open_held_out(test, info->schema, cli_settings.test_label, &training->test));
     cli_train_choose_length(train);
     CLI_TRY(cli_training_open_trainer(training));
+    CLI_TRY(check_base_is_kept(train));
     if (checkpoint) CLI_TRY(cli_check(ane_trainer_restore(training->trainer, checkpoint)));
     train->task = info->task;
     train->first_step = ane_trainer_progress(training->trainer)->step->step;
@@ -207,6 +219,8 @@ const cli_command cli_train_command = {
         "ane-train train --data mnist --out digits\n"
         "ane-train train --out digits --resume --epochs 10\n"
         "ane-train train --data table.csv --label price --validation 0.2 --patience 5\n"
+        "ane-train train --init distilbert/distilgpt2 --lora 8 --data letters.txt --out mine\n"
+        "ane-train train --init timm/resnet18.a1_in1k --freeze backbone --data photos --out birds\n"
         "ane-train train --backend sim --weights baked --steps 20 --verbose",
     .groups = {&cli_source_options, &run_options, &cli_model_options, &cli_loop_options,
                &cli_optimizer_options, &cli_backend_options, &cli_reading_options},
