@@ -178,7 +178,8 @@ static cli_status compare(ane_comparison *comparison, ane_session *tested_sessio
 static cli_status adopt_run(const char *run) {
     const char *saved = cli_join(run, CLI_CONFIG_FILE);
     ane_backend backend = cli_settings.config.backend;
-    if (ane_path_exists(saved) && !cli_is_pretrained_folder(run)) CLI_TRY(cli_config_read(saved, false));
+    if (ane_path_exists(saved) && !cli_is_pretrained_folder(run))
+        CLI_TRY(cli_config_read(saved, false));
     cli_settings.config.backend = backend;
     cli_settings.init = run;
     return CLI_DONE;

@@ -154,7 +154,9 @@ const cli_command cli_eval_command = {
     .name = "eval",
     .operands = "RUN",
     .summary = "Score a model on a data set, class by class",
-    .details = "RUN is a run's folder, a model file, or a pretrained model's folder or name. The data is read as the training data was.",
+    .details =
+        "RUN is a run's folder, a model file, or a pretrained model's folder or name. The data is "
+        "read as the training data was.",
     .examples =
         "ane-train eval digits --data mnist\n"
         "ane-train eval flowers --data more-flowers.csv --json",

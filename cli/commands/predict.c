@@ -232,7 +232,8 @@ const cli_command cli_predict_command = {
     .operands = "RUN FILE...",
     .summary = "Ask a model about pictures or the rows of a table",
     .details =
-        "RUN may also be a pretrained model's folder or name. Each file is read as the training data was. A picture is made to look like the "
+        "RUN may also be a pretrained model's folder or name. Each file is read as the training "
+        "data was. A picture is made to look like the "
         "training pictures, and what was done to it is said on standard error.",
     .examples =
         "ane-train predict digits photo.jpg --show\n"

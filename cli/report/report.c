@@ -186,8 +186,8 @@ static void add_head(ane_text *page, const cli_report *report) {
     ane_text_printf(page, "<title>%s: ane-train report</title>\n<style>\n%s</style></head><body>\n",
                     name, style);
     ane_text_printf(page, "<header><h1>%s</h1><p>%s, trained on %s with %s</p></header>\n", name,
-                    cli_html(cli_model_name(ane_model_describe(report->model))), cli_html(last_name(cli_settings.data)),
-                    cli_describe_backend(info));
+                    cli_html(cli_model_name(ane_model_describe(report->model))),
+                    cli_html(last_name(cli_settings.data)), cli_describe_backend(info));
 }
 
 cli_status cli_report_write(const cli_report *report) {

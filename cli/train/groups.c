@@ -28,7 +28,8 @@ cli_status cli_groups_parse(void) {
         at += strcspn(at, ":");
         groups = cli_grow(groups, group_count, sizeof *groups);
         parameter_group *group = &groups[group_count++];
-        *group = (parameter_group){cli_format("%.*s", (int)(at - start), start), ANE_AUTO, ANE_AUTO};
+        *group =
+            (parameter_group){cli_format("%.*s", (int)(at - start), start), ANE_AUTO, ANE_AUTO};
         bool has_names_and_rate = at > start && *at == ':';
         if (has_names_and_rate) CLI_TRY(read_figure(&at, "rate", &group->lr));
         if (has_names_and_rate && *at == ':')

@@ -13,7 +13,8 @@ static const struct {
     const char *name;
     bool has_replacement;  // The new run brings a file of this name.
 } moves[] = {{CLI_REPORT_FILE, false},    {CLI_METRICS_FILE, false},    {CLI_CONFIG_FILE, true},
-             {CLI_CHECKPOINT_FILE, true}, {CLI_UNFINISHED_FILE, false}, {CLI_ADAPTER_FOLDER, false}, {CLI_MODEL_FILE, false}};
+             {CLI_CHECKPOINT_FILE, true}, {CLI_UNFINISHED_FILE, false}, {CLI_ADAPTER_FOLDER, false},
+             {CLI_MODEL_FILE, false}};
 
 static const char *replaced_path(const char *folder, int number) {
     return cli_join(folder, cli_format(CLI_REPLACED_PREFIX "%d", number));

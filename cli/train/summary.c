@@ -37,12 +37,14 @@ static void announce_model(const ane_model_info *model) {
              cli_plural((int64_t)model->parameters, "parameter"));
     if (cli_settings.init) cli_note("          It starts from %s.", cli_safe(cli_settings.init));
     if (model->lora_rank || model->trainable_parameters < model->parameters)
-        cli_note("          It trains %s%s.",
-                 cli_plural((int64_t)model->trainable_parameters, "parameter"),
-                 model->lora_rank ? cli_format(", with adapters of rank %d", model->lora_rank) : "");
+        cli_note(
+            "          It trains %s%s.",
+            cli_plural((int64_t)model->trainable_parameters, "parameter"),
+            model->lora_rank ? cli_format(", with adapters of rank %d", model->lora_rank) : "");
     if (model->lora_rank && !model->base)
-        cli_warn("The weights under the adapters are random and stay so: --init names a model to "
-                 "adapt.");
+        cli_warn(
+            "The weights under the adapters are random and stay so: --init names a model to "
+            "adapt.");
 }
 
 void cli_train_announce(const cli_train *train) {

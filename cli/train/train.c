@@ -94,8 +94,10 @@ static cli_status claim_folder(cli_train *train, claim *claimed) {
 static cli_status check_base_is_kept(const cli_train *train) {
     const char *base = ane_model_describe(ane_trainer_model(train->training.trainer))->base;
     if (!base || !train->folder || !cli_run_holds(train->folder, base)) return CLI_DONE;
-    return cli_usage("the adapters need their base %s, which this run would replace: choose "
-                     "another --out", cli_safe(base));
+    return cli_usage(
+        "the adapters need their base %s, which this run would replace: choose "
+        "another --out",
+        cli_safe(base));
 }
 
 static cli_status open_training(cli_train *train) {

@@ -56,10 +56,12 @@ static void adapters_learn_and_are_all_that_a_run_stores(void **state) {
 static void the_flags_shape_the_adapters(void **state) {
     (void)state;
     const cJSON *result =
-        json_of(0, TUNE "--init base --steps 1 --lora 3 --lora-alpha 5 --lora-targets q_proj "
-                        "--lora-targets o_proj --out shaped");
+        json_of(0, TUNE
+                "--init base --steps 1 --lora 3 --lora-alpha 5 --lora-targets q_proj "
+                "--lora-targets o_proj --out shaped");
     assert_int_equal(number(result, "trainable_parameters"), 2 * 3 * (16 + 16));
-    assert_int_equal(number(parse(contents("shaped/adapter/adapter_config.json")), "lora_alpha"), 5);
+    assert_int_equal(number(parse(contents("shaped/adapter/adapter_config.json")), "lora_alpha"),
+                     5);
     assert_refused(2, "need --lora RANK", TUNE "--init base --lora-alpha 5");
     assert_refused(2, "k_prog", TUNE "--init base --lora 2 --lora-targets k_prog");
 }
@@ -118,7 +120,8 @@ static void sampling_draws_from_the_likeliest_tokens(void **state) {
     snprintf(shown, sizeof shown, "the%s\n", greedy);
     assert_string_equal(shell("ane_train sample mine" GREEDY).out, shown);
     // Ten million tokens would take minutes, so this ends only if the text comes as it is written.
-    assert_string_equal(shell("ane_train sample mine" GREEDY " --length 1e7 | head -c 3").out, "the");
+    assert_string_equal(shell("ane_train sample mine" GREEDY " --length 1e7 | head -c 3").out,
+                        "the");
 }
 
 int main(void) {

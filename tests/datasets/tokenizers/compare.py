@@ -1,7 +1,8 @@
 """Checks our byte-level BPE against the `tokenizers` library.
 
-    compare.py TEST_PROGRAM FOLDER... [--text FILE]...
-        Runs test_datasets_tokenizers_bpe on each folder's tokenizer.json, with the library's ids.
+    compare.py TEST_PROGRAM MODEL... [--text FILE]...
+        Runs test_datasets_tokenizers_bpe on each model's tokenizer.json, with the library's ids.
+        A model is a folder, or a name on huggingface.co.
     compare.py --tiny
         Rewrites tiny/, which holds the tokenizer and the ids that the plain tests use.
 """
@@ -16,6 +17,7 @@ import unicodedata
 from pathlib import Path
 from typing import Any
 
+from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 Json = dict[str, Any]
@@ -188,19 +190,23 @@ def compare(program: str, folder: Path, files: list[Path]) -> bool:
     return passed
 
 
+def folder_of(model: str) -> Path:
+    return Path(model) if Path(model).is_dir() else Path(hf_hub_download(model, "tokenizer.json")).parent
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", nargs="?")
-    parser.add_argument("folders", nargs="*", type=Path)
+    parser.add_argument("models", nargs="*")
     parser.add_argument("--text", action="append", default=[], type=Path)
     parser.add_argument("--tiny", action="store_true")
     arguments = parser.parse_args()
     if arguments.tiny:
         write_tiny()
         return 0
-    if not arguments.folders:
-        parser.error("give the test program and at least one folder")
-    results = [compare(arguments.program, folder, arguments.text) for folder in arguments.folders]
+    if not arguments.models:
+        parser.error("give the test program and at least one model")
+    results = [compare(arguments.program, folder_of(model), arguments.text) for model in arguments.models]
     return 0 if all(results) else 1
 
 

@@ -193,6 +193,26 @@ static void characters_share_the_interface(void **state) {
     ane_tokenizer_free(tokenizer);
 }
 
+// compare.py runs this program again, with the ids that the tokenizers library gives.
+static void real_tokenizers_give_the_librarys_ids(void **state) {
+    (void)state;
+    const char *python = python_or_skip();
+    if (!getenv("ANE_TRAIN_REAL_MODELS")) {
+        print_message("This downloads tokenizers, and needs ANE_TRAIN_REAL_MODELS=1.\n");
+        skip();
+    }
+    command_result result = run_command(
+        "cd '" SOURCE_DIR
+        "' && prose=../shared/text/tinyshakespeare.txt && "
+        "{ [ -r $prose ] || prose=README.md; } && '%s' tests/datasets/tokenizers/compare.py "
+        "'" BUILD_DIR
+        "/tests/test_datasets_tokenizers_bpe' distilbert/distilgpt2 "
+        "HuggingFaceTB/SmolLM2-135M-Instruct --text $prose --text datasets/text/bpe.c",
+        python);
+    if (result.status) fail_msg("%s%s", result.out, result.err);
+    print_message("%s", result.out);
+}
+
 int main(int argc, char **argv) {
     if (argc == 3) {
         folder = argv[1];
@@ -205,6 +225,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_long_word_merges_by_rank_from_the_left),
         cmocka_unit_test(the_end_token_comes_from_the_settings),
         cmocka_unit_test(characters_share_the_interface),
+        cmocka_unit_test(real_tokenizers_give_the_librarys_ids),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
