@@ -7,6 +7,7 @@
 #include "ane_train/compiler/describe.h"
 #include "ane_train/compiler/emit.h"
 #include "ane_train/compiler/partition.h"
+#include "ane_train/compiler/pieces.h"
 #include "ane_train/compiler/place.h"
 #include "ane_train/compiler/program_links.h"
 #include "ane_train/compiler/rewrite.h"
@@ -105,15 +106,28 @@ static bool *find_frozen(const ane_graph *user_graph) {
 
 ane_status ane_compiler_compile(const ane_pass *pass, const ane_graph *user_graph, ane_rung rung,
                                 ane_weights weights, ane_compiler_result *out) {
+    return ane_compiler_compile_in_range(pass, NULL, user_graph, rung, weights, out);
+}
+
+ane_status ane_compiler_compile_in_range(const ane_pass *pass, const float *peaks,
+                                         const ane_graph *user_graph, ane_rung rung,
+                                         ane_weights weights, ane_compiler_result *out) {
     *out = (ane_compiler_result){
         .pass = pass, .user_graph = user_graph, .frozen = find_frozen(user_graph)};
     if (!out->frozen) return ANE_E_MEMORY;
+    if (peaks) {
+        ANE_TRY(ane_compiler_scale_pass(pass, peaks, &out->scaled));
+        out->pass = out->scaled.pass;
+    }
     ane_compiler_graph *graph = &out->graph;
-    *graph = (ane_compiler_graph){
-        .rung = rung, .bakes = baked_dependencies(weights, rung), .frozen = out->frozen};
-    ANE_TRY(ane_compiler_rewrite_pass(pass, graph));
+    *graph = (ane_compiler_graph){.rung = rung,
+                                  .bakes = baked_dependencies(weights, rung),
+                                  .frozen = out->frozen,
+                                  .host_reasons = out->scaled.host_reasons};
+    ANE_TRY(ane_compiler_rewrite_pass(out->pass, graph));
     ane_compiler_place(graph);
     ANE_TRY(ane_compiler_partition_graph(graph));
+    ANE_TRY(ane_compiler_find_pieces(out));
     out->device_share = device_share(graph);
     out->partitions = ane_alloc((size_t)graph->partition_count, sizeof *out->partitions);
     if (!out->partitions) return ANE_E_MEMORY;
@@ -141,6 +155,8 @@ void ane_compiler_result_free(ane_compiler_result *result) {
     free(result->partitions);
     free(result->frozen);
     free(result->crossings);
+    free(result->pieces);
     free(result->buffers);
     ane_compiler_graph_free(&result->graph);
+    ane_compiler_scaled_pass_free(&result->scaled);
 }

@@ -33,7 +33,7 @@ enum {
 typedef enum {
     ANE_TARGET_CPU = 0,  // The CPU backend computes it. This is the default for every op.
     ANE_TARGET_HELPER,   // A helper in runtime/host.c computes it, as the CPU backend lacks the op.
-    ANE_TARGET_STAGED,   // The runtime writes these patches straight into the ports that take them.
+    ANE_TARGET_STAGED,   // The runtime makes it while it writes or reads a port, with no copy.
     ANE_TARGET_DEVICE,
     ANE_TARGET_LEAF,    // It is an input, a parameter or a constant, and is read where it is.
     ANE_TARGET_UNUSED,  // No result needs it.

@@ -99,6 +99,13 @@ ane_compiler_operand ane_compiler_add_slice(ane_compiler_graph_builder *e, ane_c
     }
     ane_shape shape = x.shape;
     shape.dims[axis] = length;
+    // A slice of a slice is taken straight from the first one's operand.
+    const ane_compiler_node *outer = e->status ? NULL : &e->graph->nodes[x.node];
+    if (outer && outer->op == ANE_OP_SLICE && outer->attributes.axis == axis &&
+        ane_shape_equal(outer->shape, x.shape)) {
+        start += outer->attributes.start;
+        x = outer->operands[0];
+    }
     return ane_compiler_add_unary(e, ANE_OP_SLICE, x, shape,
                                   (ane_attributes){.axis = axis, .start = start});
 }

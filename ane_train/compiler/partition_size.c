@@ -1,5 +1,7 @@
 #include "ane_train/compiler/partition_size.h"
 
+#include <math.h>
+
 #include "ane_train/base/memory.h"
 #include "ane_train/compiler/ops.h"
 #include "ane_train/compiler/ports.h"
@@ -69,6 +71,19 @@ static ane_status count_steps(const ane_compiler_graph *graph, const ane_compile
     return mil.status ? mil.status : status;
 }
 
+static bool is_shift(const ane_compiler_graph *graph, const ane_compiler_node *node) {
+    int exponent;
+    return node->op == ANE_OP_MUL && ane_compiler_is_immediate(graph, node, 1) &&
+           frexpf(ane_compiler_operand_node(graph, node, 1)->attributes.scalar, &exponent) == 0.5f;
+}
+
+// A lone multiplication by a power of two does not count toward a program's depth, so that a pass
+// is cut in the same places whether or not it has been scaled. Apple's compiler is reported to fold
+// such an op into its neighbour.
+static bool adds_depth(const ane_compiler_graph *graph, const ane_compiler_node *node) {
+    return !is_shift(graph, node) || is_shift(graph, ane_compiler_operand_node(graph, node, 0));
+}
+
 ane_status ane_compiler_meter_init(ane_compiler_meter *meter, const ane_compiler_graph *graph) {
     *meter = (ane_compiler_meter){.graph = graph,
                                   .nodes = ane_alloc((size_t)graph->count, sizeof *meter->nodes)};
@@ -78,7 +93,7 @@ ane_status ane_compiler_meter_init(ane_compiler_meter *meter, const ane_compiler
         const ane_compiler_node *node = &graph->nodes[id];
         for (int i = 0; node->target != ANE_TARGET_UNUSED && i < node->operand_count; i++)
             meter->nodes[node->operands[i].node].users++;
-        if (node->target == ANE_TARGET_DEVICE)
+        if (node->target == ANE_TARGET_DEVICE && adds_depth(graph, node))
             ANE_TRY(count_steps(graph, node, meter->nodes[id].steps));
     }
     return ANE_OK;

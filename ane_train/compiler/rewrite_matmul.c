@@ -10,6 +10,8 @@ typedef struct {
 // lacks.
 enum { STACK, LEFT, RIGHT, INNER, MATMUL_AXES, ABSENT = -1 };
 
+enum { MANY_CLASSES = 1024 };
+
 static int axis_in(const factors *f, int operand, int axis) {
     int rank = f->operands[operand].shape.rank;
     if (axis == STACK) return rank == 3 ? 0 : ABSENT;
@@ -81,6 +83,32 @@ static ane_compiler_operand matmul_from_one_input(ane_compiler_graph_builder *e,
     return ane_compiler_add_slice(e, top, rows + 1, left, length_of(f, RIGHT));
 }
 
+// Whether an operand is the gradient of attention's scores, or that of the logits of many classes
+// on its way back through the last layer. Both are proportional to probabilities, and so mostly
+// tiny.
+static bool has_tiny_elements(const ane_compiler_graph *graph, const factors *f, int operand) {
+    const ane_compiler_node *x = &graph->nodes[f->operands[operand].node];
+    if (!(x->depends & ANE_DEPENDS_ON_LOSS_SCALE)) return false;
+    while (x->op == ANE_OP_SLICE || x->op == ANE_OP_MUL || x->op == ANE_OP_SUB)
+        x = ane_compiler_operand_node(graph, x, 0);
+    if (x->op == ANE_OP_SOFTMAX_GRAD && x->shape.rank > 2) return true;
+    return (x->op == ANE_OP_CROSS_ENTROPY_GRAD || x->op == ANE_OP_SOFTMAX) &&
+           length_of(f, INNER) >= MANY_CLASSES &&
+           ane_compiler_node_is_weight(&graph->nodes[f->operands[!operand].node]);
+}
+
+// The device drops products below 2^-16, although thousands of them can add up to much of a
+// gradient. So for a tiny A this computes A B as ((16 A) B) / 16. A larger factor would make these
+// sums the first to overflow, and so lower the loss scale of the whole pass.
+static ane_compiler_operand short_matmul(ane_compiler_graph_builder *e, factors f) {
+    float factor = 1;
+    for (int i = 0; !e->status && factor == 1 && i < 2; i++) {
+        if (has_tiny_elements(e->graph, &f, i)) factor = 16;
+        f.operands[i] = ane_compiler_add_scale(e, f.operands[i], factor);
+    }
+    return ane_compiler_add_scale(e, ane_compiler_add_node(e, matmul_node(&f)), 1 / factor);
+}
+
 // Appends a matmul, and first halves any axis that is too long to compile. The halves' results are
 // added if it is the inner axis, and concatenated otherwise.
 static ane_compiler_operand matmul(ane_compiler_graph_builder *e, factors f) {
@@ -97,7 +125,7 @@ static ane_compiler_operand matmul(ane_compiler_graph_builder *e, factors f) {
         return ane_compiler_add_concat(e, first, second,
                                        axis == STACK ? 0 : first.shape.rank - 3 + axis);
     }
-    return one_input ? matmul_from_one_input(e, &f) : ane_compiler_add_node(e, matmul_node(&f));
+    return one_input ? matmul_from_one_input(e, &f) : short_matmul(e, f);
 }
 
 static ane_compiler_operand as_stack(ane_compiler_operand x) {

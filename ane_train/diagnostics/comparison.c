@@ -145,9 +145,13 @@ static bool is_cancelled_bias(const compared_tensor *tensor, const compared_tens
            tensor->reference_norm < 1e-4 * previous->reference_norm;
 }
 
-static ane_difference_result classify(const compared_tensor *tensor) {
+// A large activation that is right, in a pass that did not overflow, was scaled or kept on the
+// host.
+static ane_difference_result classify(const compared_tensor *tensor, bool overflowed) {
     const ane_difference *difference = &tensor->difference;
-    if (!(difference->largest < SUM_OVERFLOW / 2)) return ANE_DIFFERENCE_OVERFLOW;
+    bool survived = !overflowed && difference->quantity == ANE_QUANTITY_ACTIVATION &&
+                    difference->relative_error <= TOLERANCE;
+    if (!(difference->largest < SUM_OVERFLOW / 2) && !survived) return ANE_DIFFERENCE_OVERFLOW;
     if (tensor->is_zero) return ANE_DIFFERENCE_ZERO;
     if (difference->relative_error <= TOLERANCE) return ANE_DIFFERENCE_OK;
     return difference->flushed > TOLERANCE ? ANE_DIFFERENCE_UNDERFLOW : ANE_DIFFERENCE_INEXACT;
@@ -159,7 +163,7 @@ static void classify_all(ane_comparison *comparison) {
         compared_tensor *tensor = &comparison->tensors[i];
         ane_difference *difference = &tensor->difference;
         if (i > 0 && is_cancelled_bias(tensor, tensor - 1)) tensor->is_zero = true;
-        difference->result = classify(tensor);
+        difference->result = classify(tensor, comparison->info.overflowed);
         double error = difference->relative_error;
         if (tensor->is_zero)
             difference->relative_error = difference->cosine = NAN;

@@ -46,6 +46,17 @@ ane_status ane_runtime_outputs_lock(ane_runtime_workspace *workspace, ane_runtim
     return ANE_OK;
 }
 
+static void read_output(const ane_runtime_workspace *workspace, int node,
+                        const ane_runtime_view *view, ane_runtime_range range) {
+    const ane_compiler_piece *piece = &workspace->compiled->pieces[node];
+    for (size_t at = range.start, end = at + range.count; at < end;) {
+        ane_runtime_range run = ane_runtime_run_in_whole(piece, at, end);
+        ane_runtime_view_read(view, (ane_runtime_range){at, run.count}, 1,
+                              workspace->owned[piece->whole] + run.start);
+        at += run.count;
+    }
+}
+
 static void collect_outputs(void *context, int thread, int threads) {
     transfer *t = context;
     float limit = ane_compiler_overflow_limit(t->workspace->graph);
@@ -60,7 +71,7 @@ static void collect_outputs(void *context, int thread, int threads) {
         bool is_guard = t->program->compiled->guard && tensor->node == t->program->compiled->guard;
         if (is_guard ? peak > 0 : peak >= limit) atomic_store(&t->overflowed, true);
         if (t->workspace->compiled->crossings[tensor->node].to_host)
-            ane_runtime_view_read(&view, range, 1, t->workspace->owned[tensor->node] + range.start);
+            read_output(t->workspace, tensor->node, &view, range);
     }
 }
 

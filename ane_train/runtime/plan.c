@@ -5,10 +5,10 @@
 #include "ane_train/runtime/program.h"
 
 static ane_status build(ane_runtime_plan *plan, ane_runtime_state *runtime, const ane_pass *pass,
-                        ane_rung rung) {
+                        const float *peaks, ane_rung rung) {
     const ane_executor_context *context = &runtime->context;
-    ANE_TRY(ane_compiler_compile(pass, context->graph, rung, context->config->weights,
-                                 &plan->compiled));
+    ANE_TRY(ane_compiler_compile_in_range(pass, peaks, context->graph, rung,
+                                          context->config->weights, &plan->compiled));
     ane_runtime_workspace *workspace = &plan->workspace;
     ANE_TRY(ane_runtime_workspace_init(workspace, runtime, &plan->compiled));
     runtime->shares_surfaces |= ane_compiler_has_shared_buffers(&plan->compiled);
@@ -31,10 +31,16 @@ static ane_status build(ane_runtime_plan *plan, ane_runtime_state *runtime, cons
 
 ane_status ane_runtime_plan_create(ane_runtime_state *runtime, const ane_pass *pass, ane_rung rung,
                                    ane_runtime_plan **out) {
+    return ane_runtime_plan_create_in_range(runtime, pass, NULL, rung, out);
+}
+
+ane_status ane_runtime_plan_create_in_range(ane_runtime_state *runtime, const ane_pass *pass,
+                                            const float *peaks, ane_rung rung,
+                                            ane_runtime_plan **out) {
     *out = NULL;
     ane_runtime_plan *plan = ane_alloc(1, sizeof *plan);
     if (!plan) return ANE_E_MEMORY;
-    ane_status status = build(plan, runtime, pass, rung);
+    ane_status status = build(plan, runtime, pass, peaks, rung);
     if (status == ANE_E_DEVICE) runtime->fault = ANE_RUNTIME_FAULT_COMPILE;
     if (status)
         ane_runtime_plan_free(plan);

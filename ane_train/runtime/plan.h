@@ -16,6 +16,10 @@ typedef struct {
 
 ane_status ane_runtime_plan_create(ane_runtime_state *runtime, const ane_pass *pass, ane_rung rung,
                                    ane_runtime_plan **out);
+// `peaks` is as for ane_compiler_compile_in_range().
+ane_status ane_runtime_plan_create_in_range(ane_runtime_state *runtime, const ane_pass *pass,
+                                            const float *peaks, ane_rung rung,
+                                            ane_runtime_plan **out);
 void ane_runtime_plan_free(ane_runtime_plan *plan);
 // Runs the partitions in order. It changes nothing in the store.
 ane_status ane_runtime_plan_evaluate(ane_runtime_plan *plan, const ane_executor_run *run,

@@ -7,17 +7,19 @@
 #include "ane_train/base/clock.h"
 #include "ane_train/cpu/cpu.h"
 #include "ane_train/devices/route_record.h"
+#include "ane_train/runtime/calibration.h"
 #include "ane_train/runtime/fallback.h"
 #include "ane_train/runtime/find_surface.h"
 #include "ane_train/runtime/program.h"
 
 // The session holds this as its plan. The real plan is made on the first run, and again whenever
-// the rung changes.
+// the rung or the calibration changes.
 typedef struct {
     const ane_pass *pass;
     ane_runtime_plan *plan;
     bool has_run;
     ane_hash record_key;  // This names the record of the restrictions that the pass needs.
+    ane_runtime_calibration calibration;
 } handle;
 
 static ane_status create_handle(ane_executor *executor, const ane_pass *pass, void **out) {
@@ -39,8 +41,37 @@ static void drop_plan(handle *h) {
 
 static void free_handle(ane_executor *executor, void *opaque) {
     (void)executor;
-    if (opaque) drop_plan(opaque);
-    free(opaque);
+    handle *h = opaque;
+    if (!h) return;
+    drop_plan(h);
+    free(h->calibration.peaks);
+    free(h);
+}
+
+static ane_status evaluate(ane_runtime_state *runtime, handle *h, const ane_executor_run *run,
+                           bool *overflowed) {
+    if (!h->plan) {
+        double start = ane_seconds();
+        const float *peaks = ane_runtime_calibration_peaks(&h->calibration);
+        ANE_TRY(ane_runtime_plan_create_in_range(runtime, h->pass, peaks, runtime->rung, &h->plan));
+        runtime->compile_seconds += ane_seconds() - start;
+        ane_runtime_report_large_values(runtime, &h->plan->compiled.graph);
+    }
+    return ane_runtime_plan_evaluate(h->plan, run, overflowed);
+}
+
+// Calibrates before the first run, and again after an overflow. If that shows that the forward
+// values have outgrown the programs, the pass is compiled and run again.
+static ane_status evaluate_in_range(ane_runtime_state *runtime, handle *h,
+                                    const ane_executor_run *run, bool *overflowed) {
+    bool changed = false;
+    if (!h->plan) ANE_TRY(ane_runtime_calibrate(runtime, h->pass, run, &h->calibration, &changed));
+    ANE_TRY(evaluate(runtime, h, run, overflowed));
+    if (!*overflowed) return ANE_OK;
+    ANE_TRY(ane_runtime_calibrate(runtime, h->pass, run, &h->calibration, &changed));
+    if (!changed) return ANE_OK;
+    drop_plan(h);
+    return evaluate(runtime, h, run, overflowed);
 }
 
 static ane_status run_on_rung(ane_runtime_state *runtime, handle *h, const ane_executor_run *run,
@@ -49,12 +80,7 @@ static ane_status run_on_rung(ane_runtime_state *runtime, handle *h, const ane_e
     runtime->latest_program = (ane_hash){0};
     if (h->plan && (h->plan->compiled.graph.rung != runtime->rung || h->plan->workspace.damaged))
         drop_plan(h);
-    if (!h->plan) {
-        double start = ane_seconds();
-        ANE_TRY(ane_runtime_plan_create(runtime, h->pass, runtime->rung, &h->plan));
-        runtime->compile_seconds += ane_seconds() - start;
-    }
-    ANE_TRY(ane_runtime_plan_evaluate(h->plan, run, overflowed));
+    ANE_TRY(evaluate_in_range(runtime, h, run, overflowed));
     if (runtime->self_check_inconclusive && !runtime->probe_passed)
         ANE_TRY(ane_runtime_probe(runtime, runtime->rung));
     runtime->self_check_inconclusive = false;

@@ -97,16 +97,26 @@ static void stage_values(transfer *t, int index, int thread, int threads) {
     const ane_compiler_port_tensor *tensor = &t->program->compiled->tensors[index];
     const ane_compiler_node *node = node_of(t->workspace, tensor);
     ane_runtime_view view = ane_runtime_tensor_view(t->program, index);
-    ane_runtime_source source = ane_runtime_source_of(t->workspace, tensor->node, t->inputs);
+    const ane_compiler_piece *piece = &t->workspace->compiled->pieces[tensor->node];
+    ane_runtime_source source = ane_runtime_source_of(t->workspace, piece->whole, t->inputs);
     size_t count = ane_shape_count(node->shape);
     ane_runtime_range range = ane_runtime_share(count, index, thread, threads);
-    for (size_t copy = 0; copy < ane_compiler_layout_count(&tensor->layout); copy += count)
-        ane_runtime_view_load(&view, &source, range, copy + range.start);
+    for (size_t at = range.start, end = at + range.count; at < end;) {
+        ane_runtime_range run = ane_runtime_run_in_whole(piece, at, end);
+        for (size_t copy = 0; copy < ane_compiler_layout_count(&tensor->layout); copy += count)
+            ane_runtime_view_load(&view, &source, run, copy + at);
+        at += run.count;
+    }
     // Skip the overflow scan for bytes, which always fit fp16, and for parameters, whose overflow
     // the scan of the outputs catches.
-    bool may_overflow = node->op != ANE_OP_PARAMETER && source.rows.element != ANE_U8;
+    bool may_overflow = t->workspace->graph->nodes[piece->whole].op != ANE_OP_PARAMETER &&
+                        source.rows.element != ANE_U8;
     if (may_overflow && isinf(ane_runtime_view_peak(&view, range)))
         atomic_store(&t->overflowed, true);
+}
+
+static bool is_staged_patches(const ane_compiler_node *node) {
+    return node->op == ANE_OP_PATCHES && node->target == ANE_TARGET_STAGED;
 }
 
 static void stage_stale_tensors(void *context, int thread, int threads) {
@@ -119,7 +129,7 @@ static void stage_stale_tensors(void *context, int thread, int threads) {
             stage_pattern(
                 tensor, &view,
                 ane_runtime_share(ane_compiler_layout_count(&tensor->layout), i, thread, threads));
-        } else if (node_of(t->workspace, tensor)->target == ANE_TARGET_STAGED) {
+        } else if (is_staged_patches(node_of(t->workspace, tensor))) {
             stage_patches(t, i, thread, threads);
         } else {
             stage_values(t, i, thread, threads);

@@ -25,9 +25,11 @@ ane_status ane_runtime_workspace_init(ane_runtime_workspace *workspace, ane_runt
             workspace->values[id] =
                 store->parameters[node->attributes.index].arrays[ANE_STORE_VALUE];
         if (node->target != ANE_TARGET_HELPER && !compiled->crossings[id].to_host) continue;
-        workspace->values[id] = workspace->owned[id] =
-            ane_alloc_aligned(ane_shape_count(node->shape), sizeof(float));
-        if (!workspace->owned[id]) return ANE_E_MEMORY;
+        int whole = compiled->pieces[id].whole;
+        if (workspace->owned[whole]) continue;
+        workspace->values[whole] = workspace->owned[whole] =
+            ane_alloc_aligned(ane_shape_count(graph->nodes[whole].shape), sizeof(float));
+        if (!workspace->owned[whole]) return ANE_E_MEMORY;
     }
     size_t threads = (size_t)ane_pool_threads(workspace->runtime->context.pool);
     workspace->images = ane_alloc_aligned(workspace->image_size * threads, sizeof(float));
@@ -56,6 +58,13 @@ ane_runtime_source ane_runtime_source_of(const ane_runtime_workspace *workspace,
                                     source->classes ? 1 : ANE_BYTE_SCALE};
     return (ane_runtime_source){
         {ANE_F32, 1, &workspace->values[node], ane_shape_count(source->shape)}, 1};
+}
+
+ane_runtime_range ane_runtime_run_in_whole(const ane_compiler_piece *piece, size_t start,
+                                           size_t end) {
+    size_t offset = start % piece->length;
+    return (ane_runtime_range){piece->start + start / piece->length * piece->stride + offset,
+                               ANE_MIN(piece->length - offset, end - start)};
 }
 
 uint64_t ane_runtime_version(const ane_runtime_workspace *workspace, unsigned depends,

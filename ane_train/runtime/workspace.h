@@ -46,6 +46,10 @@ void ane_runtime_workspace_free(ane_runtime_workspace *workspace);
 // Returns where the host has a node's value in this run.
 ane_runtime_source ane_runtime_source_of(const ane_runtime_workspace *workspace, int node,
                                          const ane_executor_inputs *inputs);
+// Returns where a piece's elements from `start` to `end` begin in the whole tensor, and how many of
+// them follow one another there.
+ane_runtime_range ane_runtime_run_in_whole(const ane_compiler_piece *piece, size_t start,
+                                           size_t end);
 // Returns a number that stays the same for as long as a value with these dependencies does, or 0 if
 // the value may change on every run.
 uint64_t ane_runtime_version(const ane_runtime_workspace *workspace, unsigned depends,

@@ -174,21 +174,25 @@ static void frozen_blocks_stay_loaded_and_are_compiled_once(void **state) {
     spy_stop();
 }
 
-// The norms turn an infinite residual stream into zeros, and the host never reads the stream.
+// The norms turn an infinite residual stream into zeros, and the host never reads the stream. Only
+// if the overflow is noticed does the pass run again, with the stream on the host.
 static void an_overflow_between_programs_is_noticed(void **state) {
     (void)state;
     ane_graph *graph = residual_network(24, false);
-    ane_session *session = fed_session(graph, config_on(ANE_BACKEND_SIM));
-    float weights[WIDTH * WIDTH];
+    float weights[WIDTH * WIDTH], losses[2];
     fill_uniform(weights, ANE_LENGTH(weights), 1, 1e9f);
-    for (int broken = 0; broken < 2; broken++) {
-        if (broken)
-            assert_ok(ane_session_write(session, "3.down.weight", weights, ANE_LENGTH(weights)));
+    for (int on_sim = 0; on_sim < 2; on_sim++) {
+        ane_session *session =
+            fed_session(graph, config_on(on_sim ? ANE_BACKEND_SIM : ANE_BACKEND_CPU));
+        assert_ok(ane_session_backward(session, NULL));
+        assert_ok(ane_session_write(session, "3.down.weight", weights, ANE_LENGTH(weights)));
         const ane_pass_info *pass;
         assert_ok(ane_session_backward(session, &pass));
-        assert_int_equal(pass->overflowed, broken);
+        assert_false(pass->overflowed);
+        losses[on_sim] = pass->loss;
+        ane_session_free(session);
     }
-    ane_session_free(session);
+    assert_near(losses[1], losses[0], 0.01);
     ane_graph_free(graph);
 }
 
