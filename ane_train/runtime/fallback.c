@@ -180,12 +180,11 @@ static ane_status change_probed_flags(ane_runtime_state *runtime, ane_runtime_ru
 }
 
 // Returns the flag that changes how programs get their surfaces, or 0 if none can help. Mixed sizes
-// are the first suspect of any failure after a compile. Shared surfaces, and the guards that come
-// with them, are the next.
+// are the first suspect of any failure after a compile, and shared surfaces are the next.
 static ane_rung surface_restriction(const ane_runtime_state *runtime, ane_runtime_fault fault) {
     ane_rung rung = runtime->rung;
-    if (fault != ANE_RUNTIME_FAULT_COMPILE && runtime->mixed_sizes && !(rung & ANE_RUNG_ONE_SIZE))
-        return ANE_RUNG_ONE_SIZE;
+    if (fault == ANE_RUNTIME_FAULT_COMPILE) return 0;
+    if (runtime->mixed_sizes && !(rung & ANE_RUNG_ONE_SIZE)) return ANE_RUNG_ONE_SIZE;
     return runtime->shares_surfaces && ane_compiler_shares_surfaces(rung) ? ANE_RUNG_HOST_COPIES
                                                                           : 0;
 }

@@ -1,7 +1,5 @@
 #include "ane_train/runtime/program.h"
 
-#include <string.h>
-
 #include "ane_train/base/clock.h"
 #include "ane_train/runtime/evaluate.h"
 #include "ane_train/runtime/outputs.h"
@@ -243,43 +241,11 @@ static bool has_batch(const ane_runtime_workspace *workspace, const ane_runtime_
     return false;
 }
 
-// Moves the resident inputs to the workspace's `saved`, and leaves zeros. With `restore`, it moves
-// them back.
-static ane_status set_inputs_aside(ane_runtime_workspace *workspace, ane_runtime_program *program,
-                                   bool restore) {
-    ane_status status = ANE_OK;
-    size_t used = 0;
-    for (int i = 0; !status && i < program->compiled->tensor_count; i++) {
-        const ane_compiler_port_tensor *tensor = &program->compiled->tensors[i];
-        if (tensor->kind != ANE_PORT_TENSOR_INPUT || !tensor->resident) continue;
-        const ane_runtime_buffer *buffer = ane_runtime_tensor_buffer(program, i);
-        status =
-            ane_reserve(&workspace->saved, &workspace->saved_capacity, used + buffer->bytes, 1);
-        if (!status)
-            status = ane_runtime_tensor_lock(workspace, program, i, program->buffer_set, true);
-        if (status) break;
-        if (restore) {
-            memcpy(buffer->base, workspace->saved + used, buffer->bytes);
-        } else {
-            memcpy(workspace->saved + used, buffer->base, buffer->bytes);
-            memset(buffer->base, 0, buffer->bytes);
-        }
-        used += buffer->bytes;
-    }
-    return ane_runtime_surfaces_unlock(workspace, program, program->buffer_set, false, status);
-}
-
-// The self-check overwrites the inputs, and the host cannot write a resident one again. A program
-// that repeats an earlier one is the same loaded program, which that one checks.
+// A program that repeats an earlier one is the same loaded program, which that one checks.
 static ane_status check_if_due(ane_runtime_workspace *workspace, ane_runtime_program *program,
                                const ane_executor_run *run) {
     if (workspace->compiled->partitions[program->partition].repeats) program->until_check = 1;
-    if (program->until_check > 0) return ANE_OK;
-    ANE_TRY(set_inputs_aside(workspace, program, false));
-    program->checking = true;
-    ane_status status = ane_runtime_self_check(workspace, program, run);
-    program->checking = false;
-    return status ? status : set_inputs_aside(workspace, program, true);
+    return program->until_check > 0 ? ANE_OK : ane_runtime_self_check(workspace, program, run);
 }
 
 static ane_status evaluate_pinned(ane_runtime_workspace *workspace, ane_runtime_program *program,

@@ -19,7 +19,8 @@ typedef struct {
     uint64_t *versions;
     bool *overflowed;
     ane_runtime_contents own;
-    bool stale;  // The staging that is under way must write it.
+    bool stale;       // The staging that is under way must write it.
+    float real_size;  // An input's real values were about this large at the latest self-check.
     // An output had these elements in the latest comparison with the CPU.
     float samples[ANE_RUNTIME_SAMPLES];
 } ane_runtime_tensor_state;
@@ -27,8 +28,10 @@ typedef struct {
 // These numbers determine a set of test inputs for the self-check.
 typedef struct {
     uint64_t key;
-    float amplitude;
-    float gradient_scale;  // Gradients are drawn this many times larger. It is a power of two.
+    // Gradients are drawn up to the second size, and other values up to the first. Both are powers
+    // of two.
+    float amplitude, gradient_size;
+    bool has_real_sizes;  // Each input's `real_size` multiplies the amplitude.
 } ane_runtime_draw;
 
 typedef struct {

@@ -34,8 +34,7 @@ enum {
 
 // These errors are relative to the norm of an output.
 static const double TOLERANCE = 0.05, NOISE_MARGIN = 4, REPEAT_TOLERANCE = 0.01;
-// Test inputs are multiples of the amplitude / 1024, which must be exact in fp16.
-static const float LEAST_AMPLITUDE = 0x1p-14f, LARGEST_GRADIENT_SCALE = 1024;
+static const float LARGEST_GRADIENT_SIZE = 1024;
 
 // Evaluates the program on its test inputs. The caller must unlock the outputs, even after a
 // failure.
@@ -166,9 +165,10 @@ static ane_executor_run reference_run(const check *c) {
 }
 
 static void draw_feeds(check *c, ane_runtime_draw draw) {
+    c->program->draw = draw;
     for (int i = 0; i < c->exact.feed_count; i++)
         if (c->drawn[i])
-            ane_runtime_draw_values(c->workspace, draw, c->exact.fed[i],
+            ane_runtime_draw_values(c->workspace, c->program, c->exact.fed[i],
                                     (ane_runtime_range){0, c->exact.feeds[i].row_length},
                                     c->drawn[i]);
 }
@@ -176,7 +176,6 @@ static void draw_feeds(check *c, ane_runtime_draw draw) {
 // Runs one trial on the CPU and on the device.
 static ane_status compare(check *c, ane_runtime_draw draw) {
     ane_runtime_program *program = c->program;
-    program->draw = draw;
     draw_feeds(c, draw);
     ane_executor_run run = reference_run(c);
     ANE_TRY(ane_runtime_subpass_run(c->workspace, &c->exact, &run));
@@ -209,28 +208,53 @@ static ane_status run_noisy(check *c, float *peak) {
     return ANE_OK;
 }
 
-// Lowers the amplitude until nothing comes close to overflowing, which large baked weights can
-// cause. A gradient grows with the amplitude's square, so each step divides by the peak's root.
-static ane_status shrink_draw(check *c, ane_runtime_draw *draw, float *peak) {
-    while (!(*peak < 1) && draw->amplitude > LEAST_AMPLITUDE) {
-        float halvings = isfinite(*peak) ? 1 + ceilf(log2f(*peak) / 2) : 4;
-        draw->amplitude = fmaxf(draw->amplitude * exp2f(-halvings), LEAST_AMPLITUDE);
+static bool takes_gradients(const check *c) {
+    for (int i = 0; i < c->exact.feed_count; i++)
+        if (c->workspace->graph->nodes[c->exact.fed[i]].depends & ANE_DEPENDS_ON_LOSS_SCALE)
+            return true;
+    return false;
+}
+
+// Divides *size, which is a field of *draw, for as long as that at least halves the peak. The peak
+// is expected to follow the size to the given power.
+static ane_status lower_size(check *c, ane_runtime_draw *draw, float *size, float power,
+                             float *peak) {
+    while (!(*peak < 1) && *size > ANE_RUNTIME_LEAST_TEST_SIZE) {
+        float halvings = isfinite(*peak) ? 1 + ceilf(log2f(*peak) / power) : 4;
+        float size_before = *size, new_peak;
+        *size = fmaxf(*size * exp2f(-halvings), ANE_RUNTIME_LEAST_TEST_SIZE);
         draw_feeds(c, *draw);
-        ANE_TRY(run_noisy(c, peak));
+        ANE_TRY(run_noisy(c, &new_peak));
+        if (isfinite(*peak) && !(new_peak < 1) && !(2 * new_peak <= *peak)) {
+            *size = size_before;
+            break;
+        }
+        *peak = new_peak;
     }
     return ANE_OK;
 }
 
+// Shrinks the inputs until nothing comes close to overflowing, which large baked weights can cause.
+// Trained weights suit inputs of the real sizes, so those are tried first. Gradients shrink next,
+// because smaller inputs of a norm would make its gradient larger, and again last, in case other
+// values hid their peak. Attention's scores follow the amplitude's square.
+static ane_status shrink_draw(check *c, ane_runtime_draw *draw, float *peak) {
+    if (!draw->has_real_sizes) {
+        draw->has_real_sizes = true;
+        draw_feeds(c, *draw);
+        ANE_TRY(run_noisy(c, peak));
+    }
+    if (takes_gradients(c)) ANE_TRY(lower_size(c, draw, &draw->gradient_size, 1, peak));
+    ANE_TRY(lower_size(c, draw, &draw->amplitude, 2, peak));
+    return takes_gradients(c) ? lower_size(c, draw, &draw->gradient_size, 1, peak) : ANE_OK;
+}
+
 // Gradients that pass through small baked weights underflow, unless they are scaled as a loss scale
-// does in training. They are linear in the scale, so this raises it until the peak is near 1/4. It
-// does so only once, and returns whether it did.
-static bool scale_gradients(const check *c, ane_runtime_draw *draw, float peak) {
-    bool takes_gradients = false;
-    for (int i = 0; i < c->exact.feed_count; i++)
-        takes_gradients |=
-            c->workspace->graph->nodes[c->exact.fed[i]].depends & ANE_DEPENDS_ON_LOSS_SCALE;
-    if (!takes_gradients || draw->gradient_scale > 1 || peak > 0.125f) return false;
-    draw->gradient_scale = fminf(exp2f(floorf(log2f(0.25f / peak))), LARGEST_GRADIENT_SCALE);
+// does in training. They are linear in their size, so this raises it until the peak is near 1/4.
+// Returns whether it did, which it does not if the size has been changed before.
+static bool raise_gradients(const check *c, ane_runtime_draw *draw, float peak) {
+    if (!takes_gradients(c) || draw->gradient_size != 1 || peak > 0.125f) return false;
+    draw->gradient_size = fminf(exp2f(floorf(log2f(0.25f / peak))), LARGEST_GRADIENT_SIZE);
     return true;
 }
 
@@ -270,21 +294,23 @@ static const output_result *find_output(const check *c, bool (*matches)(const ou
 
 // A well-conditioned program costs one pass on the CPU and one evaluation, however large it is.
 static ane_status run_trials(check *c) {
-    ane_runtime_draw draw = {.amplitude = 1, .gradient_scale = 1};
+    ane_runtime_draw draw = {.amplitude = 1, .gradient_size = 1}, compared = draw;
     for (int trial = 0, counted = 0; trial < MAX_TRIALS; trial++) {
         draw.key = ane_random((uint64_t)trial, 0);
         ANE_TRY(compare(c, draw));
+        compared = draw;
         if (!find_output(c, has_not_passed)) break;
         float peak;
         ANE_TRY(run_noisy(c, &peak));
         if (!(peak < 1)) {
             ANE_TRY(shrink_draw(c, &draw, &peak));
             if (!(peak < 1)) break;
-        } else if (!scale_gradients(c, &draw, peak)) {
+        } else if (!raise_gradients(c, &draw, peak)) {
             compare_with_noise(c);
             if (++counted >= MIN_TRIALS && !find_output(c, is_suspect)) break;
         }
     }
+    c->program->draw = compared;  // The samples of the outputs belong to this draw.
     return ANE_OK;
 }
 
@@ -331,8 +357,13 @@ ane_status ane_runtime_self_check(ane_runtime_workspace *workspace, ane_runtime_
     ane_status status = workspace->is_probe ? ANE_OK
                                             : ane_runtime_stage(workspace, program,
                                                                 program->buffer_set, run, false);
+    if (!status && !is_as_checked) status = ane_runtime_measure_inputs(workspace, program);
+    if (!status) status = ane_runtime_set_inputs_aside(workspace, program, false);
+    program->checking = true;
     if (!status) status = (is_as_checked ? repeat : check_against_cpu)(workspace, program);
+    program->checking = false;
     if (!status) status = ane_runtime_clear_test_inputs(workspace, program);
+    if (!status) status = ane_runtime_set_inputs_aside(workspace, program, true);
     program->checked = !status;
     program->checked_version = program->baked_version;
     program->until_check = status ? 0 : EVALUATIONS_BETWEEN_CHECKS;

@@ -85,7 +85,7 @@ typedef struct {
     int threads;  // The default, 0, starts one for each usable performance core.
     // The simulator imitates these (docs/hardware.md). Commas separate the names.
     const char *quirks;
-    // Programs start under this set of restrictions (docs/lowering.md). NULL picks the best known.
+    // Programs start under this set of restrictions (docs/fallbacks.md). NULL picks the best known.
     const char *rung;
     ane_event_fn on_event;
 

@@ -23,7 +23,7 @@ typedef struct {
     const char *status;   // "passed", "failed", "crashed" or "hung".
     const char *summary;  // One line.
     bool fatal;           // The child crashed or hung.
-    bool outdated;        // Another release stored it, or it is a single hang over an hour old.
+    bool outdated;        // Another release stored it, or it is one hang or failure, an hour old.
 } ane_route_record;
 
 // Sets *out to NULL if the route has no record. The record is owned by `machine`, and is valid

@@ -5,6 +5,7 @@
 
 #include "ane_train/base/clock.h"
 #include "ane_train/base/fp16.h"
+#include "ane_train/base/text.h"
 #include "ane_train/devices/cache.h"
 
 enum { MOST_BINDINGS = 512, MOST_PORTS = 255 };
@@ -44,6 +45,19 @@ static bool is_refused(const ane_device_source *source) {
            (state.only_route && strcmp(route, state.only_route) != 0);
 }
 
+static ane_status load_miscompiled(ane_device *device, ane_device_source source,
+                                   ane_device_program **out) {
+    const char *at = state.miscompiles ? strstr(source.text, state.miscompiles) : NULL;
+    if (!at) return real->load(device, &source, out);
+    char *text = ane_format("%.*s%s%s", (int)(at - source.text), source.text, state.as,
+                            at + strlen(state.miscompiles));
+    source.text = text;
+    source.text_size = strlen(text);
+    ane_status status = real->load(device, &source, out);
+    free(text);
+    return status;
+}
+
 static ane_status load(ane_device *device, const ane_device_source *source,
                        ane_device_program **out) {
     state.hurried |= state.refusals && state.paused < 15;
@@ -54,7 +68,7 @@ static ane_status load(ane_device *device, const ane_device_source *source,
         return ane_fail(ANE_E_DEVICE, "the spy refuses");
     }
     if (state.pool && state.loaded >= state.pool) return ane_fail(ANE_E_UNAVAILABLE, "pool full");
-    ANE_TRY(real->load(device, source, out));
+    ANE_TRY(load_miscompiled(device, *source, out));
     if (source->file_count || *out == with_blob) with_blob = source->file_count ? *out : NULL;
     state.loads++;
     state.loaded++;

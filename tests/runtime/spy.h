@@ -12,11 +12,12 @@ typedef struct {
     bool scales_last_output;            // By 1.1, in programs with several outputs.
     bool spares_programs_without_blob;  // Those are not scaled.
     const char *refuses;                // Programs with this in their text.
-    bool refuses_squares;               // Programs with a matmul that takes one tensor twice.
-    const char *only_route;             // "client" or "memory".
-    int calls_until_failure;            // Of any kind. The call that takes this from 1 to 0 fails.
-    int pool;                           // Programs that can be loaded at once, if not 0.
-    bool waits_for_two;                 // Holds up the next evaluation until another is in flight.
+    const char *miscompiles, *as;  // The first of these in a program's text is read as the second.
+    bool refuses_squares;          // Programs with a matmul that takes one tensor twice.
+    const char *only_route;        // "client" or "memory".
+    int calls_until_failure;       // Of any kind. The call that takes this from 1 to 0 fails.
+    int pool;                      // Programs that can be loaded at once, if not 0.
+    bool waits_for_two;            // Holds up the next evaluation until another is in flight.
     // Counts
     int loads, refusals, purges, loaded, most_loaded, surfaces;
     double paused;  // Seconds since the latest refusal.

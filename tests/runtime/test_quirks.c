@@ -68,7 +68,8 @@ static void train_under(ane_quirks quirks, workload kind, ane_weights weights) {
     }
     assert_string_equal(info_of(trainer)->backend, "sim");
     if (info_of(trainer)->fallback)
-        assert_true(info_of(trainer)->programs_per_step >= PROGRAMS_PER_STEP[kind][weights]);
+        assert_true(info_of(trainer)->programs_per_step >=
+                    PROGRAMS_PER_STEP[kind][ANE_WEIGHTS_INPUTS]);
     else
         assert_int_equal(info_of(trainer)->programs_per_step, PROGRAMS_PER_STEP[kind][weights]);
     ane_trainer_free(trainer);

@@ -163,6 +163,7 @@ static void usual_models_need_at_most_one_more_trial(void **state) {
     for (int i = 0; i < 2 * WORKLOADS; i++) {
         ane_data *data = workload_data(i / 2);
         ane_config config = workload_config(i / 2, i % 2, NULL);
+        config.loss_scale = 256;  // A search for the scale would evaluate the programs too.
         ane_trainer *trainer = new_trainer(data, &config);
         take_steps(trainer, 1);
         int64_t programs = info_of(trainer)->programs_per_step;

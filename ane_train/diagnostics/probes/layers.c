@@ -68,6 +68,14 @@ static ane_value *concat(ane_graph *graph, ane_value *x, const int *numbers) {
     return ane_concat(graph, x, ane_tanh(graph, x), -1);
 }
 
+// Splits each row into 8 short ones, and moves the first numbers[0] columns of each to its end.
+static ane_value *rotation(ane_graph *graph, ane_value *x, const int *numbers) {
+    enum { SHORT = WIDTH / 8 };
+    x = ane_reshape(graph, x, ANE_SHAPE(ANE_BATCH, 8, SHORT));
+    return ane_concat(graph, ane_slice(graph, x, -1, numbers[0], SHORT - numbers[0]),
+                      ane_slice(graph, x, -1, 0, numbers[0]), -1);
+}
+
 // The numbers are the zeros before and after each row.
 static ane_value *padding(ane_graph *graph, ane_value *x, const int *numbers) {
     return ane_pad(graph, x, -1, numbers[0], numbers[1]);
@@ -113,9 +121,10 @@ static const layer_check FUNCTIONS[] = {
 };
 
 static const layer_check MOVEMENTS[] = {
-    {"a slice of 150 columns", slice, {37, 150}, ANE_RUNG_BASIC_OPS, 0},
-    {"a concat of 200 columns", concat, {0}, ANE_RUNG_BASIC_OPS, 0},
-    {"padding", padding, {3, 5}, ANE_RUNG_BASIC_OPS, 0},
+    {"a slice of 150 columns", slice, {37, 150}, ANE_RUNG_PRODUCTS_ONLY, 0},
+    {"a concat of 200 columns", concat, {0}, ANE_RUNG_PRODUCTS_ONLY, 0},
+    {"slices and a concat of short rows", rotation, {7}, ANE_RUNG_BASIC_OPS, 0},
+    {"padding", padding, {3, 5}, ANE_RUNG_PRODUCTS_ONLY, 0},
     {"a permutation", permutation, {8}, ANE_RUNG_BASIC_OPS, 0},
 };
 
@@ -238,13 +247,12 @@ static void run_checks(ane_probe *probe, const layer_check *checks, size_t count
         return;
     }
     for (size_t i = 0; i < count && !probe->status; i++) {
-        ane_rung_text without = ane_rung_print(checks[i].without);
         ane_probe_outcome outcome = run_check(probe, &checks[i], &rung);
-        ane_probe_record(probe, checks[i].label, outcome, ANE_PROBE_REQUIRED);
-        cJSON *rows = cJSON_GetObjectItemCaseSensitive(probe->details, "checks");
-        ane_probe_set_text(probe, cJSON_GetArrayItem(rows, (int)i + 1), "rung_without",
-                           without.text);
-        if (outcome) ane_probe_summarize(probe, "the rung %s does without it", without.text);
+        if (!ane_probe_record(probe, checks[i].label, outcome, ANE_PROBE_REQUIRED)) continue;
+        ane_rung restricted = rung | checks[i].without;
+        outcome = run_check(probe, &checks[i], &restricted);
+        ane_probe_summarize(probe, "%s on the rung %s", outcome ? "it also fails" : "it works",
+                            ane_rung_print(restricted).text);
     }
 }
 

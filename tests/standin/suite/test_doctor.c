@@ -110,6 +110,21 @@ static void trains_on_the_route_and_dialect_that_it_found(void **state) {
     }
 }
 
+static void one_refused_compile_in_the_product_probe_changes_no_ports(void **state) {
+    (void)state;
+    ane_config config = ane_config_default();
+    ane_machine *machine;
+    const ane_probe_result *result;
+    assert_ok(ane_machine_open(&config, &machine));
+    standin_inject((standin_fault){.call = 1, .only = "compile"});
+    assert_ok(ane_machine_probe(machine, "product", NULL, &result));
+    assert_true(standin_inject((standin_fault){0}));
+    assert_true(result->passed);
+    assert_contains(result->details, "not compiled");
+    assert_null(strstr(result->summary, "channel-ports"));
+    ane_machine_free(machine);
+}
+
 static void a_machine_with_wrong_values_fails(void **state) {
     (void)state;
     const cJSON *json = json_of(run_command(DOCTOR "--probe train --quirk wrong-values"), 1);
@@ -143,6 +158,7 @@ int main(void) {
         machine_test(finds_a_layout_that_the_device_does_not_report),
         machine_test(a_healthy_machine_passes_every_probe),
         machine_test(trains_on_the_route_and_dialect_that_it_found),
+        machine_test(one_refused_compile_in_the_product_probe_changes_no_ports),
         machine_test(a_machine_with_wrong_values_fails),
         machine_test(checks_the_interface_on_a_mac_without_a_neural_engine),
         machine_test(lists_its_own_bundles_and_no_other_programs),
