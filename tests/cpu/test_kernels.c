@@ -100,6 +100,32 @@ static void matmuls_across_blocks_match_the_definition(void **state) {
     check_matmul(29, 70, 257, 0.3f);
 }
 
+// The weight is read in panels or as it is, by one thread or by several.
+static void a_row_times_a_large_matrix_matches_the_definition(void **state) {
+    (void)state;
+    enum { N = 133, K = 149 };
+    ane_graph *graph;
+    assert_ok(ane_graph_create(1, &graph));
+    ane_value *row = ane_tanh(graph, ane_input(graph, "x", ANE_SHAPE(ANE_BATCH, K)));
+    problem p = sum_of(graph, ane_linear(graph, "w", row, N, true), 1);
+    FOR_EACH_ISA(isa)
+    for (int way = 0; way < 4; way++) {
+        trial t = trial_create(&p, (cpu_settings){isa, true, way % 2, .threads = way < 2 ? 1 : 4});
+        assert_false(trial_run(&t, ANE_GRADIENTS_REPLACE, 1));
+        const float *x = p.data[0], *y = result_named(&t, "y", ANE_RESULT_VALUE);
+        float *w = trial_read(&t, 0, ANE_STORE_VALUE), *bias = trial_read(&t, 1, ANE_STORE_VALUE);
+        for (int i = 0; i < N; i++) {
+            double sum = bias[i];
+            for (int term = 0; term < K; term++) sum += tanhf(x[term]) * w[i * K + term];
+            assert_near(y[i], sum, 1e-5);
+        }
+        free(w);
+        free(bias);
+        trial_free(&t);
+    }
+    problem_free(&p);
+}
+
 static double gelu(double x) {
     return x / (1 + exp(-2 * sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
 }
@@ -166,6 +192,7 @@ int main(void) {
         cmocka_unit_test(fed_bytes_of_every_density_match_their_floats),
         cmocka_unit_test(pooled_gradients_of_many_filters_match_portable),
         cmocka_unit_test(matmuls_across_blocks_match_the_definition),
+        cmocka_unit_test(a_row_times_a_large_matrix_matches_the_definition),
         cmocka_unit_test(functions_are_accurate_over_their_range),
         cmocka_unit_test(batch_norm_keeps_a_small_variance_beside_a_large_mean),
     };

@@ -5,6 +5,8 @@
 
 #define ane_cpu_choose_prefetch KERNEL(choose_prefetch)
 #define ane_cpu_prefetch_next_batch KERNEL(prefetch_next_batch)
+#define ane_cpu_is_row_product KERNEL(is_row_product)
+#define ane_cpu_multiply_row KERNEL(multiply_row)
 
 enum { STRIP = 24 };
 
@@ -47,3 +49,8 @@ void ane_cpu_choose_prefetch(const job *j, const pass *p, size_t row, ane_cpu_pr
 // Prefetches the start of some of the next batch's rows. It acts only in the matmul that computes a
 // first layer's weight gradient, which comes at the end of a step.
 void ane_cpu_prefetch_next_batch(job *j);
+
+// Returns whether A is one row and B is large, and both lie as ane_cpu_multiply_row() reads them.
+bool ane_cpu_is_row_product(const job *j);
+// Computes these columns of such a product, which lie in one panel, into j->sums.
+void ane_cpu_multiply_row(const job *j, size_t column, size_t columns);

@@ -85,7 +85,20 @@ static void multiply_block(job *j, ane_cpu_block c) {
     }
 }
 
+static void multiply_one_row(const job *j, ane_cpu_range columns) {
+    size_t width = j->matmul->width;
+    for (size_t column = columns.begin; column < columns.end; column += width) {
+        ane_cpu_block strip = {0, 1, column, ANE_MIN(columns.end - column, width)};
+        ane_cpu_multiply_row(j, column, strip.columns);
+        use_strip(j, strip, j->sums, width);
+    }
+}
+
 static void multiply_matrix(job *j, ane_cpu_range rows, ane_cpu_range columns) {
+    if (rows.begin < rows.end && ane_cpu_is_row_product(j)) {
+        multiply_one_row(j, columns);
+        return;
+    }
     size_t group =
         j->matmul->k > ANE_CPU_DEPTH ? ANE_CPU_PANEL_GROUP * j->matmul->width : j->matmul->n;
     for (size_t column = columns.begin; column < columns.end; column += group)
