@@ -15,5 +15,6 @@ ANE_API ane_value *ane_lora(ane_graph *graph, int rank, float alpha, const char 
 // Writes a model's adapters into `folder` in PEFT's format.
 ANE_API ane_status ane_model_export_adapter(ane_model *model, const char *folder);
 // Writes the model into `folder` in fp32, with any adapters added into its weights. A Llama or a
-// GPT-2 is laid out as transformers does it. Any other model becomes the file model.safetensors.
+// GPT-2 that has a tokenizer is laid out as transformers does it. Any other model becomes one model
+// file, model.safetensors.
 ANE_API ane_status ane_model_export_merged(ane_model *model, const char *folder);

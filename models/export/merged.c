@@ -1,5 +1,5 @@
-// Writes a model with its adapters added into its weights. A GPT-2 or a Llama is written as
-// transformers writes it, and any other model as a model file of ours.
+// Writes a model with its adapters added into its weights. A GPT-2 or a Llama that has a tokenizer
+// is written as transformers writes it, and any other model as a model file of ours.
 #include <string.h>
 #include <sys/stat.h>
 
@@ -172,14 +172,15 @@ static ane_status write_folder(const ane_model *model, const char *base_folder,
                                const char *folder) {
     ane_transformer transformer;
     ANE_TRY(ane_transformer_parse(model->spec, &transformer));
-    const ane_architecture *architecture =
-        transformer.family ? ane_architecture_named(transformer.family->name) : NULL;
+    // A model of characters has no tokenizer.json, so only a file of ours can describe it.
+    const ane_architecture *architecture = transformer.family && ane_schema_has_bpe(&model->schema)
+                                               ? ane_architecture_named(transformer.family->name)
+                                               : NULL;
     ANE_TRY(ane_folder_create(folder));
     ANE_TRY(check_folder(model, base_folder, folder));
     ANE_TRY(write_weights(model, architecture, folder));
     if (!architecture) return ANE_OK;
-    if (ane_schema_has_bpe(&model->schema))
-        ANE_TRY(write_tokenizer(model->schema.tokenizer, base_folder, folder));
+    ANE_TRY(write_tokenizer(model->schema.tokenizer, base_folder, folder));
     return write_config(model, architecture, transformer, folder);
 }
 

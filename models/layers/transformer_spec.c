@@ -120,8 +120,8 @@ bool ane_transformer_is_named(const char *name) {
 static void check_sizes(ane_spec_layer *spec, const ane_transformer *model) {
     ane_graph *graph = spec->graph;
     if (!model->head_size)
-        ane_graph_fail(graph, ANE_E_ARGUMENT, "%s: %d heads do not divide the width of %d",
-                       spec->name, model->heads, model->width);
+        ane_graph_fail(graph, ANE_E_ARGUMENT, "%s: %d heads do not divide width %d", spec->name,
+                       model->heads, model->width);
     if (model->heads % model->kv_heads)
         ane_graph_fail(graph, ANE_E_ARGUMENT, "%s: %d heads of keys do not divide the %d heads",
                        spec->name, model->kv_heads, model->heads);

@@ -67,6 +67,23 @@ static void the_gpt_learns(void **state) {
     assert_contains(run("gpt", arguments), "the cat sat on the mat\n");
 }
 
+static void adapters_tune_a_pretrained_model(void **state) {
+    (void)state;
+    const char *model = temp_path("llama"), *adapter = temp_path("adapter");
+    command_result copied = run_command(
+        "cd '" SOURCE_DIR
+        "/tests' && cp -R models/language/tiny/llama '%s' && "
+        "cp datasets/tokenizers/tiny/tokenizer.json '%s' && yes 'the cat sat' | head -200 > '%s'",
+        model, model, temp_path("cats.txt"));
+    assert_int_equal(copied.status, 0);
+    char arguments[3600];
+    snprintf(arguments, sizeof arguments, "'%s' '%s' '%s' 60", model, temp_path("cats.txt"),
+             adapter);
+    const char *output = run("lora", arguments);
+    assert_true(figure(output, "step   60  loss") < figure(output, "step    1  loss") - 0.2);
+    assert_contains(run_command("cat '%s/adapter_config.json'", adapter).out, "v_proj");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_mlps_learn),
@@ -76,6 +93,7 @@ int main(void) {
         cmocka_unit_test(input_gradients_fool_the_model),
         cmocka_unit_test(the_cnn_learns),
         cmocka_unit_test(the_gpt_learns),
+        cmocka_unit_test(adapters_tune_a_pretrained_model),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

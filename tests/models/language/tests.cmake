@@ -1,0 +1,1 @@
+add_dependencies(test_models_language_real_models test_models_language_references)
