@@ -112,9 +112,11 @@ static int axis_to_repeat(ane_shape shape, ane_shape small) {
     if (shape.rank < 4) return -1;
     unsigned repeated = 0;
     for (int axis = 0; axis < 4; axis++) {
-        if (shape.dims[axis] == 1) return -1;
+        if (axis > 0 && shape.dims[axis] == 1) return -1;
         repeated |= (unsigned)is_repeated(shape, small, axis) << axis;
     }
+    // A batch of one has a layout that keeps its axes, but the few heads would be padded to 32.
+    if (shape.dims[0] == 1) return repeated == 1 << 2 ? 2 : -1;
     if (repeated == (1 << 0 | 1 << 2)) return 2;
     return repeated == 1 << 1 || repeated == (1 << 1 | 1 << 3) ? 1 : -1;
 }

@@ -30,7 +30,8 @@ static ane_compiler_padded operand(const emitter *e, const ane_compiler_node *no
                                             .node = -1,
                                             .scalar = source->attributes.scalar,
                                             .layout = *wanted};
-    return ane_compiler_mil_input(e->mil, tensor, e->may_convert);
+    // The host writes a constant only once, so it also does any transposing that one needs.
+    return ane_compiler_mil_input(e->mil, tensor, e->may_convert && source->depends);
 }
 
 static ane_compiler_padded emit_node(const emitter *e, const ane_compiler_node *node) {

@@ -49,9 +49,10 @@ ane_compiler_padded ane_compiler_emit_matmul(ane_compiler_mil_builder *mil,
     ane_compiler_padded a = x[0], b = x[1];
     if (node->baked[0]) return convolution(mil, b, a);
     if (node->baked[1]) return convolution(mil, a, b);
-    if (node->layout.transposed) return matmul(mil, b, false, a, false);
-    return matmul(mil, a, node->attributes.transpose_a != node->wanted[0].transposed, b,
-                  node->attributes.transpose_b != node->wanted[1].transposed);
+    bool flag_a = node->attributes.transpose_a != node->wanted[0].transposed,
+         flag_b = node->attributes.transpose_b != node->wanted[1].transposed;
+    return node->layout.transposed ? matmul(mil, b, !flag_b, a, !flag_a)
+                                   : matmul(mil, a, flag_a, b, flag_b);
 }
 
 static bool is_larger(ane_compiler_padded a, ane_compiler_padded b) {

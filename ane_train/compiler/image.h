@@ -29,7 +29,8 @@ int ane_compiler_window_least_pitch(const ane_attributes *window, ane_shape imag
 int *ane_compiler_choose_pitches(const ane_graph *pass_graph);
 
 // These are in image_rewrite.c.
-ane_compiler_rewrite_rule ane_compiler_rewrite_conv;
+ane_compiler_rewrite_rule ane_compiler_rewrite_conv, ane_compiler_decompose_avg_pool,
+    ane_compiler_decompose_avg_pool_grad;
 // If a binary op scales or shifts each channel of a convolution by a constant, as a frozen batch
 // norm does, this folds it into the weight and the bias, sets *out and returns true.
 bool ane_compiler_fold_into_conv(ane_compiler_graph_builder *e, const ane_compiler_node *node,

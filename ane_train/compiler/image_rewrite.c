@@ -1,5 +1,5 @@
 // Chooses between the device's own convolution and a matmul on patches, and folds constant scales
-// and shifts into the first.
+// and shifts into the first. A pool over the whole image becomes a sum.
 #include "ane_train/compiler/image.h"
 
 // Whether a value is baked, and the pass does not train it.
@@ -93,4 +93,30 @@ bool ane_compiler_fold_into_conv(ane_compiler_graph_builder *e, const ane_compil
     *out = ane_compiler_add_node(e, c.conv);
     if (c.has_bias || !scales) *out = ane_compiler_add_arithmetic(e, ANE_OP_ADD, *out, c.bias);
     return true;
+}
+
+static bool covers_image(const ane_attributes *window, ane_shape images) {
+    return window->padding == 0 && window->kernel_height == images.dims[2] &&
+           window->kernel_width == images.dims[3];
+}
+
+static float share_of_a_pixel(const ane_attributes *window) {
+    return 1 / ((float)window->kernel_height * (float)window->kernel_width);
+}
+
+ane_compiler_operand ane_compiler_decompose_avg_pool(ane_compiler_graph_builder *e,
+                                                     const ane_compiler_node *node) {
+    ane_compiler_operand x = node->operands[0];
+    if (!covers_image(&node->attributes, x.shape)) return ane_compiler_add_node(e, *node);
+    return ane_compiler_add_scale(e, ane_compiler_add_sum_to(e, x, node->shape),
+                                  share_of_a_pixel(&node->attributes));
+}
+
+ane_compiler_operand ane_compiler_decompose_avg_pool_grad(ane_compiler_graph_builder *e,
+                                                          const ane_compiler_node *node) {
+    if (!covers_image(&node->attributes, node->shape)) return ane_compiler_add_node(e, *node);
+    ane_compiler_operand g =
+        ane_compiler_add_scale(e, node->operands[0], share_of_a_pixel(&node->attributes));
+    if (ane_shape_equal(g.shape, node->shape)) return g;
+    return ane_compiler_add_unary(e, ANE_OP_BROADCAST, g, node->shape, ANE_NO_ATTRIBUTES);
 }

@@ -77,10 +77,13 @@ bool ane_compiler_place_matmul(const ane_compiler_graph *graph, ane_compiler_nod
         arrange_for_convolution(node, weight);
         return true;
     }
-    // Nobody reports a matmul with both transpose flags set, so Aᵀ Bᵀ is computed as B A, and the
-    // result is marked as transposed.
-    node->layout.transposed = node->wanted[0].transposed != node->attributes.transpose_a &&
-                              node->wanted[1].transposed != node->attributes.transpose_b;
+    // Aᵀ B can be computed as Bᵀ A, with the result marked as transposed. That is done if B is
+    // transposed too, as nobody reports a matmul with both flags set. It is also done if B is a
+    // weight, so that a layer's result lies as its input does.
+    bool flag_a = node->wanted[0].transposed != node->attributes.transpose_a,
+         flag_b = node->wanted[1].transposed != node->attributes.transpose_b;
+    bool is_layer = ane_compiler_node_is_weight(ane_compiler_operand_node(graph, node, 1));
+    node->layout.transposed = flag_a && (flag_b || is_layer);
     return true;
 }
 

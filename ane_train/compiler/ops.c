@@ -117,9 +117,11 @@ static const ane_compiler_op OPS[ANE_COMPILER_OPS] = {
     [ANE_OP_AVG_POOL] = {.choose_layout = ane_compiler_place_pool,
                          .emit = ane_compiler_emit_pool,
                          .fp16_error = rounding_error,
+                         .decompose = ane_compiler_decompose_avg_pool,
                          .host_reason = POOLS},
     [ANE_OP_MAX_POOL_GRAD] = {.host_reason = GATHERS},
-    [ANE_OP_AVG_POOL_GRAD] = {.host_reason = GATHERS},
+    [ANE_OP_AVG_POOL_GRAD] = {.decompose = ane_compiler_decompose_avg_pool_grad,
+                              .host_reason = GATHERS},
 
     // Movements and reductions
     [ANE_OP_RESHAPE] = {.rewrite = ane_compiler_rewrite_reshape, .in_loss = ANE_IN_LOSS_ALWAYS},

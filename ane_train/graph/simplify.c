@@ -67,6 +67,17 @@ static ane_value *emit_joined(ane_graph *graph, ane_value sum, ane_value *first,
     return emit_as(graph, sum, ANE_OP_UNSLICE, joined, first->attributes);
 }
 
+// Joins the unslices in (g + unslice(a)) + unslice(b), if their ranges touch. This is the gradient
+// of a tensor that was also used whole, as it is in rotary positions.
+static ane_value *emit_sum_of_three(ane_graph *graph, ane_value sum) {
+    ane_value *inner = sum.operands[0], *a = inner->operands[1], *b = sum.operands[1];
+    bool in_order = is_followed_by(a, b);
+    if (!in_order && !is_followed_by(b, a)) return intern(graph, &sum);
+    sum.operands[0] = inner->operands[0];
+    sum.operands[1] = emit_joined(graph, *b, in_order ? a : b, in_order ? b : a);
+    return sum.operands[1] ? intern(graph, &sum) : NULL;
+}
+
 static bool is_scalar_one(const ane_value *x) {
     return x->op == ANE_OP_CONSTANT && x->shape.rank == 0 && x->attributes.scalar == 1;
 }
@@ -78,6 +89,7 @@ static ane_value *emit_arithmetic(ane_graph *graph, ane_value node) {
     if (node.op == ANE_OP_MUL && is_scalar_one(b)) return a;
     if (node.op == ANE_OP_ADD && is_followed_by(a, b)) return emit_joined(graph, node, a, b);
     if (node.op == ANE_OP_ADD && is_followed_by(b, a)) return emit_joined(graph, node, b, a);
+    if (node.op == ANE_OP_ADD && a->op == ANE_OP_ADD) return emit_sum_of_three(graph, node);
     return intern(graph, &node);
 }
 
@@ -85,7 +97,8 @@ static ane_value *emit_arithmetic(ane_graph *graph, ane_value node) {
 // operands.
 static ane_value *emit(ane_graph *graph, ane_value node) {
     ane_value *x = node.operands[0];
-    if (ane_op_class_of(node.op) == ANE_CLASS_BINARY) return emit_arithmetic(graph, node);
+    if (node.operand_count == 2 && ane_op_class_of(node.op) == ANE_CLASS_BINARY)
+        return emit_arithmetic(graph, node);
     switch (node.op) {
         case ANE_OP_IDENTITY:
         case ANE_OP_STOP_GRADIENT: return x;

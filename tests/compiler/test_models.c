@@ -1,5 +1,5 @@
 // Ordinary research models take few programs in a step. Each is written twice: with the ops that
-// are meant for it, and by hand from the ops of release 1.0.
+// are meant for it, and by hand from the ops of release 1.0. The session picks the loss scale.
 #include "tests/compiler/compare.h"
 
 typedef struct {
@@ -205,7 +205,6 @@ static ane_value *unet(model *m) {
 typedef struct {
     ane_value *(*loss)(model *m);
     int batch, most_programs;
-    float loss_scale;
 } model_case;
 
 static void takes_few_programs(void **state) {
@@ -214,7 +213,7 @@ static void takes_few_programs(void **state) {
         model m = {.g = new_graph(c->batch), .by_hand = by_hand};
         ane_graph_set_loss(m.g, c->loss(&m));
         assert_ok(ane_graph_status(m.g));
-        comparison how = {.loss_scale = c->loss_scale, .tolerance = 0.1, .warnings = "last-axis"};
+        comparison how = {.tolerance = 0.1, .warnings = "last-axis"};
         assert_between(compare_with_cpu(m.g, how).programs, 1, c->most_programs);
         ane_graph_free(m.g);
     }
@@ -229,9 +228,8 @@ static void takes_few_programs(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        MODEL(vae, 32, 1, 64),      MODEL(dqn, 32, 1, 1024),    MODEL(distillation, 32, 1, 1024),
-        MODEL(llama, 2, 4, 1024),   MODEL(gru_32, 8, 10, 1024), MODEL(gru_50, 8, 10, 1024),
-        MODEL(resnet, 8, 11, 4096), MODEL(unet, 4, 8, 4096),
+        MODEL(vae, 32, 1),    MODEL(dqn, 32, 1),    MODEL(distillation, 32, 1), MODEL(llama, 2, 4),
+        MODEL(gru_32, 8, 10), MODEL(gru_50, 8, 10), MODEL(resnet, 8, 9),        MODEL(unet, 4, 8),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

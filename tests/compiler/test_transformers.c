@@ -44,6 +44,7 @@ static void small_models_give_the_gradients_of_the_cpu(void **state) {
     static const language_model models[] = {
         {"llama:layers=3:heads=6:kv_heads=2:width=36:hidden=50", "all-linear", 2, 9, 11},
         {"llama:layers=3:heads=6:kv_heads=2:width=36:hidden=50", NULL, 2, 9, 11},
+        {"llama:layers=2:heads=6:kv_heads=2:width=36:hidden=50", "q_proj,v_proj", 1, 9, 11},
         {"gpt2:layers=3:heads=3:width=30:positions=20", "c_attn", 2, 9, 11},
         {"gpt2:layers=1:heads=2:width=8", "c_attn", 1, 5, 2 * ANE_MIL_MAX_AXIS + 1},
     };
