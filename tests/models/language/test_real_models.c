@@ -1,6 +1,36 @@
 // Runs compare.py on two published models, which it downloads unless the hub's client has them.
+// Then it tunes each on the simulator and on the CPU.
 // $ANE_TRAIN_PYTHON must name a Python with transformers and PEFT, and $ANE_TRAIN_REAL_MODELS be 1.
-#include "tests/support/support.h"
+#include "tests/models/language/tiny_models.h"
+
+// Gives the losses of the first steps of a LoRA run. Their programs are compiled in the first one.
+static void tune(const char *name, ane_backend backend, float *losses, int steps) {
+    ane_data *data = text_for(name);
+    ane_config config = lora_config(name);
+    config.backend = backend;
+    config.lora_rank = 8;
+    config.lr = 1e-3f;
+    ane_trainer *trainer = new_trainer(data, &config);
+    for (int i = 0; i < steps; i++) {
+        const ane_step *step = take_steps(trainer, 1);
+        assert_false(step->skipped);
+        losses[i] = step->loss;
+        const ane_session_info *info = ane_session_describe(session_of(trainer));
+        assert_null(info->fallback);
+        assert_int_equal(info->compiles, info->programs_per_step);
+        assert_true(backend == ANE_BACKEND_CPU || info->device_share == 1);
+    }
+    ane_trainer_free(trainer);
+    ane_data_free(data);
+}
+
+static void assert_simulator_follows_cpu(const char *name) {
+    enum { STEPS = 5 };
+    float expected[STEPS], actual[STEPS];
+    tune(name, ANE_BACKEND_CPU, expected, STEPS);
+    tune(name, ANE_BACKEND_SIM, actual, STEPS);
+    for (int i = 0; i < STEPS; i++) assert_near(actual[i], expected[i], 0.05);
+}
 
 static void compare(const char *name) {
     const char *python = python_or_skip(), *real = getenv("ANE_TRAIN_REAL_MODELS");
@@ -15,6 +45,7 @@ static void compare(const char *name) {
     fputs(result.out, stdout);
     if (result.status) fputs(result.err, stderr);
     assert_int_equal(result.status, 0);
+    assert_simulator_follows_cpu(name);
 }
 
 static void distilgpt2_agrees_with_python(void **state) {
