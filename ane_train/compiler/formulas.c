@@ -64,8 +64,13 @@ static ane_compiler_padded sigmoid(ane_compiler_mil_builder *mil, ane_compiler_p
     return ane_compiler_mil_unary(mil, (ane_compiler_mil_op){"sigmoid", ANE_ZERO_UNKNOWN}, x);
 }
 
+// Computes sigmoid(x) from tanh's table, since SiLU multiplies the table's error by x.
+static ane_compiler_padded silu_gate(ane_compiler_mil_builder *mil, ane_compiler_padded x) {
+    return half_tanh(mil, affine(mil, x, 0.5f, 0));
+}
+
 static ane_compiler_padded silu(ane_compiler_mil_builder *mil, ane_compiler_padded x) {
-    return mul(mil, x, sigmoid(mil, x));
+    return mul(mil, x, silu_gate(mil, x));
 }
 
 static ane_compiler_padded gelu(ane_compiler_mil_builder *mil, ane_compiler_padded x) {
@@ -101,7 +106,7 @@ static ane_compiler_padded tanh_slope(ane_compiler_mil_builder *mil, ane_compile
 }
 
 static ane_compiler_padded silu_slope(ane_compiler_mil_builder *mil, ane_compiler_padded x) {
-    ane_compiler_padded rate = clamp(mil, x, 10), gate = sigmoid(mil, x);
+    ane_compiler_padded rate = clamp(mil, x, 10), gate = silu_gate(mil, x);
     return gated_slope(mil, gate, rate);
 }
 
