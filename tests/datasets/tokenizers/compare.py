@@ -132,7 +132,7 @@ def write_cases(path: Path, texts: list[str], cases: list[Json]) -> None:
 
 
 def every_variant(base: Json, texts: list[str]) -> list[Json]:
-    named = {"as it is": {}} | variants(base)
+    named: dict[str, Json] = {"as it is": {}, **variants(base)}
     return [case(name, base, changes, texts) for name, changes in named.items()]
 
 
