@@ -104,7 +104,25 @@ static ane_status read_lines(record_reader *reader, const ane_text *text) {
         if (status) return ane_fail(status, "line %zu: %s", number, ane_last_error());
         at += length + 1;
     }
-    return reader->tokens->count ? ANE_OK : ane_fail(ANE_E_FORMAT, "it holds no records");
+    return ANE_OK;
+}
+
+static ane_status read_array(record_reader *reader, const ane_text *text) {
+    if (has_escaped_nul(text->data, text->length))
+        return ane_fail(ANE_E_FORMAT, "\\u0000 is not text");
+    cJSON *array;
+    ane_status status = ane_json_parse(text->data, text->length, &array);
+    if (status == ANE_E_FORMAT)
+        return ane_fail(status, "expected one JSON array, or an object on each line: %s",
+                        ane_last_error());
+    size_t number = 1;
+    for (const cJSON *record = status ? NULL : array->child; record && !status;
+         record = record->next, number++) {
+        status = add_record(reader, record);
+        if (status) ane_set_error("record %zu: %s", number, ane_last_error());
+    }
+    cJSON_Delete(array);
+    return status;
 }
 
 ane_status ane_text_read_records(const ane_text *text, ane_data *data, ane_tokens *out) {
@@ -113,7 +131,9 @@ ane_status ane_text_read_records(const ane_text *text, ane_data *data, ane_token
         return ane_fail(ANE_E_FORMAT,
                         "records need an end token, but the tokenizer has none: name it as "
                         "\"eos_token\" in tokenizer_config.json");
-    ane_status status = read_lines(&reader, text);
+    bool is_array = text->data[strspn(text->data, " \t\n")] == '[';
+    ane_status status = is_array ? read_array(&reader, text) : read_lines(&reader, text);
+    if (!status && !out->count) status = ane_fail(ANE_E_FORMAT, "it holds no records");
     data->labels = reader.labels.ids;
     data->info.format = "jsonl";
     if (reader.pairs)

@@ -82,6 +82,7 @@ static void records_are_joined_by_the_end_token(void **state) {
     (void)state;
     static const char lines[] = "{\"id\":7,\"text\":\"ab\\nb\"}\r\n \r\n{\"text\":\"\\u0061\"}";
     const char *paths[] = {make_text("piped", lines),
+ make_text("array.json", " [{\"text\": \"ab\\nb\"},\n {\"text\": \"a\"}]\n"),
                            make_gzip("a.jsonl.gz", lines, strlen(lines))};
     for (size_t i = 0; i < ANE_LENGTH(paths); i++) {
         ane_data *data = open_with(paths[i], with_tokenizer());
@@ -203,7 +204,9 @@ static void bad_records_are_named_by_line(void **state) {
     static const char *const cases[][2] = {
         {PAIR("a", "b") "\n{\"text\":\"a\"}", "line 3: records with"},
         {PAIR("a", "b") "{\"prompt\":\"a\",", "line 2: expected one whole JSON object"},
-        {"[\n{\"text\":\"a\"}\n]", "line 1: expected one whole JSON object"},
+        {"[\n{\"text\":\"a\"}, 7\n]", "record 2: a record needs a string"},
+        {"[\"a\"]\n[\"b\"]", "expected one JSON array, or an object on each line"},
+        {"[]", "no records"},
         {"{\"prompt\":\"a\",\"completion\":1}", "line 1: a record needs a string"},
         {"{\"messages\":[]}", "\"messages\" is not supported"},
         {"{\"text\":\"\\\\u0000\"}\n{\"text\":\"a\\u0000b\"}", "line 2: \\u0000"},

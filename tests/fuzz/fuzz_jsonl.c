@@ -52,6 +52,7 @@ static void seed(const char *text) {
 }
 
 void fuzz_seeds(void) {
+    seed("[{\"text\":\"ab\"},\n {\"text\":\"b\"}]");
     seed("{\"text\":\"abba\\n\\u00e9\"}\r\n\n{\"text\":\"\",\"id\":[1]}");
     seed(
         "{\"prompt\":\"bbbbaa\",\"completion\":\"abb\"}\n{\"prompt\":\"\",\"completion\":\"a\"}\n");
