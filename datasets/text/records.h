@@ -1,6 +1,7 @@
-// Reads JSON lines, or a JSON array of the same records. The records' tokens follow one another in one text, and each record ends with
-// the end token. A pair is a record with a prompt and a completion. A data set of pairs also has
-// `labels`, which hold the token after each token, or ANE_TEXT_NO_TARGET where that does not count.
+// Reads JSON lines, or a JSON array of the same records. The records' tokens follow one another in
+// one text, and each record ends with the end token. A pair is a record with a prompt and a
+// completion. A data set of pairs also has `labels`, which hold the token after each token, or
+// ANE_TEXT_NO_TARGET where that does not count.
 #pragma once
 
 #include "datasets/dataset.h"

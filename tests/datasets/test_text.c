@@ -81,9 +81,10 @@ static void a_model_may_have_spare_outputs(void **state) {
 static void records_are_joined_by_the_end_token(void **state) {
     (void)state;
     static const char lines[] = "{\"id\":7,\"text\":\"ab\\nb\"}\r\n \r\n{\"text\":\"\\u0061\"}";
-    const char *paths[] = {make_text("piped", lines),
- make_text("array.json", " [{\"text\": \"ab\\nb\"},\n {\"text\": \"a\"}]\n"),
-                           make_gzip("a.jsonl.gz", lines, strlen(lines))};
+    const char *paths[] = {
+        make_text("piped", lines),
+        make_text("array.json", " [{\"text\": \"ab\\nb\"},\n {\"text\": \"a\"}]\n"),
+        make_gzip("a.jsonl.gz", lines, strlen(lines))};
     for (size_t i = 0; i < ANE_LENGTH(paths); i++) {
         ane_data *data = open_with(paths[i], with_tokenizer());
         assert_text(data, "ab\nb</s>a</s>");
