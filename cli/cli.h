@@ -21,7 +21,7 @@ extern const cli_command cli_train_command, cli_eval_command, cli_predict_comman
 extern const cli_command cli_data_command, cli_model_command;
 extern const cli_command cli_mil_command;
 extern const cli_command cli_doctor_command;
-extern const cli_command cli_bench_command;
+extern const cli_command cli_plan_command, cli_bench_command;
 
 // Call this before any use of the device. On a machine that it has not seen, it tries the device in
 // a child process first, and may change the backend, the route or the rung.

@@ -15,10 +15,10 @@ const cli_command cli_program = {
         "ane-train predict digits photo.jpg\n"
         "ane-train train --data table.csv --label species --validation 0.2",
     .subcommands = {&cli_train_command, &cli_eval_command, &cli_predict_command,
-                    &cli_sample_command, &cli_export_command, &cli_compare_command,
-                    &cli_data_command, &cli_model_command, &cli_mil_command, &cli_doctor_command,
-                    &cli_bench_command, &cli_completion_command, &cli_complete_command,
-                    &cli_man_command},
+                    &cli_sample_command, &cli_export_command, &cli_plan_command,
+                    &cli_compare_command, &cli_data_command, &cli_model_command, &cli_mil_command,
+                    &cli_doctor_command, &cli_bench_command, &cli_completion_command,
+                    &cli_complete_command, &cli_man_command},
 };
 
 static bool has_flag(int count, char **arguments, const char *flag) {

@@ -42,6 +42,7 @@ extern "C" {
 #include "ane_train/export.h"
 #include "ane_train/metrics.h"
 #include "ane_train/trainer.h"
+#include "ane_train/plan.h"
 #include "ane_train/diagnostics.h"
 #include "ane_train/mil.h"
 #include "ane_train/device.h"

@@ -5,6 +5,8 @@
 
 // Adam reads a weight, its gradient and two moments, and writes all of them but the gradient.
 enum { UPDATE_ACCESSES = 7 };
+// Two estimates that are closer than this cannot be told apart.
+static const double CLEAR_FACTOR = 1.2;
 
 static double bytes_of(ane_shape shape) {
     return (double)ane_shape_count(shape) * sizeof(float);
@@ -31,7 +33,7 @@ static double cpu_bytes(const ane_value *node) {
     return is_fused && ane_op_is_elementwise(node->op) ? bytes - 2 * result : bytes;
 }
 
-static ane_cost_cpu_work work_of_pass(const ane_pass *pass) {
+ane_cost_cpu_work ane_cost_pass_work(const ane_pass *pass) {
     ane_cost_cpu_work work = {0};
     for (size_t id = 0; id < pass->graph->node_count; id++) {
         const ane_value *node = pass->graph->nodes[id];
@@ -79,7 +81,9 @@ ane_cost_cpu_work ane_cost_host_work(const ane_compiler_graph *graph,
     if (node->target == ANE_TARGET_DEVICE || node->target == ANE_TARGET_LEAF ||
         node->target == ANE_TARGET_UNUSED)
         return work;
-    // A staged result goes straight into a surface, where it counts as a copy.
+    // A staged result goes straight into a surface, where it counts as a copy. Only patches cost
+    // more than that copy.
+    if (node->target == ANE_TARGET_STAGED && node->op != ANE_OP_PATCHES) return work;
     if (node->target != ANE_TARGET_STAGED) work.bytes = bytes_of(node->shape);
     for (int i = 0; i < node->operand_count; i++) work.bytes += bytes_of(node->operands[i].shape);
     return work;
@@ -87,10 +91,12 @@ ane_cost_cpu_work ane_cost_host_work(const ane_compiler_graph *graph,
 
 static bool bakes_trained_weights(const ane_compiler_graph *graph,
                                   const ane_compiler_program *program) {
-    for (int i = 0; i < program->tensor_count; i++)
-        if (program->tensors[i].kind == ANE_PORT_TENSOR_BAKED &&
-            graph->nodes[program->tensors[i].node].depends & ANE_DEPENDS_ON_PARAMETERS)
+    for (int i = 0; i < program->tensor_count; i++) {
+        const ane_compiler_port_tensor *tensor = &program->tensors[i];
+        if (tensor->kind == ANE_PORT_TENSOR_BAKED && tensor->node >= 0 &&
+            graph->nodes[tensor->node].depends & ANE_DEPENDS_ON_PARAMETERS)
             return true;
+    }
     return false;
 }
 
@@ -110,10 +116,10 @@ static void add_program(ane_cost_step *step, const ane_cost_counts *counts, int 
 ane_status ane_cost_estimate_step(const ane_compiler_result *compiled, int passes,
                                   ane_cost_counts *programs, ane_cost_step *out) {
     const ane_compiler_graph *graph = &compiled->graph;
-    ane_cost_cpu_work pass = work_of_pass(compiled->pass), host = {0};
+    ane_cost_cpu_work pass = ane_cost_pass_work(compiled->pass), host = {0};
     for (int id = 0; id < graph->count; id++)
         add_work(&host, ane_cost_host_work(graph, &graph->nodes[id]));
-    *out = (ane_cost_step){.operations = pass.operations};
+    *out = (ane_cost_step){0};
     for (size_t chip = 0; chip < ANE_COST_CHIPS; chip++) {
         double update = ane_cost_cpu_seconds(chip, work_of_update(compiled->pass));
         double copies = ane_cost_copy_seconds((double)compiled->host_bytes);
@@ -133,5 +139,5 @@ ane_status ane_cost_estimate_step(const ane_compiler_result *compiled, int passe
 
 bool ane_cost_host_outlasts_cpu(const ane_cost_step *step) {
     const ane_cost_step_times *times = &step->times[ANE_COST_REFERENCE_CHIP];
-    return times->host > times->cpu;
+    return times->host > CLEAR_FACTOR * times->cpu;
 }

@@ -1,10 +1,8 @@
 // ane-train bench: times the device, and a training step on it beside the CPU.
 #include <string.h>
 
+#include "cli/commands/bench.h"
 #include "cli/doctor/doctor.h"
-
-enum { WARM_UP = 2, MAX_STEPS = 1000, SIMULATED_STEPS = 5 };
-static const double STEP_SECONDS = 0.4;
 
 typedef struct {
     const char *key, *head;
@@ -13,8 +11,7 @@ typedef struct {
 } column;
 
 typedef struct {
-    const char *probe;  // NULL for the training steps.
-    const char *key, *title;
+    const char *probe, *key, *title;
     column columns[8];
 } section;
 
@@ -41,18 +38,6 @@ static const section device_sections[] = {
       {"us_per_evaluation", "us", 1, true},
       {"tflops", "TFLOPS", 3, true},
       {"gb_per_second", "GB/s", 1, true}}},
-};
-
-static const section step_section = {
-    NULL,
-    "steps",
-    "A training step of mlp:256 on MNIST digits, batch 128",
-    {{"backend", "backend", 0, false},
-     {"weights", "weights", 0, false},
-     {"steps", "steps", 0, false},
-     {"compiles", "compiles", 0, false},
-     {"evaluations", "evaluations", 0, false},
-     {"us_per_step", "us a step", 0, false}},
 };
 
 static const char *cell(const cJSON *row, const column *of) {
@@ -116,61 +101,6 @@ static cli_status time_device(const ane_config *config, cJSON *result) {
     return status;
 }
 
-static ane_status time_steps(ane_trainer *trainer, const ane_config *config, cJSON *rows) {
-    ane_status status = ANE_OK;
-    for (int i = 0; !status && i < WARM_UP; i++) status = ane_trainer_step(trainer, NULL);
-    ane_session *session = ane_model_session(ane_trainer_model(trainer));
-    ane_session_info before = *ane_session_describe(session);
-    bool simulated = config->backend == ANE_BACKEND_SIM;
-    int steps = 0;
-    double start = cli_now(), seconds = 0;
-    while (!status &&
-           (simulated ? steps < SIMULATED_STEPS : steps < MAX_STEPS && seconds < STEP_SECONDS)) {
-        status = ane_trainer_step(trainer, NULL);
-        steps++;
-        seconds = cli_now() - start;
-    }
-    if (status) return status;
-    const ane_session_info *after = ane_session_describe(session);
-    cJSON *row = cJSON_CreateObject();
-    cJSON_AddItemToArray(rows, row);
-    cJSON_AddStringToObject(row, "backend", after->backend);
-    if (config->backend != ANE_BACKEND_CPU)
-        cJSON_AddStringToObject(row, "weights", cli_word("inputs|baked", (int)config->weights));
-    cli_json_text(row, "rung", after->rung);
-    cJSON_AddNumberToObject(row, "steps", steps);
-    cJSON_AddNumberToObject(row, "compiles", (double)(after->compiles - before.compiles));
-    cJSON_AddNumberToObject(row, "evaluations", (double)(after->evaluations - before.evaluations));
-    if (!simulated)
-        cJSON_AddNumberToObject(row, "us_per_step", cli_short((float)(1e6 * seconds / steps)));
-    return ANE_OK;
-}
-
-static cli_status time_training(const ane_config *device, cJSON *result) {
-    ane_config runs[3] = {cli_settings.config};
-    size_t count = 1;
-    runs[0].backend = ANE_BACKEND_CPU;
-    runs[0].quirks = NULL;
-    for (; device && count < 3; count++) {
-        runs[count] = *device;
-        runs[count].weights = count == 1 ? ANE_WEIGHTS_INPUTS : ANE_WEIGHTS_BAKED;
-    }
-    cJSON *rows = cJSON_AddArrayToObject(result, step_section.key);
-    ane_data *data;
-    ane_status status = ane_data_open("sample", ANE_SPLIT_TRAIN, &data);
-    for (size_t i = 0; !status && i < count; i++) {
-        runs[i].steps = WARM_UP + MAX_STEPS;
-        runs[i].drop_last = true;
-        ane_trainer *trainer;
-        status = ane_trainer_create(data, &runs[i], &trainer);
-        if (!status) status = time_steps(trainer, &runs[i], rows);
-        ane_trainer_free(trainer);
-    }
-    ane_data_free(data);
-    print_section(&step_section, rows, true);
-    return cli_check(status);
-}
-
 // Returns why the framework offers no Neural Engine here, such as a virtual machine, or else NULL.
 static const char *why_unavailable(const ane_probe_result *interface) {
     cJSON *details = cJSON_Parse(interface->details);
@@ -203,32 +133,42 @@ static cli_status introduce(const ane_config *config, const char **why, cJSON *r
     return *why && config->backend != ANE_BACKEND_AUTO ? cli_fail("%s", *why) : CLI_DONE;
 }
 
-static cli_status run_bench(const cli_call *call) {
+static cli_status bench(cli_training *training, cJSON *result) {
     ane_config config = cli_settings.config;
     CLI_TRY(cli_guard_device(&config));
     const char *why;
-    CLI_TRY(introduce(&config, &why, call->result));
+    CLI_TRY(introduce(&config, &why, result));
     if (why) {
         cli_print("Timing the CPU alone: %s\n", why);
-        cJSON_AddStringToObject(call->result, "backend", "cpu");
-        cJSON_AddStringToObject(call->result, "unavailable", why);
-        return time_training(NULL, call->result);
+        cJSON_AddStringToObject(result, "backend", "cpu");
+        cJSON_AddStringToObject(result, "unavailable", why);
+        return cli_bench_steps(training, NULL, result);
     }
     if (config.backend == ANE_BACKEND_AUTO) config.backend = ANE_BACKEND_ANE;
-    CLI_TRY(time_device(&config, call->result));
-    return time_training(&config, call->result);
+    CLI_TRY(time_device(&config, result));
+    return cli_bench_steps(training, &config, result);
+}
+
+static cli_status run_bench(const cli_call *call) {
+    cli_training training;
+    cli_status status = cli_training_open_data(&training, NULL);
+    if (!status) status = bench(&training, call->result);
+    cli_training_close(&training);
+    return status;
 }
 
 const cli_command cli_bench_command = {
     .name = "bench",
     .summary = "Time the Neural Engine, and a training step beside the CPU's",
     .details =
-        "Times a dispatch with 1, 2 and 8 requests in flight, a cold and a cached compile, matmul "
-        "against 1x1 convolution over sizes, and an MNIST step in both weight modes. On the "
-        "simulator it prints counts and no device times.",
+        "Times a dispatch with 1, 2 and 8 requests in flight, a cold and a cached compile, and "
+        "matmul against 1x1 convolution over sizes. Then it times the step that train's options "
+        "describe, beside the estimate of `ane-train plan`. On the simulator it prints counts and "
+        "no device times.",
     .examples =
         "ane-train bench\n"
+        "ane-train bench --model mlp:2048,2048 --batch 512\n"
         "ane-train bench --route client --json",
-    .groups = {&cli_device_options, &cli_timeout_options},
+    .groups = {CLI_TRAINING_OPTIONS, &cli_timeout_options},
     .run = run_bench,
 };

@@ -67,6 +67,7 @@ void cli_train_announce(const cli_train *train) {
         cli_note("length    %s (%s), %s", cli_plural(cli_settings.config.epochs, "epoch"),
                  cli_plural(step->total_steps, "step"), train->length_reason);
     cli_note("backend   %s", cli_describe_backend(session));
+    if (session->expectation) cli_note("          %s", session->expectation);
     bool unusual_weights =
         cli_settings.config.weights && cli_settings.config.weights != cli_usual_weights();
     if (!session->half_precision && (cli_settings.config.quirks || unusual_weights))
@@ -116,6 +117,7 @@ void cli_train_summarise(const cli_train *train, cJSON *result) {
     const ane_step *step = progress->step;
     bool has_accuracy = step->step && train->task != ANE_TASK_NUMBERS;
     cli_json_backend(result, info);
+    cli_json_text(result, "expectation", info->half_precision ? info->expectation : NULL);
     cli_json_text(result, "kernels", info->kernels);
     cJSON_AddNumberToObject(result, "threads", info->threads);
     const ane_model_info *model = ane_model_describe(ane_trainer_model(trainer));

@@ -44,15 +44,19 @@ static size_t list_rungs(ane_rung *rungs) {
     return count;
 }
 
+// A model's frozen layers or its adapters apply in the weight mode mixed.
 static void write_models(FILE *file, const ane_rung *rungs, size_t rung_count) {
     static const struct {
         workload data;
         const char *spec, *freeze;
+        int lora_rank;
     } models[] = {
-        {MLP, "mlp:100,33", "0"},
-        {CNN, "conv:4,batchnorm,relu,maxpool,conv:6,gelu,avgpool,flatten,dropout,linear", "0"},
-        {CNN, "resnet:1,1,bottleneck=1,width=8", "conv1,bn1,layer1"},
-        {GPT, "gpt:layers=2,heads=2,width=64,context=32,bias=1", "blocks.1"},
+        {MLP, "mlp:100,33", .freeze = "0"},
+        {CNN, "conv:4,batchnorm,relu,maxpool,conv:6,gelu,avgpool,flatten,dropout,linear",
+         .freeze = "0"},
+        {CNN, "resnet:1,1,bottleneck=1,width=8", .freeze = "backbone"},
+        {GPT, "gpt:layers=2,heads=2,width=64,context=32,bias=1", .freeze = "blocks.1"},
+        {GPT, "llama:layers=2,heads=4,kv_heads=2,width=64,context=32", .lora_rank = 4},
     };
     for (size_t i = 0; i < ANE_LENGTH(models); i++) {
         ane_data *data = workload_data(models[i].data);
@@ -61,8 +65,9 @@ static void write_models(FILE *file, const ane_rung *rungs, size_t rung_count) {
             config.batch = 4;
             config.model = models[i].spec;
             config.freeze = weights == ANE_WEIGHTS_MIXED ? models[i].freeze : NULL;
+            config.lora_rank = weights == ANE_WEIGHTS_MIXED ? models[i].lora_rank : 0;
             ane_model *model;
-            assert_ok(ane_model_create(data, &config, &model));
+            assert_ok(ane_model_create_without_weights(data, &config, &model));
             write_programs(file, model->graph, false, 0, weights);
             for (size_t r = 0; r < rung_count; r++)
                 write_programs(file, model->graph, true, rungs[r], weights);
@@ -97,6 +102,9 @@ static void every_emitted_op_has_apples_type(void **state) {
     command_result result = rebuild(path);
     fputs(result.out, stdout);
     if (result.status) fail_msg("%s", result.err);
+    // The output lists the ops that were seen. Only some models and weight modes emit these.
+    const char *rare[] = {" avg_pool ", " conv ", " max_pool ", " real_div ", " reduce_max "};
+    for (size_t i = 0; i < ANE_LENGTH(rare); i++) assert_contains(result.out, rare[i]);
 }
 
 #define STATEMENT(shape, name, call) \

@@ -1,0 +1,55 @@
+// `plan` and `bench` take train's options, and describe the step that train takes.
+#include "tests/cli/command.h"
+
+#define OPTIONS "--data flowers.csv --model mlp:48,48 --batch 20 --weights mixed --freeze 0"
+
+static void plan_and_bench_count_what_train_does(void **state) {
+    (void)state;
+    write_flowers("flowers.csv");
+    const cJSON *train = json_of(0, "train " OPTIONS " --backend sim --steps 2");
+    const cJSON *plan = json_of(0, "plan " OPTIONS);
+    const cJSON *rows = member(json_of(0, "bench " OPTIONS " --backend sim"), "steps");
+    assert_int_equal(cJSON_GetArraySize(rows), 2);
+    const cJSON *on_cpu = rows->child, *simulated = on_cpu->next;
+    assert_string_equal(text(simulated, "weights"), "mixed");
+    const char *keys[] = {"programs_per_step", "host_bytes_per_step"};
+    for (int i = 0; i < 2; i++) {
+        assert_true(number(train, keys[i]) > 0);
+        assert_int_equal(number(plan, keys[i]), number(train, keys[i]));
+        assert_int_equal(number(simulated, keys[i]), number(train, keys[i]));
+    }
+    assert_int_equal(number(plan, "parameters"), number(train, "parameters"));
+    assert_true(number(plan, "trainable_parameters") < number(plan, "parameters"));
+    assert_true(
+        cJSON_Compare(member(plan, "estimated_us"), member(simulated, "estimated_us"), true));
+    assert_true(
+        cJSON_Compare(member(plan, "estimated_cpu_us"), member(on_cpu, "estimated_us"), true));
+}
+
+static void a_plan_ends_with_advice(void **state) {
+    (void)state;
+    static const struct {
+        const char *options, *advice;
+    } cases[] = {
+        {"--model mlp:2048,2048 --batch 2048", "Use the Neural Engine"},
+        {"--model mlp:1024,1024 --batch 8", "should win from a batch of"},
+        {"--model linear --batch 2048", "Use the CPU"},
+        {"--model mlp:32768,32768,32768", "A step needs about"},
+        {"--weights baked", "use the weight mode inputs"},
+        {"--weights baked --freeze 0", "use the weight mode mixed"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        command_result result = shell("ane_train plan %s | tail -n 1", cases[i].options);
+        assert_contains(result.out, cases[i].advice);
+    }
+    assert_contains(shell("ane_train plan").out, "a model, not a measurement");
+    assert_refused(2, "nothing", "plan --model nothing");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(plan_and_bench_count_what_train_does),
+        cmocka_unit_test(a_plan_ends_with_advice),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
