@@ -124,8 +124,9 @@ static void rmsprop(const void *context, const ane_span *span) {
     update_span(RMSPROP, factors_for(context), *span);
 }
 
-// weight = (1 - rate decay) weight - rate sign(b m + (1 - b) g), and then m = beta2 m + (1 - beta2)
-// g.
+// With g the gradient, m its running mean and b the momentum, a step does
+//     weight = (1 - rate decay) weight - rate sign(b m + (1 - b) g)
+//     m = beta2 m + (1 - beta2) g
 static void lion(const void *context, const ane_span *span) {
     factors f = factors_for(context);
     for (size_t at = 0; at < span->count; at += LANES) {

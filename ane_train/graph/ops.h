@@ -6,6 +6,8 @@
 #include "ane_train/base/memory.h"
 #include "ane_train/graph/graph.h"
 
+enum { ANE_MAX_PADDING = 1 << 12 };
+
 // Builds the gradient of the operand numbered `operand`, given g, the gradient of the node's
 // result. Returns NULL if that operand gets no gradient, or on a failure, which the graph records.
 typedef ane_value *ane_gradient_rule(ane_value *node, int operand, ane_value *g);
@@ -101,9 +103,9 @@ ane_value *ane_project(ane_graph *graph, const char *op, ane_value *x, ane_value
                        bool transposed);
 // Like ane_one_hot(), with a last axis of `classes`.
 ane_value *ane_one_hot_of(ane_graph *graph, ane_value *indices, int classes);
-// Rotates each head of x [batch, time, width]: a head with the halves a and b becomes [a, b]
-// cosines
-// + [b, a] signed_sines. For the angles t, those are [cos t, cos t] and [-sin t, sin t]. They
+// Rotates each head of x [batch, time, width]. A head with the halves a and b becomes
+//     [a, b] cosines + [b, a] signed_sines.
+// For the angles t, those are [cos t, cos t] and [-sin t, sin t]. They
 // broadcast to [batch, time, heads, width / heads]. The caller has checked x's shape.
 ane_value *ane_rotate_heads(ane_graph *graph, ane_value *x, int heads, ane_value *cosines,
                             ane_value *signed_sines);

@@ -37,8 +37,8 @@ static bool accepts_attention(ane_graph *graph, const ane_value *query, const an
         return false;
     int width = ane_last_dim(query), heads = options->heads, key_heads = options->key_heads;
     if (heads < 1 || width % heads != 0) {
-        ane_graph_fail(graph, ANE_E_ARGUMENT, "attend: %d heads do not divide width %d", heads,
-                       width);
+        ane_graph_fail(graph, ANE_E_ARGUMENT, "attend: %d heads do not divide width %d of %s",
+                       heads, width, ane_shape_print(query->shape).text);
         return false;
     }
     if (key_heads < 1 || heads % key_heads != 0) {

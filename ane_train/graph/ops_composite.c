@@ -19,10 +19,10 @@ ane_value *ane_minimum(ane_graph *graph, ane_value *a, ane_value *b) {
     return ane_neg(graph, ane_maximum(graph, negated_a, negated_b));
 }
 
-// Gives maximum(x, bound), where x keeps all of its gradient at a tie.
+// Gives maximum(x, bound), where x gets no gradient at a tie.
 static ane_value *at_least(ane_graph *graph, ane_value *x, float bound) {
     ane_value *node = ane_maximum(graph, x, ane_scalar(graph, bound));
-    if (node) node->attributes.scalar = 0.5f;
+    if (node) node->attributes.scalar = -0.5f;
     return node;
 }
 

@@ -213,5 +213,5 @@ ane_value *ane_dropout(ane_graph *graph, ane_value *x, float rate) {
     if (rate == 0) return x;
     ane_attributes attributes = {.index = graph->random_count++, .scalar = rate};
     ane_value *mask = ane_graph_append(graph, ANE_OP_DROPOUT_MASK, NULL, 0, x->shape, attributes);
-    return ane_mode_select(graph, ane_mul(graph, x, mask), x);
+    return ane_mode_select(graph, ane_mul(graph, x, ane_batched(mask, x->batch_axis)), x);
 }

@@ -2,8 +2,6 @@
 #include "ane_train/base/config.h"
 #include "ane_train/graph/ops.h"
 
-enum { MAX_PADDING = 1 << 12 };
-
 bool ane_graph_accepts_images(ane_graph *graph, const char *op, const ane_value *x) {
     if (!ane_graph_accepts(graph, op, x)) return false;
     if (x->shape.rank != 4)
@@ -19,7 +17,8 @@ static bool slide(ane_graph *graph, const char *op, const ane_value *x, ane_attr
     int kernel[2] = {window.kernel_height, window.kernel_width};
     *out = x->shape;
     if (!ane_graph_accepts_images(graph, op, x)) return false;
-    if (kernel[0] < 1 || window.stride < 1 || window.padding < 0 || window.padding > MAX_PADDING)
+    if (kernel[0] < 1 || window.stride < 1 || window.padding < 0 ||
+        window.padding > ANE_MAX_PADDING)
         ane_graph_fail(graph, ANE_E_ARGUMENT,
                        "%s: kernel %d, stride %d or padding %d is out of range", op, kernel[0],
                        window.stride, window.padding);
@@ -138,6 +137,10 @@ static ane_value *convolve_1d(ane_graph *graph, ane_value *x, ane_value *weight,
                                          x->shape, weight->shape);
         if (y) y = ane_slice(graph, y, 3, padding, ane_last_dim(y) - 2 * padding);
     } else {
+        if (ane_last_dim(weight) > ane_last_dim(x) + 2 * padding)
+            return ane_graph_fail_shapes(graph, "conv",
+                                         "the kernel is longer than the padded input", x->shape,
+                                         weight->shape);
         ane_value *padded = as_one_row(graph, ane_pad(graph, x, 2, padding, padding));
         y = ane_convolve(graph, padded, filters, options->stride, 0);
     }
@@ -148,7 +151,7 @@ static ane_value *convolve_1d(ane_graph *graph, ane_value *x, ane_value *weight,
 static bool accepts_convolution(ane_graph *graph, ane_shape x, ane_shape weight,
                                 const ane_conv_options *options) {
     int groups = options->groups, most_output_padding = options->transposed ? options->stride : 1;
-    if (options->stride < 1 || options->padding < 0 || options->padding > MAX_PADDING ||
+    if (options->stride < 1 || options->padding < 0 || options->padding > ANE_MAX_PADDING ||
         options->output_padding < 0 || options->output_padding >= most_output_padding)
         ane_graph_fail(graph, ANE_E_ARGUMENT,
                        "conv: stride %d, padding %d or output padding %d is out of range",

@@ -1,10 +1,18 @@
 // Ops that take indices.
 #include "ane_train/graph/ops.h"
 
-bool ane_graph_accepts_indices(ane_graph *graph, const char *op, const ane_value *indices) {
+// Accepts indices, even those that may be ANE_IGNORED_LABEL.
+static bool accepts_labels(ane_graph *graph, const char *op, const ane_value *indices) {
     if (!ane_graph_accepts_any(graph, op, indices)) return false;
     if (!indices->classes)
-        ane_graph_fail(graph, ANE_E_ARGUMENT, "%s: takes indices, from ane_index_input", op);
+        ane_graph_fail(graph, ANE_E_ARGUMENT,
+                       "%s: takes indices, from ane_index_input, not numbers of %s", op,
+                       ane_shape_print(indices->shape).text);
+    return !graph->status;
+}
+
+bool ane_graph_accepts_indices(ane_graph *graph, const char *op, const ane_value *indices) {
+    if (!accepts_labels(graph, op, indices)) return false;
     if (indices->ignorable)
         ane_graph_fail(graph, ANE_E_ARGUMENT,
                        "%s: cannot take labels from ane_label_input, which may be ignored", op);
@@ -51,10 +59,7 @@ ane_value *ane_one_hot_of(ane_graph *graph, ane_value *indices, int classes) {
 }
 
 ane_value *ane_one_hot(ane_graph *graph, ane_value *indices) {
-    if (!ane_graph_accepts_any(graph, "one_hot", indices)) return NULL;
-    if (!indices->classes)
-        return ane_graph_fail(graph, ANE_E_ARGUMENT,
-                              "one_hot: takes indices, from ane_index_input");
+    if (!accepts_labels(graph, "one_hot", indices)) return NULL;
     return ane_one_hot_of(graph, indices, indices->classes);
 }
 

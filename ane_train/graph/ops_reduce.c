@@ -16,6 +16,7 @@ static ane_value *along_batch_axis(ane_graph *graph, ane_value *weights, const a
     int length = x->shape.dims[x->batch_axis];
     weights = ane_reshape(graph, weights, ANE_SHAPE(graph->batch, 1));
     weights = ane_broadcast(graph, weights, ANE_SHAPE(graph->batch, length / graph->batch));
+    ane_batched(weights, 0);
     ane_shape shape = {.rank = x->shape.rank - x->batch_axis, .dims = {length, 1, 1, 1}};
     return ane_reshape(graph, weights, shape);
 }

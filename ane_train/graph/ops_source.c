@@ -119,6 +119,7 @@ ane_value *ane_normal_noise(ane_graph *graph, ane_shape shape) {
 
 ane_value *ane_row_mask(ane_graph *graph) {
     if (!graph) return NULL;
-    return ane_graph_append(graph, ANE_OP_ROW_MASK, NULL, 0, ANE_SHAPE(graph->batch),
-                            ANE_NO_ATTRIBUTES);
+    ane_shape shape = ANE_SHAPE(graph->batch);
+    return ane_batched(ane_graph_append(graph, ANE_OP_ROW_MASK, NULL, 0, shape, ANE_NO_ATTRIBUTES),
+                       0);
 }

@@ -11,7 +11,7 @@ ANE_API ane_value *ane_div(ane_graph *graph, ane_value *a, ane_value *b);
 // Where a equals b, each gets half of the gradient.
 ANE_API ane_value *ane_maximum(ane_graph *graph, ane_value *a, ane_value *b);
 ANE_API ane_value *ane_minimum(ane_graph *graph, ane_value *a, ane_value *b);
-// A bound may be infinite. A value that equals a bound keeps its gradient.
+// A bound may be infinite. A value that equals a bound gets no gradient, as in PyTorch 2.16.
 ANE_API ane_value *ane_clamp(ane_graph *graph, ane_value *x, float low, float high);
 ANE_API ane_value *ane_neg(ane_graph *graph, ane_value *x);
 ANE_API ane_value *ane_abs(ane_graph *graph, ane_value *x);

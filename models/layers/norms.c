@@ -4,8 +4,6 @@
 
 #include "models/layers/parameters.h"
 
-static const float NORM_EPSILON = 1e-5f, BATCH_NORM_MOMENTUM = 0.1f;
-
 static bool accepts_epsilon(ane_graph *graph, const char *op, float epsilon) {
     if (epsilon > 0 && isfinite(epsilon)) return true;
     ane_graph_fail(graph, ANE_E_ARGUMENT, "%s: epsilon must be positive, not %g", op, epsilon);
@@ -33,7 +31,8 @@ static void track(ane_graph *graph, ane_value *running, ane_value *observed, flo
 // written as relu(n - 2) + 1.
 static ane_value *bessel_factor(ane_graph *graph, const ane_value *x) {
     int per_row = (int)ane_shape_count(x->shape) / x->shape.dims[0] / x->shape.dims[1];
-    ane_value *n = ane_scale(graph, ane_sum(graph, ane_row_mask(graph)), (float)per_row);
+    ane_value *rows = ane_sum_to(graph, ane_row_mask(graph), (ane_shape){0});
+    ane_value *n = ane_scale(graph, rows, (float)per_row);
     ane_value *beyond_two = ane_relu(graph, ane_sub(graph, n, ane_scalar(graph, 2)));
     return ane_div(graph, n, ane_add(graph, beyond_two, ane_scalar(graph, 1)));
 }
@@ -66,12 +65,13 @@ ane_value *ane_batch_norm_with(ane_graph *graph, const char *name, ane_value *x,
 }
 
 ane_value *ane_batch_norm(ane_graph *graph, const char *name, ane_value *x) {
-    return ane_batch_norm_with(graph, name, x, NORM_EPSILON, BATCH_NORM_MOMENTUM);
+    return ane_batch_norm_with(graph, name, x, ANE_NORM_EPSILON, ANE_BATCH_NORM_MOMENTUM);
 }
 
 static ane_value *last_axis_norm(ane_graph *graph, const char *name, ane_value *x, bool centered,
                                  float epsilon) {
-    if (!accepts_epsilon(graph, centered ? "layer_norm" : "rms_norm", epsilon)) return NULL;
+    const char *op = centered ? "layer_norm" : "rms_norm";
+    if (ane_graph_axis(graph, op, x, -1) < 0 || !accepts_epsilon(graph, op, epsilon)) return NULL;
     ane_value *normal = ane_normalize(graph, x, centered, epsilon);
     if (!normal) return NULL;
     return ane_mul(graph, normal, filled_vector(graph, name, "weight", ane_last_dim(x), 1));
@@ -85,7 +85,7 @@ ane_value *ane_layer_norm_with(ane_graph *graph, const char *name, ane_value *x,
 }
 
 ane_value *ane_layer_norm(ane_graph *graph, const char *name, ane_value *x, bool bias) {
-    return ane_layer_norm_with(graph, name, x, bias, NORM_EPSILON);
+    return ane_layer_norm_with(graph, name, x, bias, ANE_NORM_EPSILON);
 }
 
 ane_value *ane_rms_norm_with(ane_graph *graph, const char *name, ane_value *x, float epsilon) {

@@ -3,6 +3,10 @@
 
 #include "ane_train/graph/ops.h"
 
+// These are PyTorch's defaults.
+#define ANE_NORM_EPSILON 1e-5f
+#define ANE_BATCH_NORM_MOMENTUM 0.1f
+
 // Gives the parameter LAYER.ROLE, and makes it first unless it exists.
 ane_value *ane_layers_parameter(ane_graph *graph, const char *layer, const char *role,
                                 ane_shape shape, ane_init init, float scale);

@@ -1,9 +1,10 @@
 // Builds the model that a spec describes, with the names that nn.Sequential would give.
+#include <float.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "ane_train/base/text.h"
-#include "ane_train/graph/ops.h"
+#include "models/layers/parameters.h"
 #include "models/layers/resnet.h"
 #include "models/layers/transformer.h"
 
@@ -28,24 +29,75 @@ static ane_value *linear(builder *model, ane_spec_layer *spec, const char *name,
     return ane_linear(model->graph, name, x, outputs, ane_spec_flag(spec, "bias", true));
 }
 
-static ane_value *conv(builder *model, ane_spec_layer *spec, const char *name, ane_value *x) {
-    int channels = ane_spec_integer(spec, "channels", 0, 1);
-    int kernel = ane_spec_integer(spec, "kernel", 3, 1);
-    int stride = ane_spec_integer(spec, "stride", 1, 1);
-    int padding = ane_spec_integer(spec, "padding", (kernel - 1) / 2, 0);
+// A layer for images takes [batch, height, width] as images of one channel.
+static ane_value *as_images(ane_graph *graph, ane_value *x) {
     const int *dims = x->shape.dims;
-    if (x->shape.rank == 3)
-        x = ane_reshape(model->graph, x, ANE_SHAPE(dims[0], 1, dims[1], dims[2]));
-    return ane_conv(model->graph, name, x, channels, kernel, stride, padding,
-                    ane_spec_flag(spec, "bias", true));
+    return x->shape.rank == 3 ? ane_reshape(graph, x, ANE_SHAPE(dims[0], 1, dims[1], dims[2])) : x;
+}
+
+// Builds conv, conv1d and convtranspose.
+static ane_value *conv(builder *model, ane_spec_layer *spec, const char *name, ane_value *x) {
+    ane_graph *graph = model->graph;
+    ane_conv_options options = ane_conv_options_default();
+    options.transposed = strcmp(spec->name, "convtranspose") == 0;
+    int channels = ane_spec_integer(spec, "channels", 0, 1);
+    int kernel = ane_spec_integer(spec, "kernel", options.transposed ? 4 : 3, 1);
+    options.stride = ane_spec_integer(spec, "stride", options.transposed ? 2 : 1, 1);
+    options.padding = ane_spec_integer(spec, "padding", (kernel - 1) / 2, 0);
+    if (options.transposed) options.output_padding = ane_spec_integer(spec, "outputpadding", 0, 0);
+    options.groups = ane_spec_integer(spec, "groups", 1, 1);
+    const int *dims = x->shape.dims;
+    if (strcmp(spec->name, "conv1d") != 0) {
+        x = as_images(graph, x);
+        if (!ane_graph_accepts_images(graph, "conv", x)) return NULL;
+    } else if (x->shape.rank == 2) {
+        x = ane_reshape(graph, x, ANE_SHAPE(dims[0], 1, dims[1]));
+    } else if (x->shape.rank != 3 || model->tokens) {
+        return ane_graph_fail(graph, ANE_E_ARGUMENT,
+                              "conv1d: takes numbers of [batch, channels, length], not %s%s",
+                              model->tokens ? "text of " : "", ane_shape_print(x->shape).text);
+    }
+    return ane_conv_with(graph, name, x, channels, kernel, ane_spec_flag(spec, "bias", true),
+                         &options);
 }
 
 static ane_value *pool(builder *model, ane_spec_layer *spec, const char *name, ane_value *x) {
     (void)name;
     int kernel = ane_spec_integer(spec, "kernel", 2, 1);
     int stride = ane_spec_integer(spec, "stride", kernel, 1);
+    int padding = ane_spec_integer(spec, "padding", 0, 0);
     bool largest = strcmp(spec->name, "maxpool") == 0;
-    return (largest ? ane_max_pool : ane_avg_pool)(model->graph, x, kernel, stride);
+    return (largest ? ane_max_pool_padded : ane_avg_pool_padded)(model->graph, x, kernel, stride,
+                                                                 padding);
+}
+
+static ane_value *upsample(builder *model, ane_spec_layer *spec, const char *name, ane_value *x) {
+    (void)name;
+    return ane_upsample(model->graph, as_images(model->graph, x),
+                        ane_spec_integer(spec, "factor", 2, 1));
+}
+
+static ane_value *leaky_relu(builder *model, ane_spec_layer *spec, const char *name, ane_value *x) {
+    (void)name;
+    return ane_leaky_relu(model->graph, x, (float)ane_spec_number(spec, "slope", 0.01));
+}
+
+// Builds gru and lstm. A row of numbers is a series with one number for each step, and an image of
+// one channel is a series of its rows.
+static ane_value *recurrent(builder *model, ane_spec_layer *spec, const char *name, ane_value *x) {
+    ane_graph *graph = model->graph;
+    int width = ane_spec_integer(spec, "width", 0, 1),
+        layers = ane_spec_integer(spec, "layers", 1, 1);
+    const int *dims = x->shape.dims;
+    if (x->classes) return ane_graph_fail(graph, ANE_E_ARGUMENT, "text needs an embedding first");
+    if (x->shape.rank == 2)
+        x = ane_reshape(graph, x, ANE_SHAPE(dims[0], dims[1], 1));
+    else if (x->shape.rank == 4 && dims[1] == 1)
+        x = ane_reshape(graph, x, ANE_SHAPE(dims[0], dims[2], dims[3]));
+    x = strcmp(spec->name, "gru") == 0 ? ane_gru(graph, name, x, width, layers, NULL)
+                                       : ane_lstm(graph, name, x, width, layers, NULL, NULL);
+    if (!x || !ane_spec_flag(spec, "last", false)) return x;
+    return ane_flatten(graph, ane_slice(graph, x, 1, x->shape.dims[1] - 1, 1));
 }
 
 static ane_value *dropout(builder *model, ane_spec_layer *spec, const char *name, ane_value *x) {
@@ -54,17 +106,25 @@ static ane_value *dropout(builder *model, ane_spec_layer *spec, const char *name
 }
 
 static ane_value *batch_norm(builder *model, ane_spec_layer *spec, const char *name, ane_value *x) {
-    (void)spec;
-    return ane_batch_norm(model->graph, name, x);
+    float epsilon = (float)ane_spec_keyed_number(spec, "epsilon", ANE_NORM_EPSILON);
+    float momentum = (float)ane_spec_keyed_number(spec, "momentum", ANE_BATCH_NORM_MOMENTUM);
+    return ane_batch_norm_with(model->graph, name, x, epsilon, momentum);
 }
 
 static ane_value *layer_norm(builder *model, ane_spec_layer *spec, const char *name, ane_value *x) {
-    return ane_layer_norm(model->graph, name, x, ane_spec_flag(spec, "bias", true));
+    float epsilon = (float)ane_spec_keyed_number(spec, "epsilon", ANE_NORM_EPSILON);
+    return ane_layer_norm_with(model->graph, name, x, ane_spec_flag(spec, "bias", true), epsilon);
 }
 
 static ane_value *rms_norm(builder *model, ane_spec_layer *spec, const char *name, ane_value *x) {
-    (void)spec;
-    return ane_rms_norm(model->graph, name, x);
+    float epsilon = (float)ane_spec_keyed_number(spec, "epsilon", FLT_EPSILON);
+    return ane_rms_norm_with(model->graph, name, x, epsilon);
+}
+
+static ane_value *group_norm(builder *model, ane_spec_layer *spec, const char *name, ane_value *x) {
+    int groups = ane_spec_integer(spec, "groups", 0, 1);
+    float epsilon = (float)ane_spec_keyed_number(spec, "epsilon", ANE_NORM_EPSILON);
+    return ane_group_norm(model->graph, name, x, groups, epsilon);
 }
 
 static ane_value *embedding(builder *model, ane_spec_layer *spec, const char *name, ane_value *x) {
@@ -94,17 +154,35 @@ static ane_value *residual(builder *model, ane_spec_layer *spec, const char *nam
 static const struct {
     const char *name;
     layer_fn *build;
-    ane_value *(*apply)(ane_graph *graph,
-                        ane_value *x);  // A layer that is one op has this instead.
+    // A layer that is one op has this instead.
+    ane_value *(*apply)(ane_graph *graph, ane_value *x);
 } kinds[] = {
-    {"linear", linear, NULL},        {"conv", conv, NULL},
-    {"maxpool", pool, NULL},         {"avgpool", pool, NULL},
-    {"flatten", NULL, ane_flatten},  {"relu", NULL, ane_relu},
-    {"gelu", NULL, ane_gelu},        {"tanh", NULL, ane_tanh},
-    {"sigmoid", NULL, ane_sigmoid},  {"silu", NULL, ane_silu},
-    {"dropout", dropout, NULL},      {"batchnorm", batch_norm, NULL},
-    {"layernorm", layer_norm, NULL}, {"rmsnorm", rms_norm, NULL},
-    {"embedding", embedding, NULL},  {"attention", attention, NULL},
+    {"linear", linear, NULL},
+    {"conv", conv, NULL},
+    {"conv1d", conv, NULL},
+    {"convtranspose", conv, NULL},
+    {"maxpool", pool, NULL},
+    {"avgpool", pool, NULL},
+    {"globalmaxpool", NULL, ane_global_max_pool},
+    {"globalavgpool", NULL, ane_global_avg_pool},
+    {"upsample", upsample, NULL},
+    {"flatten", NULL, ane_flatten},
+    {"relu", NULL, ane_relu},
+    {"leakyrelu", leaky_relu, NULL},
+    {"gelu", NULL, ane_gelu},
+    {"tanh", NULL, ane_tanh},
+    {"sigmoid", NULL, ane_sigmoid},
+    {"silu", NULL, ane_silu},
+    {"softplus", NULL, ane_softplus},
+    {"dropout", dropout, NULL},
+    {"batchnorm", batch_norm, NULL},
+    {"layernorm", layer_norm, NULL},
+    {"rmsnorm", rms_norm, NULL},
+    {"groupnorm", group_norm, NULL},
+    {"embedding", embedding, NULL},
+    {"attention", attention, NULL},
+    {"gru", recurrent, NULL},
+    {"lstm", recurrent, NULL},
     {"residual", residual, NULL},
 };
 

@@ -113,10 +113,13 @@ int ane_spec_integer(ane_spec_layer *layer, const char *key, int fallback, int l
     return least;
 }
 
+double ane_spec_keyed_number(ane_spec_layer *layer, const char *key, double fallback) {
+    return first_unused(layer, key) < 0 ? fallback : ane_spec_number(layer, key, fallback);
+}
+
 bool ane_spec_flag(ane_spec_layer *layer, const char *key, bool fallback) {
     // A flag is never given by position, since "linear:256,10" is a mistake and not a bias.
-    if (first_unused(layer, key) < 0) return fallback;
-    double value = ane_spec_number(layer, key, 0);
+    double value = ane_spec_keyed_number(layer, key, fallback);
     if (value != 0 && value != 1)
         ane_graph_fail(layer->graph, ANE_E_ARGUMENT, "%s: %s must be 0 or 1", layer->name, key);
     return value != 0;

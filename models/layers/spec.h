@@ -30,6 +30,8 @@ bool ane_spec_skip(const char **text, char mark);
 // These take the argument called `key`, else the next one given by position, else `fallback`.
 double ane_spec_number(ane_spec_layer *layer, const char *key, double fallback);
 int ane_spec_integer(ane_spec_layer *layer, const char *key, int fallback, int least);
+// These two never take an argument that is given by position.
+double ane_spec_keyed_number(ane_spec_layer *layer, const char *key, double fallback);
 bool ane_spec_flag(ane_spec_layer *layer, const char *key, bool fallback);
 bool ane_spec_has_positional(const ane_spec_layer *layer);
 // Records a failure if an argument was not taken.

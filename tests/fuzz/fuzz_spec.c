@@ -34,6 +34,9 @@ void fuzz_seeds(void) {
         "0conv:4:kernel=5:stride=2:padding=1,batchnorm,silu,avgpool:2:1,maxpool,flatten,linear");
     fuzz_seed_text(
         "0linear:8:bias=false,residual(layernorm,linear:8,gelu,dropout:0.1),tanh,sigmoid");
+    fuzz_seed_text("0convtranspose:6:groups=3,groupnorm:2,leakyrelu:0.2,upsample,globalavgpool");
+    fuzz_seed_text("0flatten,conv1d:2:stride=40,softplus,lstm:3:last=1");
+    fuzz_seed_text("1embedding:4,gru:3:layers=2,linear");
     fuzz_seed_text("1embedding:8,residual(rmsnorm,attention:heads=2),relu,linear");
     fuzz_seed_text("1gpt:layers=1,heads=2,width=8,context=8,dropout=0.1,bias=1,tied=0");
 }

@@ -73,7 +73,7 @@ static ane_value *broadcast_operand(random_graph *m, ane_value *x) {
 static ane_value *general_layer(random_graph *m, ane_value *x) {
     ane_graph *g = m->graph;
     int width = ane_last_dim(x);
-    switch (pick(m, 18)) {
+    switch (pick(m, 23)) {
         case 0: return ane_add(g, x, broadcast_operand(m, x));
         case 1: return ane_sub(g, broadcast_operand(m, x), ane_scale(g, x, 2));
         case 2: return ane_mul(g, x, broadcast_operand(m, x));
@@ -93,6 +93,19 @@ static ane_value *general_layer(random_graph *m, ane_value *x) {
         case 14:
             m->has_kinks = true;
             return ane_sub(g, x, ane_scale(g, ane_gather(g, x, -1, ane_argmax(g, x, -1)), 0.5f));
+        case 15: m->has_kinks = true; return ane_minimum(g, x, broadcast_operand(m, x));
+        case 16: {
+            // The two sides meet where x is 0, so a rounded condition changes the result little.
+            m->has_kinks = true;
+            ane_value *negative = (pick(m, 2) ? ane_less : ane_less_equal)(g, x, ane_scalar(g, 0));
+            return ane_where(g, negative, ane_neg(g, ane_tanh(g, x)), x);
+        }
+        case 17: {
+            float values[] = {0.5f, -1, 1.25f};
+            ane_value *one_hot =
+                ane_one_hot(g, ane_argmax(g, ane_constant_tensor(g, ANE_SHAPE(3), values), 0));
+            return ane_mul(g, x, ane_sum_axis(g, one_hot, 1));
+        }
         default: return activation(m, linear(m, x, awkward_size(m)));
     }
 }
@@ -132,6 +145,14 @@ static ane_value *image_model(random_graph *m) {
     } else if (pick(m, 3) == 0) {
         x = ane_upsample(g, x, 2);
     }
+    int kind = pick(m, 10);
+    m->has_kinks |= kind == 0;
+    // Each pixel gets its own offset, or fp16 would tie the many near an activation's peak.
+    if (kind == 0) x = ane_add(g, x, weights(m, ANE_SHAPE(x->shape.dims[2], x->shape.dims[3])));
+    if (kind < 2) x = (kind ? ane_global_avg_pool : ane_global_max_pool)(g, x);
+    if (kind == 2) x = ane_permute(g, x, (int[]){0, 2, 3, 1});
+    if (kind == 3 && ane_shape_count(x->shape) >= 16 * (size_t)g->batch)
+        x = ane_group_norm(g, new_name(m), x, x->shape.dims[1] % 2 ? 1 : 2, 1e-3f);
     return ane_flatten(g, x);
 }
 
@@ -140,7 +161,7 @@ static ane_value *sequence_model(random_graph *m) {
     int time = 2 + pick(m, 8), heads = 1 + pick(m, 3), width = heads * (3 + pick(m, 8));
     ane_value *tokens = ane_index_input(g, "x", ANE_SHAPE(ANE_BATCH, time), 7);
     ane_value *x = ane_embedding(g, new_name(m), tokens, width);
-    switch (pick(m, 6)) {
+    switch (pick(m, 8)) {
         case 0: x = ane_add(g, x, ane_attention(g, new_name(m), x, heads, false)); break;
         case 1: {
             ane_value *memory = ane_slice(g, linear(m, x, width), 1, 1, time - 1);
@@ -150,6 +171,19 @@ static ane_value *sequence_model(random_graph *m) {
         case 2: x = ane_gru(g, new_name(m), x, width, 1, NULL); break;
         case 3: x = ane_lstm(g, new_name(m), x, width, 1, NULL, NULL); break;
         case 4: x = ane_rotary(g, linear(m, x, 4 * heads), heads, 100, NULL); break;
+        case 5: {
+            ane_conv_options options = {sizeof options, .stride = 2, .padding = 1, .groups = 1};
+            x = ane_conv_with(g, new_name(m), x, 3, 3, true, &options);
+            break;
+        }
+        case 6: {
+            float visible[] = {1, 0, 1, 1, 0, 1, 1, 1, 0};
+            ane_attend_options options = {sizeof options, .heads = heads, .key_heads = 1};
+            options.mask = ane_constant_tensor(g, ANE_SHAPE(time), visible);
+            ane_value *memory = linear(m, x, width / heads);
+            x = ane_attend_with(g, x, memory, ane_tanh(g, memory), &options);
+            break;
+        }
         default: x = ane_scale(g, ane_matmul(g, ane_transpose(g, x, 1, 2), ane_tanh(g, x)), 0.2f);
     }
     return ane_flatten(g, some_layers(m, x));
@@ -157,15 +191,26 @@ static ane_value *sequence_model(random_graph *m) {
 
 static ane_value *loss_of(random_graph *m, ane_value *h) {
     ane_graph *g = m->graph;
-    int outputs = 1 + awkward_size(m), kind = pick(m, 7);
+    int outputs = 1 + awkward_size(m), kind = pick(m, 10);
     ane_value *logits = ane_output(g, "output", linear(m, h, outputs));
     if (kind < 2)
         return ane_cross_entropy(g, logits, ane_index_input(g, "y", ANE_SHAPE(ANE_BATCH), outputs),
                                  0.1f * kind);
+    if (kind == 7) {
+        ane_cross_entropy_options options = ane_cross_entropy_options_default();
+        options.class_weights = positive(m, weights(m, ANE_SHAPE(outputs)));
+        return ane_cross_entropy_with(
+            g, logits, ane_label_input(g, "y", ANE_SHAPE(ANE_BATCH), outputs), &options);
+    }
     ane_value *y = ane_input(g, "y", ANE_SHAPE(ANE_BATCH, outputs));
     if (kind == 2) return ane_mse(g, logits, y);
-    if (kind == 3) return ane_binary_cross_entropy(g, logits, ane_abs(g, y));
+    // Targets that averaged one half, as a new model's outputs do, would cancel the bias's
+    // gradient.
+    if (kind == 3) return ane_binary_cross_entropy(g, logits, ane_mul(g, y, y));
     if (kind == 4) return ane_huber(g, logits, y, 0.5f, ANE_REDUCE_MEAN);
+    if (kind == 8) return ane_cross_entropy_with(g, logits, ane_softmax(g, y), NULL);
+    m->has_kinks |= kind == 9;
+    if (kind == 9) return ane_mean(g, ane_l1(g, logits, y, ANE_REDUCE_PER_SAMPLE));
     if (kind == 5)
         return ane_kl_divergence(g, ane_log_softmax(g, logits), ane_softmax(g, y),
                                  ANE_REDUCE_BATCH_MEAN);

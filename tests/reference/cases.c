@@ -23,6 +23,12 @@ static ane_value *add_operand(ane_graph *graph, const case_run *run, const char 
     if (!indices) return ane_input(graph, name, shape);
     float classes;
     assert_ok(ane_tensor_file_read(run->ref.file, indices, &classes));
+    char key[32];
+    snprintf(key, sizeof key, "input/%s", name);
+    const named_tensor *given = tensor_list_find(&run->all, key);
+    for (size_t i = 0; i < given->count; i++)
+        if (given->values[i] == ANE_IGNORED_LABEL)
+            return ane_label_input(graph, name, shape, (int)classes);
     return ane_index_input(graph, name, shape, (int)classes);
 }
 

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from unittest.mock import patch
 
 import torch
 import torch.nn.functional as F
+from timm.optim import Lion
 from torch import Tensor
 from torch.optim import SGD, Adam, AdamW, Optimizer, RMSprop
 from torch.optim.lr_scheduler import CosineAnnealingLR, LinearLR, LRScheduler, StepLR
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from layers import linear
 from tensors import ROWS, Tensors
@@ -20,12 +23,36 @@ class Run:
     optimizer: Callable[[list[Tensor]], Optimizer]
     schedule: Callable[[Optimizer], LRScheduler] | None = None
     clip_norm: float | None = None
+    average_decay: float | None = None  # The run ends with the moving average as its weights.
+    frozen_steps: range = range(0)  # The first layer is frozen in these steps.
 
 
 def decay_matrices_only(parameters: list[Tensor]) -> Optimizer:
     matrices = {"params": [p for p in parameters if p.dim() > 1], "weight_decay": 0.5}
     vectors = {"params": [p for p in parameters if p.dim() == 1], "weight_decay": 0}
     return AdamW([matrices, vectors], lr=0.02)
+
+
+def grouped(parameters: list[Tensor]) -> Optimizer:
+    first_layer = {"params": parameters[:2], "lr": 0.005, "weight_decay": 2}
+    return AdamW([{"params": parameters[2:]}, first_layer], lr=0.02)
+
+
+class Muon(AdamW):
+    """torch.optim.Muon takes only matrices, so AdamW updates the rest beside it."""
+
+    def __init__(self, parameters: list[Tensor]) -> None:
+        super().__init__([p for p in parameters if p.dim() == 1], 0.02, (0.95, 0.999), 1e-8, 0.1)
+        matrices = [p for p in parameters if p.dim() == 2]
+        self.muon = torch.optim.Muon(matrices, 0.02, adjust_lr_fn="match_rms_adamw")
+
+    def step(self, closure: None = None) -> None:
+        super().step()
+        # PyTorch orthogonalises in bfloat16, whose rounding would hide a small mistake.
+        with patch.object(torch, "bfloat16", torch.float64):
+            with patch.object(Tensor, "bfloat16", Tensor.clone):
+                self.muon.step()
+        self.muon.zero_grad()
 
 
 RUNS: dict[str, Run] = {
@@ -42,6 +69,11 @@ RUNS: dict[str, Run] = {
     "cosine_schedule": Run(lambda p: SGD(p, lr=0.1), lambda o: CosineAnnealingLR(o, STEPS, 0.01)),
     "warmup": Run(lambda p: SGD(p, lr=0.1), lambda o: LinearLR(o, 1 / 5, total_iters=4)),
     "clipping": Run(lambda p: SGD(p, lr=0.1), clip_norm=0.8),
+    "lion": Run(lambda p: Lion(p, lr=0.01, weight_decay=0.5)),
+    "muon": Run(Muon),
+    "groups": Run(grouped, lambda o: StepLR(o, 5, gamma=0.5)),
+    "average": Run(lambda p: Adam(p, lr=0.02), average_decay=0.8),
+    "thawed": Run(lambda p: AdamW(p, lr=0.02), frozen_steps=range(2, 7)),
 }
 
 
@@ -60,6 +92,8 @@ def train(name: str, run: Run) -> dict[str, Tensor]:
     parameters = list(t.drawn.values())
     optimizer = run.optimizer(parameters)
     schedule = run.schedule(optimizer) if run.schedule else None
+    module = torch.nn.ParameterList(parameters)  # This shares the parameters' memory.
+    average = AveragedModel(module, multi_avg_fn=get_ema_multi_avg_fn(run.average_decay or 0))
     losses, rates = [], []
     for step in range(STEPS):
         optimizer.zero_grad()
@@ -68,10 +102,14 @@ def train(name: str, run: Run) -> dict[str, Tensor]:
         torch.autograd.backward(losses[-1])
         if run.clip_norm:
             torch.nn.utils.clip_grad_norm_(parameters, run.clip_norm)
+        if step in run.frozen_steps:
+            parameters[0].grad = parameters[1].grad = None
         optimizer.step()
+        average.update_parameters(module)
         if schedule:
             schedule.step()
-    record |= {key.replace("parameter/", "updated/"): value for key, value in t.drawn.items()}
+    final = average.parameters() if run.average_decay else parameters
+    record |= {key.replace("parameter/", "updated/"): value for key, value in zip(t.drawn, final)}
     return record | {
         "inputs": inputs,
         "labels": labels,

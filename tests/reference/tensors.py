@@ -40,6 +40,17 @@ class Tensors:
         values = self.uniform(name, (ROWS, *shape), 0, classes).long().clamp(max=classes - 1)
         return self.drawn.setdefault(f"input/{name}", values)
 
+    def labels(self, name: str, *shape: int, classes: int) -> Tensor:
+        """Indices of which every third is -1, the ignored label."""
+        values = self.indices(name, *shape, classes=classes)
+        values.view(-1)[1::3] = -1
+        return values
+
+    def whole_numbers(self, name: str, *shape: int) -> Tensor:
+        """An input of the numbers from -2 to 2, which has many ties."""
+        values = self.uniform(name, (ROWS, *shape), -2.5, 2.5).round()
+        return self.drawn.setdefault(f"input/{name}", values.requires_grad_())
+
     def parameter(self, name: str, *shape: int, low: float = -0.5, high: float = 0.5) -> Tensor:
         """A trained parameter, whose gradient is recorded."""
         values = self.uniform(name, shape, low, high)

@@ -8,41 +8,67 @@ static const char MODEL[] = "linear:7,tanh,linear:3";
 typedef struct {
     const char *name;
     ane_config config;
+    // This is called before each step, unless it is NULL.
+    void (*before_step)(ane_graph *graph, ane_optimizer *optimizer, int step);
 } optimizer_run;
 
+static void set_group(ane_graph *graph, ane_optimizer *optimizer, int step) {
+    (void)graph;
+    if (step == 0) assert_ok(ane_optimizer_set_group(optimizer, "0", 0.005f, 2));
+}
+
+static void freeze_for_a_while(ane_graph *graph, ane_optimizer *optimizer, int step) {
+    (void)optimizer;
+    if (step == 2) ane_graph_freeze(graph, "0");
+    if (step == 7) ane_graph_thaw(graph, "0");
+}
+
 static const optimizer_run RUNS[] = {
-    {"sgd", {.optimizer = ANE_SGD, .lr = 0.1f}},
-    {"sgd_momentum", {.optimizer = ANE_SGD, .lr = 0.1f, .momentum = 0.8f}},
-    {"sgd_nesterov",
-     {.optimizer = ANE_SGD, .lr = 0.1f, .momentum = 0.8f, .nesterov = true, .weight_decay = 0.1f}},
-    {"adam", {.optimizer = ANE_ADAM, .lr = 0.02f}},
-    {"adam_tuned",
-     {.optimizer = ANE_ADAM,
-      .lr = 0.02f,
-      .momentum = 0.7f,
-      .beta2 = 0.9f,
-      .epsilon = 0.01f,
-      .weight_decay = 0.1f}},
-    {"adamw", {.optimizer = ANE_ADAMW, .lr = 0.02f}},
-    {"adamw_matrices_only",
-     {.optimizer = ANE_ADAMW, .lr = 0.02f, .weight_decay = 0.5f, .decay_matrices_only = true}},
-    {"rmsprop", {.optimizer = ANE_RMSPROP, .lr = 0.01f}},
+    {"sgd", .config = {.optimizer = ANE_SGD, .lr = 0.1f}},
+    {"sgd_momentum", .config = {.optimizer = ANE_SGD, .lr = 0.1f, .momentum = 0.8f}},
+    {"sgd_nesterov", .config = {.optimizer = ANE_SGD,
+                                .lr = 0.1f,
+                                .momentum = 0.8f,
+                                .nesterov = true,
+                                .weight_decay = 0.1f}},
+    {"adam", .config = {.optimizer = ANE_ADAM, .lr = 0.02f}},
+    {"adam_tuned", .config = {.optimizer = ANE_ADAM,
+                              .lr = 0.02f,
+                              .momentum = 0.7f,
+                              .beta2 = 0.9f,
+                              .epsilon = 0.01f,
+                              .weight_decay = 0.1f}},
+    {"adamw", .config = {.optimizer = ANE_ADAMW, .lr = 0.02f}},
+    {"adamw_matrices_only", .config = {.optimizer = ANE_ADAMW,
+                                       .lr = 0.02f,
+                                       .weight_decay = 0.5f,
+                                       .decay_matrices_only = true}},
+    {"rmsprop", .config = {.optimizer = ANE_RMSPROP, .lr = 0.01f}},
     {"rmsprop_momentum",
-     {.optimizer = ANE_RMSPROP, .lr = 0.005f, .momentum = 0.5f, .weight_decay = 0.1f}},
-    {"step_schedule",
-     {.optimizer = ANE_SGD,
-      .lr = 0.1f,
-      .schedule = ANE_SCHEDULE_STEP,
-      .decay_every = 5,
-      .decay_factor = 0.5f}},
-    {"cosine_schedule",
-     {.optimizer = ANE_SGD,
-      .lr = 0.1f,
-      .schedule = ANE_SCHEDULE_COSINE,
-      .steps = STEPS,
-      .final_lr = 0.01f}},
-    {"warmup", {.optimizer = ANE_SGD, .lr = 0.1f, .warmup_steps = 4}},
-    {"clipping", {.optimizer = ANE_SGD, .lr = 0.1f, .clip_norm = 0.8f}},
+     .config = {.optimizer = ANE_RMSPROP, .lr = 0.005f, .momentum = 0.5f, .weight_decay = 0.1f}},
+    {"step_schedule", .config = {.optimizer = ANE_SGD,
+                                 .lr = 0.1f,
+                                 .schedule = ANE_SCHEDULE_STEP,
+                                 .decay_every = 5,
+                                 .decay_factor = 0.5f}},
+    {"cosine_schedule", .config = {.optimizer = ANE_SGD,
+                                   .lr = 0.1f,
+                                   .schedule = ANE_SCHEDULE_COSINE,
+                                   .steps = STEPS,
+                                   .final_lr = 0.01f}},
+    {"warmup", .config = {.optimizer = ANE_SGD, .lr = 0.1f, .warmup_steps = 4}},
+    {"clipping", .config = {.optimizer = ANE_SGD, .lr = 0.1f, .clip_norm = 0.8f}},
+    {"lion", .config = {.optimizer = ANE_LION, .lr = 0.01f, .weight_decay = 0.5f}},
+    {"muon", .config = {.optimizer = ANE_MUON, .lr = 0.02f}},
+    {"groups",
+     .config = {.optimizer = ANE_ADAMW,
+                .lr = 0.02f,
+                .schedule = ANE_SCHEDULE_STEP,
+                .decay_every = 5,
+                .decay_factor = 0.5f},
+     .before_step = set_group},
+    {"average", .config = {.optimizer = ANE_ADAM, .lr = 0.02f, .average_decay = 0.8f}},
+    {"thawed", .config = {.optimizer = ANE_ADAMW, .lr = 0.02f}, .before_step = freeze_for_a_while},
 };
 
 // Fills in the optimizer's settings whose defaults are not zero.
@@ -58,8 +84,8 @@ static ane_config with_defaults(ane_config config) {
 }
 
 // Takes the steps on PyTorch's batches, and compares each step's loss and learning rate.
-static void follow_steps(reference ref, ane_session *session, ane_optimizer *optimizer,
-                         double tolerance) {
+static void follow_steps(reference ref, const optimizer_run *run, ane_graph *graph,
+                         ane_session *session, ane_optimizer *optimizer, double tolerance) {
     tensor_list all = reference_read(ref, "");
     const float *inputs = tensor_list_find(&all, "inputs")->values;
     const float *labels = tensor_list_find(&all, "labels")->values;
@@ -67,6 +93,7 @@ static void follow_steps(reference ref, ane_session *session, ane_optimizer *opt
     const float *rates = tensor_list_find(&all, "rates")->values;
     for (int i = 0; i < STEPS; i++) {
         const ane_step *step;
+        if (run->before_step) run->before_step(graph, optimizer, i);
         assert_ok(ane_session_write(session, "x", inputs + i * ROWS * FEATURES, ROWS * FEATURES));
         assert_ok(ane_session_write(session, "y", labels + i * ROWS, ROWS));
         assert_ok(ane_optimizer_step(optimizer, &step));
@@ -104,8 +131,12 @@ static void optimizers_match_pytorch(void **state) {
         ane_optimizer *optimizer;
         reference_write(ref, "parameter/", session);
         assert_ok(ane_optimizer_create(session, &config, &optimizer));
-        follow_steps(ref, session, optimizer, tolerance);
-        check_movement(ref, session, tolerance);
+        follow_steps(ref, &RUNS[i], graph, session, optimizer, tolerance);
+        if (config.average_decay > 0) assert_ok(ane_optimizer_use_average(optimizer, true));
+        // The rows of the last layer's gradient add up to 0, so one of its singular values is only
+        // rounding error. Muon multiplies that by several hundred, which shows in fp16.
+        bool amplified = backend == ANE_BACKEND_SIM && config.optimizer == ANE_MUON;
+        check_movement(ref, session, amplified ? 0.1 : tolerance);
         ane_optimizer_free(optimizer);
         ane_session_free(session);
     }
