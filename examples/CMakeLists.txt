@@ -15,4 +15,8 @@ foreach(source ${sources})
   get_filename_component(name ${source} NAME_WE)
   ane_add_example(${name})
 endforeach()
+# This benchmark is a program of the same kind, and is built on request.
+add_executable(small_models EXCLUDE_FROM_ALL ../bench/small_models.c)
+ane_configure_strict(small_models)
+target_link_libraries(small_models PRIVATE ane_train::ane_train)
 include(mpi.cmake OPTIONAL)

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from timm.optim import Lion
 from torch import Tensor
-from torch.optim import SGD, Adam, AdamW, Optimizer, RMSprop
+from torch.optim import SGD, Adam, AdamW, Muon, Optimizer, RMSprop
 from torch.optim.lr_scheduler import CosineAnnealingLR, LinearLR, LRScheduler, StepLR
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
@@ -38,21 +38,20 @@ def grouped(parameters: list[Tensor]) -> Optimizer:
     return AdamW([{"params": parameters[2:]}, first_layer], lr=0.02)
 
 
-class Muon(AdamW):
-    """torch.optim.Muon takes only matrices, so AdamW updates the rest beside it."""
+def muon(parameters: list[Tensor]) -> Optimizer:
+    """torch.optim.Muon takes only matrices, so it runs after each step of AdamW on the rest."""
+    vectors = AdamW([p for p in parameters if p.dim() == 1], 0.02, (0.95, 0.999), 1e-8, 0.1)
+    matrices = Muon([p for p in parameters if p.dim() == 2], 0.02, adjust_lr_fn="match_rms_adamw")
 
-    def __init__(self, parameters: list[Tensor]) -> None:
-        super().__init__([p for p in parameters if p.dim() == 1], 0.02, (0.95, 0.999), 1e-8, 0.1)
-        matrices = [p for p in parameters if p.dim() == 2]
-        self.muon = torch.optim.Muon(matrices, 0.02, adjust_lr_fn="match_rms_adamw")
-
-    def step(self, closure: None = None) -> None:
-        super().step()
+    def step_matrices(*_: object) -> None:
         # PyTorch orthogonalises in bfloat16, whose rounding would hide a small mistake.
         with patch.object(torch, "bfloat16", torch.float64):
             with patch.object(Tensor, "bfloat16", Tensor.clone):
-                self.muon.step()
-        self.muon.zero_grad()
+                matrices.step()
+        matrices.zero_grad()
+
+    vectors.register_step_post_hook(step_matrices)
+    return vectors
 
 
 RUNS: dict[str, Run] = {
@@ -70,7 +69,7 @@ RUNS: dict[str, Run] = {
     "warmup": Run(lambda p: SGD(p, lr=0.1), lambda o: LinearLR(o, 1 / 5, total_iters=4)),
     "clipping": Run(lambda p: SGD(p, lr=0.1), clip_norm=0.8),
     "lion": Run(lambda p: Lion(p, lr=0.01, weight_decay=0.5)),
-    "muon": Run(Muon),
+    "muon": Run(muon),
     "groups": Run(grouped, lambda o: StepLR(o, 5, gamma=0.5)),
     "average": Run(lambda p: Adam(p, lr=0.02), average_decay=0.8),
     "thawed": Run(lambda p: AdamW(p, lr=0.02), frozen_steps=range(2, 7)),
