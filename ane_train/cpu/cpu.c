@@ -115,8 +115,11 @@ static bool needs_no_barrier(const ane_cpu_plan *plan, const ane_cpu_step *step)
     return threads_for(plan, step) == 1;
 }
 
-static void compute(ane_pool *pool, const ane_cpu_plan *plan, const ane_executor_run *run) {
+static void compute(ane_pool *pool, ane_cpu_plan *plan, const ane_executor_run *run) {
     const ane_cpu_step *step = plan->steps, *end = step + plan->first_gradient_step;
+    uint64_t version = ane_cpu_plan_weights_version(plan);
+    if (version == plan->weights_version) step += plan->weight_steps;
+    plan->weights_version = version;
     while (step < end) {
         stage s = {plan, step, step + 1, run};
         while (needs_no_barrier(plan, step) && s.end < end && needs_no_barrier(plan, s.end))

@@ -138,6 +138,15 @@ static void fuse_function(ane_cpu_plan *plan, ane_cpu_step *step) {
     if (gradient) step->reads[ANE_CPU_IN_OTHER] = function.reads[0];
 }
 
+// Fuses a ReLU into the step that adds a residual, as at the end of a ResNet's block.
+static void fuse_relu_of_sum(ane_cpu_plan *plan, ane_cpu_step *step) {
+    if (step->kind != ANE_CPU_KERNEL_UNARY || step->function != ANE_UNARY_RELU) return;
+    const ane_cpu_step *sums = sole_producer(plan, step->reads[0], ANE_CPU_KERNEL_CONV);
+    if (!sums || sums->epilogue != ANE_CPU_EPILOGUE_ADD || sums->pool.stride) return;
+    take_over(step, sums);
+    step->epilogue = ANE_CPU_EPILOGUE_ADD_RELU;
+}
+
 // Fuses a max pool into its convolution, if each row of the image is in one row of windows.
 static void fuse_pool(ane_cpu_plan *plan, ane_cpu_step *step) {
     const ane_cpu_step *conv = sole_producer(plan, step->reads[0], ANE_CPU_KERNEL_CONV);
@@ -231,8 +240,13 @@ static void read_feeds_in_place(ane_cpu_plan *plan, ane_cpu_step *step) {
 
 void ane_cpu_plan_fuse(ane_cpu_plan *plan) {
     static rule *const rules[] = {
-        differentiate_before_unpooling, read_pooled_gradient, fuse_epilogue, fuse_gradient_step,
-        read_weights_in_place,          read_feeds_in_place,
+        differentiate_before_unpooling,
+        read_pooled_gradient,
+        fuse_epilogue,
+        fuse_relu_of_sum,
+        fuse_gradient_step,
+        read_weights_in_place,
+        read_feeds_in_place,
     };
     for (size_t r = 0; r < ANE_LENGTH(rules) && !plan->status; r++) {
         for (size_t i = 0; i < plan->step_count; i++) rules[r](plan, &plan->steps[i]);

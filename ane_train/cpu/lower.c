@@ -191,9 +191,19 @@ static void lower_node(ane_cpu_lowering *lowering, const ane_value *node) {
         return;
     }
     ane_cpu_format format = format_for(lowering, node, row->format);
-    size_t tensor =
-        row->lower ? row->lower(lowering, node) : lower_to_one_step(lowering, node, row, format);
+    size_t tensor = format == ANE_CPU_CHANNELS_LAST ? ane_cpu_lower_into_conv(lowering, node) : 0;
+    if (!tensor)
+        tensor = row->lower ? row->lower(lowering, node)
+                            : lower_to_one_step(lowering, node, row, format);
     set_tensor(lowering, node, format, tensor);
+}
+
+static void count_users(const ane_pass *pass, ane_cpu_lowered *nodes) {
+    for (size_t id = 0; id < pass->graph->node_count; id++) {
+        const ane_value *node = pass->graph->nodes[id];
+        for (int i = 0; i < node->operand_count; i++) nodes[node->operands[i]->id].users++;
+    }
+    for (size_t i = 0; i < pass->result_count; i++) nodes[pass->results[i].value->id].users++;
 }
 
 // Returns the tensor of one of the pass's results. A result that is a parameter is copied, since an
@@ -227,7 +237,10 @@ static void add_gradient_step(ane_cpu_plan *plan, size_t index) {
 void ane_cpu_plan_lower(ane_cpu_plan *plan) {
     const ane_pass *pass = plan->pass;
     ane_cpu_lowering lowering = {plan, ane_alloc(pass->graph->node_count, sizeof(ane_cpu_lowered))};
-    if (!lowering.nodes) plan->status = ANE_E_MEMORY;
+    if (lowering.nodes)
+        count_users(pass, lowering.nodes);
+    else
+        plan->status = ANE_E_MEMORY;
     for (size_t id = 0; !plan->status && id < pass->graph->node_count; id++)
         lower_node(&lowering, pass->graph->nodes[id]);
     for (size_t i = 0; !plan->status && i < pass->result_count; i++)

@@ -40,15 +40,16 @@ static ane_cpu_step conv_step(const ane_cpu_plan *plan, ane_cpu_kernel_kind kind
 }
 
 // Returns loops over the filters [out_channels, channels, kernel_height, kernel_width], with the
-// strides of their packed form. That form is [filters, patch] for the input's gradient, and
-// otherwise [terms, filters]. scratch.h defines those sizes.
+// strides of their packed form. That form is [filters, patch] for the input's gradient, [terms,
+// filters] for their own, and [panels, terms, panel] for the convolution. In that last form the
+// first stride holds within a panel. scratch.h defines those sizes.
 static ane_cpu_loop_nest filter_loops(const ane_cpu_step *conv) {
     const ane_cpu_window *w = &conv->conv;
     ane_cpu_conv_scratch size = ane_cpu_conv_scratch_of(conv);
     ane_cpu_loop_nest loops = {
         .dims = {w->out_channels, w->channels, w->kernel_height, w->kernel_width}};
     bool by_term = conv->kind != ANE_CPU_KERNEL_CONV_GRAD_INPUT;
-    size_t term = by_term ? size.filters : 1;
+    size_t term = by_term ? size.panel : 1;
     loops.strides[0][0] = by_term ? 1 : size.patch;
     loops.strides[0][1] = term;
     loops.strides[0][2] = by_term ? size.run * term : size.padded_run;
@@ -60,22 +61,42 @@ static ane_cpu_loop_nest filter_loops(const ane_cpu_step *conv) {
 static size_t lower_with_filters(ane_cpu_lowering *lowering, ane_cpu_step step) {
     ane_cpu_conv_scratch size = ane_cpu_conv_scratch_of(&step);
     const ane_value *filters = step.node->operands[1];
-    ane_cpu_step pack = {.kind = ANE_CPU_KERNEL_PACK_FILTERS,
-                         .parts = 1,
-                         .count = step.kind == ANE_CPU_KERNEL_CONV
-                                      ? size.terms * size.filters
-                                      : ane_cpu_dim(filters, 0) * size.patch,
-                         .node = filters,
-                         .loops = filter_loops(&step),
-                         .reads = {ane_cpu_lowered_tensor(lowering, filters, ANE_CPU_ROW_MAJOR)}};
+    bool forward = step.kind == ANE_CPU_KERNEL_CONV;
+    ane_cpu_step pack = {
+        .kind = ANE_CPU_KERNEL_PACK_FILTERS,
+        .parts = 1,
+        .count = forward ? size.terms * size.filters : ane_cpu_dim(filters, 0) * size.patch,
+        .node = filters,
+        .panel = forward ? size.panel : ane_cpu_dim(filters, 0),
+        .loops = filter_loops(&step),
+        .reads = {ane_cpu_lowered_tensor(lowering, filters, ANE_CPU_ROW_MAJOR)}};
     step.reads[0] = image_operand(lowering, step.node, 0);
     step.reads[1] = ane_cpu_plan_add_step(lowering->plan, pack);
     return ane_cpu_plan_add_step(lowering->plan, step);
 }
 
+// Filters that fit the L1 cache form one panel. Others are cut into the widest panels that divide
+// them and that the inner loop covers with one tile, so that it reads a panel straight through.
+static size_t choose_panel(const ane_cpu_plan *plan, const ane_cpu_step *conv) {
+    ane_cpu_conv_scratch size = ane_cpu_conv_scratch_of(conv);
+    if (size.terms * size.filters <= (size_t)ANE_CPU_DEPTH * ANE_CPU_PANEL) return size.filters;
+    size_t panel = plan->options.isa == ANE_ISA_AVX512 ? ANE_CPU_PANEL : ANE_CPU_LINE;
+    while (size.filters % panel) panel -= ANE_CPU_LINE;
+    return panel;
+}
+
 size_t ane_cpu_lower_conv(ane_cpu_lowering *lowering, const ane_value *node) {
-    return lower_with_filters(
-        lowering, conv_step(lowering->plan, ANE_CPU_KERNEL_CONV, node, node->operands[0], node));
+    ane_cpu_step step =
+        conv_step(lowering->plan, ANE_CPU_KERNEL_CONV, node, node->operands[0], node);
+    step.conv.panel = choose_panel(lowering->plan, &step);
+    return lower_with_filters(lowering, step);
+}
+
+void ane_cpu_conv_divide(const ane_cpu_plan *plan, ane_cpu_step *step) {
+    ane_cpu_conv_scratch size = ane_cpu_conv_scratch_of(step);
+    size_t parts = (size_t)ane_cpu_plan_parts(plan, ane_value_multiply_adds(step->node) / 16);
+    step->parts = (int)ANE_MIN(parts, step->conv.images * (size.filters / size.slice));
+    step->scratch = size.total;
 }
 
 size_t ane_cpu_lower_conv_grad_input(ane_cpu_lowering *lowering, const ane_value *node) {

@@ -20,6 +20,7 @@ size_t ane_cpu_plan_add_step(ane_cpu_plan *plan, ane_cpu_step step) {
         plan->status =
             ane_reserve(&plan->steps, &plan->step_capacity, plan->step_count + 1, sizeof step);
     if (plan->status) return 0;
+    plan->tensors[step.result].producer = plan->step_count;
     plan->steps[plan->step_count++] = step;
     return step.result;
 }
@@ -66,6 +67,8 @@ static void find_last_reads(ane_cpu_plan *plan) {
     }
     for (size_t i = 0; i < plan->pass->result_count; i++)
         tensors[plan->results[i]].last_read = SIZE_MAX;
+    for (size_t i = 0; i < plan->weight_steps; i++)
+        tensors[plan->steps[i].result].last_read = SIZE_MAX;
 }
 
 // Gives an offset in the arena to a tensor that the step numbered `step` writes.
@@ -112,7 +115,7 @@ static void size_step(const ane_cpu_plan *plan, ane_cpu_step *step) {
     switch (step->kind) {
         case ANE_CPU_KERNEL_MATMUL:
         case ANE_CPU_KERNEL_BLAS: ane_cpu_matmul_divide(plan, step); break;
-        case ANE_CPU_KERNEL_CONV:
+        case ANE_CPU_KERNEL_CONV: ane_cpu_conv_divide(plan, step); break;
         case ANE_CPU_KERNEL_CONV_GRAD_INPUT:
         case ANE_CPU_KERNEL_CONV_GRAD_WEIGHT:
             step->scratch = ane_cpu_conv_scratch_of(step).total;
@@ -146,6 +149,7 @@ ane_status ane_cpu_plan_build(ane_cpu_plan *plan) {
     ane_cpu_plan_prune(plan);
     if (plan->options.fuse) ane_cpu_plan_fuse(plan);
     ANE_TRY(plan->status);
+    ANE_TRY(ane_cpu_plan_keep_weights(plan));
     for (size_t i = 0; i < plan->step_count; i++) size_step(plan, &plan->steps[i]);
     ANE_TRY(allocate_arena(plan));
     for (size_t i = 0; i < plan->step_count; i++) {

@@ -1,10 +1,11 @@
 // The planner, which turns a pass into a list of kernel calls once, so that a run allocates
-// nothing. It works in four stages:
+// nothing. It works in five stages:
 //
 //   1. lower.c makes steps for each node. They refer to tensors by number.
 //   2. fuse.c rewrites steps to do the work of earlier ones, which are then pruned.
-//   3. plan_matmul.c divides each matmul among the threads.
-//   4. plan.c gives each tensor an offset in one arena, and sets the steps' pointers.
+//   3. plan_weights.c finds the steps that need to run only when a weight has changed.
+//   4. plan_matmul.c divides each matmul among the threads.
+//   5. plan.c gives each tensor an offset in one arena, and sets the steps' pointers.
 //
 // Take h = relu(x W1^T + b1) and y = h W2^T, with x [128, 784], W1 [256, 784] and W2 [10, 256], and
 // both weights stored in panels. Lowering gives seven steps, and fusion leaves two:
@@ -47,6 +48,10 @@ typedef struct {
     // reads a weight that has been updated.
     ane_cpu_step *steps;
     size_t step_count, step_capacity, first_gradient_step;
+    // This many steps at the start prepare weights. They last ran when
+    // ane_cpu_plan_weights_version() gave `weights_version`, which is 0 before the first run.
+    size_t weight_steps;
+    uint64_t weights_version;
     ane_cpu_tensor *tensors;  // Number 0 stands for none.
     size_t tensor_count, tensor_capacity;
     size_t *results;  // The tensor of each result that can be read.
@@ -78,7 +83,7 @@ static inline bool ane_cpu_step_applies_gradient(const ane_cpu_step *step) {
     return step->parameter && step->kind != ANE_CPU_KERNEL_PARAMETER;
 }
 
-// lower.c, lower_images.c and loop_nest.c
+// lower.c, lower_affine.c, lower_images.c and loop_nest.c
 
 // The orders in which a tensor's elements can lie. Channels last moves axis 1 to the end, so that
 // [batch, channels, height, width] lies as [batch, height, width, channels].
@@ -88,6 +93,7 @@ typedef struct {
     // The node's tensor in each format, or 0 if no step has needed that format yet.
     size_t tensors[ANE_CPU_FORMATS];
     bool channels_last;  // Whether the node was computed channels last.
+    size_t users;        // This many operands and results of the pass are the node.
 } ane_cpu_lowered;
 
 typedef struct {
@@ -105,6 +111,11 @@ ane_cpu_lower_fn ane_cpu_lower_conv, ane_cpu_lower_conv_grad_input, ane_cpu_lowe
     ane_cpu_lower_max_pool, ane_cpu_lower_max_pool_grad, ane_cpu_lower_avg_pool,
     ane_cpu_lower_avg_pool_grad, ane_cpu_lower_batch_stats, ane_cpu_lower_batch_norm,
     ane_cpu_lower_batch_norm_grad;
+// If the node only scales or shifts each channel of a convolution's result, adds a convolution that
+// does that too, and returns its tensor, which is channels last. Otherwise it returns 0.
+ane_cpu_lower_fn ane_cpu_lower_into_conv;
+// Sets a convolution's parts and its scratch size. Call it after fusion.
+void ane_cpu_conv_divide(const ane_cpu_plan *plan, ane_cpu_step *step);
 // Returns the loops of an op that broadcasts, permutes or sums, with all its tensors in `format`.
 ane_cpu_loop_nest ane_cpu_loop_nest_of(const ane_value *node, ane_cpu_format format);
 // Returns the loops that sum a matrix [rows, columns] to [columns].
@@ -113,6 +124,13 @@ ane_cpu_loop_nest ane_cpu_loop_nest_over_rows(size_t rows, size_t columns);
 // fuse.c
 
 void ane_cpu_plan_fuse(ane_cpu_plan *plan);
+
+// plan_weights.c
+
+// Moves the steps that prepare weights to the start, and sets `weight_steps`. Call it after fusion.
+ane_status ane_cpu_plan_keep_weights(ane_cpu_plan *plan);
+// Returns a number above 0 that grows whenever a parameter that those steps read changes.
+uint64_t ane_cpu_plan_weights_version(const ane_cpu_plan *plan);
 
 // plan_matmul.c
 

@@ -36,10 +36,13 @@ static inline ane_cpu_matmul_scratch ane_cpu_matmul_scratch_of(const ane_cpu_mat
 // with padding 1 over [28, 28, 8], `row` is 240, `run` is 24, `terms` is 72, `padded_run` is 32 and
 // `patch` is 96.
 typedef struct {
-    size_t row, image;             // The floats in a row of the padded image, and in all of it.
-    size_t run, terms;             // The floats in a run, and in a patch.
-    size_t padded_run, patch;      // The same, with each run rounded up to whole lines.
-    size_t pixels, filters;        // The result's pixels, and its channels rounded up to lines.
+    size_t row, image;         // The floats in a row of the padded image, and in all of it.
+    size_t run, terms;         // The floats in a run, and in a patch.
+    size_t padded_run, patch;  // The same, with each run rounded up to whole lines.
+    size_t pixels, filters;    // The result's pixels, and its channels rounded up to lines.
+    size_t panel;              // The filters that are computed together.
+    // Threads divide an image's filters into slices of this many. A fused pool needs them all.
+    size_t slice;
     size_t band;                   // The rows of the result that are computed together.
     size_t padded, pixel_offsets;  // The padded image, and where each pixel's patch starts in it.
     size_t other_offsets;          // The offsets of a patch's elements, or of a gradient's rows.
@@ -60,6 +63,13 @@ static inline ane_cpu_conv_scratch ane_cpu_conv_scratch_of(const ane_cpu_step *s
     size_t columns = step->kind == ANE_CPU_KERNEL_CONV ? s.filters : s.patch;
     size_t unit = step->kind == ANE_CPU_KERNEL_CONV ? ANE_MAX(step->pool.stride, 1) : 1;
     size_t rows = ANE_MAX(ANE_CPU_BAND_FLOATS / (w->out_width * columns), 48 / w->out_width);
+    s.panel = step->kind == ANE_CPU_KERNEL_CONV && w->panel ? w->panel : s.filters;
+    s.slice = step->pool.stride ? s.filters : s.panel;
+    if (s.panel < s.filters) {
+        // A panel is fetched once for each band, so the bands are long and all about equal.
+        size_t bands = ANE_MAX(s.pixels / ANE_CPU_BAND_PIXELS, 1);
+        rows = ane_cpu_divide_up(w->out_height, bands);
+    }
     s.band = ANE_MAX(rows / unit, 1) * unit;
     size_t floats_per_offset = sizeof(size_t) / sizeof(float),
            sums = s.band * w->out_width * columns;

@@ -77,11 +77,12 @@ typedef enum {
 } ane_cpu_kernel_kind;
 
 enum {
-    ANE_CPU_LINE = 16,        // The floats in a cache line. Every vector's length divides it.
-    ANE_CPU_PANEL = 64,       // The most columns of a matmul that are computed together.
-    ANE_CPU_DEPTH = 128,      // The most terms of a matmul's sums that are added in one pass.
-    ANE_CPU_ROW_BLOCK = 264,  // The rows of A that are packed together.
-    ANE_CPU_PANEL_GROUP = 8,  // The panels whose partial sums are kept at one time.
+    ANE_CPU_LINE = 16,         // The floats in a cache line. Every vector's length divides it.
+    ANE_CPU_PANEL = 64,        // The most columns of a matmul that are computed together.
+    ANE_CPU_DEPTH = 128,       // The most terms of a matmul's sums that are added in one pass.
+    ANE_CPU_ROW_BLOCK = 264,   // The rows of A that are packed together.
+    ANE_CPU_PANEL_GROUP = 8,   // The panels whose partial sums are kept at one time.
+    ANE_CPU_BAND_PIXELS = 96,  // A panel of filters is applied to at least about this many pixels.
     ANE_CPU_BAND_FLOATS =
         4096  // A convolution applies its epilogue to about this many sums at a time.
 };
@@ -119,19 +120,28 @@ typedef struct {
     size_t images, height, width, channels;
     size_t out_height, out_width, out_channels;
     size_t kernel_height, kernel_width, stride, padding;
+    size_t panel;  // A forward convolution's filters are packed in panels of this many.
 } ane_cpu_window;
 
 // The epilogue is what a matmul or a convolution does to each sum s while it is still in the cache,
-// after adding the bias if there is one. `other` is the operand ANE_CPU_IN_OTHER.
+// after multiplying by the scale and adding the bias, where it has them. `other` is the operand
+// ANE_CPU_IN_OTHER.
 typedef enum {
     ANE_CPU_EPILOGUE_NONE,
     ANE_CPU_EPILOGUE_UNARY,
     ANE_CPU_EPILOGUE_UNARY_GRAD,  // It stores s * f'(other).
     ANE_CPU_EPILOGUE_ADD,         // It stores s + other.
+    ANE_CPU_EPILOGUE_ADD_RELU,    // It stores relu(s + other).
 } ane_cpu_epilogue;
 
 // The positions of the operands that fusion adds to a matmul or a convolution.
-enum { ANE_CPU_IN_BIAS = 2, ANE_CPU_IN_OTHER, ANE_CPU_IN_ARGMAX, ANE_CPU_STEP_INPUTS };
+enum {
+    ANE_CPU_IN_BIAS = 2,
+    ANE_CPU_IN_SCALE,
+    ANE_CPU_IN_OTHER,
+    ANE_CPU_IN_ARGMAX,
+    ANE_CPU_STEP_INPUTS
+};
 
 typedef struct {
     ane_cpu_kernel_kind kind;
@@ -144,6 +154,7 @@ typedef struct {
     ane_store_entry *parameter;
     // For a step that adds up the results of an earlier step's parts, the number of those parts.
     size_t partials;
+    size_t panel;  // A step that packs filters puts this many in each panel.
     ane_cpu_epilogue epilogue;
     ane_unary function;
     union {

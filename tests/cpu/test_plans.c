@@ -78,6 +78,59 @@ static void pools_are_fused_unless_watched(void **state) {
     }
 }
 
+// Every convolution is frozen with its batch norm, whose statistics differ from the identity.
+static ane_graph *frozen_resnet(const char *spec) {
+    ane_graph *graph = classifier(spec, 3, ANE_SHAPE(ANE_BATCH, 3, 37, 30), 10);
+    for (size_t i = 0; i < graph->name_count; i++) {
+        ane_graph_name *entry = &graph->names[i];
+        if (entry->kind != ANE_TENSOR_PARAMETER || strstr(entry->name, "fc.")) continue;
+        entry->frozen = true;
+        if (entry->value->shape.rank > 1) continue;
+        entry->init = strstr(entry->name, "running_var") ? ANE_INIT_CONSTANT : ANE_INIT_UNIFORM;
+        entry->init_scale = 0.7f;
+    }
+    return graph;
+}
+
+static void frozen_resnets_match_unfused_plans(void **state) {
+    (void)state;
+    static const char *const specs[] = {"resnet:1,1,width=40", "resnet:2,1,width=20,bottleneck=1"};
+    for (size_t i = 0; i < ANE_LENGTH(specs); i++) {
+        problem p = problem_create(frozen_resnet(specs[i]),
+                                   (problem_options){.element = ANE_U8, .density = 1});
+        assert_settings_agree(&p, fast_settings(2 + 2 * (int)i), REFERENCE_SETTINGS, 2e-4,
+                              specs[i]);
+        problem_free(&p);
+    }
+}
+
+static void prepared_weights_follow_every_change_of_a_parameter(void **state) {
+    (void)state;
+    problem p = problem_create(frozen_resnet("resnet:1,width=8"),
+                               (problem_options){.element = ANE_U8, .density = 1});
+    trial used = trial_create(&p, fast_settings(1));
+    assert_true(((const ane_cpu_plan *)used.plan)->weight_steps > 0);
+    for (size_t changed = 0; changed < used.store->count; changed++) {
+        assert_false(trial_run(&used, ANE_GRADIENTS_REPLACE, 1));
+        trial fresh = trial_create(&p, fast_settings(1));
+        for (size_t i = 0; i <= changed; i++) {
+            float *values = trial_read(&used, i, ANE_STORE_VALUE);
+            if (i == changed) {
+                for (size_t j = 0; j < used.store->parameters[i].info.count; j++) values[j] *= 1.5f;
+                ane_store_write(&used.store->parameters[i], ANE_STORE_VALUE, values);
+            }
+            ane_store_write(&fresh.store->parameters[i], ANE_STORE_VALUE, values);
+            free(values);
+        }
+        assert_false(trial_run(&used, ANE_GRADIENTS_REPLACE, 1));
+        assert_false(trial_run(&fresh, ANE_GRADIENTS_REPLACE, 1));
+        assert_trials_agree(&used, &fresh, true, 0, used.store->parameters[changed].info.name);
+        trial_free(&fresh);
+    }
+    trial_free(&used);
+    problem_free(&p);
+}
+
 // Returns the most threads that any step uses with the default options, when eight are available.
 static int threads_used(const char *spec, int batch, int inputs) {
     problem p = spec_problem(spec, batch, ANE_SHAPE(ANE_BATCH, inputs), NULL);
@@ -209,6 +262,8 @@ int main(void) {
         cmocka_unit_test(sequence_networks_match_unfused_plans),
         cmocka_unit_test(an_mlp_is_fused_into_its_matmuls_and_its_loss),
         cmocka_unit_test(pools_are_fused_unless_watched),
+        cmocka_unit_test(frozen_resnets_match_unfused_plans),
+        cmocka_unit_test(prepared_weights_follow_every_change_of_a_parameter),
         cmocka_unit_test(small_graphs_stay_on_one_thread),
         cmocka_unit_test(the_bits_are_the_same_however_a_run_is_shared),
         cmocka_unit_test(runs_are_shared_only_while_that_is_faster),

@@ -135,6 +135,7 @@ static void compare(const float *actual, const float *expected, size_t count, do
 
 static void assert_padding_is_zero(const ane_store_entry *stored, ane_store_array array,
                                    const float *row_major) {
+    if (!stored->arrays[array]) return;  // A frozen parameter has only its value.
     size_t in_store = 0, in_row_major = 0;
     for (size_t i = 0; i < stored->layout.size; i++) in_store += stored->arrays[array][i] != 0;
     for (size_t i = 0; i < stored->info.count; i++) in_row_major += row_major[i] != 0;

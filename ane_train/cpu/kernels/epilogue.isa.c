@@ -4,7 +4,7 @@
 
 typedef struct {
     size_t rows, columns;
-    const float *sums, *bias, *other;
+    const float *sums, *scale, *bias, *other;
     float *to;
     size_t sums_stride, other_stride, to_stride;
 } job;
@@ -12,6 +12,7 @@ typedef struct {
 INLINE void epilogue_vector(const job *j, ane_cpu_epilogue epilogue, ane_unary function, size_t row,
                             size_t column, size_t count) {
     vec x = load_some(j->sums + row * j->sums_stride + column, count);
+    if (j->scale) x *= load_some(j->scale + column, count);
     if (j->bias) x += load_some(j->bias + column, count);
     size_t other = row * j->other_stride + column;
     switch (epilogue) {
@@ -21,6 +22,9 @@ INLINE void epilogue_vector(const job *j, ane_cpu_epilogue epilogue, ane_unary f
             x = apply_unary_grad(function, load_some(j->other + other, count), x);
             break;
         case ANE_CPU_EPILOGUE_ADD: x += load_some(j->other + other, count); break;
+        case ANE_CPU_EPILOGUE_ADD_RELU:
+            x = apply_unary(ANE_UNARY_RELU, x + load_some(j->other + other, count));
+            break;
     }
     store_some(j->to + row * j->to_stride + column, x, count);
 }
@@ -49,6 +53,9 @@ static void run_job(const job *j, ane_cpu_epilogue epilogue, ane_unary function)
     switch (epilogue) {
         case ANE_CPU_EPILOGUE_NONE: epilogue_rows(*j, ANE_CPU_EPILOGUE_NONE, function); break;
         case ANE_CPU_EPILOGUE_ADD: epilogue_rows(*j, ANE_CPU_EPILOGUE_ADD, function); break;
+        case ANE_CPU_EPILOGUE_ADD_RELU:
+            epilogue_rows(*j, ANE_CPU_EPILOGUE_ADD_RELU, function);
+            break;
         case ANE_CPU_EPILOGUE_UNARY:
             epilogue_with_function(j, ANE_CPU_EPILOGUE_UNARY, function);
             break;
@@ -61,9 +68,11 @@ static void run_job(const job *j, ane_cpu_epilogue epilogue, ane_unary function)
 void ane_cpu_apply_epilogue(const ane_cpu_step *step, ane_cpu_block block, size_t columns,
                             const float *sums, size_t sums_stride, float *to, size_t to_stride) {
     const float *bias = step->in[ANE_CPU_IN_BIAS], *other = step->in[ANE_CPU_IN_OTHER];
+    const float *scale = step->in[ANE_CPU_IN_SCALE];
     job j = {.rows = block.rows,
              .columns = block.columns,
              .sums = sums,
+             .scale = scale ? scale + block.column : NULL,
              .bias = bias ? bias + block.column : NULL,
              .other = other ? other + block.row * columns + block.column : NULL,
              .to = to,
