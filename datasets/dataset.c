@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "ane_train/base/hash.h"
+#include "datasets/images/photos.h"
 #include "datasets/images/statistics.h"
 #include "datasets/text/records.h"
 
@@ -126,8 +127,19 @@ static ane_status describe_units(ane_data *data) {
     return ANE_OK;
 }
 
+static void describe_photos(ane_data *data) {
+    for (int c = 0; c < ANE_PHOTO_CHANNELS; c++) {
+        data->channel_units[0][c] = (float)data->schema.photo.channels[c].mean;
+        data->channel_units[1][c] = (float)data->schema.photo.channels[c].scale;
+    }
+    data->info.channel_mean = data->channel_units[0];
+    data->info.channel_scale = data->channel_units[1];
+}
+
 ane_status ane_data_finish(ane_data *data) {
     ane_schema *schema = &data->schema;
+    if (data->extending) schema->fixed_classes = false;
+    if (data->photos) describe_photos(data);
     schema->outputs = (int)schema->names.count;
     if (schema->images && !data->schema_given && data->x)
         ANE_TRY(ane_image_measure(data, &schema->statistics));
@@ -204,9 +216,18 @@ ane_status ane_data_read(const ane_data *data, size_t index, float *x, float *ta
         return ane_fail(ANE_E_ARGUMENT, "there is no sample %zu: the data has %zu", index,
                         data->info.samples);
     if (data->read) return read_from_callback(data, index, x, target);
-    if (x) read_sample(data, index, x);
+    if (x && data->photos)
+        ANE_TRY(ane_photos_read(data, index, x));
+    else if (x)
+        read_sample(data, index, x);
     if (target) read_target(data, index, target);
     return ANE_OK;
+}
+
+ane_status ane_data_report(const ane_data *data, const char *work, size_t done, size_t total) {
+    if (!data->on_progress || data->on_progress(data->progress_context, work, done, total))
+        return ANE_OK;
+    return ane_fail(ANE_E_IO, "cancelled while %s", work);
 }
 
 ane_data_phrase ane_data_place(const ane_data *data, size_t index) {

@@ -14,6 +14,14 @@ typedef enum {
     ANE_DATA_ORIGIN_FILE
 } ane_data_origin_kind;
 
+// This says what a row of `x` holds, if the samples are photos (images/photos.h).
+typedef enum {
+    ANE_PHOTOS_NONE,
+    ANE_PHOTOS_IN_FILES,  // It is the ane_hash of the photo's file.
+    ANE_PHOTOS_IN_ROWS,   // It is an image of `stored_shape`.
+    ANE_PHOTOS_CROPPED,   // It is the photo, already resized and cropped.
+} ane_photo_storage;
+
 struct ane_data {
     ane_data_info info;  // Readers set `format`, `samples` and `has_test_split`.
     ane_schema schema;
@@ -30,6 +38,12 @@ struct ane_data {
     void *x;
     int32_t *labels;  // Classes have these, and so do the pairs of text/records.h.
     float *numbers;   // These are the scaled targets, if the targets are numbers.
+
+    ane_photo_storage photos;
+    ane_shape stored_shape;
+    float channel_units[2][ANE_PHOTO_CHANNELS];  // These are the means and the deviations.
+    ane_data_progress_fn on_progress;
+    void *progress_context;
 
     ane_sample_fn read;  // A callback takes the place of the three arrays.
     void *context;
@@ -81,6 +95,11 @@ static inline size_t ane_data_row_bytes(const ane_data *data) {
     return data->row_length * (data->element == ANE_U8 ? 1 : sizeof(float));
 }
 
+// Returns the number of values in a sample as a model gets it.
+static inline size_t ane_data_sample_length(const ane_data *data) {
+    return data->photos ? ane_shape_count(data->schema.shape) : data->row_length;
+}
+
 static inline void *ane_data_row(const ane_data *data, size_t index) {
     return (uint8_t *)data->x + index * ane_data_row_bytes(data);
 }
@@ -96,6 +115,8 @@ static inline size_t ane_data_target_length(const ane_data *data) {
 
 // Calls a data set's callback and checks what it gives. Neither buffer may be NULL.
 ane_status ane_data_call(const ane_data *data, size_t index, float *x, float *target);
+// Tells the program how far some work on the images is, and fails if the program cancels it.
+ane_status ane_data_report(const ane_data *data, const char *work, size_t done, size_t total);
 // Names a sample for a message, as in "line 7" or "sample 6".
 ane_data_phrase ane_data_place(const ane_data *data, size_t index);
 

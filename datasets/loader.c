@@ -1,10 +1,12 @@
 // Makes batches. A batch points into the data set, unless its samples must be read or changed
 // first.
+#include "datasets/loader.h"
+
 #include <string.h>
 
 #include "ane_train/base/config.h"
 #include "ane_train/base/random.h"
-#include "datasets/dataset.h"
+#include "datasets/images/photos.h"
 #include "datasets/text/pair_rows.h"
 
 // A loader has two of these, so that two batches are valid at a time.
@@ -13,7 +15,7 @@ typedef struct {
     ane_batch batch;
     size_t *samples;
     const void **x_rows, **y_rows;
-    // These hold the samples that come from a callback or are augmented.
+    // These hold the samples that come from a callback, are photos or are augmented.
     uint8_t *x;
     float *targets;
     int32_t *labels;
@@ -25,9 +27,11 @@ struct ane_loader {
     const ane_data *data;
     uint64_t seed;
     bool shuffle, flip;
-    int shift;
-    size_t window;  // It is 0 unless the data is text.
-    size_t rows;    // An epoch has this many rows.
+    int shift, threads;
+    ane_element element;  // This is the type of a batch's inputs.
+    size_t row_bytes;     // One sample's inputs take this many bytes in a batch.
+    size_t window;        // It is 0 unless the data is text.
+    size_t rows;          // An epoch has this many rows.
     size_t batch;
     ane_text_row *pairs;  // It is NULL unless the rows are those of text/pair_rows.h.
     ane_text notes;
@@ -35,7 +39,8 @@ struct ane_loader {
 
     uint32_t *order;  // This is the order of the samples in the epoch `order_epoch`.
     int64_t order_epoch;
-    float *unchanged;  // This holds a callback's sample before it is shifted or flipped.
+    float *unchanged;  // This holds a photo or a callback's sample before it is shifted or flipped.
+    ane_photo_reader *photos;  // It is made when the first photo is needed.
     batch_buffer buffers[2];
     int latest;
 };
@@ -98,7 +103,7 @@ static ane_status create_buffer(const ane_loader *loader, batch_buffer *buffer) 
     buffer->samples = ane_alloc(rows, sizeof *buffer->samples);
     buffer->x_rows = ane_alloc(rows, sizeof *buffer->x_rows);
     buffer->y_rows = ane_alloc(rows, sizeof *buffer->y_rows);
-    buffer->x = ane_alloc(augments(loader) ? rows : called, ane_data_row_bytes(data));
+    buffer->x = ane_alloc(augments(loader) || data->photos ? rows : called, loader->row_bytes);
     buffer->targets = ane_alloc(called, ane_data_target_length(data) * sizeof *buffer->targets);
     buffer->labels = ane_alloc(called, sizeof *buffer->labels);
     buffer->padded = ane_alloc(loader->pairs ? rows : 0, 2 * loader->window * sizeof(int32_t));
@@ -107,9 +112,9 @@ static ane_status create_buffer(const ane_loader *loader, batch_buffer *buffer) 
         return ANE_E_MEMORY;
     ane_batch *batch = &buffer->batch;
     batch->samples = buffer->samples;
-    batch->x.element = data->element;
+    batch->x.element = loader->element;
     batch->x.rows = buffer->x_rows;
-    batch->x.row_length = loader->window ? loader->window : data->row_length;
+    batch->x.row_length = loader->window ? loader->window : ane_data_sample_length(data);
     if (data->info.task == ANE_TASK_AUTO) return ANE_OK;
     batch->y.element = data->info.task == ANE_TASK_NUMBERS ? ANE_F32 : ANE_I32;
     batch->y.rows = buffer->y_rows;
@@ -123,6 +128,10 @@ static ane_status set_up(ane_loader *loader, const ane_data *data, const ane_con
     loader->shuffle = config->shuffle;
     loader->flip = config->flip;
     loader->shift = config->shift;
+    loader->threads = config->threads;
+    loader->element = data->photos ? ANE_F32 : data->element;
+    loader->row_bytes =
+        ane_data_sample_length(data) * (loader->element == ANE_U8 ? 1 : sizeof(float));
     loader->window = data->schema.task == ANE_TASK_TEXT ? (size_t)config->window : 0;
     loader->order_epoch = -1;
     if (loader->window && ane_text_count_rows(data, loader->window))
@@ -130,7 +139,7 @@ static ane_status set_up(ane_loader *loader, const ane_data *data, const ane_con
     ANE_TRY(plan_epoch(loader, config));
     bool ordered = loader->shuffle && !slides(loader);
     loader->order = ane_alloc(ordered ? count_items(loader) : 0, sizeof *loader->order);
-    loader->unchanged = ane_alloc(data->read ? data->row_length : 0, sizeof *loader->unchanged);
+    loader->unchanged = ane_alloc(data->read || data->photos ? 1 : 0, loader->row_bytes);
     if (!loader->order || !loader->unchanged) return ANE_E_MEMORY;
     ANE_TRY(create_buffer(loader, &loader->buffers[0]));
     return create_buffer(loader, &loader->buffers[1]);
@@ -169,6 +178,7 @@ void ane_loader_free(ane_loader *loader) {
     ane_text_free(&loader->notes);
     free(loader->order);
     free(loader->unchanged);
+    ane_photo_reader_free(loader->photos);
     free(loader);
 }
 
@@ -206,14 +216,16 @@ static size_t sample_at(ane_loader *loader, int64_t epoch, size_t row) {
     return loader->order[row];
 }
 
-static void fill_with_background(const ane_data *data, uint8_t *image) {
+// A photo's background is 0, which is the mean colour once it is standardised.
+static void fill_with_background(const ane_loader *loader, uint8_t *image) {
+    const ane_data *data = loader->data;
     bool white = data->schema.statistics.dark_foreground;
-    if (data->element == ANE_U8) {
+    if (loader->element == ANE_U8) {
         memset(image, white ? UINT8_MAX : 0, data->row_length);
         return;
     }
     float *values = (void *)image;
-    for (size_t i = 0; i < data->row_length; i++) values[i] = white ? 1 : 0;
+    for (size_t i = 0; i < ane_data_sample_length(data); i++) values[i] = white ? 1 : 0;
 }
 
 static void mirror_line(uint8_t *line, size_t width, size_t pixel) {
@@ -233,9 +245,9 @@ static void augment(const ane_loader *loader, uint64_t key, const uint8_t *from,
     int right = (int)(ane_random(key, 0) % choices) - loader->shift;
     int down = (int)(ane_random(key, 1) % choices) - loader->shift;
     bool mirror = loader->flip && ane_random(key, 2) >> 63;
-    size_t pixel = ane_data_row_bytes(data) / data->row_length, line = (size_t)dims[2] * pixel;
+    size_t pixel = loader->row_bytes / ane_data_sample_length(data), line = (size_t)dims[2] * pixel;
     size_t margin = (size_t)abs(right) * pixel;
-    fill_with_background(data, to);
+    fill_with_background(loader, to);
     for (int channel = 0; channel < dims[0]; channel++) {
         for (int y = ANE_MAX(down, 0); y < dims[1] + ANE_MIN(down, 0); y++) {
             const uint8_t *source = from + (size_t)(channel * dims[1] + y - down) * line;
@@ -277,31 +289,62 @@ static ane_status point_at_called(const ane_data *data, batch_buffer *buffer, si
     return ANE_OK;
 }
 
-static ane_status fill_buffer(ane_loader *loader, int64_t index, batch_buffer *buffer) {
-    const ane_data *data = loader->data;
-    int64_t epoch = index / loader->batches;
-    size_t first = (size_t)(index % loader->batches) * loader->batch;
-    size_t rows = ANE_MIN(loader->batch, loader->rows - first), bytes = ane_data_row_bytes(data);
-    uint64_t augment_key = epoch_key(loader, ANE_STREAM_AUGMENT, epoch);
+static size_t first_row(const ane_loader *loader, int64_t index) {
+    return (size_t)(index % loader->batches) * loader->batch;
+}
+
+// Chooses the samples of a batch, and points at what the data set holds of them.
+static void choose_samples(ane_loader *loader, int64_t index, batch_buffer *buffer) {
+    size_t first = first_row(loader, index), rows = ANE_MIN(loader->batch, loader->rows - first);
     buffer->index = -1;
     for (size_t row = 0; row < rows; row++) {
-        buffer->samples[row] = sample_at(loader, epoch, first + row);
+        buffer->samples[row] = sample_at(loader, index / loader->batches, first + row);
         if (loader->pairs)
             point_at_pair(loader, buffer, row);
-        else if (!data->read)
-            point_at_stored(data, buffer, row);
-        else if (augments(loader))
-            ANE_TRY(point_at_called(data, buffer, row, loader->unchanged));
-        else
-            ANE_TRY(point_at_called(data, buffer, row, buffer->x + row * bytes));
-        if (!augments(loader)) continue;
-        uint8_t *changed = buffer->x + row * bytes;
-        augment(loader, ane_random(augment_key, first + row), buffer->x_rows[row], changed);
-        buffer->x_rows[row] = changed;
+        else if (!loader->data->read)
+            point_at_stored(loader->data, buffer, row);
     }
     buffer->batch.x.count = (int)rows;
     buffer->batch.y.count = buffer->batch.y.rows ? (int)rows : 0;
+}
+
+static ane_status read_photos(ane_loader *loader, batch_buffer *buffer) {
+    if (!loader->photos)
+        ANE_TRY(ane_photo_reader_create(loader->data, loader->threads, loader->shuffle,
+                                        &loader->photos));
+    return ane_photo_reader_read(loader->photos, buffer->samples, (size_t)buffer->batch.x.count,
+                                 (void *)buffer->x);
+}
+
+static ane_status fill_buffer(ane_loader *loader, int64_t index, batch_buffer *buffer) {
+    const ane_data *data = loader->data;
+    uint64_t augment_key = epoch_key(loader, ANE_STREAM_AUGMENT, index / loader->batches);
+    size_t first = first_row(loader, index);
+    choose_samples(loader, index, buffer);
+    if (data->photos) ANE_TRY(read_photos(loader, buffer));
+    bool copies = data->read || data->photos || augments(loader);
+    for (size_t row = 0; copies && row < (size_t)buffer->batch.x.count; row++) {
+        void *own = buffer->x + row * loader->row_bytes;
+        if (data->read)
+            ANE_TRY(point_at_called(data, buffer, row, augments(loader) ? loader->unchanged : own));
+        if (data->photos)
+            buffer->x_rows[row] =
+                augments(loader) ? memcpy(loader->unchanged, own, loader->row_bytes) : own;
+        if (!augments(loader)) continue;
+        augment(loader, ane_random(augment_key, first + row), buffer->x_rows[row], own);
+        buffer->x_rows[row] = own;
+    }
     buffer->index = index;
+    return ANE_OK;
+}
+
+ane_status ane_loader_targets(ane_loader *loader, int64_t index, ane_batch *out) {
+    if (loader->data->read)
+        return ane_fail(ANE_E_ARGUMENT, "a callback gives its targets only with its inputs");
+    batch_buffer *buffer = &loader->buffers[!loader->latest];
+    choose_samples(loader, index, buffer);
+    *out = buffer->batch;
+    out->x.rows = NULL;
     return ANE_OK;
 }
 

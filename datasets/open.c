@@ -6,6 +6,7 @@
 #include "datasets/arrays/array_file.h"
 #include "datasets/fetch.h"
 #include "datasets/images/header_check.h"
+#include "datasets/images/rows.h"
 #include "datasets/readers.h"
 #include "datasets/targets.h"
 
@@ -256,10 +257,20 @@ static ane_status read_named(const char *source, const ane_data_remote_set *set,
                     here ? ane_last_error() : "");
 }
 
+// A network that takes photos ends in a global pool, so it can go on training at another size.
+static ane_status resize_photos(const ane_data_options *options, ane_schema *schema) {
+    schema->shape = ane_image_shape_asked(schema->shape, options);
+    if (ane_data_shape_valid(schema->shape)) return ANE_OK;
+    return ane_fail(ANE_E_ARGUMENT, "images of %s are over the limit of %d values",
+                    ane_data_shape_phrase(schema->shape).text, ANE_DATA_MAX_SAMPLE_VALUES);
+}
+
 static ane_status take_schema(const char *source, const ane_data_options *options, ane_data *data) {
     ANE_TRY(ane_schema_parse(options->schema, &data->schema));
     data->schema_given = data->targets_given = true;
     data->extending = options->extend_schema;
+    if (data->extending && ane_schema_has_photos(&data->schema))
+        ANE_TRY(resize_photos(options, &data->schema));
     ane_task task = data->schema.task;
     if (!data->extending || options->task == ANE_TASK_AUTO || options->task == task) return ANE_OK;
     if (task == ANE_TASK_TEXT || options->task == ANE_TASK_TEXT)
@@ -291,6 +302,8 @@ static ane_status take_tokenizer(const ane_data_options *options, ane_data *data
 
 static ane_status read_source(const char *source, const ane_data_options *options, ane_data *data) {
     data->for_prediction = options->for_prediction;
+    data->on_progress = options->on_progress;
+    data->progress_context = options->context;
     if (options->schema) ANE_TRY(take_schema(source, options, data));
     if (options->tokenizer) ANE_TRY(take_tokenizer(options, data));
     const ane_data_remote_set *set = ane_data_remote_find(source);

@@ -6,6 +6,7 @@
 
 const char *const ane_schema_cycle_words[] = {"day", "week", "year"};
 const char *const ane_schema_order_words[] = {"unknown", "day first", "month first"};
+const char *const ane_photo_interpolation_words[] = {"bilinear", "bicubic"};
 
 size_t ane_schema_column_inputs(const ane_schema_column *column) {
     if (column->kind == ANE_SCHEMA_WORDS) return column->categories.count;
@@ -77,6 +78,14 @@ static bool same_array_scalings(const ane_schema *model, const ane_data *data) {
     return true;
 }
 
+static bool same_preprocessing(const ane_schema *model, const ane_data *data) {
+    const ane_photo_preprocessing *a = &model->photo, *b = &data->schema.photo;
+    if (data->from_program) return true;
+    for (int c = 0; c < ANE_PHOTO_CHANNELS; c++)
+        if (!same_scaling(a->channels[c], b->channels[c])) return false;
+    return a->crop == b->crop && a->squash == b->squash && a->interpolation == b->interpolation;
+}
+
 static bool same_numbers(const ane_schema *model, const ane_schema *data) {
     if (model->outputs != data->outputs) return false;
     if (!model->target_scalings || !data->target_scalings)
@@ -97,13 +106,16 @@ static bool same_targets(const ane_schema *model, const ane_data *data) {
 
 ane_status ane_schema_check(const ane_schema *schema, const ane_data *data) {
     static const char advice[] = "open it with the model's schema in its options";
-    if (ane_shape_count(schema->shape) != data->row_length)
+    if (ane_shape_count(schema->shape) != ane_data_sample_length(data))
         return ane_fail(ANE_E_ARGUMENT, "the model takes samples of %s, but the data has %s",
                         ane_data_shape_phrase(schema->shape).text,
                         ane_data_shape_phrase(data->schema.shape).text);
     if (!same_columns(schema, &data->schema) || !same_array_scalings(schema, data))
         return ane_fail(ANE_E_ARGUMENT, "the data's columns are not scaled as the model's were: %s",
                         advice);
+    if (!same_preprocessing(schema, data))
+        return ane_fail(ANE_E_ARGUMENT,
+                        "the data's images are not prepared as the model's were: %s", advice);
     if (data->info.task != ANE_TASK_AUTO && !same_targets(schema, data))
         return ane_fail(ANE_E_ARGUMENT,
                         "the data's %d classes or targets are not the model's %d, or are scaled "
@@ -114,8 +126,13 @@ ane_status ane_schema_check(const ane_schema *schema, const ane_data *data) {
 
 bool ane_schema_input_scalings(const ane_schema *schema, ane_scaling *out) {
     static const ane_scaling none = {0, 1};
-    size_t count = schema->array_scaling_count;
-    for (size_t i = 0; out && i < ane_shape_count(schema->shape); i++)
+    size_t count = schema->array_scaling_count, length = ane_shape_count(schema->shape);
+    if (ane_schema_has_photos(schema)) {
+        for (size_t i = 0; out && i < length; i++)
+            out[i] = schema->photo.channels[i / (length / ANE_PHOTO_CHANNELS)];
+        return true;
+    }
+    for (size_t i = 0; out && i < length; i++)
         out[i] = count ? schema->array_scalings[i % count] : none;
     bool any = count > 0;
     for (size_t i = 0, at = 0; i < schema->column_names.count; i++) {

@@ -5,8 +5,8 @@
 #include "datasets/names.h"
 #include "datasets/text/tokenizer.h"
 
-// Version 2 added dates, units, scaled arrays and tokenizers. A schema with none of those is
-// written as version 1, which every release reads.
+// Version 2 added dates, units, scaled arrays, tokenizers and photos. A schema with none of those
+// is written as version 1, which every release reads.
 enum { ANE_SCHEMA_VERSION = 2 };
 
 // A model sees (value - mean) / scale.
@@ -59,6 +59,29 @@ typedef struct {
     double stroke;
 } ane_image_statistics;
 
+enum { ANE_PHOTO_CHANNELS = 3 };
+#define ANE_PHOTO_SMALLEST_CROP 0.1
+#define ANE_PHOTO_SMALLEST_DEVIATION 1e-4
+
+typedef enum {
+    ANE_PHOTO_BILINEAR,
+    ANE_PHOTO_BICUBIC,
+    ANE_PHOTO_INTERPOLATIONS
+} ane_photo_interpolation;
+
+extern const char *const ane_photo_interpolation_words[ANE_PHOTO_INTERPOLATIONS];
+
+// This says how a pretrained model's images are prepared. Each is resized, its middle is cropped to
+// the shape of a sample, and its channels are standardised.
+typedef struct {
+    // The crop's sides are this share of the resized picture's, where that is tightest. It is 0 if
+    // the data is not photos.
+    double crop;
+    bool squash;  // The resizing does not keep the picture's proportions.
+    ane_photo_interpolation interpolation;
+    ane_scaling channels[ANE_PHOTO_CHANNELS];  // These apply to byte / 255.
+} ane_photo_preprocessing;
+
 typedef struct {
     ane_task task;
     ane_shape shape;  // This is the shape of one sample.
@@ -78,6 +101,10 @@ typedef struct {
     bool images;
     bool transposed;  // Images in IDX, NumPy and CSV files are stored column by column.
     ane_image_statistics statistics;
+    ane_photo_preprocessing photo;
+    // Data that extends the schema keeps its classes only if it has exactly those. A pretrained
+    // model's classes are often just numbers, which other data's could equal by chance.
+    bool fixed_classes;
 
     // The remaining fields describe a table.
     // This counts its columns, but for unnamed row numbers. It is 0 for other data.
@@ -92,6 +119,10 @@ typedef struct {
     ane_names column_names;
     ane_schema_column *columns;  // There is one for each name. A table of pixels has none.
 } ane_schema;
+
+static inline bool ane_schema_has_photos(const ane_schema *schema) {
+    return schema->photo.crop > 0;
+}
 
 // Checks every field, since the JSON may come from any model file. *out is empty on failure.
 ane_status ane_schema_parse(const char *json, ane_schema *out);
@@ -114,4 +145,5 @@ void ane_schema_restore_units(const ane_schema *schema, float *values, size_t ro
 ane_status ane_schema_check(const ane_schema *schema, const ane_data *data);
 // Gives the scaling of each element of a sample, which is {0, 1} where there is none, and returns
 // whether any element is scaled. `out` holds ane_shape_count(schema->shape) of them, or is NULL.
+// A photo's scalings apply to byte / 255.
 bool ane_schema_input_scalings(const ane_schema *schema, ane_scaling *out);

@@ -173,11 +173,34 @@ static ane_status read_table(const cJSON *table, ane_schema *schema) {
     return read_named_column(table, "id", &schema->id, &schema->id_position);
 }
 
+static ane_status read_photo(const cJSON *json, ane_schema *schema) {
+    ane_photo_preprocessing *photo = &schema->photo;
+    const cJSON *channels = member(json, "channels");
+    if (schema->shape.dims[0] != ANE_PHOTO_CHANNELS || schema->array_scalings ||
+        !cJSON_IsArray(channels) || cJSON_GetArraySize(channels) != ANE_PHOTO_CHANNELS)
+        return damaged("photo");
+    for (int c = 0; c < ANE_PHOTO_CHANNELS; c++) {
+        const cJSON *channel = cJSON_GetArrayItem(channels, c);
+        ANE_TRY(read_number(channel, "mean", 0, 1, &photo->channels[c].mean));
+        ANE_TRY(read_number(channel, "scale", ANE_PHOTO_SMALLEST_DEVIATION, 1,
+                            &photo->channels[c].scale));
+    }
+    ANE_TRY(read_number(json, "crop", ANE_PHOTO_SMALLEST_CROP, 1, &photo->crop));
+    photo->squash = cJSON_IsTrue(member(json, "squash"));
+    const char *word = text_of(member(json, "interpolation"));
+    for (int kind = 0; word && kind < ANE_PHOTO_INTERPOLATIONS; kind++) {
+        photo->interpolation = (ane_photo_interpolation)kind;
+        if (strcmp(word, ane_photo_interpolation_words[kind]) == 0) return ANE_OK;
+    }
+    return damaged("interpolation");
+}
+
 static ane_status read_images(const cJSON *images, ane_schema *schema) {
     if (!images) return ANE_OK;
     if (!cJSON_IsObject(images) || !ane_image_shape_valid(schema->shape)) return damaged("images");
     schema->images = true;
     schema->transposed = cJSON_IsTrue(member(images, "transposed"));
+    if (member(images, "photo")) return read_photo(member(images, "photo"), schema);
     const cJSON *figure = member(images, "figure");
     if (!figure) return ANE_OK;
     ane_image_statistics *statistics = &schema->statistics;
@@ -242,6 +265,7 @@ static ane_status read_schema(const cJSON *root, ane_schema *schema) {
     ANE_TRY(read_task(root, schema));
     ANE_TRY(read_shape(root, schema));
     ANE_TRY(read_outputs(root, schema));
+    schema->fixed_classes = cJSON_IsTrue(member(root, "fixed_classes"));
     ANE_TRY(read_array_scalings(root, schema));
     ANE_TRY(read_named_column(root, "label", &schema->label, &schema->label_position));
     ANE_TRY(read_unit(member(root, "label"), &schema->label_unit));

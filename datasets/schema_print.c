@@ -65,6 +65,7 @@ static void add_targets(bool *failed, cJSON *root, const ane_schema *schema) {
         add_tokenizer(failed, root, schema);
     else
         add_names(failed, root, "names", &schema->names);
+    if (schema->fixed_classes) add(failed, root, "fixed_classes", cJSON_CreateTrue());
     if (schema->label) {
         cJSON *label = add_column(failed, root, "label", schema->label, schema->label_position);
         add_unit(failed, label, &schema->label_unit);
@@ -72,10 +73,20 @@ static void add_targets(bool *failed, cJSON *root, const ane_schema *schema) {
     add_scalings(failed, root, "targets", schema->target_scalings, (size_t)schema->outputs);
 }
 
+static void add_photo(bool *failed, cJSON *images, const ane_photo_preprocessing *photo) {
+    cJSON *json = add(failed, images, "photo", cJSON_CreateObject());
+    add(failed, json, "crop", exact_number(ane_format("%.17g", photo->crop)));
+    add(failed, json, "squash", cJSON_CreateBool(photo->squash));
+    add(failed, json, "interpolation",
+        cJSON_CreateString(ane_photo_interpolation_words[photo->interpolation]));
+    add_scalings(failed, json, "channels", photo->channels, ANE_PHOTO_CHANNELS);
+}
+
 static void add_images(bool *failed, cJSON *root, const ane_schema *schema) {
     const ane_image_statistics *statistics = &schema->statistics;
     cJSON *images = add(failed, root, "images", cJSON_CreateObject());
     add(failed, images, "transposed", cJSON_CreateBool(schema->transposed));
+    if (ane_schema_has_photos(schema)) add_photo(failed, images, &schema->photo);
     if (!statistics->figure) return;
     cJSON *figure = add(failed, images, "figure", cJSON_CreateObject());
     add(failed, figure, "dark_ink", cJSON_CreateBool(statistics->dark_foreground));
@@ -116,7 +127,8 @@ static void add_columns(bool *failed, cJSON *root, const ane_schema *schema) {
 
 // Returns the lowest version whose readers make the same samples from this schema.
 static int version_needed(const ane_schema *schema) {
-    bool second = schema->array_scalings || *schema->label_unit.text || ane_schema_has_bpe(schema);
+    bool second = schema->array_scalings || *schema->label_unit.text ||
+                  ane_schema_has_bpe(schema) || ane_schema_has_photos(schema);
     for (size_t i = 0; i < schema->column_names.count; i++)
         if (schema->columns[i].kind == ANE_SCHEMA_DATES || *schema->columns[i].unit.text)
             second = true;

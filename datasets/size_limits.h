@@ -20,6 +20,8 @@ enum {
     ANE_DATA_MAX_IMAGE_BYTES = 512 << 20,
     ANE_DATA_MAX_IMAGE_PIXELS = 110 * 1000 * 1000,
     ANE_DATA_MAX_IMAGE_SIDE = 1 << 15,
+    // A loader that shuffles photos keeps this much of them decoded.
+    ANE_DATA_KEPT_PHOTO_BYTES = 256 << 20,
     // Beyond its first ANE_DATA_FREE_GZIP_BYTES, gzip may unpack to this many times its size.
     ANE_DATA_MAX_GZIP_RATIO = 200,
     ANE_DATA_FREE_GZIP_BYTES = 64 << 20,

@@ -35,6 +35,10 @@ static ane_status prepare_part(const ane_data *data, size_t samples, ane_data *p
     part->from_program = data->from_program;
     part->element = data->element;
     part->row_length = data->row_length;
+    part->photos = data->photos;
+    part->stored_shape = data->stored_shape;
+    part->on_progress = data->on_progress;
+    part->progress_context = data->progress_context;
     part->read = data->read;
     part->context = data->context;
     part->origin = data->origin;

@@ -136,6 +136,12 @@ static ane_status keep_earlier_classes(ane_data *data, ane_names *added) {
         ANE_TRY(ane_names_look_up(earlier, own->items[i], strlen(own->items[i]), &position));
         if (position < 0) ANE_TRY(ane_names_add(added, own->items[i], strlen(own->items[i]), NULL));
     }
+    bool same_classes = !added->count && own->count == earlier->count;
+    if (data->schema.fixed_classes && !same_classes) {
+        ane_data_note(data, "These classes replace the pretrained model's: %s.",
+                      ane_names_phrase(own).text);
+        return ANE_OK;
+    }
     if (added->count == own->count) {
         ane_data_note(data, "The classes are all new, and replace the model's targets: %s.",
                       ane_names_phrase(own).text);

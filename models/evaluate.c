@@ -2,10 +2,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "models/model.h"
-
-// A visitor is called for each batch in turn, with its outputs in model->outputs.
-typedef ane_status visit_fn(ane_model *model, const ane_batch *batch, float loss, void *context);
+#include "datasets/loader.h"
+#include "models/features.h"
 
 static ane_status fetch(ane_loader *loader, int64_t index, bool with_targets, ane_batch *out) {
     const ane_batch *batch;
@@ -15,46 +13,82 @@ static ane_status fetch(ane_loader *loader, int64_t index, bool with_targets, an
     return ANE_OK;
 }
 
+typedef struct {
+    const ane_data *data;
+    ane_loader *loader;
+    bool with_targets;
+    ane_model_visit_fn *visit;
+    void *context;
+} data_pass;
+
+// Runs the model on the batch that has been fed, and visits it.
+static ane_status run_batch(ane_model *model, const data_pass *run, const ane_batch *batch) {
+    const ane_pass_info *pass;
+    ANE_TRY(ane_session_forward(model->session, &pass));
+    if (pass->overflowed)
+        return ane_fail(ANE_E_DIVERGED, "the outputs for samples %zu to %zu overflow on %s",
+                        batch->samples[0], batch->samples[batch->x.count - 1],
+                        model->session->info.backend);
+    ANE_TRY(ane_model_read_outputs(model, batch->x.count));
+    return run->visit(model, batch, pass->loss, run->context);
+}
+
+static ane_status report_photos(const ane_data *data, size_t done) {
+    if (!data->photos) return ANE_OK;
+    return ane_data_report(data, "running the model on photos", done, data->info.samples);
+}
+
 // Each batch is fed a pass early, so that a device always has the next one to work on.
-static ane_status stream(ane_model *model, ane_loader *loader, bool with_targets, visit_fn *visit,
-                         void *context) {
-    int64_t batches = ane_loader_batches_per_epoch(loader);
+static ane_status stream(ane_model *model, const data_pass *run) {
+    int64_t batches = ane_loader_batches_per_epoch(run->loader);
     ane_batch next;
-    ANE_TRY(fetch(loader, 0, with_targets, &next));
+    ANE_TRY(report_photos(run->data, 0));
+    ANE_TRY(fetch(run->loader, 0, run->with_targets, &next));
     ANE_TRY(ane_model_feed(model, &next, false));
     for (int64_t index = 0; index < batches; index++) {
         ane_batch batch = next;
         if (index + 1 < batches) {
-            ANE_TRY(fetch(loader, index + 1, with_targets, &next));
+            ANE_TRY(fetch(run->loader, index + 1, run->with_targets, &next));
             ANE_TRY(ane_model_feed(model, &next, true));
         }
-        const ane_pass_info *pass;
-        ANE_TRY(ane_session_forward(model->session, &pass));
-        if (pass->overflowed)
-            return ane_fail(ANE_E_DIVERGED, "the outputs for samples %zu to %zu overflow on %s",
-                            batch.samples[0], batch.samples[batch.x.count - 1],
-                            model->session->info.backend);
-        ANE_TRY(ane_model_read_outputs(model, batch.x.count));
-        ANE_TRY(visit(model, &batch, pass->loss, context));
+        ANE_TRY(run_batch(model, run, &batch));
+        ANE_TRY(report_photos(run->data, batch.samples[batch.x.count - 1] + 1));
     }
     return ANE_OK;
 }
 
-static ane_status visit_all(ane_model *model, const ane_data *data, bool with_targets,
-                            visit_fn *visit, void *context) {
+static ane_status stream_features(ane_model *model, const data_pass *run, const float *features) {
+    for (int64_t index = 0; index < ane_loader_batches_per_epoch(run->loader); index++) {
+        ane_batch batch;
+        ANE_TRY(ane_loader_targets(run->loader, index, &batch));
+        if (!run->with_targets) batch.y = (ane_rows){0};
+        ANE_TRY(ane_features_feed(model, features, &batch));
+        ANE_TRY(run_batch(model, run, &batch));
+    }
+    return ANE_OK;
+}
+
+// Data with targets is often scored again, so its features are worth keeping. Predictions use them
+// only if they are there, and otherwise need the memory of one batch.
+ane_status ane_model_visit_batches(ane_model *model, const ane_data *data, bool with_targets,
+                                   ane_model_visit_fn *visit, void *context) {
     ANE_TRY(ane_schema_check(&model->schema, data));
+    const float *features;
+    ANE_TRY(ane_features_find(model, data, with_targets, &features));
     ane_config in_order = ane_config_default();
     in_order.batch = model->config.batch;
     in_order.window = model->config.window;
+    in_order.threads = model->config.threads;
     in_order.shuffle = false;
-    ane_loader *loader;
-    ANE_TRY(ane_loader_create(data, &in_order, &loader));
+    data_pass run = {data, NULL, with_targets, visit, context};
+    ANE_TRY(ane_loader_create(data, &in_order, &run.loader));
     bool was_training = model->session->training;
     ane_session_set_training(model->session, false);
-    ane_status status = stream(model, loader, with_targets, visit, context);
+    ane_status status = features ? stream_features(model, &run, features) : stream(model, &run);
     ane_session_set_training(model->session, was_training);
+    if (features) ane_features_unfeed(model);
     ane_model_unfeed(model);
-    ane_loader_free(loader);
+    ane_loader_free(run.loader);
     return status;
 }
 
@@ -98,7 +132,7 @@ ane_status ane_model_evaluate(ane_model *model, const ane_data *data, const ane_
     if (ane_data_describe(data)->task == ANE_TASK_AUTO)
         return ane_fail(ANE_E_ARGUMENT, "the data has no targets to score against");
     ane_score sums = {0};
-    ANE_TRY(visit_all(model, data, true, add_to_score, &sums));
+    ANE_TRY(ane_model_visit_batches(model, data, true, add_to_score, &sums));
     double targets = (double)sums.samples;
     model->score = (ane_score){sums.samples, sums.loss / targets, sums.accuracy / targets,
                                sqrt(sums.rmse / targets)};
@@ -171,7 +205,7 @@ ane_status ane_model_predict_batches(ane_model *model, const ane_data *data,
         ane_alloc((size_t)model->config.batch, (size_t)model->schema.outputs * sizeof(float));
     if (!predictions) return ANE_E_MEMORY;
     prediction_visitor visitor = {visit, context, predictions, 0};
-    ane_status status = visit_all(model, data, false, visit_predictions, &visitor);
+    ane_status status = ane_model_visit_batches(model, data, false, visit_predictions, &visitor);
     free(predictions);
     return status;
 }

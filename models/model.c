@@ -6,6 +6,7 @@
 #include "ane_train/base/config.h"
 #include "ane_train/graph/ops.h"
 #include "models/class_weights.h"
+#include "models/features.h"
 #include "models/import/source.h"
 #include "models/layers/lora.h"
 #include "models/layers/transformer.h"
@@ -15,6 +16,9 @@ enum { DEFAULT_WINDOW = 64, LONG_WINDOW = 256 };
 // A row of text is a whole window, so a default batch would be huge. A model that is opened for use
 // takes at most this many rows, and fewer if they would have more logits than this.
 enum { TEXT_BATCH = 16, TEXT_LOGITS = 1 << 24 };
+// A model of photos that is opened for use takes at most this many, since a short batch costs as
+// much as a full one.
+enum { PHOTO_BATCH = 4 };
 
 static ane_status resolve_loss(ane_config *config, const ane_schema *schema) {
     bool numbers = schema->task == ANE_TASK_NUMBERS;
@@ -233,6 +237,8 @@ static ane_status set_up(ane_model *model, const char *schema, const ane_config 
     else
         config->window = 0;
     if (for_use && config->window) limit_text_batch(config, &model->schema);
+    if (for_use && ane_schema_has_photos(&model->schema))
+        config->batch = ANE_MIN(config->batch, PHOTO_BATCH);
     ANE_TRY(resolve_adapters(model));
     ANE_TRY(build_graph(model));
     if (source) ANE_TRY(ane_import_source_prepare(source, model));
@@ -311,6 +317,7 @@ ane_status ane_model_create_without_weights(const ane_data *data, const ane_conf
 
 void ane_model_free(ane_model *model) {
     if (!model) return;
+    ane_features_free(model->features);
     ane_session_free(model->session);
     ane_graph_free(model->graph);
     ane_schema_free(&model->schema);

@@ -17,6 +17,7 @@ struct ane_model {
         width;  // A prediction has this many outputs: 1 if one logit decides between two classes.
     size_t per_row;  // A sample has this many predictions: the window for text, and otherwise 1.
     float *outputs;  // This holds a batch's outputs, as [batch, per_row, width].
+    struct ane_features *features;  // This is NULL unless features are kept (features.h).
     ane_score score;
     ane_text sampled;
 };
@@ -53,6 +54,13 @@ ane_status ane_model_read_outputs(ane_model *model, int rows);
 size_t ane_model_count_targets(const ane_model *model, ane_rows targets);
 // Gives the number of rows times the share of their labels that model->outputs predicts correctly.
 double ane_model_count_correct(const ane_model *model, ane_rows labels);
+
+// This is called for each batch in turn, with its outputs in model->outputs.
+typedef ane_status ane_model_visit_fn(ane_model *model, const ane_batch *batch, float loss,
+                                      void *context);
+// Runs the model over all of the data in order, in evaluation mode.
+ane_status ane_model_visit_batches(ane_model *model, const ane_data *data, bool with_targets,
+                                   ane_model_visit_fn *visit, void *context);
 
 // Gives the index of the first largest logit.
 size_t ane_model_argmax(const float *logits, size_t count);

@@ -81,7 +81,7 @@ static size_t choose_panel(const ane_cpu_plan *plan, const ane_cpu_step *conv) {
     ane_cpu_conv_scratch size = ane_cpu_conv_scratch_of(conv);
     if (size.terms * size.filters <= (size_t)ANE_CPU_DEPTH * ANE_CPU_PANEL) return size.filters;
     size_t panel = plan->options.isa == ANE_ISA_AVX512 ? ANE_CPU_PANEL : ANE_CPU_LINE;
-    while (size.filters % panel) panel -= ANE_CPU_LINE;
+    while (panel > ANE_CPU_LINE && size.filters % panel) panel -= ANE_CPU_LINE;
     return panel;
 }
 

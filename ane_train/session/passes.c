@@ -32,7 +32,8 @@ static ane_status check_pass(const ane_session *session, const ane_pass *pass) {
 
 static ane_status build_pass(ane_session *session, ane_objective *objective,
                              ane_session_pass_kind kind, ane_session_plan **out) {
-    ane_session_plan *planned = *out = &objective->planned[session->training][kind];
+    ane_session_plan *planned = *out =
+        &objective->planned[session->replacing][session->training][kind];
     if (planned->pass) return ANE_OK;
     if (!planned->needs_feed) planned->needs_feed = ane_alloc(session->feed_count, sizeof(bool));
     if (!planned->needs_feed) return ANE_E_MEMORY;

@@ -29,12 +29,12 @@ bool ane_session_device_is_inherited(const ane_session *session) {
 
 // A child of fork() leaves the device's plans and executor alone. Freeing them would wait for
 // threads that the child does not have, and unload programs that the parent is using.
-void ane_session_drop_plans(ane_session *session) {
+static void drop_plans(ane_session *session, bool replacing) {
     bool inherited = ane_session_device_is_inherited(session);
     for (ane_objective *objective = &session->objective; objective; objective = objective->next) {
         for (int mode = 0; mode < 2; mode++) {
             for (int kind = 0; kind < ANE_PASS_KINDS; kind++) {
-                ane_session_plan *planned = &objective->planned[mode][kind];
+                ane_session_plan *planned = &objective->planned[replacing][mode][kind];
                 if (planned->plan && !inherited)
                     session->executor->ops->free_plan(session->executor, planned->plan);
                 ane_pass_free(planned->pass);
@@ -44,6 +44,15 @@ void ane_session_drop_plans(ane_session *session) {
         }
     }
     session->latest = NULL;
+}
+
+void ane_session_drop_replaced_plans(ane_session *session) {
+    drop_plans(session, true);
+}
+
+void ane_session_drop_plans(ane_session *session) {
+    drop_plans(session, false);
+    drop_plans(session, true);
     session->plans_are_stale = false;
 }
 

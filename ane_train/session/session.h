@@ -36,8 +36,8 @@ typedef struct {
 typedef struct ane_objective {
     const ane_value *loss;  // NULL stands for the graph's loss.
     bool *selected;         // This has an entry for each parameter, or is NULL for all of them.
-    // The first index is `training`. Each plan is made when it is first needed.
-    ane_session_plan planned[2][ANE_PASS_KINDS];
+    // The first two indices are `replacing` and `training`. Each plan is made when first needed.
+    ane_session_plan planned[2][2][ANE_PASS_KINDS];
     float loss_scale;
     bool scale_is_a_guess;  // The next backward pass in fp16 is to find a scale by trial.
     struct ane_objective *next;
@@ -67,6 +67,9 @@ struct ane_session {
     ane_tensor_info *tensors;
     bool *watched;
     int *replaced_by;  // This is the feed that stands in for a written activation, or -1.
+    bool replacing;    // Some activation is written.
+    // If the plans for written activations were made with just one of them, this is its name.
+    const ane_graph_name *sole_replacement;
 
     // There is a feed for each input, and then one for each name in case its activation is written.
     ane_feed *feeds;
@@ -114,6 +117,8 @@ bool ane_session_device_is_inherited(const ane_session *session);
 void ane_session_notify(const ane_session *session, const char *format, ...) ANE_PRINTF(2, 3);
 // Frees every plan, so that the next pass is built afresh.
 void ane_session_drop_plans(ane_session *session);
+// Frees only the plans that were made with written activations.
+void ane_session_drop_replaced_plans(ane_session *session);
 ane_status ane_session_ensure_executor(ane_session *session);
 // Moves from the device to the CPU, and reports ane_last_error() as the reason.
 void ane_session_fall_back(ane_session *session);

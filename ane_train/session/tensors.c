@@ -41,7 +41,14 @@ static void set_replacement(ane_session *session, const ane_graph_name *entry, b
     for (size_t i = 0; replaced && i < session->graph_names; i++)
         if (session->graph->names[i].value == entry->value) session->replaced_by[i] = -1;
     *feed = replaced ? (int)(ane_feed_of(session, entry) - session->feeds) : -1;
-    ane_session_drop_plans(session);
+    size_t count = 0;
+    for (size_t i = 0; i < session->graph_names; i++) count += session->replaced_by[i] >= 0;
+    session->replacing = count > 0;
+    // Switching one activation between written and computed keeps the plans of both ways.
+    const ane_graph_name *sole = replaced && count == 1 ? entry : NULL;
+    if (!count || (sole && sole == session->sole_replacement)) return;
+    ane_session_drop_replaced_plans(session);
+    session->sole_replacement = sole;
 }
 
 ane_status ane_session_write(ane_session *session, const char *name, const float *values,

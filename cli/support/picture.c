@@ -46,10 +46,13 @@ static void shrink(const image_view *image, size_t count, int largest, cli_pictu
 }
 
 ane_status cli_picture_read(const ane_data *data, size_t index, int largest, cli_picture *out) {
-    ane_shape shape = ane_data_describe(data)->shape;
-    size_t count = ane_shape_count(shape);
+    const ane_data_info *info = ane_data_describe(data);
+    ane_shape shape = info->shape;
+    size_t count = ane_shape_count(shape), area = count / (size_t)shape.dims[0];
     float *values = cli_alloc(count, sizeof *values);
     ane_status status = ane_data_read(data, index, values, NULL);
+    for (size_t i = 0; info->channel_mean && i < count; i++)
+        values[i] = info->channel_mean[i / area] + info->channel_scale[i / area] * values[i];
     image_view image = {values, shape.dims[0], shape.dims[1], shape.dims[2]};
     if (!status) shrink(&image, count, largest, out);
     free(values);

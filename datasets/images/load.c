@@ -1,16 +1,17 @@
 #include "datasets/images/load.h"
 
 #include <math.h>
-#include <pthread.h>
-#include <stdatomic.h>
-#include <stdio.h>
+#include <string.h>
 
-#include "ane_train/base/pool.h"
+#include "ane_train/base/hash.h"
+#include "datasets/images/jobs.h"
+#include "datasets/images/photos.h"
 #include "datasets/images/render.h"
+#include "datasets/images/resize.h"
 #include "datasets/images/rows.h"
 #include "datasets/images/statistics.h"
 
-enum { LARGEST_KEPT_SIDE = 256, USUAL_SIDE = 64, FILES_TO_A_THREAD = 2 };
+enum { LARGEST_KEPT_SIDE = 256, USUAL_SIDE = 64 };
 
 typedef struct {
     int width, height;  // The size is that of the upright image.
@@ -24,12 +25,6 @@ typedef struct image_job {
     image_record *records;
     const ane_image_statistics *statistics;
     ane_status (*work)(struct image_job *job, size_t index, ane_bytes file);
-
-    atomic_size_t next, failed_at;
-    pthread_mutex_t lock;
-    // The error is that of the first file in the list to fail, whichever thread read it.
-    ane_status status;
-    char error[ANE_ERROR_CAPACITY];
 } image_job;
 
 static ane_status probe(image_job *job, size_t index, ane_bytes file) {
@@ -52,47 +47,40 @@ static ane_status render(image_job *job, size_t index, ane_bytes file) {
     return status;
 }
 
-static ane_status work_on(image_job *job, size_t index) {
-    const char *path = job->data->files.items[index];
-    ane_data_stream *stream = job->only;
-    if (!stream) ANE_TRY(ane_data_stream_open(path, &stream));
-    ane_bytes file = {0};
-    bool too_large = !ane_data_stream_gzipped(stream) &&
-                     ane_data_stream_size_bound(stream) > ANE_DATA_MAX_IMAGE_BYTES;
-    ane_status status =
-        too_large ? ANE_OK : ane_data_stream_read_all(stream, ANE_DATA_MAX_IMAGE_BYTES, &file);
-    if (too_large || file.size > ANE_DATA_MAX_IMAGE_BYTES)
-        status = ane_fail(ANE_E_FORMAT, "%s: the file is over the limit of %d MB", path,
-                          ANE_DATA_MAX_IMAGE_BYTES >> 20);
-    if (!status) status = job->work(job, index, file);
-    ane_bytes_free(&file);
-    if (!job->only) ane_data_stream_free(stream);
+// Checks a photo without decoding it, and stores the hash of its file.
+static ane_status check_photo(image_job *job, size_t index, ane_bytes file) {
+    ane_image_bitmap bitmap;
+    ANE_TRY(ane_image_bitmap_probe(job->data->files.items[index], file, &bitmap));
+    if (bitmap.orientation != 1) job->records[index].changes = ANE_IMAGE_TURNED;
+    ane_hash hash = ane_hash_bytes((ane_hash){0}, file.data, file.size);
+    memcpy(ane_data_row(job->data, index), &hash, sizeof hash);
+    return ANE_OK;
+}
+
+static ane_status crop_photo(image_job *job, size_t index, ane_bytes file) {
+    ane_data *data = job->data;
+    ane_image_bitmap bitmap;
+    ANE_TRY(ane_image_bitmap_decode(data->files.items[index], file, &bitmap));
+    if (bitmap.orientation != 1) job->records[index].changes = ANE_IMAGE_TURNED;
+    ane_status status = ane_image_resize_and_crop(&bitmap, &data->schema.photo, data->schema.shape,
+                                                  ane_data_row(data, index));
+    free(bitmap.pixels);
     return status;
 }
 
-static void take_files(void *context, int thread, int threads) {
-    (void)thread, (void)threads;
+static ane_status work_on(void *context, size_t index) {
     image_job *job = context;
-    for (size_t index; (index = job->next++) < job->failed_at;) {
-        ane_status status = work_on(job, index);
-        if (!status) continue;
-        pthread_mutex_lock(&job->lock);
-        if (index < job->failed_at) {
-            job->failed_at = index;
-            job->status = status;
-            snprintf(job->error, sizeof job->error, "%s", ane_last_error());
-        }
-        pthread_mutex_unlock(&job->lock);
-    }
+    ane_bytes file;
+    ane_status status = ane_image_read_file(job->data->files.items[index], job->only, &file);
+    if (!status) status = job->work(job, index, file);
+    ane_bytes_free(&file);
+    return status;
 }
 
 static ane_status run(image_job *job, ane_pool *pool,
                       ane_status (*work)(image_job *, size_t, ane_bytes)) {
     job->work = work;
-    job->next = 0;
-    job->failed_at = job->data->files.count;
-    ane_pool_run(pool, take_files, job);
-    return job->status ? ane_fail(job->status, "%s", job->error) : ANE_OK;
+    return ane_image_for_each(pool, job->data->files.count, work_on, job, job->data);
 }
 
 // Small images of one size keep that size. Others get their geometric mean size, reduced to at most
@@ -158,6 +146,19 @@ static ane_status adapt_if_unlike(image_job *job, ane_pool *pool) {
     return run(job, pool, render);
 }
 
+// Photos stay in their files. A file that is already open may be a pipe, so it is decoded now.
+static ane_status open_photos(image_job *job, ane_pool *pool) {
+    ane_data *data = job->data;
+    data->photos = job->only ? ANE_PHOTOS_CROPPED : ANE_PHOTOS_IN_FILES;
+    data->row_length = job->only ? ane_shape_count(data->schema.shape) : sizeof(ane_hash);
+    data->x = ane_alloc(data->files.count, data->row_length);
+    if (!data->x) return ANE_E_MEMORY;
+    ANE_TRY(run(job, pool, job->only ? crop_photo : check_photo));
+    note_changes(job);
+    ane_photos_note(data);
+    return ANE_OK;
+}
+
 static ane_status load(image_job *job, ane_pool *pool, const char *source,
                        const ane_data_options *options) {
     ane_data *data = job->data;
@@ -165,6 +166,7 @@ static ane_status load(image_job *job, ane_pool *pool, const char *source,
     if (data->schema_given && !data->schema.images)
         return ane_fail(ANE_E_FORMAT,
                         "%s: expected data like the training data, which was not images", source);
+    if (ane_schema_has_photos(&data->schema)) return open_photos(job, pool);
     if (!data->schema_given) {
         ANE_TRY(run(job, pool, probe));
         shape = choose_shape(job->records, data->files.count, options);
@@ -188,10 +190,9 @@ ane_status ane_image_load_files(const char *source, ane_data_stream *only,
     data->info.samples = count;
     data->element = ANE_U8;
     data->origin = ANE_DATA_ORIGIN_FILE;
-    size_t threads = (size_t)(options->threads ? options->threads : ane_usable_cores());
     ane_pool *pool;
-    ANE_TRY(ane_pool_create((int)ANE_MIN(threads, count / FILES_TO_A_THREAD + 1), &pool));
-    image_job job = {.data = data, .only = only, .lock = PTHREAD_MUTEX_INITIALIZER};
+    ANE_TRY(ane_image_pool_create(options->threads, count, &pool));
+    image_job job = {.data = data, .only = only};
     job.records = ane_alloc(count, sizeof *job.records);
     ane_status status = job.records ? load(&job, pool, source, options) : ANE_E_MEMORY;
     free(job.records);

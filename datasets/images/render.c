@@ -14,11 +14,6 @@ typedef struct {
     unsigned *changes;
 } channel_view;
 
-static float value_at(const ane_image_bitmap *bitmap, size_t index) {
-    return bitmap->sixteen_bits ? ((const uint16_t *)bitmap->pixels)[index]
-                                : ((const uint8_t *)bitmap->pixels)[index];
-}
-
 static void read_channel(const void *context, int y, float *row) {
     const channel_view *view = context;
     const ane_image_bitmap *bitmap = view->bitmap;
@@ -27,12 +22,12 @@ static void read_channel(const void *context, int y, float *row) {
     bool mix = channels >= 3 && view->channel == GREY, blended = false;
     size_t chosen = channels >= 3 && !mix ? (size_t)view->channel : 0;
     for (int x = 0; x < bitmap->width; x++, at += channels) {
-        float value = value_at(bitmap, at + chosen);
+        float value = ane_image_bitmap_value(bitmap, at + chosen);
         if (mix)
-            value = 0.299f * value + 0.587f * value_at(bitmap, at + 1) +
-                    0.114f * value_at(bitmap, at + 2);
+            value = 0.299f * value + 0.587f * ane_image_bitmap_value(bitmap, at + 1) +
+                    0.114f * ane_image_bitmap_value(bitmap, at + 2);
         row[x] = value * unit;
-        float alpha = channels % 2 ? opaque : value_at(bitmap, at + channels - 1);
+        float alpha = channels % 2 ? opaque : ane_image_bitmap_value(bitmap, at + channels - 1);
         if (alpha == opaque) continue;
         row[x] = view->background + (row[x] - view->background) * alpha / opaque;
         blended = true;
@@ -44,21 +39,16 @@ static void read_channel(const void *context, int y, float *row) {
 static ane_status draw_upright(const channel_view *view, ane_image_channel to) {
     const ane_image_bitmap *bitmap = view->bitmap;
     ane_image_row_source rows = {bitmap->width, bitmap->height, read_channel, view};
-    int turn = bitmap->orientation;
-    if (turn == 1) return ane_image_resample(rows, NULL, to);
+    if (bitmap->orientation == 1) return ane_image_resample(rows, NULL, to);
     bool swap = ane_image_bitmap_on_its_side(bitmap);
-    bool from_right = turn == 2 || turn == 3 || turn == 7 || turn == 8;
-    bool from_bottom = turn == 3 || turn == 4 || turn == 6 || turn == 7;
     ane_image_channel stored;
     ANE_TRY(ane_image_channel_create(swap ? to.height : to.width, swap ? to.width : to.height,
                                      &stored));
     ane_status status = ane_image_resample(rows, NULL, stored);
-    for (int i = 0; i < ane_image_channel_area(to); i++) {
-        int x = swap ? i / to.width : i % to.width, y = swap ? i % to.width : i / to.width;
-        if (from_right) x = stored.width - 1 - x;
-        if (from_bottom) y = stored.height - 1 - y;
-        to.values[i] = stored.values[y * stored.width + x];
-    }
+    ane_image_bitmap resampled = {stored.width, stored.height, .orientation = bitmap->orientation};
+    for (int i = 0; i < ane_image_channel_area(to); i++)
+        to.values[i] =
+            stored.values[ane_image_bitmap_pixel(&resampled, i % to.width, i / to.width)];
     free(stored.values);
     return status;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "datasets/images/channel.h"
+#include "datasets/images/photos.h"
 
 int ane_image_square_side(size_t count) {
     enum { SMALLEST_SIDE = 8 };
@@ -125,6 +126,7 @@ ane_status ane_data_shape_rows(ane_data *data, const char *source, ane_shape sha
         return ane_fail(ANE_E_ARGUMENT, "%s: only images can be transposed or scaled, not %s",
                         source, ane_data_shape_phrase(shape).text);
     if (images && (options->transpose || data->schema.transposed)) ANE_TRY(transpose(data, &shape));
+    if (ane_schema_has_photos(&data->schema)) return ane_photos_from_rows(data, source, shape);
     if (images && !data->schema_given)
         ANE_TRY(scale(data, &shape, ane_image_shape_asked(shape, options)));
     if (images && data->schema.images) ANE_TRY(scale(data, &shape, data->schema.shape));

@@ -16,6 +16,10 @@ typedef enum {
 
 typedef enum { ANE_DATES_AUTO, ANE_DATES_DAY_FIRST, ANE_DATES_MONTH_FIRST } ane_date_order;
 
+// `work` is a phrase such as "reading images", of which `done` out of `total` are finished. Return
+// false to make the call that is doing the work fail.
+typedef bool (*ane_data_progress_fn)(void *context, const char *work, size_t done, size_t total);
+
 typedef struct {
     size_t size;
     // A source without splits is read whole as ANE_SPLIT_TRAIN, and gives ANE_E_ARGUMENT for
@@ -48,6 +52,10 @@ typedef struct {
     // With this folder, which holds a tokenizer.json, the source is text or JSON lines and is read
     // as tokens. The schema then holds the tokenizer, so later data needs only `schema`.
     const char *tokenizer;
+    // This follows the reading of image files and, later, each run of a model over all of a data
+    // set's photos (docs/photos.md). Splits and copies of the data set call it too.
+    ane_data_progress_fn on_progress;
+    void *context;  // `on_progress` gets this.
 } ane_data_options;
 
 ANE_API void ane_data_options_init(ane_data_options *options, size_t size);
@@ -82,6 +90,9 @@ typedef struct {
     // This counts the records with a prompt and a completion. Each is one row of a batch, in which
     // a target that does not count is -1. It is 0 for other data.
     size_t pairs;
+    // Each of these has 3 values if the images are a pretrained model's photos, and is NULL
+    // otherwise. From 0 to 1, a pixel is its channel's mean + scale * what ane_data_read() gives.
+    const float *channel_mean, *channel_scale;
 } ane_data_info;
 
 // `source` is "sample" (the built-in digits), "mnist", "fashion-mnist" or a path.

@@ -5,8 +5,8 @@
 #include "datasets/names.h"
 #include "datasets/text/json_files.h"
 
-static const ane_architecture *const architectures[] = {&ane_architecture_gpt2,
-                                                        &ane_architecture_llama};
+static const ane_architecture *const architectures[] = {
+    &ane_architecture_gpt2, &ane_architecture_llama, &ane_architecture_resnet};
 
 ane_status ane_architecture_find(const cJSON *config, const ane_architecture **out) {
     ane_text known = {0};

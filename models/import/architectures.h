@@ -6,7 +6,8 @@
 #include "models/layers/transformer.h"
 
 typedef struct {
-    const char *name;  // This is the name that its specs start with.
+    const char
+        *name;  // Messages use this. For a transformer, it is the name that specs start with.
     // Returns whether config.json describes a model of this architecture.
     bool (*matches)(const cJSON *config);
     // Appends the spec. It fails, naming the setting, if config.json has one that we lack.
@@ -31,7 +32,8 @@ typedef struct {
     const char *dropouts[4];
 } ane_architecture;
 
-extern const ane_architecture ane_architecture_gpt2, ane_architecture_llama;
+extern const ane_architecture ane_architecture_gpt2, ane_architecture_llama,
+    ane_architecture_resnet;
 
 // Finds the architecture that config.json describes.
 ane_status ane_architecture_find(const cJSON *config, const ane_architecture **out);

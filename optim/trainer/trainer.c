@@ -5,6 +5,8 @@
 
 #include "ane_train/base/clock.h"
 #include "ane_train/base/config.h"
+#include "datasets/loader.h"
+#include "models/features.h"
 #include "optim/optimizer.h"
 
 static const int64_t MAX_STEPS = (int64_t)1 << 40;
@@ -49,6 +51,7 @@ static ane_status set_up(ane_trainer *trainer, const ane_config *given) {
     ANE_TRY(ane_model_create(trainer->data, config, &trainer->model));
     ane_session *session = ane_model_session(trainer->model);
     ANE_TRY(require_something_to_train(session));
+    ANE_TRY(ane_features_enable(trainer->model));
     config->window = ane_model_describe(trainer->model)->window;
     ANE_TRY(ane_loader_create(trainer->data, config, &trainer->loader));
     ANE_TRY(measure_epoch(trainer));
@@ -121,7 +124,7 @@ void ane_trainer_refresh(ane_trainer *trainer, const ane_step *latest) {
 }
 
 // Makes batch `index` the session's input, and feeds the one after it early.
-static ane_status feed(ane_trainer *trainer, int64_t index, ane_batch *out) {
+static ane_status feed_samples(ane_trainer *trainer, int64_t index, ane_batch *out) {
     const ane_session_info *info = ane_session_describe(ane_model_session(trainer->model));
     const ane_batch *batch = &trainer->ahead;
     bool already_fed =
@@ -137,6 +140,17 @@ static ane_status feed(ane_trainer *trainer, int64_t index, ane_batch *out) {
     trainer->ahead = *batch;
     trainer->ahead_input_changes = info->input_changes;
     return ANE_OK;
+}
+
+// Feeds batch `index`: its samples' features if those are kept, and otherwise the samples.
+static ane_status feed(ane_trainer *trainer, int64_t index, ane_batch *out) {
+    const float *features = NULL;
+    if (!trainer->config.flip && !trainer->config.shift)
+        ANE_TRY(ane_features_find(trainer->model, trainer->data, true, &features));
+    if (!features) return feed_samples(trainer, index, out);
+    trainer->ahead_index = -1;
+    ANE_TRY(ane_loader_targets(trainer->loader, index, out));
+    return ane_features_feed(trainer->model, features, out);
 }
 
 // Once the pass on batch `index` has run, adds its correct predictions to *correct.
@@ -189,7 +203,9 @@ ane_status ane_trainer_step(ane_trainer *trainer, const ane_step **out) {
     ANE_REQUIRE(trainer);
     double start = ane_seconds(), correct = 0;
     const ane_step *step;
-    ANE_TRY(take_step(trainer, &step, &correct));
+    ane_status status = take_step(trainer, &step, &correct);
+    ane_features_unfeed(trainer->model);
+    ANE_TRY(status);
 
     ane_trainer_state *state = &trainer->state;
     if (trainer->step.ends_epoch) {
