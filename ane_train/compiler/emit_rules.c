@@ -162,6 +162,7 @@ ane_compiler_padded ane_compiler_emit_row_max(ane_compiler_mil_builder *mil,
                                               const ane_compiler_padded *x) {
     if (x[0].images) return ane_compiler_mil_reduce_pixels(mil, "reduce_max", x[0], &node->layout);
     int axis = column_axis(node);
+    if (x[0].valid[axis] == 1) return x[0];  // The result then has the operand's padding.
     return ane_compiler_mil_reduce(mil, "reduce_max",
                                    ane_compiler_mil_exclude_padding(mil, x[0], axis), axis);
 }

@@ -109,6 +109,17 @@ static void each_function_joins_the_program_unless_the_rung_forbids(void **state
     }
 }
 
+static ane_value *largest_of_one(ane_graph *g, ane_value *x) {
+    return ane_max_axis(g, ane_linear(g, "one", x, 1, true), 1);
+}
+
+static void the_maximum_of_one_element_is_that_element(void **state) {
+    (void)state;
+    ane_graph *graph = between_layers(largest_of_one);
+    assert_int_equal(compare_with_cpu(graph, (comparison){0}).programs, 1);
+    ane_graph_free(graph);
+}
+
 // Returns the loss of a pass with random inputs, in which the first layer's weights are zero.
 static float loss_with_bias(ane_graph *graph, float bias, bool backward) {
     ane_session *session = new_session(graph, ANE_BACKEND_SIM);
@@ -146,6 +157,7 @@ static void the_reported_loss_is_computed_in_fp32(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_function_joins_the_program_unless_the_rung_forbids),
+        cmocka_unit_test(the_maximum_of_one_element_is_that_element),
         cmocka_unit_test(a_last_exponential_may_exceed_fp16),
         cmocka_unit_test(the_reported_loss_is_computed_in_fp32),
     };
