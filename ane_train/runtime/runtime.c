@@ -48,6 +48,14 @@ static void free_handle(ane_executor *executor, void *opaque) {
     free(h);
 }
 
+static void report_reloads(const ane_runtime_state *runtime, const ane_compiler_result *compiled) {
+    if (compiled->distinct_programs > ANE_DEVICE_MAX_LOADED)
+        ane_runtime_notify(runtime, ANE_EVENT_FALLBACK,
+                           "the pass has %d different programs and only %d stay loaded, so some "
+                           "are loaded again on every run",
+                           compiled->distinct_programs, ANE_DEVICE_MAX_LOADED);
+}
+
 static ane_status evaluate(ane_runtime_state *runtime, handle *h, const ane_executor_run *run,
                            bool *overflowed) {
     if (!h->plan) {
@@ -56,6 +64,7 @@ static ane_status evaluate(ane_runtime_state *runtime, handle *h, const ane_exec
         ANE_TRY(ane_runtime_plan_create_in_range(runtime, h->pass, peaks, runtime->rung, &h->plan));
         runtime->compile_seconds += ane_seconds() - start;
         ane_runtime_report_large_values(runtime, &h->plan->compiled.graph);
+        report_reloads(runtime, &h->plan->compiled);
     }
     return ane_runtime_plan_evaluate(h->plan, run, overflowed);
 }

@@ -174,7 +174,8 @@ void ane_runtime_view_write(const ane_runtime_view *view, ane_runtime_range rang
 // A shuffled batch's rows lie far apart, where the processor does not look ahead by itself.
 enum { ROWS_AHEAD = 3, PREFETCHED_BYTES = 1024, LINE = 64 };
 
-static void prefetch(const char *bytes, size_t size) {
+// GCC drops a call to a function that only prefetches, unless it inlines the function first.
+__attribute__((always_inline)) static inline void prefetch(const char *bytes, size_t size) {
     for (size_t at = 0; at < ANE_MIN(size, PREFETCHED_BYTES); at += LINE)
         __builtin_prefetch(bytes + at, 0, 2);
 }

@@ -3,6 +3,7 @@
 #include "ane_train/devices/rules.h"
 #include "tests/runtime/spy.h"
 #include "tests/support/tensors.h"
+#include "tests/support/workloads.h"
 
 enum { ROWS = 40, WIDTH = 64 };
 
@@ -174,6 +175,23 @@ static void frozen_blocks_stay_loaded_and_are_compiled_once(void **state) {
     spy_stop();
 }
 
+static void a_pass_with_too_many_programs_says_so_and_compiles_each_once(void **state) {
+    (void)state;
+    ane_graph *graph = residual_network(ANE_DEVICE_MAX_LOADED / 2 + 1, true);
+    event_log log = {0};
+    ane_config config = workload_config(MLP, ANE_WEIGHTS_MIXED, &log);
+    config.rung = "one-product";
+    ane_session *session = fed_session(graph, config);
+    assert_ok(ane_session_forward(session, NULL));
+    int compiles = log.counts[ANE_EVENT_COMPILE];
+    assert_true(compiles > ANE_DEVICE_MAX_LOADED);
+    assert_ok(ane_session_forward(session, NULL));
+    assert_int_equal(log.counts[ANE_EVENT_COMPILE], compiles);
+    assert_int_equal(log.counts[ANE_EVENT_FALLBACK], 1);
+    ane_session_free(session);
+    ane_graph_free(graph);
+}
+
 // The norms turn an infinite residual stream into zeros, and the host never reads the stream. Only
 // if the overflow is noticed does the pass run again, with the stream on the host.
 static void an_overflow_between_programs_is_noticed(void **state) {
@@ -203,6 +221,7 @@ int main(void) {
         cmocka_unit_test(a_run_compiles_and_moves_what_the_compiler_counts),
         cmocka_unit_test(rungs_that_change_the_ports_give_the_same_gradients),
         cmocka_unit_test(frozen_blocks_stay_loaded_and_are_compiled_once),
+        cmocka_unit_test(a_pass_with_too_many_programs_says_so_and_compiles_each_once),
         cmocka_unit_test(an_overflow_between_programs_is_noticed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
