@@ -77,13 +77,14 @@ const char *standin_build(void) {
 }
 
 void standin_pause(double seconds) {
+    const char *share = getenv("ANE_TRAIN_STANDIN_SLEEP");
+    double slept = share ? seconds * strtod(share, NULL) : 0;
     machine_lock();
     machine.paused += seconds;
-    machine.skipped += seconds;
+    machine.skipped += seconds - slept;
     machine.simulator->ops->pause(machine.simulator, seconds);
     machine_unlock();
-    const char *share = getenv("ANE_TRAIN_STANDIN_SLEEP");
-    if (share) ane_sleep(seconds * strtod(share, NULL));
+    if (slept > 0) ane_sleep(slept);
 }
 
 double standin_seconds_paused(void) {

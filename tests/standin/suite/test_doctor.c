@@ -116,7 +116,7 @@ static void one_refused_compile_in_the_product_probe_changes_no_ports(void **sta
     ane_machine *machine;
     const ane_probe_result *result;
     assert_ok(ane_machine_open(&config, &machine));
-    standin_inject((standin_fault){.call = 1, .only = "compile"});
+    standin_inject((standin_fault){.call = 1, .only = "compileModel"});
     assert_ok(ane_machine_probe(machine, "product", NULL, &result));
     assert_true(standin_inject((standin_fault){0}));
     assert_true(result->passed);
