@@ -107,7 +107,8 @@ static ane_value *global_pool(ane_graph *graph, ane_value *x, const int *numbers
     return ane_global_avg_pool(graph, x);
 }
 
-static const layer_check PLAIN = {"a plain model", function, {TANH}, 0, 0};
+static const layer_check PLAIN_ROWS = {"a plain model", function, {TANH}, 0, 0};
+static const layer_check PLAIN_IMAGES = {"a plain model", function, {TANH}, 0, 1};
 
 static const layer_check FUNCTIONS[] = {
     {"exp", function, {EXP}, ANE_RUNG_BASIC_OPS, 0},
@@ -228,7 +229,7 @@ static ane_probe_outcome run_check(ane_probe *probe, const layer_check *check, a
     ane_graph *graph = NULL;
     ane_status status = build_model(check, &graph);
     if (!status) status = run_model(graph, &on_cpu, false, &expected);
-    if (!status) status = run_model(graph, &on_device, check != &PLAIN, &found);
+    if (!status) status = run_model(graph, &on_device, check->without != 0, &found);
     ane_graph_free(graph);
     *rung = found.rung;
     if (status == ANE_E_DEVICE && found.failure == ANE_PROBE_NOT_COMPILED)
@@ -238,12 +239,17 @@ static ane_probe_outcome run_check(ane_probe *probe, const layer_check *check, a
 
 // The checks run on the rung that a plain model needs, so that they fail only for their own layers.
 static void run_checks(ane_probe *probe, const layer_check *checks, size_t count) {
+    bool has_images = checks->images > 0;
+    const layer_check *plain = has_images ? &PLAIN_IMAGES : &PLAIN_ROWS;
     ane_rung rung = probe->old_dialect ? ANE_RUNG_OLD_DIALECT : 0;
-    if (ane_probe_record(probe, PLAIN.label, run_check(probe, &PLAIN, &rung), ANE_PROBE_REQUIRED))
+    if (ane_probe_record(probe, plain->label, run_check(probe, plain, &rung), ANE_PROBE_REQUIRED))
         return;
-    ane_probe_set_text(probe, probe->details, "rung", ane_rung_print(rung).text);
-    if (rung & ANE_RUNG_PRODUCTS_ONLY) {
-        ane_probe_summarize(probe, "a plain model needs products-only, which does without these");
+    ane_rung_text name = ane_rung_print(rung);
+    ane_probe_set_text(probe, probe->details, "rung", name.text);
+    ane_rung without_images = ANE_RUNG_PATCHES | ANE_RUNG_BASIC_OPS | ANE_RUNG_ONE_PRODUCT;
+    if (rung & (ANE_RUNG_PRODUCTS_ONLY | (has_images ? without_images : 0))) {
+        ane_probe_summarize(probe, "a plain model needs the rung %s, which does without these",
+                            name.text);
         probe->passed = false;
         return;
     }

@@ -217,7 +217,10 @@ static void check_rounding(ane_probe *probe) {
                             outcome == ANE_PROBE_RIGHT ? "" : "not ");
     else
         ane_probe_record(probe, "rounding a tie", outcome, ANE_PROBE_REQUIRED);
-    if (outcome == ANE_PROBE_NEARLY_RIGHT) ane_probe_name_quirk(probe, "round-even");
+    trial.expect = one;
+    if (outcome == ANE_PROBE_NEARLY_RIGHT &&
+        ane_probe_trial_compare(probe, &trial) == ANE_PROBE_RIGHT)
+        ane_probe_name_quirk(probe, "round-even");
     ane_probe_trial_free(probe, &trial);
 }
 

@@ -65,6 +65,7 @@ static void names_each_quirk(void **state) {
             assert_doctor_names(full_size ? "" : "--probe product", name);
     }
     assert_doctor_names("--probe cache", "no-cache");
+    assert_probe_names("arithmetic", "wrong-values", "");
 }
 
 static void finds_a_layout_that_the_device_does_not_report(void **state) {
