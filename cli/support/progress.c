@@ -4,6 +4,7 @@
 
 #include "cli/support/process.h"
 #include "cli/support/scores.h"
+#include "cli/support/signals.h"
 
 static const double bar_interval = 0.1, line_interval = 10, epoch_interval = 0.5;
 enum { AVERAGED_STEPS = 50, EPOCHS_ALWAYS_SHOWN = 20 };
@@ -62,4 +63,27 @@ void cli_progress_show(cli_progress *display, const ane_progress *progress, doub
     if (now - display->shown < (display->has_bar ? bar_interval : line_interval)) return;
     if (!progress->finished) show_steps(display, step, now);
     display->shown = now;
+}
+
+bool cli_progress_show_images(void *context, const char *work, size_t done, size_t total) {
+    (void)context;
+    static double shown;
+    static bool working;
+    double now = cli_now();
+    if (!working) shown = cli_has_bar() ? 0 : now;
+    working = done < total;
+    if (!working) {
+        cli_bar_erase();
+    } else if (now - shown >= (cli_has_bar() ? bar_interval : line_interval)) {
+        cli_mark mark = cli_kept_mark();
+        const char *count =
+            cli_format("%s of %s", cli_count((int64_t)done), cli_count((int64_t)total));
+        if (cli_has_bar())
+            cli_bar(work, (double)done / (double)total, "%s", count);
+        else
+            cli_note("%s: %s", work, count);
+        cli_release_kept(mark);
+        shown = now;
+    }
+    return !cli_stop_requested();
 }

@@ -14,3 +14,5 @@ typedef struct {
 
 void cli_progress_start(cli_progress *display, const ane_progress *progress, ane_task task);
 void cli_progress_show(cli_progress *display, const ane_progress *progress, double now);
+// This is an ane_data_progress_fn. It cancels the work once the user has asked for a stop.
+bool cli_progress_show_images(void *context, const char *work, size_t done, size_t total);

@@ -9,6 +9,10 @@
 enum { TOKEN_BATCH = 4, FINE_TUNING_TOKEN_BATCH = 1 };
 // The usual rate of 0.001 would undo what a language model has learnt.
 static const float LORA_RATE = 3e-4f, FINE_TUNING_RATE = 3e-5f;
+// A small batch of photos keeps the memory low, and gives a few dozen photos several steps an
+// epoch.
+enum { PHOTO_BATCH = 16 };
+static const float NEW_HEAD_RATE = 3e-3f;
 // Lion moves every weight by the whole rate in each step, and so needs a lower one than Adam.
 static const float LION_RATE_SHARE = 0.2f;
 
@@ -26,6 +30,13 @@ static void choose_for_tokens(ane_config *config) {
         config->lr = config->lora_rank ? LORA_RATE : FINE_TUNING_RATE;
 }
 
+static void choose_for_photos(ane_config *config) {
+    if (!cli_given(&config->batch)) config->batch = PHOTO_BATCH;
+    if (!cli_given(&config->schedule)) config->schedule = ANE_SCHEDULE_COSINE;
+    if (!cli_given(&config->lr) && cli_usual_weights() == ANE_WEIGHTS_MIXED)
+        config->lr = NEW_HEAD_RATE;
+}
+
 void cli_choose_defaults(const ane_data_info *data, const char *spec) {
     ane_config *config = &cli_settings.config;
     if (!cli_given(&config->model) && (spec || data->task == ANE_TASK_TEXT))
@@ -34,5 +45,6 @@ void cli_choose_defaults(const ane_data_info *data, const char *spec) {
         config->weights = cli_usual_weights();
     if (!cli_given(&config->lr)) config->lr = ane_config_default().lr;
     if (data->tokenized) choose_for_tokens(config);
+    if (data->channel_mean) choose_for_photos(config);
     if (!cli_given(&config->lr) && config->optimizer == ANE_LION) config->lr *= LION_RATE_SHARE;
 }

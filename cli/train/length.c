@@ -8,6 +8,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "cli/train/defaults.h"
 #include "cli/train/train.h"
 
 enum {
@@ -161,6 +162,20 @@ static int choose_fine_tuning_epochs(const ane_data_info *info, const char **rea
     return (int)ANE_MIN(ane_round_up(ENOUGH_TOKENS, info->samples) / info->samples, MOST_EPOCHS);
 }
 
+// A trial run would send every photo through the network again. Steps that train only the head, on
+// features that are kept, cost next to nothing, so there can be more of them.
+static int choose_photo_epochs(const ane_data_info *info, const char **reason) {
+    enum { HEAD_STEPS = 500, WHOLE_NETWORK_STEPS = 100 };
+    const ane_config *config = &cli_settings.config;
+    bool only_head = cli_usual_weights() == ANE_WEIGHTS_MIXED && !config->flip && !config->shift;
+    double steps_per_epoch =
+        ceil((double)info->samples / fmax(config->batch, 1) / fmax(config->accumulate, 1));
+    *reason =
+        "which suits a pretrained model and this many photos; --epochs or --steps sets another";
+    return (int)fmax(ceil((only_head ? HEAD_STEPS : WHOLE_NETWORK_STEPS) / steps_per_epoch),
+                     config->epochs);
+}
+
 void cli_train_choose_length(cli_train *train) {
     ane_config *config = &cli_settings.config;
     if (cli_given(&config->epochs) || cli_given(&config->steps)) return;
@@ -168,6 +183,8 @@ void cli_train_choose_length(cli_train *train) {
     if (info->tokenized) {
         if (cli_settings.init && !config->patience)
             config->epochs = choose_fine_tuning_epochs(info, &train->length_reason);
+    } else if (info->channel_mean) {
+        config->epochs = choose_photo_epochs(info, &train->length_reason);
     } else if (is_small(info)) {
         cli_bar("choosing a length", 0, "%s", "");
         config->epochs = choose_epochs(&train->training, &train->length_reason);

@@ -50,6 +50,8 @@ cli_status cli_train_fit(cli_train *train, ane_status *fit_status) {
     train->saved_at = train->flushed_at = cli_now();
     for (;;) {
         *fit_status = ane_trainer_fit(trainer, train->training.validation, after_step, train);
+        // A stop cancels a pass over photos, which loses nothing: a resumed run repeats the pass.
+        if (*fit_status == ANE_E_IO && cli_stop_requested()) *fit_status = ANE_OK;
         const ane_progress *progress = ane_trainer_progress(trainer);
         // If a validation failed, the step before it was completed but has not been logged.
         cli_metrics_file_add(&train->metrics, progress, train->task);
