@@ -35,14 +35,20 @@ static const ane_store_entry *backbone_parameter(const ane_model *model, int las
 static bool backbone_is_frozen(const ane_model *model, int last_node) {
     const ane_graph *graph = model->graph;
     for (const ane_graph_name *name = graph->names; name < graph->names + graph->name_count; name++)
-        if (backbone_parameter(model, last_node, name) && !name->frozen) return false;
+        if (name->kind == ANE_TENSOR_PARAMETER && name->value->id <= last_node && !name->frozen)
+            return false;
     return true;
 }
 
-ane_status ane_features_enable(ane_model *model) {
+ane_graph_name *ane_features_name(const ane_model *model) {
     // In a model that was built in code, the name promises nothing about what comes before it.
     ane_graph_name *pooled = model->spec ? ane_graph_named(model->graph, FEATURES) : NULL;
-    if (!pooled || !backbone_is_frozen(model, pooled->value->id)) return ANE_OK;
+    return pooled && backbone_is_frozen(model, pooled->value->id) ? pooled : NULL;
+}
+
+ane_status ane_features_enable(ane_model *model) {
+    ane_graph_name *pooled = ane_features_name(model);
+    if (!pooled) return ANE_OK;
     size_t count = ane_shape_count(pooled->value->shape);
     struct ane_features *features = ane_alloc(1, sizeof *features);
     float *batch = ane_alloc(count, sizeof *batch);

@@ -4,6 +4,9 @@
 
 #include "models/model.h"
 
+// Gives the graph's name for the pooled features, or NULL if the model has no such backbone. The
+// model need not have a session.
+ane_graph_name *ane_features_name(const ane_model *model);
 // Has the model keep features from now on, if it has such a backbone.
 ane_status ane_features_enable(ane_model *model);
 void ane_features_free(struct ane_features *features);

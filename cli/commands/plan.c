@@ -2,6 +2,8 @@
 #include "cli/commands/plan.h"
 
 enum { SHOWN_KINDS_OF_PROGRAM = 20 };
+// The table leaves out host work that moves less than this share of its first row's bytes.
+static const double LEAST_SHOWN_SHARE = 1e-3;
 
 void cli_json_estimates(cJSON *object, const ane_plan *plan, bool on_cpu, const char *key) {
     cJSON *times = cJSON_AddObjectToObject(object, key);
@@ -123,13 +125,19 @@ static void print_host_work(const ane_plan *plan) {
     cli_table table = {.align = "lrrl"};
     cli_table_head(&table, "op|times|moves|why");
     const ane_plan_host_info *work;
+    int left_out = 0;
     for (size_t i = 0; (work = ane_plan_host_work(plan, i)); i++) {
+        if (work->bytes < LEAST_SHOWN_SHARE * ane_plan_host_work(plan, 0)->bytes) {
+            left_out += work->count;
+            continue;
+        }
         cli_table_cell(&table, "%s", work->op);
         cli_table_cell(&table, "%d", work->count);
         cli_table_cell(&table, "%s", cli_amount(work->bytes, "B"));
         cli_table_cell(&table, "%s", work->reason);
     }
     cli_table_print(&table);
+    if (left_out) cli_print("and %s; --json lists them\n", cli_plural(left_out, "small op"));
 }
 
 static void print_estimates(const ane_plan *plan) {

@@ -32,7 +32,8 @@ static bool record_trial(ane_plan *plan, const ane_plan *trial, double *behind) 
 }
 
 // Doubles the batch size for as long as that can help.
-static ane_status find_winning_batches(ane_plan *plan, const ane_data *data, ane_config config) {
+static ane_status find_winning_batches(ane_plan *plan, const ane_data *data, ane_config config,
+                                       ane_plan_kind kind) {
     double behind[ANE_COST_CHIPS];
     for (size_t chip = 0; chip < ANE_COST_CHIPS; chip++) behind[chip] = INFINITY;
     int largest = (int)ANE_MIN(ane_data_describe(data)->samples, (size_t)LARGEST_BATCH);
@@ -41,7 +42,7 @@ static ane_status find_winning_batches(ane_plan *plan, const ane_data *data, ane
     for (bool goes_on = record_trial(plan, plan, behind); goes_on && config.batch <= largest / 2;) {
         config.batch *= 2;
         ane_plan *trial;
-        ane_status status = ane_plan_create_for_batch(data, &config, false, &trial);
+        ane_status status = ane_plan_create_for_batch(data, &config, kind, &trial);
         // Any other failure means that this batch is too large for the graph or the device.
         if (status) return status == ANE_E_MEMORY ? status : ANE_OK;
         goes_on =
@@ -65,6 +66,13 @@ static char *advice_for(const ane_plan *plan) {
             "A step needs about %.0f GB, so unless the Mac has that much, use a "
             "smaller batch or model, or train only adapters.",
             plan->info.memory_bytes / 1e9);
+    if (plan->keeps_features)
+        return ane_format(
+            "The frozen backbone runs once for each sample, before steps that train "
+            "only the head, and on an %s the %s should run it about %.1f times as "
+            "fast as the %s.",
+            chip, slowdown < 1 ? "Neural Engine" : "CPU", fmax(slowdown, 1 / slowdown),
+            slowdown < 1 ? "CPU" : "Neural Engine");
     if (slowdown < 1)
         return ane_format(
             "Use the Neural Engine: on an %s it should be about %.1f times as fast as the CPU.",
@@ -78,6 +86,20 @@ static char *advice_for(const ane_plan *plan) {
         "Use the CPU%s: on an %s it should be about %.1f times as fast, and a larger batch of this "
         "data is not expected to change that.",
         plan->info.auto_uses_cpu ? ", as the backend auto will" : "", chip, slowdown);
+}
+
+// Replaces a plan of the whole model by one of a step that starts from the backbone's features.
+// The memory and the choice of backend stay those of the whole model, which still has to run.
+static ane_status replace_by_head(ane_plan **plan, const ane_data *data, const ane_config *config) {
+    ane_plan *whole = *plan, *head;
+    ANE_TRY(ane_plan_create_for_batch(data, config, ANE_PLAN_HEAD, &head));
+    head->chip = whole->chip;
+    head->info.memory_bytes = whole->info.memory_bytes;
+    head->info.cpu_memory_bytes = whole->info.cpu_memory_bytes;
+    head->info.auto_uses_cpu = whole->info.auto_uses_cpu;
+    ane_plan_free(whole);
+    *plan = head;
+    return find_winning_batches(head, data, *config, ANE_PLAN_HEAD);
 }
 
 static ane_status check_config(const ane_config *config) {
@@ -97,15 +119,20 @@ ane_status ane_plan_create(const ane_data *data, const ane_config *given, ane_pl
     ANE_TRY(ane_config_read(given, &config));
     ANE_TRY(check_config(&config));
     ane_plan *plan;
-    ANE_TRY(ane_plan_create_for_batch(data, &config, true, &plan));
+    ANE_TRY(ane_plan_create_for_batch(data, &config, ANE_PLAN_WHOLE, &plan));
     plan->chip = ane_session_chip(ANE_BACKEND_ANE, NULL);
-    plan->info.chip = ane_cost_chip_name(plan->chip);
-    ane_status status = find_winning_batches(plan, data, config);
-    if (!status) plan->info.advice = plan->advice = advice_for(plan);
-    if (!status && !plan->advice) status = ANE_E_MEMORY;
-    if (status)
+    ane_status status =
+        plan->keeps_features ? ANE_OK : find_winning_batches(plan, data, config, ANE_PLAN_TRIAL);
+    char *advice = status ? NULL : advice_for(plan);
+    if (!status && !advice) status = ANE_E_MEMORY;
+    if (!status && plan->keeps_features) status = replace_by_head(&plan, data, &config);
+    if (status) {
+        free(advice);
         ane_plan_free(plan);
-    else
-        *out = plan;
-    return status;
+        return status;
+    }
+    plan->info.chip = ane_cost_chip_name(plan->chip);
+    plan->info.advice = plan->advice = advice;
+    *out = plan;
+    return ANE_OK;
 }

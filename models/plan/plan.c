@@ -6,7 +6,8 @@
 #include "ane_train/base/fp16.h"
 #include "ane_train/compiler/describe.h"
 #include "ane_train/session/memory_limit.h"
-#include "models/model.h"
+#include "datasets/dataset.h"
+#include "models/features.h"
 
 // The forward part of a larger pass would keep a CPU busy for more than some seconds.
 static const double MOST_MEASURED_OPERATIONS = 2e12;
@@ -147,15 +148,27 @@ static ane_status describe_model(ane_plan *plan, const ane_model *model, const a
     return plan->rung ? ANE_OK : ANE_E_MEMORY;
 }
 
-static ane_status build_pass(const ane_model *model, ane_pass **out) {
+// Builds the backward pass as a trainer does. With `from_features`, a feed stands in for `pooled`.
+static ane_status build_pass(const ane_model *model, ane_graph_name *pooled, bool from_features,
+                             ane_pass **out) {
+    const ane_graph *graph = model->graph;
     if (!model->info.trainable_parameters)
         return ane_fail(ANE_E_ARGUMENT, "the model has no parameters to train");
-    ane_pass_request request = {.training = true, .with_loss = true, .backward = true};
-    return ane_pass_build(model->graph, &request, out);
+    if (pooled) pooled->output = true;
+    int *replaced_by = ane_alloc(graph->name_count, sizeof *replaced_by);
+    if (!replaced_by) return ANE_E_MEMORY;
+    for (size_t i = 0; i < graph->name_count; i++)
+        replaced_by[i] =
+            from_features && &graph->names[i] == pooled ? graph->input_count + (int)i : -1;
+    ane_pass_request request = {
+        .training = true, .with_loss = true, .backward = true, .replaced_by = replaced_by};
+    ane_status status = ane_pass_build(graph, &request, out);
+    free(replaced_by);
+    return status;
 }
 
 ane_status ane_plan_create_for_batch(const ane_data *data, const ane_config *config,
-                                     bool measures_ranges, ane_plan **out) {
+                                     ane_plan_kind kind, ane_plan **out) {
     *out = NULL;
     ane_rung rung = 0;
     if (config->rung) ANE_TRY(ane_rung_parse(config->rung, &rung));
@@ -164,9 +177,12 @@ ane_status ane_plan_create_for_batch(const ane_data *data, const ane_config *con
     ane_plan *plan = ane_alloc(1, sizeof *plan);
     ane_pass *pass = NULL;
     float *peaks = NULL;
-    ane_status status = plan ? build_pass(model, &pass) : ANE_E_MEMORY;
+    ane_graph_name *pooled = ane_features_name(model);
+    if (plan) plan->keeps_features = pooled && !config->flip && !config->shift && !data->read;
+    ane_status status =
+        plan ? build_pass(model, pooled, kind == ANE_PLAN_HEAD, &pass) : ANE_E_MEMORY;
     if (!status) status = describe_model(plan, model, pass, rung);
-    if (!status && measures_ranges) status = find_peaks(plan, data, config, pass, &peaks);
+    if (!status && kind == ANE_PLAN_WHOLE) status = find_peaks(plan, data, config, pass, &peaks);
     if (!status) status = plan_pass(plan, model, pass, peaks, rung);
     free(peaks);
     ane_pass_free(pass);

@@ -5,6 +5,7 @@
 
 #include "ane_train/base/clock.h"
 #include "ane_train/base/config.h"
+#include "ane_train/session/auto_backend.h"
 #include "datasets/loader.h"
 #include "models/features.h"
 #include "optim/optimizer.h"
@@ -57,6 +58,7 @@ static ane_status set_up(ane_trainer *trainer, const ane_config *given) {
     ANE_TRY(measure_epoch(trainer));
     ANE_TRY(ane_optimizer_create(session, config, &trainer->optimizer));
     ANE_TRY(ane_session_check_backward(session, trainer->optimizer->objective));
+    ANE_TRY(ane_session_choose_backend(session, trainer->optimizer->objective));
     if (config->patience) {
         trainer->best_weights = ane_alloc(ane_session_parameter_count(session), sizeof(float));
         trainer->last_weights = ane_alloc(ane_session_parameter_count(session), sizeof(float));

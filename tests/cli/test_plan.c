@@ -35,6 +35,7 @@ static void a_plan_ends_with_advice(void **state) {
         {"--model mlp:1024,1024 --batch 8", "should win from a batch of"},
         {"--model linear --batch 2048", "Use the CPU"},
         {"--model mlp:32768,32768,32768", "A step needs about"},
+        {"--model resnet:1,width=8 --freeze backbone", "runs once for each sample"},
         {"--weights baked", "use the weight mode inputs"},
         {"--weights baked --freeze 0", "use the weight mode mixed"},
     };

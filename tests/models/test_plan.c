@@ -51,6 +51,8 @@ static void plans_agree_with_fine_tuning(void **state) {
     config.model = "resnet:1,1,width=8";
     config.freeze = "backbone";
     assert_agrees_with_training(data, &config);
+    config.flip = true;  // Now no features are kept, and each step runs the backbone.
+    assert_agrees_with_training(data, &config);
     ane_data_free(data);
     data = workload_data(GPT);
     config = workload_config(GPT, ANE_WEIGHTS_MIXED, NULL);
