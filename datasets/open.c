@@ -16,6 +16,13 @@ static ane_status is_table(ane_data_stream *stream, const ane_data_options *opti
                            const ane_data *data, bool *out) {
     ane_task task = ane_data_choose_task(data, options->task, ANE_TASK_AUTO);
     *out = task != ANE_TASK_TEXT;
+    bool for_language_model = !*out && (data->extending || ane_schema_has_bpe(&data->schema));
+    if (for_language_model && options->task != ANE_TASK_TEXT &&
+        ane_data_has_ending(ane_data_stream_name(stream), table_endings))
+        return ane_fail(ANE_E_FORMAT,
+                        "%s: expected text or JSON lines, found a table; set the task to text to "
+                        "read it as plain text",
+                        ane_data_stream_name(stream));
     if (data->schema_given || task != ANE_TASK_AUTO || options->label ||
         ane_data_has_ending(ane_data_stream_name(stream), table_endings))
         return ANE_OK;

@@ -7,8 +7,8 @@
 // A row of tokens has a logit for each of tens of thousands of tokens at each of its positions, so
 // a batch of 128 rows would take many gigabytes.
 enum { TOKEN_BATCH = 4, FINE_TUNING_TOKEN_BATCH = 1 };
-// The usual rate of 0.001 would undo what a language model has learnt.
-static const float LORA_RATE = 3e-4f, FINE_TUNING_RATE = 3e-5f;
+// The usual rate suits adapters, but on the weights themselves it would undo a language model.
+static const float FINE_TUNING_RATE = 3e-5f;
 // A small batch of photos keeps the memory low, and gives a few dozen photos several steps an
 // epoch.
 enum { PHOTO_BATCH = 16 };
@@ -26,8 +26,7 @@ static void choose_for_tokens(ane_config *config) {
     bool fine_tuning = cli_settings.init || config->lora_rank;
     if (!cli_given(&config->batch))
         config->batch = fine_tuning ? FINE_TUNING_TOKEN_BATCH : TOKEN_BATCH;
-    if (!cli_given(&config->lr) && fine_tuning)
-        config->lr = config->lora_rank ? LORA_RATE : FINE_TUNING_RATE;
+    if (!cli_given(&config->lr) && fine_tuning && !config->lora_rank) config->lr = FINE_TUNING_RATE;
 }
 
 static void choose_for_photos(ane_config *config) {

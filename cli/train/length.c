@@ -154,12 +154,19 @@ static int choose_epochs(const cli_training *training, const char **reason) {
     return ANE_MAX(epochs, config->epochs);
 }
 
-// A trial run of a language model would cost as much as the run. Such a model starts to learn a
-// small text by heart after a few passes, and one pass over a long text is enough.
+// Returns the passes over a text that come to `tokens` tokens, or `most` if that is fewer.
+static int count_passes(const ane_data_info *text, size_t tokens, size_t most) {
+    return (int)ANE_MIN(ane_round_up(tokens, text->samples) / text->samples, most);
+}
+
+// A trial run of a language model would cost as much as the run. One pass over a long text is
+// enough, and after a few the model starts to learn a text by heart. But three passes over a page
+// or two are too few steps to change what it writes.
 static int choose_fine_tuning_epochs(const ane_data_info *info, const char **reason) {
-    enum { MOST_EPOCHS = 3, ENOUGH_TOKENS = 250000 };
+    enum { USUAL_EPOCHS = 3, ENOUGH_TOKENS = 250000, MOST_EPOCHS = 10, FEWEST_TOKENS = 25000 };
     *reason = "which suits a pretrained model and this much text; --epochs or --steps sets another";
-    return (int)ANE_MIN(ane_round_up(ENOUGH_TOKENS, info->samples) / info->samples, MOST_EPOCHS);
+    return ANE_MAX(count_passes(info, ENOUGH_TOKENS, USUAL_EPOCHS),
+                   count_passes(info, FEWEST_TOKENS, MOST_EPOCHS));
 }
 
 // A trial run would send every photo through the network again. Steps that train only the head, on

@@ -183,6 +183,8 @@ cli_status cli_training_open_data(cli_training *training, const char *checkpoint
         CLI_TRY(cli_find_tokenizer());
         if (cli_settings.init) CLI_TRY(inspect_init(&saved));
     }
+    if (saved.schema && !ane_is_file(saved.source) && !cli_given(&cli_settings.data))
+        return cli_usage("--data is missing: a pretrained model needs your text or your photos");
     if (!config->lora_rank) config->lora_rank = saved.lora_rank;
     if (!config->lora_rank && (config->lora_alpha != 0 || config->lora_targets))
         return cli_usage("--lora-alpha and --lora-targets need --lora RANK");

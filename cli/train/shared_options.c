@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cli/support/progress.h"
+
 cli_shared_settings cli_settings = {.data = "sample"};
 
 // This is the value of --optimizer, "sgd|adam|...", which is filled from the library's table.
@@ -28,6 +30,7 @@ void cli_settings_start(void) {
     cli_settings.config.on_event = show_event;
     cli_settings.reading = ane_data_options_default();
     cli_settings.reading.scale_large_values = true;
+    cli_settings.reading.on_progress = cli_progress_show_images;
 }
 
 #define CONFIG(field) (&cli_settings.config.field)

@@ -9,8 +9,8 @@
 static const char *describe_data(const ane_data_info *info) {
     int64_t samples = (int64_t)info->samples;
     if (info->task == ANE_TASK_TEXT)
-        return cli_format("%s, %s distinct", cli_count_samples(info, info->samples),
-                          cli_count(info->outputs));
+        return cli_format(info->tokenized ? "%s, from a vocabulary of %s" : "%s, %s distinct",
+                          cli_count_samples(info, info->samples), cli_count(info->outputs));
     const char *targets = info->task == ANE_TASK_CLASSES
                               ? cli_plural(info->outputs, "class")
                               : cli_format("%s to predict", cli_plural(info->outputs, "number"));

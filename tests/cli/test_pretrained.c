@@ -42,6 +42,14 @@ static void a_folder_and_a_name_are_the_model_that_was_saved(void **state) {
     assert_refused(2, "--model cannot change", TUNE "--init base --model llama:2,2,16");
 }
 
+static void a_table_is_not_taken_for_text(void **state) {
+    (void)state;
+    write_flowers("flowers.csv");
+    assert_refused(1, "found a table", "train --init base --data flowers.csv");
+    json_of(0, "train --init base --data flowers.csv --task text --steps 1" CPU);
+    assert_refused(2, "--data is missing", "train --init base");
+}
+
 static void adapters_learn_and_are_all_that_a_run_stores(void **state) {
     (void)state;
     assert_true(loss_of("mine", "letters.txt") < loss_of("base", "letters.txt") - 1);
@@ -71,11 +79,13 @@ static void the_defaults_suit_a_pretrained_model(void **state) {
     const cJSON *result = json_of(
         0, "train --init base --lora 2 --data letters.txt --backend sim --threads 1 --out plain");
     assert_string_equal(text(result, "weights"), "mixed");
-    assert_int_equal(number(result, "epochs"), 3);
+    assert_int_equal(number(result, "epochs"), 10);
     assert_true(number(result, "compiles") <= number(result, "programs_per_step"));
     const cJSON *config = parse(contents("plain/config.json"));
     assert_int_equal(number(config, "batch"), 1);
-    assert_near(number(config, "lr"), 3e-4, 1e-9);
+    assert_near(number(config, "lr"), 1e-3, 1e-9);
+    json_of(0, "train --init base --data letters.txt --steps 1 --out whole" CPU);
+    assert_near(number(parse(contents("whole/config.json")), "lr"), 3e-5, 1e-9);
 }
 
 static void a_lora_run_resumes_to_the_same_bytes(void **state) {
@@ -127,6 +137,7 @@ static void sampling_draws_from_the_likeliest_tokens(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_folder_and_a_name_are_the_model_that_was_saved),
+        cmocka_unit_test(a_table_is_not_taken_for_text),
         cmocka_unit_test(adapters_learn_and_are_all_that_a_run_stores),
         cmocka_unit_test(the_flags_shape_the_adapters),
         cmocka_unit_test(the_defaults_suit_a_pretrained_model),
