@@ -113,7 +113,7 @@ void ane_data_recount(ane_data *data) {
 }
 
 static ane_status describe_units(ane_data *data) {
-    const ane_scaling *scalings = data->schema.target_scalings;
+    const ane_data_scaling *scalings = data->schema.target_scalings;
     if (!scalings) return ANE_OK;
     size_t outputs = data->schema.names.count;
     data->target_units = ane_alloc(2 * outputs, sizeof *data->target_units);

@@ -123,7 +123,7 @@ ane_status ane_data_fetch(const char *name, const char *mirror, ane_download_fn 
     const ane_data_remote_set *known = ane_data_remote_find(name);
     if (!known)
         return ane_fail(ANE_E_ARGUMENT, "cannot fetch %s: the choices are mnist and fashion-mnist",
-                        ane_quote(name, strlen(name)).text);
+                        ane_data_quote(name, strlen(name)).text);
     ane_data_remote_set set = *known;
     if (mirror) {
         set.mirrors[0] = mirror;

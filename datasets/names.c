@@ -183,7 +183,7 @@ void ane_names_free(ane_names *names) {
     *names = (ane_names){0};
 }
 
-ane_data_phrase ane_quote(const char *text, size_t length) {
+ane_data_phrase ane_data_quote(const char *text, size_t length) {
     ane_data_phrase phrase = {"\""};
     size_t at = 0, used = 1;
     while (at < length && at < QUOTED_BYTES) {
@@ -202,7 +202,7 @@ ane_data_phrase ane_names_phrase(const ane_names *names) {
     ane_data_phrase phrase = {""};
     size_t used = 0, i = 0;
     for (; i < names->count && i < LISTED_NAMES; i++) {
-        ane_data_phrase name = ane_quote(names->items[i], strlen(names->items[i]));
+        ane_data_phrase name = ane_data_quote(names->items[i], strlen(names->items[i]));
         if (used + strlen(name.text) + ROOM_FOR_THE_REST > sizeof phrase.text) break;
         used += (size_t)snprintf(phrase.text + used, sizeof phrase.text - used, "%s%.100s",
                                  i ? ", " : "", name.text);

@@ -39,7 +39,7 @@ typedef struct {
 // Lists the first few names, for a message.
 ane_data_phrase ane_names_phrase(const ane_names *names);
 // Quotes the start of a user's text for a message, as one line of valid UTF-8.
-ane_data_phrase ane_quote(const char *text, size_t length);
+ane_data_phrase ane_data_quote(const char *text, size_t length);
 
 // These two ignore the locale.
 static inline bool ane_data_is_digit(char c) {

@@ -150,7 +150,7 @@ static ane_status find_splits(const char *folder, const ane_data_listing *listin
     ANE_TRY(has_labels(out, &data->info.has_test_split));
     if (!data->info.has_test_split)
         ane_data_note(data, "%s has no labels, so it is not a test split.",
-                      ane_quote(names[1], strlen(names[1])).text);
+                      ane_data_quote(names[1], strlen(names[1])).text);
     return ANE_OK;
 }
 

@@ -35,12 +35,12 @@ void ane_schema_restore_units(const ane_schema *schema, float *values, size_t ro
     if (!schema->target_scalings) return;
     size_t outputs = (size_t)schema->outputs;
     for (size_t i = 0; i < rows * outputs; i++) {
-        ane_scaling scaling = schema->target_scalings[i % outputs];
+        ane_data_scaling scaling = schema->target_scalings[i % outputs];
         values[i] = (float)(values[i] * scaling.scale + scaling.mean);
     }
 }
 
-static bool same_scaling(ane_scaling a, ane_scaling b) {
+static bool same_scaling(ane_data_scaling a, ane_data_scaling b) {
     return a.mean == b.mean && a.scale == b.scale;
 }
 
@@ -124,8 +124,8 @@ ane_status ane_schema_check(const ane_schema *schema, const ane_data *data) {
     return ANE_OK;
 }
 
-bool ane_schema_input_scalings(const ane_schema *schema, ane_scaling *out) {
-    static const ane_scaling none = {0, 1};
+bool ane_schema_input_scalings(const ane_schema *schema, ane_data_scaling *out) {
+    static const ane_data_scaling none = {0, 1};
     size_t count = schema->array_scaling_count, length = ane_shape_count(schema->shape);
     if (ane_schema_has_photos(schema)) {
         for (size_t i = 0; out && i < length; i++)

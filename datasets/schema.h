@@ -12,7 +12,7 @@ enum { ANE_SCHEMA_VERSION = 2 };
 // A model sees (value - mean) / scale.
 typedef struct {
     double mean, scale;
-} ane_scaling;
+} ane_data_scaling;
 
 typedef enum { ANE_SCHEMA_NUMBERS, ANE_SCHEMA_WORDS, ANE_SCHEMA_DATES } ane_schema_column_kind;
 
@@ -34,7 +34,7 @@ typedef struct {
 typedef struct {
     ane_schema_column_kind kind;
     int position;  // It counts from 0 in the training file, after any unnamed row numbers.
-    ane_scaling scaling;
+    ane_data_scaling scaling;
     ane_schema_unit unit;
     ane_names categories;
     ane_date_order date_order;  // It is automatic if the training dates did not depend on it.
@@ -79,7 +79,7 @@ typedef struct {
     double crop;
     bool squash;  // The resizing does not keep the picture's proportions.
     ane_photo_interpolation interpolation;
-    ane_scaling channels[ANE_PHOTO_CHANNELS];  // These apply to byte / 255.
+    ane_data_scaling channels[ANE_PHOTO_CHANNELS];  // These apply to byte / 255.
 } ane_photo_preprocessing;
 
 typedef struct {
@@ -90,12 +90,12 @@ typedef struct {
     // Text has this. A model may have more outputs than its BPE tokenizer has tokens.
     ane_tokenizer *tokenizer;
     // There is one for each output, or NULL if the targets are not scaled.
-    ane_scaling *target_scalings;
+    ane_data_scaling *target_scalings;
 
     // An array's value i is scaled by array_scalings[i % array_scaling_count]. The count is 0 if
     // the values are used as given, 1 if they are pixels up to 255, and else that of a sample's
     // values.
-    ane_scaling *array_scalings;
+    ane_data_scaling *array_scalings;
     size_t array_scaling_count;
 
     bool images;
@@ -146,4 +146,4 @@ ane_status ane_schema_check(const ane_schema *schema, const ane_data *data);
 // Gives the scaling of each element of a sample, which is {0, 1} where there is none, and returns
 // whether any element is scaled. `out` holds ane_shape_count(schema->shape) of them, or is NULL.
 // A photo's scalings apply to byte / 255.
-bool ane_schema_input_scalings(const ane_schema *schema, ane_scaling *out);
+bool ane_schema_input_scalings(const ane_schema *schema, ane_data_scaling *out);

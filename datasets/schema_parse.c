@@ -37,7 +37,7 @@ static ane_status read_position(const cJSON *object, int *out) {
     return ANE_OK;
 }
 
-static ane_status read_scaling(const cJSON *object, ane_scaling *out) {
+static ane_status read_scaling(const cJSON *object, ane_data_scaling *out) {
     ANE_TRY(
         read_number(object, "mean", -ANE_DATA_LARGEST_VALUE, ANE_DATA_LARGEST_VALUE, &out->mean));
     return read_number(object, "scale", ANE_DATA_SMALLEST_SCALE, 2 * ANE_DATA_LARGEST_VALUE,
@@ -95,8 +95,8 @@ static bool are_characters(const ane_names *names) {
     return true;
 }
 
-static ane_status read_scalings(const cJSON *list, ane_scaling **out) {
-    ane_scaling *next = *out = ane_alloc((size_t)cJSON_GetArraySize(list), sizeof *next);
+static ane_status read_scalings(const cJSON *list, ane_data_scaling **out) {
+    ane_data_scaling *next = *out = ane_alloc((size_t)cJSON_GetArraySize(list), sizeof *next);
     if (!next) return ANE_E_MEMORY;
     const cJSON *item;
     cJSON_ArrayForEach(item, list) {

@@ -27,13 +27,13 @@ static void add_names(bool *failed, cJSON *object, const char *key, const ane_na
         add(failed, list, NULL, cJSON_CreateString(names->items[i]));
 }
 
-static void add_scaling(bool *failed, cJSON *object, ane_scaling scaling) {
+static void add_scaling(bool *failed, cJSON *object, ane_data_scaling scaling) {
     add(failed, object, "mean", exact_number(ane_format("%.17g", scaling.mean)));
     add(failed, object, "scale", exact_number(ane_format("%.17g", scaling.scale)));
 }
 
-static void add_scalings(bool *failed, cJSON *object, const char *key, const ane_scaling *scalings,
-                         size_t count) {
+static void add_scalings(bool *failed, cJSON *object, const char *key,
+                         const ane_data_scaling *scalings, size_t count) {
     if (!scalings) return;
     cJSON *list = add(failed, object, key, cJSON_CreateArray());
     for (size_t i = 0; i < count; i++)

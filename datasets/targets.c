@@ -13,12 +13,12 @@ void ane_data_moments_add(ane_data_moments *moments, double value) {
     moments->squares += gap * (value - moments->mean);
 }
 
-ane_scaling ane_data_moments_scaling(const ane_data_moments *moments) {
+ane_data_scaling ane_data_moments_scaling(const ane_data_moments *moments) {
     double deviation = sqrt(moments->squares / moments->count);
-    return (ane_scaling){moments->mean, deviation >= ANE_DATA_SMALLEST_SCALE ? deviation : 1};
+    return (ane_data_scaling){moments->mean, deviation >= ANE_DATA_SMALLEST_SCALE ? deviation : 1};
 }
 
-float ane_data_scaled(ane_scaling scaling, double value) {
+float ane_data_scaled(ane_data_scaling scaling, double value) {
     double scaled = (value - scaling.mean) / scaling.scale;
     return (float)ANE_MAX(ANE_MIN(scaled, ANE_DATA_LARGEST_VALUE), -ANE_DATA_LARGEST_VALUE);
 }
@@ -92,9 +92,10 @@ static ane_status fail_unknown_class(const ane_data *data, const char *source, s
     return ane_fail(ANE_E_FORMAT,
                     "%s: %s has the label %s, which is not among the %zu classes of the training "
                     "data: %s%s%s",
-                    source, ane_data_place(data, sample).text, ane_quote(name, strlen(name)).text,
-                    classes->count, ane_names_phrase(classes).text, near ? "; the nearest is " : "",
-                    near ? ane_quote(near, strlen(near)).text : "");
+                    source, ane_data_place(data, sample).text,
+                    ane_data_quote(name, strlen(name)).text, classes->count,
+                    ane_names_phrase(classes).text, near ? "; the nearest is " : "",
+                    near ? ane_data_quote(near, strlen(near)).text : "");
 }
 
 // Replaces each label, a position in `found`, by classes[label]. An entry of -1 means that the

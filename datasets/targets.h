@@ -11,9 +11,9 @@ typedef struct {
 
 void ane_data_moments_add(ane_data_moments *moments, double value);
 // Returns the scaling to mean 0 and deviation 1. A constant is only shifted.
-ane_scaling ane_data_moments_scaling(const ane_data_moments *moments);
+ane_data_scaling ane_data_moments_scaling(const ane_data_moments *moments);
 // Returns (value - mean) / scale, clamped to what fp32 holds.
-float ane_data_scaled(ane_scaling scaling, double value);
+float ane_data_scaled(ane_data_scaling scaling, double value);
 
 // Spells a number as a class's name, so that 1 and 1.0 are the same class.
 ane_data_phrase ane_data_number_name(double value);

@@ -98,7 +98,7 @@ static float sigmoid(float x) {
 
 // Sums each row's mean squared error, in the units of the training file.
 static double squared_error(const ane_model *model, const ane_batch *batch) {
-    const ane_scaling *scalings = model->schema.target_scalings;
+    const ane_data_scaling *scalings = model->schema.target_scalings;
     double sum = 0;
     for (int row = 0; row < batch->y.count; row++) {
         for (size_t i = 0; i < model->width; i++) {

@@ -41,7 +41,7 @@ static ane_status encode_characters(const ane_names *characters, const char *pro
         int32_t token = ane_names_find(characters, prompt, length);
         if (token < 0)
             return ane_fail(ANE_E_ARGUMENT, "the prompt has %s, which is not in the training text",
-                            ane_quote(prompt, length).text);
+                            ane_data_quote(prompt, length).text);
         ANE_TRY(ane_tokens_append(out, token));
     }
     return ANE_OK;

@@ -43,7 +43,7 @@ static ane_status parse_type(const char *text, ane_array_file *array) {
     return ane_fail(ANE_E_FORMAT,
                     "%s: its elements are %s, but only numbers, booleans and strings are read; "
                     "convert it with astype(float), or with astype(str) if it holds labels",
-                    array->name, ane_quote(text, strcspn(text, ",")).text);
+                    array->name, ane_data_quote(text, strcspn(text, ",")).text);
 }
 
 // Parses a shape, such as (60000, 28, 28). Python 2 wrote an L after each number.

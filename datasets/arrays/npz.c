@@ -88,7 +88,8 @@ static ane_status unpack(const ane_array_archive *archive, const char *member, c
 
 ane_status ane_array_archive_read(const ane_array_archive *archive, const char *member,
                                   ane_data_stream **out) {
-    char *name = ane_format("%s, array %s", archive->path, ane_quote(member, strlen(member)).text);
+    char *name =
+        ane_format("%s, array %s", archive->path, ane_data_quote(member, strlen(member)).text);
     if (!name) return ANE_E_MEMORY;
     ane_bytes bytes = {0};
     ane_status status = unpack(archive, member, name, &bytes);

@@ -42,7 +42,7 @@ ane_status ane_array_choose_scaling(ane_data *data, ane_shape shape, bool may_sc
         lowest == 0 && highest <= UINT8_MAX && (shape.rank > 1 || ane_image_square_side(length));
     if (may_scale && pixels) {
         ANE_TRY(allocate_scalings(&data->schema, 1));
-        *data->schema.array_scalings = (ane_scaling){0, UINT8_MAX};
+        *data->schema.array_scalings = (ane_data_scaling){0, UINT8_MAX};
         ane_data_note(data, "The values reach %g, so they are divided by 255, as pixels are.",
                       largest);
     } else if (may_scale && shape.rank == 1 && length <= MAX_SCALINGS) {

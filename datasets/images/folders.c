@@ -58,7 +58,7 @@ static ane_status add_class(image_list *found, const char *parent, const char *n
     ANE_TRY(add_tree(found, parent, name, 1));
     if (data->files.count == first) {
         ane_data_note(data, "The folder %s has no images, and is not a class.",
-                      ane_quote(name, strlen(name)).text);
+                      ane_data_quote(name, strlen(name)).text);
         return ANE_OK;
     }
     ANE_TRY(ane_reserve(&data->labels, &found->label_capacity, data->files.count, sizeof(int32_t)));

@@ -71,7 +71,7 @@ static ane_status crop(const ane_data *data, size_t index, uint8_t *out) {
 static void standardise(const ane_schema *schema, const uint8_t *bytes, float *x) {
     size_t area = ane_shape_count(schema->shape) / ANE_PHOTO_CHANNELS;
     for (size_t c = 0; c < ANE_PHOTO_CHANNELS; c++) {
-        ane_scaling scaling = schema->photo.channels[c];
+        ane_data_scaling scaling = schema->photo.channels[c];
         float values[UINT8_MAX + 1];
         for (int byte = 0; byte <= UINT8_MAX; byte++)
             values[byte] = (float)((byte / 255.0 - scaling.mean) / scaling.scale);

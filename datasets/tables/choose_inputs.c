@@ -167,7 +167,7 @@ static void finish_input(candidate *c, const char *name, ane_data *data) {
     input->scaling = ane_data_moments_scaling(c->cells->words ? &c->values : &c->cells->numbers);
     if (*input->unit.text)
         ane_data_note(data, "The column %s holds numbers in %s.", name,
-                      ane_quote(input->unit.text, strlen(input->unit.text)).text);
+                      ane_data_quote(input->unit.text, strlen(input->unit.text)).text);
     if (input->kind != ANE_SCHEMA_DATES) return;
     input->date_order = c->spelling.order;
     choose_cycles(c);
@@ -187,7 +187,8 @@ static void note_mixture(const candidate *c, const char *name, ane_data *data) {
         ane_data_note(data,
                       "The column %s is taken as words, since it mixes numbers with words such as "
                       "%s on line %zu.",
-                      name, ane_quote(cells->word, strlen(cells->word)).text, cells->word_line);
+                      name, ane_data_quote(cells->word, strlen(cells->word)).text,
+                      cells->word_line);
     else if (cells->dates > 2 && cells->other_line)
         ane_data_note(data, "The column %s is taken as words, since line %zu holds no date there.",
                       name, cells->other_line);

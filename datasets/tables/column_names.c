@@ -18,7 +18,7 @@ ane_status ane_table_fail_no_column(const ane_table *table, const char *text, si
                                     const char *purpose) {
     return ane_fail(ANE_E_ARGUMENT,
                     "%s: there is no column %s %s; give a position from 1 to %zu%s%s",
-                    table->source, ane_quote(text, length).text, purpose, table->width,
+                    table->source, ane_data_quote(text, length).text, purpose, table->width,
                     table->header ? " or one of " : ", as the table has no header",
                     table->header ? ane_names_phrase(&table->names).text : "");
 }

@@ -103,7 +103,7 @@ static ane_status fail_value(const ane_table *table, const ane_schema_column *in
                  column->spelling.order ? ane_schema_order_words[column->spelling.order] : "");
     else if (*input->unit.text)
         snprintf(why, sizeof why, "is not a number in %s, as the others in its column are",
-                 ane_quote(input->unit.text, strlen(input->unit.text)).text);
+                 ane_data_quote(input->unit.text, strlen(input->unit.text)).text);
     else
         return ane_table_fail_number(table, column->column);
     return ane_table_fail(table, table->records.line, column->column, cell, why);
@@ -204,7 +204,7 @@ static ane_status note_gaps(const table_reader *reader) {
                           "In %zu row%s the column %s has a word that the training data lacked, "
                           "and it is treated as missing: %s.",
                           column->unseen, ane_data_plural(column->unseen),
-                          ane_quote(name, strlen(name)).text,
+                          ane_data_quote(name, strlen(name)).text,
                           ane_names_phrase(&column->unseen_words).text);
     }
     if (missing)

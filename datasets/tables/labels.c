@@ -181,7 +181,7 @@ ane_status ane_table_labels_apply(ane_table_labels *labels, const ane_table *tab
     if (table->label == ANE_TABLE_NO_COLUMN) {
         const char *label = data->schema.label ? data->schema.label : "label";
         return ane_fail(ANE_E_FORMAT, "%s: it has no column %s with the targets", table->source,
-                        ane_quote(label, strlen(label)).text);
+                        ane_data_quote(label, strlen(label)).text);
     }
     const char *name = table->names.items[table->label];
     if (task == ANE_TASK_AUTO && ane_names_find(&table->nominal, name, strlen(name)) >= 0)

@@ -10,7 +10,7 @@ static ane_status match_by_name(const ane_table *table, const ane_schema *schema
         ANE_TRY(ane_names_look_up(&table->names, name, strlen(name), &column));
         if (column < 0)
             return ane_fail(ANE_E_FORMAT, "%s: it lacks the training data's column %s; it has %s",
-                            table->source, ane_quote(name, strlen(name)).text,
+                            table->source, ane_data_quote(name, strlen(name)).text,
                             ane_names_phrase(&table->names).text);
         map->sources[i] = (size_t)column;
     }

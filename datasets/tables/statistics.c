@@ -166,7 +166,7 @@ static ane_date_order find_order(const ane_table *table, const ane_table_column_
     ane_data_note(data,
                   "The dates in %s, such as %s, do not show whether the day or the month comes "
                   "first. They are read with the %s; if that is wrong, give --dates %s.",
-                  name.text, ane_quote(cells->word, strlen(cells->word)).text,
+                  name.text, ane_data_quote(cells->word, strlen(cells->word)).text,
                   ane_schema_order_words[guess], slash ? "day-first" : "month-first");
     return guess;
 }

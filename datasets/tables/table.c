@@ -76,7 +76,7 @@ ane_status ane_table_next(ane_table *table) {
 }
 
 ane_data_phrase ane_table_column_phrase(const ane_table *table, size_t column) {
-    return ane_quote(table->names.items[column], strlen(table->names.items[column]));
+    return ane_data_quote(table->names.items[column], strlen(table->names.items[column]));
 }
 
 void ane_table_set_error(const ane_table *table, size_t line, size_t column, ane_table_cell cell,
@@ -85,7 +85,7 @@ void ane_table_set_error(const ane_table *table, size_t line, size_t column, ane
                   table->header ? " (" : "",
                   table->header ? ane_table_column_phrase(table, column).text : "",
                   table->header ? ")" : "",
-                  cell.length ? ane_quote(cell.text, cell.length).text : "the cell", why);
+                  cell.length ? ane_data_quote(cell.text, cell.length).text : "the cell", why);
 }
 
 ane_status ane_table_fail_number(const ane_table *table, size_t column) {

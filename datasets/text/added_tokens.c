@@ -17,7 +17,7 @@ static ane_status read_token(const cJSON *json, const ane_names *vocabulary,
         return ane_fail(ANE_E_FORMAT, "its content must be from 1 to %d bytes of UTF-8",
                         LONGEST_TOKEN);
     if (ane_names_find(&added->contents, content, length) >= 0)
-        return ane_fail(ANE_E_FORMAT, "%s is listed twice", ane_quote(content, length).text);
+        return ane_fail(ANE_E_FORMAT, "%s is listed twice", ane_data_quote(content, length).text);
     int32_t position;
     ANE_TRY(ane_names_add(&added->contents, content, length, &position));
     ane_added_token *token = &added->tokens[position];
@@ -27,8 +27,8 @@ static ane_status read_token(const cJSON *json, const ane_names *vocabulary,
         added->new_tokens[added->new_count++] = position;
     }
     if (ane_json_index(ane_json_member(json, "id"), INT32_MAX) != token->id)
-        return ane_fail(ANE_E_FORMAT, "%s should have the id %d", ane_quote(content, length).text,
-                        token->id);
+        return ane_fail(ANE_E_FORMAT, "%s should have the id %d",
+                        ane_data_quote(content, length).text, token->id);
     ANE_TRY(ane_json_flag(json, "single_word", &token->single_word));
     ANE_TRY(ane_json_flag(json, "lstrip", &token->lstrip));
     ANE_TRY(ane_json_flag(json, "rstrip", &token->rstrip));

@@ -23,7 +23,7 @@ static ane_status check_settings(const cJSON *model) {
         size_t length = strlen(setting->string);
         if (!is_off(setting) && !ane_data_among_words(setting->string, length, supported))
             return ane_fail(ANE_E_FORMAT, "the model's setting %s is not supported",
-                            ane_quote(setting->string, length).text);
+                            ane_data_quote(setting->string, length).text);
     }
     return ANE_OK;
 }
@@ -35,7 +35,7 @@ static ane_status order_vocabulary(const cJSON *vocab, const char **by_id, size_
         int32_t id = ane_json_index(token, count);
         if (id < 0 || by_id[id])
             return ane_fail(ANE_E_FORMAT, "the token %s needs an id of its own, from 0 to %zu",
-                            ane_quote(token->string, strlen(token->string)).text, count - 1);
+                            ane_data_quote(token->string, strlen(token->string)).text, count - 1);
         by_id[id] = token->string;
     }
     for (size_t id = 0; id < count && by_id[id]; id++) {
@@ -43,7 +43,7 @@ static ane_status order_vocabulary(const cJSON *vocab, const char **by_id, size_
         ANE_TRY(ane_names_add(out, by_id[id], length, NULL));
         if (out->count == id || !ane_utf8_valid(by_id[id], length))
             return ane_fail(ANE_E_FORMAT, "the token %s is listed twice, or is not UTF-8",
-                            ane_quote(by_id[id], length).text);
+                            ane_data_quote(by_id[id], length).text);
     }
     return ANE_OK;
 }
@@ -94,7 +94,7 @@ static ane_status add_merge(const cJSON *merge, int32_t rank, ane_text *joined, 
     bpe->merged_ids[rank] = ane_names_find(&bpe->vocabulary, joined->data, joined->length);
     if (left < 0 || right < 0 || bpe->merged_ids[rank] < 0)
         return ane_fail(ANE_E_FORMAT, "merge %d, which makes %s, needs a token that vocab lacks",
-                        rank + 1, ane_quote(joined->data, joined->length).text);
+                        rank + 1, ane_data_quote(joined->data, joined->length).text);
     ane_pair_map_set(&bpe->ranks, left, right, rank);
     return ANE_OK;
 }

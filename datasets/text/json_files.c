@@ -62,5 +62,5 @@ ane_status ane_json_refuse(const char *name, const cJSON *value) {
     if (!cJSON_IsString(value))
         return ane_fail(ANE_E_FORMAT, "the setting %s is not supported", name);
     return ane_fail(ANE_E_FORMAT, "%s %s is not supported", name,
-                    ane_quote(value->valuestring, strlen(value->valuestring)).text);
+                    ane_data_quote(value->valuestring, strlen(value->valuestring)).text);
 }

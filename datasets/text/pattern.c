@@ -47,7 +47,7 @@ static ane_status translate(const char *pattern, ane_text *out) {
         size_t length = syntax_length(at, in_class);
         if (!length)
             return ane_fail(ANE_E_FORMAT, "a splitting pattern's syntax at %s is not supported",
-                            ane_quote(at, strlen(at)).text);
+                            ane_data_quote(at, strlen(at)).text);
         // PCRE2's \s also matches U+180E, which Unicode no longer counts as white space.
         if (starts_with(at, "\\s") || starts_with(at, "\\S"))
             ane_text_printf(out, "\\%c{White_Space}", at[1] == 's' ? 'p' : 'P');

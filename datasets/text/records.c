@@ -92,7 +92,7 @@ static ane_status read_line(record_reader *reader, const char *line, size_t leng
         status = add_record(reader, record);
     else
         status = ane_fail(ANE_E_FORMAT, "expected one whole JSON object on each line, found %s",
-                          ane_quote(line, length).text);
+                          ane_data_quote(line, length).text);
     cJSON_Delete(record);
     return status;
 }

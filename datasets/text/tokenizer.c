@@ -105,7 +105,7 @@ static ane_status take_end_from(ane_tokenizer *tokenizer, const cJSON *settings)
     tokenizer->end = ane_bpe_pipeline_find(tokenizer->bpe, text);
     if (tokenizer->end >= 0) return ANE_OK;
     return ane_fail(ANE_E_FORMAT, "the end token, %s, is not in tokenizer.json",
-                    ane_quote(text, strlen(text)).text);
+                    ane_data_quote(text, strlen(text)).text);
 }
 
 static ane_status find_end(ane_tokenizer *tokenizer, const char *folder) {
@@ -161,7 +161,7 @@ static ane_status encode_characters(const ane_tokenizer *tokenizer, const char *
         uint32_t code;
         size = ane_utf8_decode(text + at, length - at, &code);
         if (code >= tokenizer->code_count || !tokenizer->id_of_code[code])
-            return fail_at(text, at, ane_quote(text + at, size).text,
+            return fail_at(text, at, ane_data_quote(text + at, size).text,
                            "does not occur in the training text");
         ANE_TRY(ane_tokens_append(out, tokenizer->id_of_code[code] - 1));
     }

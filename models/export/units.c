@@ -11,8 +11,8 @@ typedef struct {
 } scaling_constants;
 
 // Element i of each constant is `factor` times that of scalings[i * stride].
-static scaling_constants constants_of(ane_graph *graph, const ane_scaling *scalings, size_t stride,
-                                      double factor, ane_shape shape) {
+static scaling_constants constants_of(ane_graph *graph, const ane_data_scaling *scalings,
+                                      size_t stride, double factor, ane_shape shape) {
     size_t count = ane_shape_count(shape);
     float *means = ane_alloc(count, sizeof *means), *scales = ane_alloc(count, sizeof *scales);
     for (size_t i = 0; means && scales && i < count; i++) {
@@ -29,7 +29,7 @@ static ane_value *standardise(ane_graph *graph, ane_value *x, scaling_constants 
 
 static ane_value *scale_sample(ane_graph *graph, const ane_schema *schema, ane_value *x) {
     size_t count = ane_shape_count(schema->shape);
-    ane_scaling *scalings = ane_alloc(count, sizeof *scalings);
+    ane_data_scaling *scalings = ane_alloc(count, sizeof *scalings);
     if (!scalings) return ane_graph_fail_memory(graph);
     bool scaled = ane_schema_input_scalings(schema, scalings);
     if (schema->images) {

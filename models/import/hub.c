@@ -42,7 +42,7 @@ ane_status ane_hub_cache_folder(const char *name, char **out) {
     *out = NULL;
     if (!ane_hub_is_name(name))
         return ane_fail(ANE_E_ARGUMENT, "%s is not a model's name, such as distilbert/distilgpt2",
-                        ane_quote(name, strlen(name)).text);
+                        ane_data_quote(name, strlen(name)).text);
     char *inside = folder_name("models/", name);
     ane_status status = inside ? ane_cache_path(inside, out) : ANE_E_MEMORY;
     free(inside);
@@ -65,7 +65,7 @@ static ane_status list_shards(const cJSON *index, ane_names *out) {
         const char *ending = strrchr(file, '.');
         if (!is_plain_name(file) || !ending || strcmp(ending, ".safetensors") != 0)
             return ane_fail(ANE_E_FORMAT, "%s is not the name of a .safetensors file in its folder",
-                            ane_quote(file, strlen(file)).text);
+                            ane_data_quote(file, strlen(file)).text);
         ANE_TRY(ane_names_add(out, file, strlen(file), NULL));
     }
     return ANE_OK;

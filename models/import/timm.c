@@ -140,7 +140,7 @@ static ane_status read_preprocessing(const cJSON *config, ane_schema *schema) {
     ANE_TRY(read_channels(settings, "mean", 0, means));
     ANE_TRY(read_channels(settings, "std", ANE_PHOTO_SMALLEST_DEVIATION, deviations));
     for (int c = 0; c < ANE_PHOTO_CHANNELS; c++)
-        schema->photo.channels[c] = (ane_scaling){means[c], deviations[c]};
+        schema->photo.channels[c] = (ane_data_scaling){means[c], deviations[c]};
     return read_resizing(settings, &schema->photo);
 }
 

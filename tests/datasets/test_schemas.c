@@ -99,10 +99,10 @@ static void a_schema_with_dates_has_version_2_and_scales_each_input(void **state
     ane_data *data = open_data(table("at,x,label\n06:00,1,a\n18:00,5,b\n"));
     assert_non_null(strstr(ane_data_describe(data)->schema, "\"version\":2"));
     ane_schema schema;
-    ane_scaling scalings[4];
+    ane_data_scaling scalings[4];
     assert_ok(ane_schema_parse(ane_data_describe(data)->schema, &schema));
     assert_true(ane_schema_input_scalings(&schema, scalings));
-    const ane_scaling expected[] = {{0.5, 0.25}, {0, 1}, {0, 1}, {3, 2}};
+    const ane_data_scaling expected[] = {{0.5, 0.25}, {0, 1}, {0, 1}, {3, 2}};
     assert_memory_equal(scalings, expected, sizeof expected);
     ane_schema_free(&schema);
     ane_data_free(data);

@@ -35,7 +35,7 @@ static void the_config_gives_the_network_and_its_preprocessing(void **state) {
     assert_string_equal(info->class_names[0], "z");
     assert_string_equal(info->class_names[3], "crane (3)");
     ane_schema schema;
-    ane_scaling scalings[3][TINY_RESNET_SIDE * TINY_RESNET_SIDE];
+    ane_data_scaling scalings[3][TINY_RESNET_SIDE * TINY_RESNET_SIDE];
     assert_ok(ane_schema_parse(info->schema, &schema));
     assert_true(ane_schema_input_scalings(&schema, scalings[0]));
     assert_true(scalings[0][255].mean == 0.5 && scalings[2][0].scale == 0.1);
