@@ -10,6 +10,7 @@
 #include "models/import/source.h"
 #include "models/layers/lora.h"
 #include "models/layers/transformer.h"
+#include "models/stored_graph.h"
 
 // The second is for a model that says how many positions it has, as a pretrained one does.
 enum { DEFAULT_WINDOW = 64, LONG_WINDOW = 256 };
@@ -178,6 +179,7 @@ ane_value *ane_model_adapt(const ane_model *model, ane_graph *graph, ane_build_f
 static ane_value *build_network(void *context, ane_graph *graph, ane_value *x) {
     const ane_model *model = context;
     const ane_config *config = &model->config;
+    if (model->graph_json) return ane_stored_graph_build(model);
     return config->build ? config->build(config->context, graph, x)
                          : ane_layers(graph, config->model, x, model->schema.outputs);
 }
@@ -190,6 +192,7 @@ static ane_status build_graph(ane_model *model) {
     ANE_TRY(ane_graph_status(graph));
     ane_value *output = ane_model_adapt(model, graph, build_network, model, x);
     ANE_TRY(ane_graph_status(graph));
+    ANE_TRY(ane_stored_graph_record(model, output));
     ANE_TRY(add_output(model, &output));
     if (graph->loss && config->class_weights)
         return ane_fail(ANE_E_ARGUMENT,
@@ -227,8 +230,9 @@ static ane_status set_up(ane_model *model, const char *schema, const ane_config 
     ANE_TRY(ane_config_read(given, config));
     if (source) ANE_TRY(ane_import_source_settings(source, config));
     model->schema_text = ane_strdup(schema);
-    model->spec = config->build ? NULL : ane_strdup(config->model ? config->model : "");
-    if (!model->schema_text || !(model->spec || config->build)) return ANE_E_MEMORY;
+    bool has_spec = !config->build && (!for_use || ane_import_source_spec(source));
+    model->spec = has_spec ? ane_strdup(config->model ? config->model : "") : NULL;
+    if (!model->schema_text || (has_spec && !model->spec)) return ANE_E_MEMORY;
     config->model = model->spec;
     ANE_TRY(ane_schema_parse(schema, &model->schema));
     ANE_TRY(resolve_loss(config, &model->schema));
@@ -240,6 +244,7 @@ static ane_status set_up(ane_model *model, const char *schema, const ane_config 
     if (for_use && ane_schema_has_photos(&model->schema))
         config->batch = ANE_MIN(config->batch, PHOTO_BATCH);
     ANE_TRY(resolve_adapters(model));
+    if (for_use && !has_spec) ANE_TRY(ane_stored_graph_take(model, &source->file));
     ANE_TRY(build_graph(model));
     if (source) ANE_TRY(ane_import_source_prepare(source, model));
     config->freeze = config->init = NULL;
@@ -323,6 +328,7 @@ void ane_model_free(ane_model *model) {
     ane_schema_free(&model->schema);
     ane_text_free(&model->sampled);
     free(model->spec);
+    free(model->graph_json);
     free(model->schema_text);
     free(model->lora_targets);
     free(model->base);

@@ -10,6 +10,7 @@ struct ane_model {
     char *spec, *schema_text, *lora_targets;
     char *base;  // This and its checksum are set once a model with adapters has loaded its base.
     uint64_t base_checksum;
+    char *graph_json;  // A model without a spec is saved with this, unless it is NULL.
     ane_schema schema;
     ane_graph *graph;
     ane_session *session;

@@ -4,6 +4,7 @@
 #include "ane_train/base/config.h"
 #include "models/adapters.h"
 #include "models/import/source.h"
+#include "models/stored_graph.h"
 
 static const char *const loss_names[] = {
     [ANE_LOSS_CROSS_ENTROPY] = "cross-entropy", [ANE_LOSS_MSE] = "mse", [ANE_LOSS_BCE] = "bce"};
@@ -23,6 +24,7 @@ void ane_model_write_settings(const ane_model *model, ane_tensor_writer *file) {
 ane_status ane_model_write(const ane_model *model, ane_session_writer *writer) {
     ane_model_write_settings(model, &writer->file);
     ane_adapters_write_settings(model, &writer->file);
+    ane_stored_graph_write(model, &writer->file);
     return ane_session_add_arrays(model->session, ANE_STORE_VALUE, "", writer);
 }
 
@@ -56,9 +58,11 @@ static ane_status take_settings(const ane_import_source *source, ane_config *con
     config->class_weights = ANE_CLASS_WEIGHTS_NONE;  // They need a data set's counts.
     if (!source->pretrained.folder) ANE_TRY(ane_model_read_settings(&source->file, config));
     if (ane_import_source_spec(source)) config->build = NULL;
-    if (ane_import_source_spec(source) || config->build) return ANE_OK;
+    if (ane_import_source_spec(source) || config->build || ane_stored_graph_is_in(&source->file))
+        return ANE_OK;
     return ane_fail(ANE_E_ARGUMENT,
-                    "%s: this model was built in code, so it needs its build function",
+                    "%s: this model was built in code and saved without its graph, so it needs its "
+                    "build function",
                     source->file.path);
 }
 

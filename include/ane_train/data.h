@@ -168,3 +168,6 @@ ANE_API ane_status ane_array_load(const char *path, ane_array **out);
 ANE_API void ane_array_free(ane_array *array);
 // Writes a .npy file of float32.
 ANE_API ane_status ane_array_save(const char *path, const float *values, ane_shape shape);
+// Writes a PNG from [height, width], [channels, height, width] or, as a grid, [images, channels,
+// height, width]. There are 1 or 3 channels. A value of 0 or less is black, and 1 or more is white.
+ANE_API ane_status ane_image_save(const char *path, const float *values, ane_shape shape);

@@ -29,9 +29,9 @@ ANE_API ane_status ane_model_inspect(const char *source, char **spec, char **sch
 // are trained further.
 ANE_API ane_status ane_model_create(const ane_data *data, const ane_config *config,
                                     ane_model **out);
-// Opens a model file, a checkpoint, or any source that has a spec. One that was built in code needs
-// the same `config->build`. `path` replaces the config's `init`, and a file's spec, loss, label
-// smoothing and window replace those of the config.
+// Opens a model file, a checkpoint, or any source that has a spec. One that was built in code is
+// rebuilt by `config->build` or, if that is NULL, from the graph in the file. `path` replaces the
+// config's `init`, and a file's spec, loss, label smoothing and window replace those of the config.
 ANE_API ane_status ane_model_load(const char *path, const ane_config *config, ane_model **out);
 // Starts the model from a source's weights, as ane_session_load() does. If the source has another
 // number of outputs, the last layer keeps its own weights, except for the classes or characters

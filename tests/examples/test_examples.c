@@ -1,31 +1,18 @@
 // Runs each example, and checks the figure that it prints.
-#include "tests/support/support.h"
-
-static const char *run(const char *name, const char *arguments) {
-    command_result result = run_command("'%s/examples/%s' %s", BUILD_DIR, name, arguments);
-    if (result.status) fail_msg("%s gave %d: %s", name, result.status, result.err);
-    return result.out;
-}
-
-// Reads the number after the last `label`.
-static double figure(const char *text, const char *label) {
-    const char *last = NULL;
-    for (; (text = strstr(text, label)); text++) last = text;
-    assert_non_null(last);
-    return strtod(last + strlen(label), NULL);
-}
+#include "tests/examples/run.h"
 
 static void the_mlps_learn(void **state) {
     (void)state;
-    assert_true(figure(run("mnist_mlp", ""), "accuracy") > 0.9);
-    assert_true(figure(run("mnist_loop", ""), "loss") < 0.4);
-    assert_true(figure(run("fine_tune", ""), "accuracy") > 0.88);
-    assert_true(figure(run("autoencoder", ""), "loss") < 0.12);
+    assert_true(figure(run_example("mnist_mlp", ""), "accuracy") > 0.9);
+    assert_true(figure(run_example("mnist_loop", ""), "loss") < 0.4);
+    assert_true(figure(run_example("fine_tune", ""), "accuracy") > 0.88);
+    assert_true(figure(run_example("autoencoder", ""), "loss") < 0.12);
 }
 
 static void a_baked_update_shows_its_stages(void **state) {
     (void)state;
-    const char *output = run("recompile_per_update", ""), *last = strstr(output, "update 3");
+    const char *output = run_example("recompile_per_update", ""),
+               *last = strstr(output, "update 3");
     const char *stages[] = {"  weights ", "  compile ", "  cache hit ", "  evaluate ", "  unload "};
     for (int i = 0; i < 5; i++) assert_contains(last, stages[i]);
     assert_contains(output, "on sim: compiles 4, cache hits 2");
@@ -33,7 +20,7 @@ static void a_baked_update_shows_its_stages(void **state) {
 
 static void one_step_prints_its_mil_and_the_exact_gradient(void **state) {
     (void)state;
-    const char *output = run("gradient_step", "");
+    const char *output = run_example("gradient_step", "");
     assert_contains(output, "matmul(");
     assert_contains(output, "on sim: loss 2.5, gradient [-2, -3, -7]");
     assert_near(figure(output, "after the step: loss"), 0.29883, 1e-4);
@@ -41,20 +28,20 @@ static void one_step_prints_its_mil_and_the_exact_gradient(void **state) {
 
 static void a_custom_loss_ignores_outliers(void **state) {
     (void)state;
-    const char *output = run("custom_loss", "");
+    const char *output = run_example("custom_loss", "");
     assert_near(figure(output, "slope"), 3, 0.15);
     assert_near(figure(output, "intercept"), -1, 0.15);
 }
 
 static void input_gradients_fool_the_model(void **state) {
     (void)state;
-    const char *output = run("adversarial", "");
+    const char *output = run_example("adversarial", "");
     assert_true(figure(output, "before:") > 105 && figure(output, "after:") < 30);
 }
 
 static void the_cnn_learns(void **state) {
     (void)state;
-    assert_true(figure(run("cnn", ""), "accuracy") > 0.93);
+    assert_true(figure(run_example("cnn", ""), "accuracy") > 0.93);
 }
 
 static void the_gpt_learns(void **state) {
@@ -64,7 +51,7 @@ static void the_gpt_learns(void **state) {
     fclose(file);
     char arguments[1200];
     snprintf(arguments, sizeof arguments, "'%s' 100", temp_path("rhyme.txt"));
-    assert_contains(run("gpt", arguments), "the cat sat on the mat\n");
+    assert_contains(run_example("gpt", arguments), "the cat sat on the mat\n");
 }
 
 static void adapters_tune_a_pretrained_model(void **state) {
@@ -79,7 +66,7 @@ static void adapters_tune_a_pretrained_model(void **state) {
     char arguments[3600];
     snprintf(arguments, sizeof arguments, "'%s' '%s' '%s' 60", model, temp_path("cats.txt"),
              adapter);
-    const char *output = run("lora", arguments);
+    const char *output = run_example("lora", arguments);
     assert_true(figure(output, "step   60  loss") < figure(output, "step    1  loss") - 0.2);
     assert_contains(run_command("cat '%s/adapter_config.json'", adapter).out, "v_proj");
 }

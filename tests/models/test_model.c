@@ -163,7 +163,6 @@ static void a_model_built_in_code_loads_with_its_function(void **state) {
     assert_int_equal(ane_model_describe(model)->parameters, 2 * 40 + 27);
     assert_int_not_equal(ane_model_evaluate(model, other, &score), ANE_OK);
     ane_model_free(model);
-    assert_fails(ane_model_load(temp_path("model"), NULL, &model), ANE_E_ARGUMENT, "built in code");
     ane_data_free(data);
     ane_data_free(other);
 }
