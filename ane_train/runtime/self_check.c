@@ -251,10 +251,14 @@ static ane_status shrink_draw(check *c, ane_runtime_draw *draw, float *peak) {
 
 // Gradients that pass through small baked weights underflow, unless they are scaled as a loss scale
 // does in training. They are linear in their size, so this raises it until the peak is near 1/4.
-// Returns whether it did, which it does not if the size has been changed before.
+// Other values may have set the peak, so the size is raised again while the peak stays far lower.
+// Returns whether it was raised.
 static bool raise_gradients(const check *c, ane_runtime_draw *draw, float peak) {
-    if (!takes_gradients(c) || draw->gradient_size != 1 || peak > 0.125f) return false;
-    draw->gradient_size = fminf(exp2f(floorf(log2f(0.25f / peak))), LARGEST_GRADIENT_SIZE);
+    float size = draw->gradient_size;
+    bool has_room =
+        size >= 1 && size < LARGEST_GRADIENT_SIZE && peak <= (size == 1 ? 0x1p-3f : 0x1p-6f);
+    if (!has_room || !takes_gradients(c)) return false;
+    draw->gradient_size = fminf(size * exp2f(floorf(log2f(0.25f / peak))), LARGEST_GRADIENT_SIZE);
     return true;
 }
 

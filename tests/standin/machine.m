@@ -82,7 +82,7 @@ void standin_pause(double seconds) {
     machine_lock();
     machine.paused += seconds;
     machine.skipped += seconds - slept;
-    machine.simulator->ops->pause(machine.simulator, seconds);
+    machine.simulator->ops->pause(machine.simulator, seconds - slept);
     machine_unlock();
     if (slept > 0) ane_sleep(slept);
 }
