@@ -11,8 +11,7 @@ option(ANE_TRAIN_TESTS "Build the tests" OFF)
 option(ANE_TRAIN_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(ANE_TRAIN_COMMAND "Build the ane-train command" ${PROJECT_IS_TOP_LEVEL})
 option(ANE_TRAIN_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
-# Merely loading OpenBLAS hangs a process under a tight `ulimit -v`, so it is linked only on request.
-option(ANE_TRAIN_BLAS "Link Accelerate on a Mac, and OpenBLAS elsewhere" ${APPLE})
+option(ANE_TRAIN_BLAS "Link Accelerate on a Mac, and OpenBLAS elsewhere" ON)
 option(ANE_TRAIN_WERROR "Treat warnings as errors" OFF)
 set(ANE_TRAIN_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 

@@ -19,6 +19,7 @@ class Row:
     ours: Timing
     torch: Timing
     jax: Timing
+    blas: Timing  # Our time when the system's BLAS takes every matmul that it can.
     avx2: Timing | None  # Our time with the AVX2 kernels, on a machine that has wider ones.
     best_ratio: float  # The ratio of each side's fastest run, which other work disturbed least.
 
@@ -34,7 +35,7 @@ class Row:
 def table(rows: list[Row], gflops: float) -> str:
     with_avx2 = all(row.avx2 for row in rows)
     head = ["workload", "PyTorch", "JAX", "dense at peak", "ane-train", "ratio"]
-    head += ["ratio of best runs", "accuracy, ours / peer's"]
+    head += ["ratio of best runs", "accuracy, ours / peer's", "with BLAS"]
     head += (["with AVX2 only"] if with_avx2 else [])
     lines = [head, ["---"] + ["--:"] * (len(head) - 1)]
     for row in rows:
@@ -44,6 +45,7 @@ def table(rows: list[Row], gflops: float) -> str:
         cells.append(f"**{row.ratio:.2f}×**")
         cells.append(f"{row.best_ratio:.2f}×")
         cells.append(f"{row.ours.test_accuracy:.1%} / {row.fastest_peer.test_accuracy:.1%}")
+        cells.append(f"{row.blas.us_per_step:,.0f}")
         if with_avx2 and row.avx2:
             cells.append(f"{row.avx2.us_per_step:,.0f}")
         lines.append(cells)

@@ -78,10 +78,10 @@ class Race:
         self.train += ["--threads", options.threads]
         self.kernels: str = json.loads(output_of([*self.train, "--steps", 1]))["kernels"]
 
-    def ours(self, workload: Workload, data: Path, steps: int, kernels: str) -> Timing:
+    def ours(self, workload: Workload, data: Path, steps: int, kernels: str, *flags: str) -> Timing:
         command = [*self.train, "--data", data, "--model", workload.spec, "--steps", steps]
         command += ["--batch", workload.batch, "--optimizer", workload.optimizer]
-        command += ["--lr", workload.lr, "--momentum", 0.9]
+        command += ["--lr", workload.lr, "--momentum", 0.9, *flags]
         result = json.loads(output_of(command, {**os.environ, "ANE_TRAIN_KERNELS": kernels}))
         return Timing(result["us_per_step"], result["test_accuracy"])
 
@@ -99,6 +99,7 @@ class Race:
         for _ in range(self.options.rounds):
             runs["ours"].append(self.ours(workload, data, steps, self.kernels))
             runs["torch"].append(self.torch.run("torch", workload, data, steps))
+            runs["blas"].append(self.ours(workload, data, steps, self.kernels, "--blas-from", "1"))
             if self.kernels == "avx512":
                 runs["avx2"].append(self.ours(workload, data, steps, "avx2"))
             for form in forms:
@@ -110,9 +111,8 @@ class Race:
         jax = min((medians[form] for form in forms), key=lambda timing: timing.us_per_step)
         best = {name: min(each.us_per_step for each in timings) for name, timings in runs.items()}
         best_ratio = min(best[peer] for peer in ("torch", *forms)) / best["ours"]
-        return Row(
-            workload, medians["ours"], medians["torch"], jax, medians.get("avx2"), best_ratio
-        )
+        ours, torch, blas = (medians[name] for name in ("ours", "torch", "blas"))
+        return Row(workload, ours, torch, jax, blas, medians.get("avx2"), best_ratio)
 
 
 def peak_gflops(threads: int, folder: Path) -> float:

@@ -42,6 +42,7 @@ void ane_config_init(ane_config *config, size_t size) {
         .model = "mlp:256",
         .accumulate = 1,
         .epochs = 5,
+        .blas_from = ANE_AUTO,
     };
     ane_sized_init(config, size, &defaults, sizeof defaults);
 }

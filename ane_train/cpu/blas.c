@@ -1,5 +1,7 @@
 #include "ane_train/cpu/blas.h"
 
+#include "ane_train/cpu/cpu.h"
+
 #if defined(__APPLE__) && !defined(ANE_WITHOUT_BLAS)
 // Recent SDKs mark the classic interface as deprecated, but only it is in every release of macOS.
 #pragma clang diagnostic ignored "-Wdeprecated-declarations"
@@ -10,7 +12,7 @@
 #include <pthread.h>
 #endif
 
-enum { LEAST_SIDE = 32 };
+enum { LEAST_SIDE = 32, LARGE_MATMUL = 1 << 22 };
 
 #ifdef USES_OPENBLAS
 static struct {
@@ -37,14 +39,34 @@ static void restore_openblas_threads(void) {
 }
 #endif
 
-// Several of our threads call OpenBLAS at once, and its sequential build may have no locks.
-static bool blas_is_usable(void) {
+// Returns NULL if BLAS can be used.
+static const char *why_unusable(void) {
 #if defined(ANE_WITHOUT_BLAS)
-    return false;
+    return "this build has no BLAS: configure it with -DANE_TRAIN_BLAS=ON";
 #elif defined(USES_OPENBLAS)
-    return openblas_get_parallel() != OPENBLAS_SEQUENTIAL;
+    if (openblas_get_parallel() != OPENBLAS_SEQUENTIAL) return NULL;
+    return "this OpenBLAS is the sequential build, which several threads cannot safely call";
 #else
-    return true;
+    return NULL;
+#endif
+}
+
+ane_status ane_cpu_check_blas_from(float blas_from) {
+    if (blas_from == ANE_AUTO || blas_from == 0) return ANE_OK;
+    if (!(blas_from > 0))
+        return ane_fail(ANE_E_ARGUMENT, "blas_from must be 0 or more, not %g", blas_from);
+    const char *why = why_unusable();
+    return why ? ane_fail(ANE_E_UNAVAILABLE, "blas_from is set, but %s", why) : ANE_OK;
+}
+
+// Accelerate can use Apple's matrix unit, which our kernels cannot. OpenBLAS is faster only than
+// the portable kernels.
+double ane_cpu_blas_default(ane_isa isa) {
+#ifdef __APPLE__
+    (void)isa;
+    return LARGE_MATMUL;
+#else
+    return isa == ANE_ISA_PORTABLE ? LARGE_MATMUL : 0;
 #endif
 }
 
@@ -52,7 +74,7 @@ bool ane_cpu_blas_takes(const ane_value *node, double least) {
     size_t m = ane_cpu_dim(node, -2), n = ane_cpu_dim(node, -1);
     size_t k = ane_cpu_dim(node->operands[0], node->attributes.transpose_a ? -2 : -1);
     if (least == 0 || (double)m * (double)n * (double)k < least) return false;
-    return m >= LEAST_SIDE && n >= LEAST_SIDE && k >= LEAST_SIDE && blas_is_usable();
+    return m >= LEAST_SIDE && n >= LEAST_SIDE && k >= LEAST_SIDE && !why_unusable();
 }
 
 // Computes this part's rows of C [m, n] = A [m, k] B [k, n], for each matrix of the stack.

@@ -11,6 +11,8 @@ enum { ANE_CPU_BLAS_DIVIDES_WORK = true };
 enum { ANE_CPU_BLAS_DIVIDES_WORK = false };
 #endif
 
+// Returns the multiply-adds from which BLAS takes a matmul if the user has not chosen, or 0.
+double ane_cpu_blas_default(ane_isa isa);
 // Whether BLAS should compute this MATMUL. It takes those whose matrices need at least `least`
 // multiply-adds each and have no short side. If `least` is 0, it takes none.
 bool ane_cpu_blas_takes(const ane_value *node, double least);

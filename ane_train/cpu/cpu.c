@@ -107,14 +107,6 @@ static void run_stage(void *context, int thread, int threads) {
     }
 }
 
-static int threads_for(const ane_cpu_plan *plan, const ane_cpu_step *step) {
-    return plan->sharing.alone ? 1 : step->parts;
-}
-
-static bool needs_no_barrier(const ane_cpu_plan *plan, const ane_cpu_step *step) {
-    return threads_for(plan, step) == 1;
-}
-
 static void compute(ane_pool *pool, ane_cpu_plan *plan, const ane_executor_run *run) {
     const ane_cpu_step *step = plan->steps, *end = step + plan->first_gradient_step;
     uint64_t version = ane_cpu_plan_weights_version(plan);
@@ -122,9 +114,8 @@ static void compute(ane_pool *pool, ane_cpu_plan *plan, const ane_executor_run *
     plan->weights_version = version;
     while (step < end) {
         stage s = {plan, step, step + 1, run};
-        while (needs_no_barrier(plan, step) && s.end < end && needs_no_barrier(plan, s.end))
-            s.end++;
-        ane_pool_run_on(pool, threads_for(plan, step), run_stage, &s);
+        while (step->parts == 1 && s.end < end && s.end->parts == 1) s.end++;
+        ane_pool_run_on(pool, step->parts, run_stage, &s);
         step = s.end;
     }
 }
@@ -134,7 +125,7 @@ static void apply_gradients(ane_pool *pool, const ane_cpu_plan *plan, const ane_
     stage s = {plan, plan->steps + plan->first_gradient_step, plan->steps + plan->step_count, run};
     int threads = 1;
     for (const ane_cpu_step *step = s.first; step < s.end; step++) {
-        threads = ANE_MAX(threads, threads_for(plan, step));
+        threads = ANE_MAX(threads, step->parts);
         if (run->use == ANE_GRADIENTS_UPDATE) step->parameter->version++;
     }
     ane_pool_run_on(pool, threads, run_stage, &s);
@@ -156,9 +147,7 @@ static ane_status run_plan(ane_executor *executor, void *opaque, const ane_execu
     compute(cpu->pool, plan, run);
     *overflowed = pass->loss >= 0 && !isfinite(*result(executor, opaque, (size_t)pass->loss));
     if (!*overflowed || run->use != ANE_GRADIENTS_UPDATE) apply_gradients(cpu->pool, plan, run);
-    double seconds = ane_seconds() - start;
-    ane_cpu_balance_record(&plan->balance, seconds);
-    ane_cpu_sharing_record(&plan->sharing, seconds);
+    ane_cpu_balance_record(&plan->balance, ane_seconds() - start);
     return ANE_OK;
 }
 
@@ -166,15 +155,10 @@ static void free_executor(ane_executor *executor) {
     free(executor);
 }
 
-ane_cpu_options ane_cpu_default_options(void) {
+ane_cpu_options ane_cpu_options_for(const ane_config *config) {
     ane_cpu_options options = {.isa = ane_isa_best(), .fuse = true, .cycles_per_part = 3000};
-    // Accelerate can use Apple's matrix unit, which our kernels cannot. OpenBLAS is faster only
-    // than the portable kernels.
-#ifdef __APPLE__
-    options.blas_from = 1 << 22;
-#else
-    options.blas_from = options.isa == ANE_ISA_PORTABLE ? 1 << 22 : 0;
-#endif
+    bool chosen = config && config->blas_from != ANE_AUTO;
+    options.blas_from = chosen ? config->blas_from : ane_cpu_blas_default(options.isa);
     return options;
 }
 
@@ -195,5 +179,5 @@ ane_status ane_cpu_create_with(const ane_executor_context *context, ane_cpu_opti
 }
 
 ane_status ane_cpu_create(const ane_executor_context *context, ane_executor **out) {
-    return ane_cpu_create_with(context, ane_cpu_default_options(), out);
+    return ane_cpu_create_with(context, ane_cpu_options_for(context->config), out);
 }

@@ -10,31 +10,7 @@
 //
 // Nothing then reads t1 or t2, so one step is left and [128, 256] is written once. If the user
 // watched t2, it would have two readers, and the relu would stay a step of its own.
-#include "ane_train/cpu/plan.h"
-
-typedef void rule(ane_cpu_plan *plan, ane_cpu_step *step);
-
-// Returns the step whose result is `tensor` if it is of this kind, and otherwise NULL.
-static ane_cpu_step *producer(const ane_cpu_plan *plan, size_t tensor, ane_cpu_kernel_kind kind) {
-    if (!tensor || plan->tensors[tensor].parameter || plan->tensors[tensor].constant) return NULL;
-    ane_cpu_step *step = &plan->steps[plan->tensors[tensor].producer];
-    return step->kind == kind && step->result == tensor ? step : NULL;
-}
-
-// Like producer(), but only if the tensor has a single reader.
-static ane_cpu_step *sole_producer(const ane_cpu_plan *plan, size_t tensor,
-                                   ane_cpu_kernel_kind kind) {
-    return plan->tensors[tensor].readers == 1 ? producer(plan, tensor, kind) : NULL;
-}
-
-// Makes `step` a copy of `earlier` that writes to where `step` did.
-static void take_over(ane_cpu_step *step, const ane_cpu_step *earlier) {
-    ane_cpu_step fused = *earlier;
-    fused.result = step->result;
-    fused.result_argmax = step->result_argmax;
-    fused.parameter = step->parameter;
-    *step = fused;
-}
+#include "ane_train/cpu/fuse.h"
 
 // Rules for gradients that come through a max pool
 
@@ -239,14 +215,11 @@ static void read_feeds_in_place(ane_cpu_plan *plan, ane_cpu_step *step) {
 }
 
 void ane_cpu_plan_fuse(ane_cpu_plan *plan) {
-    static rule *const rules[] = {
-        differentiate_before_unpooling,
-        read_pooled_gradient,
-        fuse_epilogue,
-        fuse_relu_of_sum,
-        fuse_gradient_step,
-        read_weights_in_place,
-        read_feeds_in_place,
+    static ane_cpu_fusion_rule *const rules[] = {
+        ane_cpu_fuse_attention, differentiate_before_unpooling,
+        read_pooled_gradient,   fuse_epilogue,
+        fuse_relu_of_sum,       fuse_gradient_step,
+        read_weights_in_place,  read_feeds_in_place,
     };
     for (size_t r = 0; r < ANE_LENGTH(rules) && !plan->status; r++) {
         for (size_t i = 0; i < plan->step_count; i++) rules[r](plan, &plan->steps[i]);

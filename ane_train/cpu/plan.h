@@ -25,7 +25,6 @@
 #include "ane_train/cpu/balance.h"
 #include "ane_train/cpu/blas.h"
 #include "ane_train/cpu/cpu.h"
-#include "ane_train/cpu/sharing.h"
 
 typedef struct {
     size_t size;  // The number of floats.
@@ -58,7 +57,6 @@ typedef struct {
 
     float *arena, *scratch;
     size_t scratch_size;  // The floats of scratch memory that each thread has.
-    ane_cpu_sharing sharing;
     ane_cpu_balance balance;
 } ane_cpu_plan;
 

@@ -2,8 +2,9 @@
 #include "ane_train/cpu/plan.h"
 #include "ane_train/cpu/scratch.h"
 
-// With more weights than this, a thread's weights and optimizer state outgrow its L2 cache.
-enum { STREAMED_WEIGHTS = 1 << 16 };
+// If a thread's share of a matmul's three matrices has more floats than this, they are unlikely to
+// be in its L2 cache.
+enum { STREAMED_FLOATS = 90000 };
 
 // Returns the layout in which a linear layer's weight [outputs, inputs] is stored: transposed, and
 // cut into panels of outputs. The forward matmul then reads it without packing, and a strip of its
@@ -40,12 +41,13 @@ static const ane_value *only_user(const ane_graph *graph, const ane_value *node)
     return user;
 }
 
-ane_status ane_cpu_choose_layouts(const ane_graph *graph, ane_store *store) {
-    double blas_from = ane_cpu_default_options().blas_from;
+ane_status ane_cpu_choose_layouts(const ane_executor_context *context) {
+    const ane_graph *graph = context->graph;
+    double blas_from = ane_cpu_options_for(context->config).blas_from;
     for (size_t id = 0; id < graph->node_count; id++) {
         const ane_value *node = graph->nodes[id];
         if (node->op != ANE_OP_PARAMETER) continue;
-        ane_store_entry *parameter = &store->parameters[node->attributes.index];
+        ane_store_entry *parameter = &context->store->parameters[node->attributes.index];
         const ane_value *user = node->shape.rank == 2 ? only_user(graph, node) : NULL;
         if (user && user->op == ANE_OP_MATMUL && user->operands[1] == node &&
             user->attributes.transpose_b && !ane_cpu_blas_takes(user, blas_from))
@@ -111,6 +113,6 @@ void ane_cpu_matmul_divide(const ane_cpu_plan *plan, ane_cpu_step *step) {
                     ane_cpu_divide_up(p->n, p->width) % parts == 0;
     p->row_parts = by_owner ? 1 : best_row_parts(p->m, p->n, p->width, parts);
     if (p->matrices % parts == 0 || p->matrices > 4 * parts) p->row_parts = 0;
-    p->streams = (step->parameter ? p->m : p->k) * p->n / parts > STREAMED_WEIGHTS;
+    p->streams = (p->m * p->k + p->k * p->n + p->m * p->n) / parts > STREAMED_FLOATS;
     step->scratch = ane_cpu_matmul_scratch_of(p).total;
 }

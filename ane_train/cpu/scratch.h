@@ -31,6 +31,22 @@ static inline ane_cpu_matmul_scratch ane_cpu_matmul_scratch_of(const ane_cpu_mat
     return s;
 }
 
+// Attention is computed for this many rows at a time.
+enum { ANE_CPU_ATTENTION_STRIP = 16 };
+
+// The scratch holds the transposed keys [size, stride] from offset 0, and a strip of scores.
+typedef struct {
+    size_t stride, scores, total;
+} ane_cpu_attention_scratch;
+
+static inline ane_cpu_attention_scratch ane_cpu_attention_scratch_of(const ane_cpu_attention *a) {
+    // The stride is an odd number of cache lines, as that of packed rows is.
+    ane_cpu_attention_scratch s = {.stride = ane_round_up(a->keys, ANE_CPU_LINE) | ANE_CPU_LINE};
+    ane_cpu_reserve_scratch(&s.total, a->size * s.stride);
+    s.scores = ane_cpu_reserve_scratch(&s.total, ANE_CPU_ATTENTION_STRIP * s.stride);
+    return s;
+}
+
 // A convolution works on one zero-padded image [height, width, channels] at a time. A patch is the
 // part of it under the kernel, and consists of kernel_height contiguous runs. For a 3 by 3 kernel
 // with padding 1 over [28, 28, 8], `row` is 240, `run` is 24, `terms` is 72, `padded_run` is 32 and

@@ -25,49 +25,53 @@
 //   unpool          takes (g, argmax) for a max pool's gradient, or (g) for an average pool's.
 //
 // batch_norm_grad has a fifth operand, [2, channels], which holds mean(g) and mean(g n).
-#define ANE_CPU_KERNEL_LIST(X)                    \
-    X(INPUT, input)                               \
-    X(PARAMETER, parameter)                       \
-    X(CONSTANT, constant)                         \
-    X(ROW_MASK, row_mask)                         \
-    X(LOSS_SCALE, loss_scale)                     \
-    X(DROPOUT_MASK, dropout_mask)                 \
-    X(UNIFORM_NOISE, uniform_noise)               \
-    X(NORMAL_NOISE, normal_noise)                 \
-    X(APPLY_GRADIENT, apply_gradient)             \
-    X(BINARY, binary)                             \
-    X(UNARY, unary)                               \
-    X(UNARY_GRAD, unary_grad)                     \
-    X(BINARY_CROSS_ENTROPY, binary_cross_entropy) \
-    X(COPY, copy)                                 \
-    X(GATHER, gather)                             \
-    X(SLICE, slice)                               \
-    X(UNSLICE, unslice)                           \
-    X(CONCAT, concat)                             \
-    X(TRANSPOSE, transpose)                       \
-    X(SUM_TO, sum_to)                             \
-    X(LOOKUP, lookup)                             \
-    X(LOOKUP_GRAD, lookup_grad)                   \
-    X(ROW_MAX, row_max)                           \
-    X(ARGMAX, argmax)                             \
-    X(SOFTMAX, softmax)                           \
-    X(SOFTMAX_GRAD, softmax_grad)                 \
-    X(NORMALIZE, normalize)                       \
-    X(NORMALIZE_GRAD, normalize_grad)             \
-    X(CROSS_ENTROPY, cross_entropy)               \
-    X(CROSS_ENTROPY_GRAD, cross_entropy_grad)     \
-    X(BATCH_SUMS, batch_sums)                     \
-    X(BATCH_MEANS, batch_means)                   \
-    X(BATCH_NORM, batch_norm)                     \
-    X(BATCH_NORM_GRAD, batch_norm_grad)           \
-    X(MATMUL, matmul)                             \
-    X(PACK_FILTERS, pack_filters)                 \
-    X(SUM_FILTERS, sum_filters)                   \
-    X(CONV, conv)                                 \
-    X(CONV_GRAD_INPUT, conv_grad_input)           \
-    X(CONV_GRAD_WEIGHT, conv_grad_weight)         \
-    X(MAX_POOL, max_pool)                         \
-    X(AVG_POOL, avg_pool)                         \
+// fuse_attention.c defines the three kernels of attention.
+#define ANE_CPU_KERNEL_LIST(X)                        \
+    X(INPUT, input)                                   \
+    X(PARAMETER, parameter)                           \
+    X(CONSTANT, constant)                             \
+    X(ROW_MASK, row_mask)                             \
+    X(LOSS_SCALE, loss_scale)                         \
+    X(DROPOUT_MASK, dropout_mask)                     \
+    X(UNIFORM_NOISE, uniform_noise)                   \
+    X(NORMAL_NOISE, normal_noise)                     \
+    X(APPLY_GRADIENT, apply_gradient)                 \
+    X(BINARY, binary)                                 \
+    X(UNARY, unary)                                   \
+    X(UNARY_GRAD, unary_grad)                         \
+    X(BINARY_CROSS_ENTROPY, binary_cross_entropy)     \
+    X(COPY, copy)                                     \
+    X(GATHER, gather)                                 \
+    X(SLICE, slice)                                   \
+    X(UNSLICE, unslice)                               \
+    X(CONCAT, concat)                                 \
+    X(TRANSPOSE, transpose)                           \
+    X(SUM_TO, sum_to)                                 \
+    X(LOOKUP, lookup)                                 \
+    X(LOOKUP_GRAD, lookup_grad)                       \
+    X(ROW_MAX, row_max)                               \
+    X(ARGMAX, argmax)                                 \
+    X(SOFTMAX, softmax)                               \
+    X(SOFTMAX_GRAD, softmax_grad)                     \
+    X(NORMALIZE, normalize)                           \
+    X(NORMALIZE_GRAD, normalize_grad)                 \
+    X(CROSS_ENTROPY, cross_entropy)                   \
+    X(CROSS_ENTROPY_GRAD, cross_entropy_grad)         \
+    X(BATCH_SUMS, batch_sums)                         \
+    X(BATCH_MEANS, batch_means)                       \
+    X(BATCH_NORM, batch_norm)                         \
+    X(BATCH_NORM_GRAD, batch_norm_grad)               \
+    X(MATMUL, matmul)                                 \
+    X(ATTENTION_WEIGHTS, attention_weights)           \
+    X(ATTENTION_WEIGHTS_GRAD, attention_weights_grad) \
+    X(ATTENTION_SUM, attention_sum)                   \
+    X(PACK_FILTERS, pack_filters)                     \
+    X(SUM_FILTERS, sum_filters)                       \
+    X(CONV, conv)                                     \
+    X(CONV_GRAD_INPUT, conv_grad_input)               \
+    X(CONV_GRAD_WEIGHT, conv_grad_weight)             \
+    X(MAX_POOL, max_pool)                             \
+    X(AVG_POOL, avg_pool)                             \
     X(UNPOOL, unpool)
 
 #define ANE_CPU_KERNEL_ENUMERATOR(upper, lower) ANE_CPU_KERNEL_##upper,
@@ -112,8 +116,25 @@ typedef struct {
     // The parts cut C into a grid with this many rows. If it is 0, each part takes whole matrices
     // of the stack.
     size_t row_parts;
-    bool streams;  // The weights are too large to stay in a core's cache.
+    bool streams;  // The matrices are too large to stay in a core's cache.
 } ane_cpu_matmul;
+
+// Where a stack of matrices [rows, size] lies in a tensor [batch, rows, row_stride]. Each row of
+// the tensor holds one row of `heads` matrices, side by side from `offset`. A row-major stack has
+// one head, and a row stride of `size`.
+typedef struct {
+    size_t offset, heads, row_stride;
+} ane_cpu_head_view;
+
+// Attention's weights are a stack of matrices [queries, keys]. Each `group` neighbouring matrices
+// share their keys and values, which are [keys, size].
+typedef struct {
+    size_t matrices, group, queries, keys, size;
+    bool causal;      // Query t sees only the keys up to t.
+    bool transposed;  // The sum is taken over the queries, and has a row for each key.
+    float scale;
+    ane_cpu_head_view in[2], out;  // The weights themselves are always row-major.
+} ane_cpu_attention;
 
 // The sizes of a convolution or a pool.
 typedef struct {
@@ -160,6 +181,7 @@ typedef struct {
     union {
         ane_cpu_loop_nest loops;
         ane_cpu_matmul matmul;
+        ane_cpu_attention attention;
         // If a convolution's `pool` has a stride, a max pool is fused with it. The step then gives
         // the pooled result, or takes the pooled gradient.
         struct {

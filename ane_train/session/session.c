@@ -83,7 +83,7 @@ void ane_session_fall_back(ane_session *session) {
 
 ane_status ane_session_ensure_executor(ane_session *session) {
     if (session->executor) return ANE_OK;
-    ANE_TRY(ane_cpu_choose_layouts(session->graph, session->store));
+    ANE_TRY(ane_cpu_choose_layouts(&session->context));
     return ane_cpu_create(&session->context, &session->executor);
 }
 
@@ -106,7 +106,7 @@ static ane_status check_config(const ane_config *config) {
     if (config->threads < 0 || config->threads > MAX_THREADS)
         return ane_fail(ANE_E_ARGUMENT, "threads must be from 0 to %d, not %d", MAX_THREADS,
                         config->threads);
-    return ANE_OK;
+    return ane_cpu_check_blas_from(config->blas_from);
 }
 
 static ane_status keep_string(const char **borrowed, char **copy) {

@@ -154,7 +154,7 @@ static cli_status run_bench(const cli_call *call) {
     cli_status status = cli_training_open_data(&training, NULL);
     if (!status) status = bench(&training, call->result);
     cli_training_close(&training);
-    return status;
+    return status ? status : cli_bench_blas(call->result);
 }
 
 const cli_command cli_bench_command = {
@@ -164,7 +164,7 @@ const cli_command cli_bench_command = {
         "Times a dispatch with 1, 2 and 8 requests in flight, a cold and a cached compile, and "
         "matmul against 1x1 convolution over sizes. Then it times the step that train's options "
         "describe, beside the estimate of `ane-train plan`. On the simulator it prints counts and "
-        "no device times.",
+        "no device times. Last, it times our CPU kernels against the system's BLAS.",
     .examples =
         "ane-train bench\n"
         "ane-train bench --model mlp:2048,2048 --batch 512\n"

@@ -1,7 +1,6 @@
 // `ane-train export`: a saved model in another tool's format.
-#include <sys/stat.h>
-
 #include "cli/cli.h"
+#include "cli/support/paths.h"
 #include "cli/train/run_folder.h"
 
 static const char *coreml, *onnx, *merged;
@@ -25,12 +24,6 @@ static const cli_group export_options = {
         {0},
     },
 };
-
-static bool is_same_file(const char *a, const char *b) {
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
 
 static cli_status export_coreml(ane_model *model, cJSON *result) {
     CLI_TRY(cli_check(
@@ -78,7 +71,7 @@ static cli_status run(const cli_call *call) {
 
     const char *weights;
     CLI_TRY(cli_run_weights(call->operands[0], &weights));
-    if (onnx && is_same_file(weights, onnx))
+    if (onnx && cli_same_file(weights, onnx))
         return cli_usage("%s is the model itself: choose another file", cli_safe(onnx));
     cli_settings.config.backend = ANE_BACKEND_CPU;  // Exporting needs no device.
     ane_model *model = NULL;

@@ -188,6 +188,9 @@ const cli_group cli_backend_options = {
          .help = "Have the simulator act as some Macs are reported to; may be repeated"},
         {"threads", CLI_INT, CONFIG(threads), "N",
          .help = "CPU threads, if not one for each performance core"},
+        {"blas-from", CLI_FLOAT, CONFIG(blas_from), "N|auto",
+         .help =
+             "Give matmuls of at least this many multiply-adds to the system's BLAS; 0 gives none"},
         {0},
     },
 };

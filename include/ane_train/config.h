@@ -69,7 +69,7 @@ typedef bool (*ane_features_fn)(void *context, size_t done, size_t total);
 // Builds a model's output from its input.
 typedef ane_value *(*ane_build_fn)(void *context, ane_graph *graph, ane_value *x);
 
-// This asks for the usual value of `momentum`, `beta2`, `weight_decay` or `loss_scale`.
+// This asks for the usual value of a setting, such as `momentum` or `loss_scale`.
 #define ANE_AUTO (-1.0f)
 
 // Each call reads the groups that concern it and copies what it keeps. NULL means the defaults.
@@ -149,6 +149,11 @@ typedef struct {
     // average = average_decay * average + (1 - average_decay) * weight.
     float average_decay;
     ane_tensor_update_fn update_tensor;  // This takes the place of `optimizer`.
+
+    // More for sessions
+    // The system's BLAS computes matmuls of at least this many multiply-adds, or none if it is 0.
+    // The default is ANE_AUTO (docs/performance.md).
+    float blas_from;
 } ane_config;
 
 // Fills the first `size` bytes, so that a program keeps working when the struct grows.

@@ -3,7 +3,7 @@
 # shellcheck disable=SC2154
 
 # The tests of code that is built once for each instruction set.
-kernel_tests="cpu/kernels devices/sim/product base/numbers"
+kernel_tests="cpu/kernels cpu/attention devices/sim/product base/numbers"
 
 # Copies the headers of the libraries that are the same on every processor.
 copy_library_headers() {
@@ -96,7 +96,7 @@ stage_neon() {
     set -- $kernel_tests
     check "arm64 libraries" make_arm64_root "$root" || return 0
     check "neon: build" build $checks/neon "$(programs_of "$@")" -DCMAKE_FIND_ROOT_PATH="$root" \
-        -DCMAKE_BUILD_TYPE=None -DANE_TRAIN_INSTALL=OFF \
+        -DCMAKE_BUILD_TYPE=None -DANE_TRAIN_INSTALL=OFF -DANE_TRAIN_BLAS=OFF \
         --toolchain cmake/toolchains/linux-arm64.cmake || return 0
     run_tests neon $checks/neon -R "$(pattern_of "$@")"
 }

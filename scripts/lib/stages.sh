@@ -199,7 +199,6 @@ stage_tidy() {
 }
 
 # sanitized NAME SANITIZERS OPTIMISATION TARGETS [CTEST OPTION...]
-# These builds link the BLAS, so that it is tested on Linux too.
 sanitized() {
     local name=$1 sanitizers=$2 level=$3 targets=$4 launcher=env
     shift 4
@@ -207,8 +206,7 @@ sanitized() {
     if setarch "$(uname -m)" -R true 2>/dev/null; then launcher="setarch $(uname -m) -R"; fi
     echo "Building in $checks/$name/"
     check "$name: build" build "$checks/$name" "$targets" -DANE_TRAIN_SANITIZE="$sanitizers" \
-        -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="$level -g1" -DANE_TRAIN_INSTALL=OFF \
-        -DANE_TRAIN_BLAS=ON || return 0
+        -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="$level -g1" -DANE_TRAIN_INSTALL=OFF || return 0
     run_tests "$name" "$checks/$name" "$@"
 }
 

@@ -3,12 +3,29 @@
 
 #define OPTIONS "--data flowers.csv --model mlp:48,48 --batch 20 --weights mixed --freeze 0"
 
+// The BLAS must be the faster at the advised size and all larger ones, and not at the one before.
+static void assert_blas_advice_follows_the_times(const cJSON *bench) {
+    const cJSON *rows = member(bench, "blas");
+    if (cJSON_IsNull(member(bench, "blas_from"))) return;  // This build has no BLAS.
+    assert_true(cJSON_GetArraySize(rows) > 1);
+    double advice = number(bench, "blas_from");
+    for (const cJSON *row = rows->child; row; row = row->next) {
+        double gain = number(row, "kernels_us") - number(row, "blas_us");
+        if (advice > 0 && number(row, "multiply_adds") >= advice)
+            assert_true(gain >= 0);
+        else if (row->next ? number(row->next, "multiply_adds") == advice : advice == 0)
+            assert_true(gain <= 0);
+    }
+}
+
 static void plan_and_bench_count_what_train_does(void **state) {
     (void)state;
     write_flowers("flowers.csv");
     const cJSON *train = json_of(0, "train " OPTIONS " --backend sim --steps 2");
     const cJSON *plan = json_of(0, "plan " OPTIONS);
-    const cJSON *rows = member(json_of(0, "bench " OPTIONS " --backend sim"), "steps");
+    const cJSON *bench = json_of(0, "bench " OPTIONS " --backend sim");
+    const cJSON *rows = member(bench, "steps");
+    assert_blas_advice_follows_the_times(bench);
     assert_int_equal(cJSON_GetArraySize(rows), 2);
     const cJSON *on_cpu = rows->child, *simulated = on_cpu->next;
     assert_string_equal(text(simulated, "weights"), "mixed");

@@ -1,4 +1,5 @@
 // Matmuls that go to the system's BLAS.
+#include "ane_train/session/session.h"
 #include "tests/cpu/trial.h"
 
 #if !defined(__APPLE__) && !defined(ANE_WITHOUT_BLAS)
@@ -85,9 +86,47 @@ static void openblas_starts_no_threads_and_keeps_the_hosts_setting(void **state)
 #endif
 }
 
+// Gives the number of BLAS steps in a session's plan of one linear layer, 40 x 50 x 60.
+static ane_status count_in_session(float blas_from, size_t *steps) {
+    ane_graph *graph = classifier("linear:60", 40, ANE_SHAPE(ANE_BATCH, 50), 60);
+    ane_config config = ane_config_default();
+    config.backend = ANE_BACKEND_CPU;
+    config.blas_from = blas_from;
+    ane_session *session;
+    ane_status status = ane_session_create(graph, &config, &session);
+    if (!status) {
+        assert_ok(ane_session_ensure_executor(session));
+        ane_pass *pass;
+        assert_ok(ane_pass_build(graph, &(ane_pass_request){0}, &pass));
+        trial t = {.executor = session->executor};
+        assert_ok(t.executor->ops->plan(t.executor, pass, &t.plan));
+        *steps = trial_count_steps(&t, ANE_CPU_KERNEL_BLAS);
+        t.executor->ops->free_plan(t.executor, t.plan);
+        ane_pass_free(pass);
+    }
+    ane_session_free(session);
+    ane_graph_free(graph);
+    return status;
+}
+
+static void the_config_moves_the_rule(void **state) {
+    (void)state;
+    size_t steps = SIZE_MAX;
+    assert_fails(count_in_session(-2, &steps), ANE_E_ARGUMENT, "blas_from must be 0 or more");
+#ifdef ANE_WITHOUT_BLAS
+    assert_fails(count_in_session(1, &steps), ANE_E_UNAVAILABLE, "-DANE_TRAIN_BLAS=ON");
+#endif
+    require_blas();
+    assert_ok(count_in_session(40 * 50 * 60, &steps));
+    assert_int_equal(steps, 1);
+    assert_ok(count_in_session(40 * 50 * 60 + 1, &steps));
+    assert_int_equal(steps, 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(blas_takes_large_matmuls_and_agrees_with_the_kernels),
+        cmocka_unit_test(the_config_moves_the_rule),
         cmocka_unit_test(blas_multiplies_stacks_of_matrices),
         cmocka_unit_test(openblas_starts_no_threads_and_keeps_the_hosts_setting),
     };

@@ -134,7 +134,7 @@ static void prepared_weights_follow_every_change_of_a_parameter(void **state) {
 // Returns the most threads that any step uses with the default options, when eight are available.
 static int threads_used(const char *spec, int batch, int inputs) {
     problem p = spec_problem(spec, batch, ANE_SHAPE(ANE_BATCH, inputs), NULL);
-    ane_cpu_plan plan = {.pass = p.pass, .options = ane_cpu_default_options(), .threads = 8};
+    ane_cpu_plan plan = {.pass = p.pass, .options = ane_cpu_options_for(NULL), .threads = 8};
     plan.options.blas_from = 0;
     assert_ok(ane_store_create(p.graph, 0, &plan.store));
     assert_ok(ane_cpu_plan_build(&plan));
@@ -158,33 +158,11 @@ static void the_bits_are_the_same_however_a_run_is_shared(void **state) {
                                             random_sequence_problem};
     for (uint64_t seed = 0; seed < 90 / PROBLEM_DIVISOR; seed++) {
         problem p = makers[seed % 3](seed, seed % 3 ? 49 : 200);
-        cpu_settings shared = fast_settings(2 + (int)(seed % 2)), alone = shared;
-        alone.alone = true;
-        shared.skewed = seed % 4 < 2;
-        assert_settings_agree(&p, alone, shared, 0, "a run on one thread");
+        cpu_settings even = fast_settings(2 + (int)(seed % 2)), skewed = even;
+        skewed.skewed = true;
+        assert_settings_agree(&p, skewed, even, 0, "unequal portions");
         problem_free(&p);
     }
-}
-
-// The time that `runs` runs take, given that of one in each way.
-static double time_runs(ane_cpu_sharing *sharing, int runs, double shared, double alone) {
-    double total = 0;
-    for (int i = 0; i < runs; i++) {
-        double seconds = sharing->alone ? alone : shared;
-        total += seconds;
-        ane_cpu_sharing_record(sharing, i % 7 ? seconds : 1);  // Some runs are interrupted.
-    }
-    return total;
-}
-
-static void runs_are_shared_only_while_that_is_faster(void **state) {
-    (void)state;
-    enum { RUNS = 200000 };
-    ane_cpu_sharing sharing = {0};
-    assert_near(time_runs(&sharing, RUNS, 5e-5, 1e-4) / RUNS / 5e-5, 1, 0.005);
-    assert_near(time_runs(&sharing, RUNS, 2e-4, 1e-4) / RUNS / 1e-4, 1, 0.05);
-    assert_near(time_runs(&sharing, RUNS, 5e-5, 1e-4) / RUNS / 5e-5, 1, 0.005);
-    assert_near(time_runs(&(ane_cpu_sharing){0}, 1000, 0.01, 1), 10, 1e-6);
 }
 
 // The first thread's portion, after `runs` runs on cores of these speeds.
@@ -266,7 +244,6 @@ int main(void) {
         cmocka_unit_test(prepared_weights_follow_every_change_of_a_parameter),
         cmocka_unit_test(small_graphs_stay_on_one_thread),
         cmocka_unit_test(the_bits_are_the_same_however_a_run_is_shared),
-        cmocka_unit_test(runs_are_shared_only_while_that_is_faster),
         cmocka_unit_test(portions_follow_the_speeds_of_the_cores),
         cmocka_unit_test(a_plan_follows_the_store_into_a_new_layout),
         cmocka_unit_test(a_loss_that_is_not_finite_updates_nothing),

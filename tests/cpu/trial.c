@@ -64,12 +64,11 @@ trial trial_create(const problem *p, cpu_settings how) {
     trial t = {.problem = p, .skewed = how.skewed};
     assert_ok(ane_store_create(p->graph, p->inputs.random_key, &t.store));
     assert_ok(ane_pool_create(how.threads, &t.pool));
-    if (how.use_panels) assert_ok(ane_cpu_choose_layouts(p->graph, t.store));
     ane_executor_context context = {.graph = p->graph, .store = t.store, .pool = t.pool};
+    if (how.use_panels) assert_ok(ane_cpu_choose_layouts(&context));
     ane_cpu_options options = {how.isa, how.fuse, .cycles_per_part = 1e-3, how.blas_from};
     assert_ok(ane_cpu_create_with(&context, options, &t.executor));
     assert_ok(t.executor->ops->plan(t.executor, p->pass, &t.plan));
-    ((ane_cpu_plan *)t.plan)->sharing.alone = how.alone;
     return t;
 }
 

@@ -34,7 +34,6 @@ typedef struct {
     bool fuse, use_panels;
     int threads;  // Every step is divided among them, however small.
     double blas_from;
-    bool alone;   // The caller runs what was planned for all the threads.
     bool skewed;  // The threads take very unequal portions.
 } cpu_settings;
 

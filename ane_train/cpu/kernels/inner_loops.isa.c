@@ -22,12 +22,14 @@ enum { MOST_VECTORS = 2 };
 #endif
 enum { MOST_ROWS = 8 };
 
-INLINE void prefetch_rows(const ane_cpu_prefetch *prefetch, size_t row, size_t rows) {
-    for (size_t s = 0; s < prefetch->count; s++) {
-        const float *at = prefetch->streams[s] + row * prefetch->lines[s] * ANE_CPU_LINE;
-        for (size_t line = rows * prefetch->lines[s]; line > 0; line--, at += ANE_CPU_LINE)
-            __builtin_prefetch(at, 0, 2);
-    }
+INLINE void prefetch_rows(const ane_cpu_multiply_args *job, size_t row, size_t rows) {
+    const ane_cpu_prefetch *prefetch = job->prefetch;
+    if (!prefetch) return;
+    row += job->prefetch_row;
+    for (const ane_cpu_stream *s = prefetch->streams; s < prefetch->streams + prefetch->count; s++)
+        for (size_t i = row; i < ANE_MIN(row + rows, s->rows); i++)
+            for (size_t line = 0; line < s->lines; line++)
+                __builtin_prefetch(s->start + i * s->stride + line * ANE_CPU_LINE, 0, 2);
     for (size_t i = row; prefetch->fed && i < row + rows; i++)
         for (size_t at = prefetch->fed_bytes.begin; at < prefetch->fed_bytes.end; at += 64)
             __builtin_prefetch((const char *)prefetch->fed[i] + at, 0, 2);
@@ -73,7 +75,7 @@ INLINE void dense_tile(const ane_cpu_multiply_args *job, size_t row, size_t rows
 // These rows of A stay in the first cache while all of B's columns pass.
 INLINE void dense_rows(const ane_cpu_multiply_args *job, size_t row, size_t rows,
                        ane_cpu_range columns, size_t vectors) {
-    if (columns.begin == 0) prefetch_rows(&job->prefetch, row, rows);
+    if (columns.begin == 0) prefetch_rows(job, row, rows);
     for (size_t column = columns.begin; column < columns.end; column += vectors * LANES)
         dense_tile(job, row, rows, column, vectors);
 }
@@ -173,9 +175,8 @@ INLINE void sparse_tile(sparse_job job, bool bytes, size_t row, size_t rows, siz
 INLINE void sparse_rows(const ane_cpu_multiply_args *job, sparse_job sparse, bool bytes,
                         size_t columns) {
     size_t row = 0, rows = job->rows;
-    bool fetches = job->prefetch.count || job->prefetch.fed;
     for (; row + SPARSE_ROWS <= rows; row += SPARSE_ROWS) {
-        if (fetches) prefetch_rows(&job->prefetch, row, SPARSE_ROWS);
+        prefetch_rows(job, row, SPARSE_ROWS);
         sparse_tile(sparse, bytes, row, SPARSE_ROWS, columns);
     }
     if (row < rows) sparse_tile(sparse, bytes, row, 1, columns);

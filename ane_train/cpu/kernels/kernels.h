@@ -23,6 +23,10 @@ typedef struct {
     size_t row, rows, column, columns;
 } ane_cpu_block;
 
+INLINE ane_cpu_block ane_cpu_block_transposed(ane_cpu_block block) {
+    return (ane_cpu_block){block.column, block.columns, block.row, block.rows};
+}
+
 // A matrix to read. Its memory is `feed` if the view has an input, and otherwise `data`.
 typedef struct {
     ane_cpu_view view;
@@ -39,11 +43,16 @@ void ane_cpu_pack(const ane_cpu_operand *from, ane_cpu_block block, float *to, s
 // column c of the block.
 void ane_cpu_transpose_bytes(const void *const *fed, ane_cpu_block block, uint8_t *to);
 
+// Row i of the sums prefetches `lines` cache lines from start + i * stride, if i is below `rows`.
+typedef struct {
+    const float *start;
+    size_t rows, lines, stride;
+} ane_cpu_stream;
+
 // Memory that later work will need. The inner loops prefetch a little of it with each row of sums.
 typedef struct {
-    // Row i prefetches lines[s] cache lines, from line i * lines[s] of streams[s].
-    const float *streams[4];
-    size_t lines[4], count;
+    ane_cpu_stream streams[8];
+    size_t count;
     // If this is set, row i also prefetches the range `fed_bytes` of fed[i].
     const void *const *fed;
     ane_cpu_range fed_bytes;
@@ -63,7 +72,8 @@ typedef struct {
     float *sums;
     size_t b_stride, sums_stride;
     bool add;
-    ane_cpu_prefetch prefetch;
+    const ane_cpu_prefetch *prefetch;  // This may be NULL.
+    size_t prefetch_row;               // The prefetch gives this number to the first row.
 } ane_cpu_multiply_args;
 
 // The sparse loop is limited by its loads of B. Where there are enough registers, two rows of A

@@ -42,10 +42,12 @@ typedef struct {
     ane_cpu_block c;
     ane_cpu_range terms;
     size_t next_term, next_column;  // Where the following pass reads B.
+    size_t panel, panels;           // This many passes use the block of A, and this is one of them.
+    ane_cpu_block next_a;           // This block of A comes next. It has no rows if there is none.
 } pass;
 
-// Chooses what the strip that starts at `row` prefetches for the work that follows it.
-void ane_cpu_choose_prefetch(const job *j, const pass *p, size_t row, ane_cpu_prefetch *prefetch);
+// Chooses what a pass prefetches for the work that follows it, and returns whether there is any.
+bool ane_cpu_choose_prefetch(const job *j, const pass *p, ane_cpu_prefetch *prefetch);
 // Prefetches the start of some of the next batch's rows. It acts only in the matmul that computes a
 // first layer's weight gradient, which comes at the end of a step.
 void ane_cpu_prefetch_next_batch(job *j);

@@ -45,21 +45,24 @@ static void multiply_panel(job *j, const pass *p, float *sums) {
                      j->packed_b, width);
         b = j->packed_b;
     }
-    ane_cpu_multiply_args m = {.columns = width,
-                               .a = j->a.floats,
-                               .runs = 1,
-                               .run_length = depth,
-                               .step = j->a.step,
-                               .b = b,
-                               .b_stride = width,
-                               .sums_stride = width,
-                               .add = p->terms.begin > 0};
+    ane_cpu_prefetch prefetch;
+    ane_cpu_multiply_args m = {
+        .columns = width,
+        .a = j->a.floats,
+        .runs = 1,
+        .run_length = depth,
+        .step = j->a.step,
+        .b = b,
+        .b_stride = width,
+        .sums_stride = width,
+        .add = p->terms.begin > 0,
+        .prefetch = ane_cpu_choose_prefetch(j, p, &prefetch) ? &prefetch : NULL};
     for (size_t row = 0; row < c.rows; row += STRIP) {
         ane_cpu_block strip = {c.row + row, ANE_MIN(c.rows - row, STRIP), c.column, c.columns};
         m.rows = strip.rows;
         m.offsets = j->a.offsets + row;
         m.sums = depth == matmul->k ? sums : sums + row * width;
-        ane_cpu_choose_prefetch(j, p, row, &m.prefetch);
+        m.prefetch_row = row;
         ane_cpu_prefetch_next_batch(j);
         if (j->a.sparse)
             ane_cpu_multiply_sparse(&m, j->a.bytes, j->a.nonzeros + row);
@@ -69,17 +72,29 @@ static void multiply_panel(job *j, const pass *p, float *sums) {
     }
 }
 
-static void multiply_block(job *j, ane_cpu_block c) {
+// Returns the block of A that starts at this row and term, and ends by `end_row`.
+static ane_cpu_block left_block(const job *j, size_t row, size_t end_row, size_t term) {
+    return (ane_cpu_block){row, ANE_MIN(end_row - row, ANE_CPU_ROW_BLOCK), term,
+                           ANE_MIN(j->matmul->k - term, ANE_CPU_DEPTH)};
+}
+
+// Computes the block `c` of the result. The blocks below it follow, down to `end_row`.
+static void multiply_block(job *j, ane_cpu_block c, size_t end_row) {
     size_t k = j->matmul->k, width = j->matmul->width;
     for (size_t term = 0; term < k; term += ANE_CPU_DEPTH) {
-        ane_cpu_range terms = {term, ANE_MIN(term + ANE_CPU_DEPTH, k)};
-        ane_cpu_prepare_left_block(&j->a, (ane_cpu_block){c.row, c.rows, term, terms.end - term});
-        for (size_t column = 0; column < c.columns; column += width) {
+        ane_cpu_block a = left_block(j, c.row, end_row, term);
+        ane_cpu_prepare_left_block(&j->a, a);
+        size_t end = term + a.columns;
+        pass p = {.terms = {term, end},
+                  .panels = ane_cpu_divide_up(c.columns, width),
+                  .next_a = end < k ? left_block(j, c.row, end_row, end)
+                                    : left_block(j, c.row + c.rows, end_row, 0)};
+        for (size_t column = 0; column < c.columns; column += width, p.panel++) {
             bool last = column + width >= c.columns;
-            pass p = {{c.row, c.rows, c.column + column, last ? c.columns - column : width},
-                      terms,
-                      .next_term = last ? terms.end : term,
-                      .next_column = last ? c.column : c.column + column + width};
+            p.c = (ane_cpu_block){c.row, c.rows, c.column + column,
+                                  last ? c.columns - column : width};
+            p.next_term = !last ? term : p.next_a.rows ? p.next_a.column : k;
+            p.next_column = last ? c.column : c.column + column + width;
             multiply_panel(j, &p, k > ANE_CPU_DEPTH ? j->sums + column * j->sums_rows : j->sums);
         }
     }
@@ -103,8 +118,10 @@ static void multiply_matrix(job *j, ane_cpu_range rows, ane_cpu_range columns) {
         j->matmul->k > ANE_CPU_DEPTH ? ANE_CPU_PANEL_GROUP * j->matmul->width : j->matmul->n;
     for (size_t column = columns.begin; column < columns.end; column += group)
         for (size_t row = rows.begin; row < rows.end; row += ANE_CPU_ROW_BLOCK)
-            multiply_block(j, (ane_cpu_block){row, ANE_MIN(rows.end - row, ANE_CPU_ROW_BLOCK),
-                                              column, ANE_MIN(columns.end - column, group)});
+            multiply_block(j,
+                           (ane_cpu_block){row, ANE_MIN(rows.end - row, ANE_CPU_ROW_BLOCK), column,
+                                           ANE_MIN(columns.end - column, group)},
+                           rows.end);
 }
 
 // Computes a portion of C, counted in rows of panels: all rows of the first panel, then those of

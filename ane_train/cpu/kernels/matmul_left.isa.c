@@ -130,11 +130,24 @@ static void prepare_dense(ane_cpu_left_block *t, ane_cpu_block block) {
     }
 }
 
+// Returns whether the first stored row of a tensor's block has no zero. The block is then unlikely
+// to have enough of them to repay a search.
+static bool starts_without_zeros(const ane_cpu_operand *from, ane_cpu_block block) {
+    if (from->feed || from->view.block) return false;
+    if (from->view.transposed) block = ane_cpu_block_transposed(block);
+    const float *row = from->data + block.row * from->view.row_stride + block.column;
+    size_t nonzeros = 0;
+    for (size_t i = 0; i < block.columns; i += LANES)
+        nonzeros += (size_t)__builtin_popcount(nonzero_bits(load_some(row + i, block.columns - i)));
+    return nonzeros == block.columns;
+}
+
 void ane_cpu_prepare_left_block(ane_cpu_left_block *terms, ane_cpu_block block) {
     terms->sparse = false;
     terms->bytes = NULL;
     terms->step = 1;
-    if (!terms->seeks_zeros || break_even_density(terms->width) <= 0.25f) {
+    if (!terms->seeks_zeros || break_even_density(terms->width) <= 0.25f ||
+        starts_without_zeros(&terms->from, block)) {
         prepare_dense(terms, block);
     } else if (terms->from.feed && terms->from.feed->element == ANE_U8) {
         prepare_bytes(terms, block);

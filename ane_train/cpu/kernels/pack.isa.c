@@ -80,9 +80,7 @@ INLINE void pack_transposed(ane_cpu_operand from, int source, ane_cpu_block bloc
 INLINE void pack(const ane_cpu_operand *from, int source, ane_cpu_block block, float *to,
                  size_t stride) {
     if (from->view.transposed)
-        pack_transposed(*from, source,
-                        (ane_cpu_block){block.column, block.columns, block.row, block.rows}, to,
-                        stride);
+        pack_transposed(*from, source, ane_cpu_block_transposed(block), to, stride);
     else
         pack_straight(*from, source, block, to, stride);
 }
