@@ -56,11 +56,12 @@ def greedy(model: Any, tokenizer: Any, length: int) -> str:
 
 
 def adapters(model: Any, prefix: str) -> dict[str, torch.Tensor]:
-    return {prefix + key: value.clone() for key, value in peft.get_peft_model_state_dict(model).items()}
+    saved = peft.get_peft_model_state_dict(model)
+    return {prefix + key: value.clone() for key, value in saved.items()}
 
 
 def write_reference(folder: Path, tokenizer: Any, length: int, path: Path) -> None:
-    """Records logits, greedy text and a run of LoRA steps. Dropout stays off throughout."""
+    """Records logits, greedy text, LoRA steps and the gradients after them, all without dropout."""
     torch.manual_seed(0)
     model = open_model(folder)
     ids = torch.tensor(tokenizer(TEXT).input_ids)
@@ -76,14 +77,23 @@ def write_reference(folder: Path, tokenizer: Any, length: int, path: Path) -> No
     model = peft.get_peft_model(model, config).eval()
     tensors |= adapters(model, "start/")
     optimizer = torch.optim.Adam([p for p in model.parameters() if p.requires_grad], lr=RATE)
-    losses = []
-    for row in rows:
+
+    def backward(row: torch.Tensor) -> float:
         loss = torch.nn.functional.cross_entropy(model(row[None, :-1]).logits[0], row[1:])
         optimizer.zero_grad()
         torch.autograd.backward(loss)
+        return float(loss.item())
+
+    losses = []
+    for row in rows:
+        losses.append(backward(row))
         optimizer.step()
-        losses.append(loss.item())
-    save_file(tensors | adapters(model, "end/") | {"losses": torch.tensor(losses)}, path, notes)
+    tensors |= adapters(model, "end/") | {"losses": torch.tensor(losses)}
+    backward(rows[0])
+    for name, parameter in model.get_base_model().named_parameters():
+        if parameter.requires_grad:
+            tensors["gradient/" + name.replace(".default.", ".")] = parameter.grad
+    save_file(tensors, path, notes)
 
 
 def write_tiny() -> None:
