@@ -94,12 +94,17 @@ static void flush_parent(char *path) {
 }
 
 ane_status ane_file_replace(const char *path, const void *data, size_t size) {
+    return ane_file_replace_with_header(path, NULL, 0, data, size);
+}
+
+ane_status ane_file_replace_with_header(const char *path, const void *header, size_t header_size,
+                                        const void *data, size_t size) {
     static atomic_uint serial;
     char *beside = ane_format("%s.%ld-%u.tmp", path, (long)getpid(), atomic_fetch_add(&serial, 1));
     if (!beside) return ANE_E_MEMORY;
     ane_status status = ANE_OK;
     int file = open(beside, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0666);
-    if (file < 0 || !ane_file_write_all(file, data, size) || !flush_to_disk(file))
+    if (file < 0 || !ane_file_write_all(file, header, header_size) || !ane_file_write_all(file, data, size) || !flush_to_disk(file))
         status = fail_system("write", path);
     if (file >= 0 && close(file) != 0 && !status) status = fail_system("write", path);
     if (!status && rename(beside, path) != 0) status = fail_system("replace", path);

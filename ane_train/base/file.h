@@ -13,6 +13,9 @@ ane_status ane_file_read_text(const char *path, size_t limit, ane_text *out);
 // Writes a new file beside `path`, flushes it to the disk and renames it, so that a failure leaves
 // the old file whole.
 ane_status ane_file_replace(const char *path, const void *data, size_t size);
+// Does the same with `header` and then `data`, which saves joining them in memory.
+ane_status ane_file_replace_with_header(const char *path, const void *header, size_t header_size,
+                                        const void *data, size_t size);
 // Writes all the bytes to a file descriptor. It records no error: after false, errno has the cause.
 bool ane_file_write_all(int file, const void *bytes, size_t size);
 

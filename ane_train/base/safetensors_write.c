@@ -45,21 +45,20 @@ ane_status ane_tensor_writer_save(const ane_tensor_writer *writer, const char *p
     if (writer->failed || writer->metadata.failed || writer->entries.failed)
         return ane_fail_memory();
     uint64_t header_length = 0;
-    ane_text file = {0};
-    ane_text_append(&file, &header_length, sizeof header_length);
-    ane_text_printf(&file, "{\"__metadata__\":{%s}%s}",
+    ane_text header = {0};
+    ane_text_append(&header, &header_length, sizeof header_length);
+    ane_text_printf(&header, "{\"__metadata__\":{%s}%s}",
                     writer->metadata.length ? writer->metadata.data : "",
                     writer->entries.length ? writer->entries.data : "");
     // Spaces align the data. The reference reader refuses any other padding.
-    ane_text_printf(&file, "%*s", (int)(ane_round_up(file.length, 8) - file.length), "");
-    header_length = file.length - sizeof header_length;
-    ane_text_append(&file, writer->values, writer->count * sizeof(float));
-    ane_status status = ane_text_status(&file);
+    ane_text_printf(&header, "%*s", (int)(ane_round_up(header.length, 8) - header.length), "");
+    header_length = header.length - sizeof header_length;
+    ane_status status = ane_text_status(&header);
     if (!status) {
-        memcpy(file.data, &header_length, sizeof header_length);
-        status = ane_file_replace(path, file.data, file.length);
+        memcpy(header.data, &header_length, sizeof header_length);
+        status = ane_file_replace_with_header(path, header.data, header.length, writer->values, writer->count * sizeof(float));
     }
-    ane_text_free(&file);
+    ane_text_free(&header);
     return status;
 }
 
