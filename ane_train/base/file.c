@@ -104,7 +104,8 @@ ane_status ane_file_replace_with_header(const char *path, const void *header, si
     if (!beside) return ANE_E_MEMORY;
     ane_status status = ANE_OK;
     int file = open(beside, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0666);
-    if (file < 0 || !ane_file_write_all(file, header, header_size) || !ane_file_write_all(file, data, size) || !flush_to_disk(file))
+    if (file < 0 || !ane_file_write_all(file, header, header_size) ||
+        !ane_file_write_all(file, data, size) || !flush_to_disk(file))
         status = fail_system("write", path);
     if (file >= 0 && close(file) != 0 && !status) status = fail_system("write", path);
     if (!status && rename(beside, path) != 0) status = fail_system("replace", path);

@@ -56,7 +56,8 @@ ane_status ane_tensor_writer_save(const ane_tensor_writer *writer, const char *p
     ane_status status = ane_text_status(&header);
     if (!status) {
         memcpy(header.data, &header_length, sizeof header_length);
-        status = ane_file_replace_with_header(path, header.data, header.length, writer->values, writer->count * sizeof(float));
+        status = ane_file_replace_with_header(path, header.data, header.length, writer->values,
+                                              writer->count * sizeof(float));
     }
     ane_text_free(&header);
     return status;

@@ -69,13 +69,18 @@ void ane_store_write(ane_store_entry *parameter, ane_store_array array, const fl
 }
 
 static void free_arrays(ane_store_entry *parameter) {
-    for (int array = 0; array < ANE_STORE_ARRAYS; array++) free(parameter->arrays[array]);
+    for (int array = 0; array < ANE_STORE_ARRAYS; array++) free(parameter->allocations[array]);
 }
 
 ane_status ane_store_add_array(ane_store_entry *parameter, ane_store_array array) {
-    if (!parameter->arrays[array])
-        parameter->arrays[array] = ane_alloc_aligned(parameter->layout.size, sizeof(float));
-    return parameter->arrays[array] ? ANE_OK : ANE_E_MEMORY;
+    enum { LINE_FLOATS = 32 };  // This many fill a cache line of Apple silicon.
+    if (parameter->arrays[array]) return ANE_OK;
+    // ane_alloc_aligned() would write its zeros, and so occupy the memory at once.
+    float *memory = ane_alloc(parameter->layout.size + LINE_FLOATS, sizeof *memory);
+    if (!memory) return ANE_E_MEMORY;
+    parameter->allocations[array] = memory;
+    parameter->arrays[array] = memory + (-(uintptr_t)memory / sizeof *memory) % LINE_FLOATS;
+    return ANE_OK;
 }
 
 void ane_store_zero(ane_store_entry *parameter, ane_store_array array) {
@@ -88,6 +93,7 @@ ane_status ane_store_set_layout(ane_store_entry *parameter, ane_store_layout lay
     moved.layout = layout;
     moved.version++;
     memset(moved.arrays, 0, sizeof moved.arrays);
+    memset(moved.allocations, 0, sizeof moved.allocations);
     ane_status status = ANE_OK;
     for (ane_store_array array = 0; !status && array < ANE_STORE_ARRAYS; array++) {
         if (!parameter->arrays[array]) continue;
@@ -128,14 +134,13 @@ static ane_status add_parameter(ane_store *store, const ane_graph_name *entry, u
     parameter->info = ane_named_info(entry);
     parameter->layout = ane_store_row_major(parameter->info.shape);
     parameter->version = 1;
-    ANE_TRY(entry->frozen ? ane_store_add_array(parameter, ANE_STORE_VALUE)
-                          : ane_store_add_training_arrays(parameter));
+    ANE_TRY(ane_store_add_array(parameter, ANE_STORE_VALUE));
     for (size_t i = 0; i < parameter->info.count; i++)
         parameter->arrays[ANE_STORE_VALUE][i] = initial_value(entry, key, i);
     return ANE_OK;
 }
 
-ane_status ane_store_create(const ane_graph *graph, uint64_t seed, ane_store **out) {
+ane_status ane_store_create_values(const ane_graph *graph, uint64_t seed, ane_store **out) {
     *out = NULL;
     ane_store *store = ane_alloc(1, sizeof *store);
     if (!store) return ANE_E_MEMORY;
@@ -149,6 +154,25 @@ ane_status ane_store_create(const ane_graph *graph, uint64_t seed, ane_store **o
         ane_store_free(store);
     else
         *out = store;
+    return status;
+}
+
+ane_status ane_store_prepare_training(ane_store *store, const ane_graph *graph) {
+    for (size_t i = 0; i < graph->name_count; i++) {
+        const ane_graph_name *entry = &graph->names[i];
+        if (entry->kind == ANE_TENSOR_PARAMETER && !entry->frozen)
+            ANE_TRY(
+                ane_store_add_training_arrays(&store->parameters[entry->value->attributes.index]));
+    }
+    return ANE_OK;
+}
+
+ane_status ane_store_create(const ane_graph *graph, uint64_t seed, ane_store **out) {
+    ANE_TRY(ane_store_create_values(graph, seed, out));
+    ane_status status = ane_store_prepare_training(*out, graph);
+    if (!status) return ANE_OK;
+    ane_store_free(*out);
+    *out = NULL;
     return status;
 }
 

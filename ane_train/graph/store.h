@@ -32,6 +32,7 @@ typedef struct {
     // Each array starts on a cache line, and moves when the layout changes. A parameter that has
     // been frozen since the store was made has only its value, and NULL for the other arrays.
     float *arrays[ANE_STORE_ARRAYS];
+    void *allocations[ANE_STORE_ARRAYS];  // Each array lies in one of these.
     uint64_t version;  // Code that changes the value raises this, so that holders of copies notice.
     // The value comes from the base model of an adapter, so files and copies leave it out.
     // Writing or thawing the parameter clears this.
@@ -51,6 +52,11 @@ bool ane_store_is_row_major(const ane_store_layout *layout, ane_shape shape);
 // Creates a store with row-major layouts and initial values drawn from `seed`. It refers to the
 // graph's names, so the graph must outlive it.
 ane_status ane_store_create(const ane_graph *graph, uint64_t seed, ane_store **out);
+// These two do the same in two steps. An array takes no memory until it is written, which a change
+// of layout does. So if layouts are chosen between the two, a model that is not trained stays
+// small.
+ane_status ane_store_create_values(const ane_graph *graph, uint64_t seed, ane_store **out);
+ane_status ane_store_prepare_training(ane_store *store, const ane_graph *graph);
 void ane_store_free(ane_store *store);
 
 // Moves all of the parameter's arrays into `layout`. A failure changes nothing.

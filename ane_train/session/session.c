@@ -154,13 +154,14 @@ static ane_status set_up(ane_session *session, const ane_config *given) {
         ANE_TRY(ane_session_set_loss_scale(session, config->loss_scale));
     ANE_TRY(list_names(session));
     ANE_TRY(ane_feeds_create(session));
-    ANE_TRY(ane_store_create(session->graph, config->seed, &session->store));
+    ANE_TRY(ane_store_create_values(session->graph, config->seed, &session->store));
     ANE_TRY(ane_pool_create(config->threads, &session->pool));
     session->info.threads = ane_pool_threads(session->pool);
     session->info.kernels = ane_isa_name(ane_isa_best());
     session->context = (ane_executor_context){session->graph, config, session->store, session->pool,
                                               &session->info};
-    return open_backend(session);
+    ANE_TRY(open_backend(session));
+    return ane_store_prepare_training(session->store, session->graph);
 }
 
 ane_status ane_session_create(const ane_graph *graph, const ane_config *config, ane_session **out) {

@@ -110,8 +110,8 @@ static void follow_pefts_steps(ane_model *model, const ane_tensor_file *referenc
     ane_optimizer_free(optimizer);
 }
 
-// Adam magnifies the rounding of small gradients, so two runs drift apart. This and the later checks
-// therefore use the adapters with which PEFT ended.
+// Adam magnifies the rounding of small gradients, so two runs drift apart. This and the later
+// checks therefore use the adapters with which PEFT ended.
 static void check_gradients(ane_model *model, const ane_tensor_file *reference) {
     write_adapters(model, reference, "end/");
     feed_row(model, reference, 0);
