@@ -20,7 +20,13 @@
 #endif
 
 #define INLINE static inline __attribute__((always_inline))
+// This unrolls a loop whose count becomes a constant once its function is inlined. Given a number,
+// Clang would unroll too early, and leave a tile of sums in memory.
+#ifdef __clang__
+#define UNROLL _Pragma("clang loop unroll(full)")
+#else
 #define UNROLL _Pragma("GCC unroll 32")
+#endif
 #define UNROLL_TWICE _Pragma("GCC unroll 2")
 
 // Makes the compiler hold the address in a register. Otherwise it may use indexed addressing, for
