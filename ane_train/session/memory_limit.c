@@ -60,10 +60,8 @@ static double physical_memory(void) {
     return pages > 0 ? (double)pages * (double)sysconf(_SC_PAGESIZE) : INFINITY;
 }
 
-static double soft_limit(int resource) {
-    struct rlimit limit;
-    if (getrlimit(resource, &limit) || limit.rlim_cur == RLIM_INFINITY) return INFINITY;
-    return (double)limit.rlim_cur;
+static double soft_limit(struct rlimit limit) {
+    return limit.rlim_cur == RLIM_INFINITY ? INFINITY : (double)limit.rlim_cur;
 }
 
 typedef struct {
@@ -80,13 +78,16 @@ static size_text print_size(double bytes) {
 }
 
 ane_status ane_session_require_memory(double bytes, const char *what, const char *advice) {
+    struct rlimit addresses = {RLIM_INFINITY, RLIM_INFINITY}, data = addresses;
+    getrlimit(RLIMIT_AS, &addresses);
+    getrlimit(RLIMIT_DATA, &data);
     const struct {
         double bytes;
         const char *source;
     } limits[] = {
         {physical_memory(), "this machine has"},
-        {soft_limit(RLIMIT_AS), "this process's address space (ulimit -v) is limited to"},
-        {soft_limit(RLIMIT_DATA), "this process's data (ulimit -d) is limited to"},
+        {soft_limit(addresses), "this process's address space (ulimit -v) is limited to"},
+        {soft_limit(data), "this process's data (ulimit -d) is limited to"},
         {(double)ane_cgroup_memory_limit("/proc/self/cgroup", "/sys/fs/cgroup"),
          "this process's control group is limited to"},
     };
