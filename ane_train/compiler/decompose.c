@@ -30,16 +30,40 @@ static ane_compiler_operand channel_mean(ane_compiler_graph_builder *e, ane_comp
                                   factor / (float)dims[2]);
 }
 
+// Returns the mean of values of any size. The device's sums overflow at 32,768, so the values are
+// first scaled by a power of two, which keeps a row's sum within 128 times their mean.
+static ane_compiler_operand wide_mean(ane_compiler_graph_builder *e, ane_compiler_operand x,
+                                      ane_compiler_operand mask) {
+    float shrink = exp2f(floorf(log2f(fminf(1, 128 / (float)x.shape.dims[2]))));
+    return channel_mean(e, ane_compiler_add_scale(e, x, shrink), mask, 1 / shrink);
+}
+
+// Returns the mean of c squared. In a pretrained network that runs from near 0 to many thousands,
+// and no fixed scale fits the squares of both into fp16. So with each channel's own spread
+// s = mean(|c|) + 0.001, this computes mean((c / s)^2) s^2.
+static ane_compiler_operand mean_square(ane_compiler_graph_builder *e, ane_compiler_operand c,
+                                        ane_compiler_operand mask) {
+    if (c.shape.dims[2] == 1)
+        return channel_mean(e, ane_compiler_add_arithmetic(e, ANE_OP_MUL, c, c), mask, 1);
+    ane_compiler_operand sizes = ane_compiler_add_unary(
+        e, ANE_OP_UNARY, c, c.shape, (ane_attributes){.function = ANE_UNARY_ABS});
+    ane_compiler_operand least = ane_compiler_add_node(
+        e, (ane_compiler_node){.op = ANE_OP_CONSTANT, .attributes.scalar = 1e-3f});
+    ane_compiler_operand spread =
+        ane_compiler_add_arithmetic(e, ANE_OP_ADD, wide_mean(e, sizes, mask), least);
+    ane_compiler_operand unit = ane_compiler_add_arithmetic(e, ANE_OP_DIV, c, spread);
+    ane_compiler_operand ratio =
+        wide_mean(e, ane_compiler_add_arithmetic(e, ANE_OP_MUL, unit, unit), mask);
+    return ane_compiler_add_arithmetic(
+        e, ANE_OP_MUL, ane_compiler_add_arithmetic(e, ANE_OP_MUL, ratio, spread), spread);
+}
+
 ane_compiler_operand ane_compiler_decompose_batch_stats(ane_compiler_graph_builder *e,
                                                         const ane_compiler_node *node) {
     ane_compiler_operand x = as_positions(node->operands[0]), mask = node->operands[1];
-    ane_compiler_operand mean = channel_mean(e, x, mask, 1);
-    // Scaling by a power of two keeps a row's sum of squares within 16 times their mean.
-    float shrink = exp2f(floorf(log2f(fminf(1, 16 / (float)x.shape.dims[2])) / 2));
-    ane_compiler_operand centered =
-        ane_compiler_add_scale(e, ane_compiler_add_arithmetic(e, ANE_OP_SUB, x, mean), shrink);
-    ane_compiler_operand squares = ane_compiler_add_arithmetic(e, ANE_OP_MUL, centered, centered);
-    ane_compiler_operand variance = channel_mean(e, squares, mask, 1 / (shrink * shrink));
+    ane_compiler_operand mean = wide_mean(e, x, mask);
+    ane_compiler_operand variance =
+        mean_square(e, ane_compiler_add_arithmetic(e, ANE_OP_SUB, x, mean), mask);
     ane_shape row = ANE_SHAPE(1, x.shape.dims[1]);
     return ane_compiler_add_concat(e, ane_compiler_operand_as(mean, row),
                                    ane_compiler_operand_as(variance, row), 0);
