@@ -139,6 +139,7 @@ def parse_options() -> argparse.Namespace:
         parser.error("--steps, --threads and --rounds must be positive, and --length above 1")
     if not options.command.exists():
         parser.error(f"{options.command} is missing: build it, or give --command")
+    options.command = options.command.resolve()  # Otherwise "./ane-train" is looked for in $PATH.
     return options
 
 
