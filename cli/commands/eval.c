@@ -135,6 +135,12 @@ static cli_status evaluate(ane_model *model, const ane_data *data, cJSON *result
     return CLI_DONE;
 }
 
+static void explain(const ane_data_info *data) {
+    cli_note_lines("", data->notes);
+    if (data->task == ANE_TASK_TEXT && data->has_test_split)
+        cli_note("--whole-text scores all of it.");
+}
+
 static cli_status run(const cli_call *call) {
     if (!source) return cli_usage("--data is missing: ane-train eval RUN --data PATH");
     ane_model *model = NULL;
@@ -143,7 +149,7 @@ static cli_status run(const cli_call *call) {
     if (!status)
         status = cli_open_held_out(source, ane_model_describe(model)->schema,
                                    cli_settings.reading.label, &data);
-    if (!status) cli_note_lines("", ane_data_describe(data)->notes);
+    if (!status) explain(ane_data_describe(data));
     if (!status) status = evaluate(model, data, call->result);
     ane_model_free(model);
     ane_data_free(data);

@@ -9,9 +9,10 @@
 #include "cli/train/groups.h"
 #include "cli/train/run_folder.h"
 
-cli_status cli_open_held_out(const char *source, const char *schema, const char *label,
-                             ane_data **out) {
+static cli_status open_held_out(const char *source, const char *schema, const char *label,
+                                bool whole_text, ane_data **out) {
     ane_data_options options = cli_settings.reading;
+    options.whole_text |= whole_text;
     options.label = label;
     options.threads = cli_settings.config.threads;
     options.schema = schema;
@@ -21,6 +22,18 @@ cli_status cli_open_held_out(const char *source, const char *schema, const char 
     options.split = ANE_SPLIT_TRAIN;
     if (status == ANE_E_ARGUMENT) status = ane_data_open_with(source, &options, out);
     return cli_check(status);
+}
+
+cli_status cli_open_held_out(const char *source, const char *schema, const char *label,
+                             ane_data **out) {
+    return open_held_out(source, schema, label, false, out);
+}
+
+cli_status cli_training_open_held_out(const cli_training *training, const char *source,
+                                      const char *label, ane_data **out) {
+    const ane_data_info *info = ane_data_describe(training->data);
+    bool whole_text = info->tokenized && !cli_same_file(source, cli_settings.data);
+    return open_held_out(source, info->schema, label, whole_text, out);
 }
 
 void cli_note_lines(const char *prefix, const char *lines) {
@@ -66,8 +79,7 @@ static cli_status open_validation(cli_training *training) {
     double share;
     if (!parse_share(source, &share)) {
         training->validation_source = source;
-        return cli_open_held_out(source, ane_data_describe(training->data)->schema, NULL,
-                                 &training->validation);
+        return cli_training_open_held_out(training, source, NULL, &training->validation);
     }
     if (share == 0) return CLI_DONE;
     if (!(share > 0 && share < 1))
@@ -183,6 +195,9 @@ cli_status cli_training_open_data(cli_training *training, const char *checkpoint
         CLI_TRY(cli_find_tokenizer());
         if (cli_settings.init) CLI_TRY(inspect_init(&saved));
     }
+    if (saved.schema && !saved.spec && !checkpoint && !cli_given(&config->model))
+        cli_warn("%s was built in code: to train it further, --model must list the same layers.",
+                 cli_safe(cli_settings.init));
     if (saved.schema && !ane_is_file(saved.source) && !cli_given(&cli_settings.data))
         return cli_usage("--data is missing: a pretrained model needs your text or your photos");
     if (!config->lora_rank) config->lora_rank = saved.lora_rank;

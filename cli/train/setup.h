@@ -33,6 +33,10 @@ ane_status cli_training_create(const cli_training *training, const ane_data *dat
 // of `schema`. `label` may be NULL, since the schema names a table's label column.
 cli_status cli_open_held_out(const char *source, const char *schema, const char *label,
                              ane_data **out);
+// Does the same for --test or --validation. If that is a file of tokens other than the training
+// data, all of it is read.
+cli_status cli_training_open_held_out(const cli_training *training, const char *source,
+                                      const char *label, ane_data **out);
 // Replaces a pretrained model's name in --tokenizer by its folder.
 cli_status cli_find_tokenizer(void);
 // Shows each line of a data set's notes after `prefix`.

@@ -65,6 +65,8 @@ const cli_group cli_reading_options = {
          .help = "What the targets are"},
         {"dates", CLI_CHOICE, &cli_settings.reading.date_order, "auto|day-first|month-first",
          .help = "How to read a table's dates, such as 01/02/2024, that fit either order"},
+        {"whole-text", CLI_FLAG, &cli_settings.reading.whole_text,
+         .help = "Use all of a text, and do not keep its last tenth as a test split"},
         {"transpose", CLI_FLAG, &cli_settings.reading.transpose,
          .help = "Swap images' rows and columns, as EMNIST needs"},
         {"width", CLI_INT, &cli_settings.reading.width, "N", .help = "Scale images to this width"},

@@ -55,9 +55,11 @@ void cli_train_announce(const cli_train *train) {
     const ane_step *step = ane_trainer_progress(training->trainer)->step;
     cli_note("data      %s: %s", cli_safe(cli_settings.data), describe_data(data));
     cli_note_lines("          ", data->notes);
+    if (data->task == ANE_TASK_TEXT && data->has_test_split)
+        cli_note("          The text's last tenth is held out; --whole-text trains on all of it.");
     if (training->validation_source)
         cli_note_lines("          validation: ", ane_data_describe(training->validation)->notes);
-    if (training->test)
+    if (training->test && (cli_settings.test || data->task != ANE_TASK_TEXT))
         cli_note_lines("          test: ", ane_data_describe(training->test)->notes);
     cli_note_window("          ", training->data, model->window);
     cli_note_window("          validation: ", training->validation, model->window);

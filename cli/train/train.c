@@ -111,7 +111,8 @@ static cli_status open_training(cli_train *train) {
     const char *test = cli_settings.test;
     if (!test && info->has_test_split) test = cli_settings.data;
     if (test)
-        CLI_TRY(cli_open_held_out(test, info->schema, cli_settings.test_label, &training->test));
+        CLI_TRY(
+            cli_training_open_held_out(training, test, cli_settings.test_label, &training->test));
     cli_train_choose_length(train);
     CLI_TRY(cli_training_open_trainer(training));
     CLI_TRY(check_base_is_kept(train));

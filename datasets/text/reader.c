@@ -101,10 +101,12 @@ static ane_status tokenize(const char *source, const ane_text *text, ane_data *d
     return tokens->count ? ANE_OK : ane_fail(ANE_E_FORMAT, "none of it has a token");
 }
 
-static ane_status keep_split(const char *source, ane_split split, ane_data *data) {
+static ane_status keep_split(const char *source, const ane_data_options *options, ane_data *data) {
+    ane_split split = options->split;
     size_t all = data->info.samples;
-    data->info.has_test_split =
+    bool long_enough =
         data->labels ? ane_text_count_pairs(data) >= TEST_PARTS : all >= 2 * TEST_PARTS;
+    data->info.has_test_split = long_enough && !options->whole_text;
     if (!data->info.has_test_split)
         return split == ANE_SPLIT_TEST ? ane_data_fail_no_test_split(source) : ANE_OK;
     size_t training = ane_text_cut_near(data, all * (TEST_PARTS - 1) / TEST_PARTS);
@@ -137,7 +139,7 @@ ane_status ane_data_read_text(ane_data_stream *input, const ane_data_options *op
     if (tokens.unknown_bytes)
         ane_data_note(data, "The tokenizer has no token for %zu byte%s of the text.",
                       tokens.unknown_bytes, ane_data_plural(tokens.unknown_bytes));
-    return status ? status : keep_split(source, options->split, data);
+    return status ? status : keep_split(source, options, data);
 }
 
 ane_status ane_data_text(const ane_data *data, size_t first, size_t count, char **out) {

@@ -56,6 +56,8 @@ typedef struct {
     // set's photos (docs/photos.md). Splits and copies of the data set call it too.
     ane_data_progress_fn on_progress;
     void *context;  // `on_progress` gets this.
+    // With this set, a text has no splits. Otherwise its last tenth is its test split.
+    bool whole_text;
 } ane_data_options;
 
 ANE_API void ane_data_options_init(ane_data_options *options, size_t size);

@@ -126,6 +126,39 @@ static void export_writes_several_formats_at_once(void **state) {
     assert_refused(2, "holds a run", "export flowers --merged flowers");
 }
 
+static ane_value *build_gated(void *context, ane_graph *graph, ane_value *x) {
+    (void)context;
+    ane_value *gate = ane_sigmoid(graph, ane_linear(graph, "gate", x, 5, true));
+    ane_value *hidden = ane_mul(graph, gate, ane_linear(graph, "value", x, 5, true));
+    return ane_linear(graph, "head", hidden, 3, true);
+}
+
+static void a_model_built_in_code_needs_no_program(void **state) {
+    (void)state;
+    ane_config config = ane_config_default();
+    config.backend = ANE_BACKEND_CPU;
+    config.build = build_gated;
+    ane_data *data;
+    ane_model *model;
+    const ane_score *score;
+    assert_ok(ane_data_open(temp_path("flowers.csv"), ANE_SPLIT_TRAIN, &data));
+    assert_ok(ane_model_create(data, &config, &model));
+    assert_ok(ane_model_evaluate(model, data, &score));
+    assert_ok(ane_model_save(model, temp_path("gated.safetensors")));
+    assert_near(
+        number(json_of(0, "eval gated.safetensors --data flowers.csv --batch 7 --backend cpu"),
+               "loss"),
+        score->loss, 1e-5);
+    ane_model_free(model);
+    ane_data_free(data);
+    const cJSON *answers = json_of(0, "predict gated.safetensors flowers.csv --backend sim");
+    assert_int_equal(cJSON_GetArraySize(member(answers, "predictions")), 90);
+    json_of(0, "export gated.safetensors --onnx gated.onnx --coreml Gated.mlpackage");
+    assert_contains(
+        shell("ane_train train --init gated.safetensors --data flowers.csv --steps 1").err,
+        "--model must list the same layers");
+}
+
 static void the_report_stands_alone(void **state) {
     (void)state;
     const char *page = contents("digits/report.html");
@@ -172,6 +205,7 @@ int main(void) {
         cmocka_unit_test(a_model_of_text_continues_a_prompt),
         cmocka_unit_test(export_writes_onnx_and_spares_the_model),
         cmocka_unit_test(export_writes_several_formats_at_once),
+        cmocka_unit_test(a_model_built_in_code_needs_no_program),
         cmocka_unit_test(the_report_stands_alone),
         cmocka_unit_test(a_users_text_stays_text),
     };

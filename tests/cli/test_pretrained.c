@@ -50,6 +50,18 @@ static void a_table_is_not_taken_for_text(void **state) {
     assert_refused(2, "--data is missing", "train --init base");
 }
 
+static void a_text_of_its_own_is_scored_whole(void **state) {
+    (void)state;
+    const cJSON *whole = json_of(0, "eval base --data play.txt --window 16 --whole-text" CPU);
+    const cJSON *tenth = json_of(0, "eval base --data play.txt --window 16" CPU);
+    assert_true(number(whole, "samples") > 9 * number(tenth, "samples"));
+    const cJSON *run = json_of(0, TUNE "--init base --test play.txt --steps 1 --lr 1e-30");
+    assert_near(number(run, "test_loss"), number(whole, "loss"), 1e-5);
+    const cJSON *all = json_of(0, TUNE "--init base --whole-text --steps 1");
+    assert_near(number(run, "samples"), 0.9 * number(all, "samples"), 1);
+    assert_true(cJSON_IsNull(member(all, "test_loss")));
+}
+
 static void adapters_learn_and_are_all_that_a_run_stores(void **state) {
     (void)state;
     assert_true(loss_of("mine", "letters.txt") < loss_of("base", "letters.txt") - 1);
@@ -138,6 +150,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_folder_and_a_name_are_the_model_that_was_saved),
         cmocka_unit_test(a_table_is_not_taken_for_text),
+        cmocka_unit_test(a_text_of_its_own_is_scored_whole),
         cmocka_unit_test(adapters_learn_and_are_all_that_a_run_stores),
         cmocka_unit_test(the_flags_shape_the_adapters),
         cmocka_unit_test(the_defaults_suit_a_pretrained_model),
