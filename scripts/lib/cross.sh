@@ -39,7 +39,7 @@ make_mac_root() {
         printf 'void %s(void) {}\n' iconv iconv_open iconv_close | stub_dylib "$root/lib/libiconv.dylib" &&
         cp tests/emulated/iconv.h "$root/include" &&
         cp tests/emulated/Accelerate.h "$accelerate/Headers" &&
-        stub_source libopenblas.so '^cblas_s' | stub_dylib "$accelerate/Accelerate"
+        cp tests/emulated/Accelerate.tbd "$accelerate"
 }
 
 build_for_mac() {

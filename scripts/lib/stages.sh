@@ -160,10 +160,10 @@ stage_format() {
     check clang-format format_all || true
 }
 
-# Each file is checked on its own, as they are programs rather than a package.
+# The types of the peers' packages are left unread, since they take minutes to load.
 type_check_all() {
-    find_code -name '*.py' ! -path './tests/*' | xargs -0 -n 1 "$tools/python/bin/mypy" --strict \
-        --ignore-missing-imports --cache-dir $checks/mypy
+    "$tools/python/bin/mypy" --strict --ignore-missing-imports --cache-dir $checks/mypy \
+        --config-file bench/mypy.ini bench
 }
 
 shellcheck_all() {
