@@ -1,89 +1,9 @@
-// Fails each allocation of a job in turn. The job must end in ANE_E_MEMORY, or do without and give
-// the same result. Under AddressSanitizer, any leak fails the program when it ends.
-#include <cjson/cJSON.h>
-#include <errno.h>
-#include <stdatomic.h>
-
+// The jobs whose allocations are made to fail. Between them they make most of the public calls.
 #include "ane_train/base/error.h"
-#include "tests/support/sessions.h"
-
-static atomic_long countdown;  // The allocation that takes it to 0 fails.
-
-static bool fails_now(void) {
-    if (atomic_load(&countdown) <= 0 || atomic_fetch_sub(&countdown, 1) != 1) return false;
-    errno = ENOMEM;
-    return true;
-}
-
-void *__real_malloc(size_t size), *__real_calloc(size_t count, size_t size);
-void *__real_realloc(void *memory, size_t size);
-int __real_posix_memalign(void **out, size_t alignment, size_t size);
-
-void *__wrap_malloc(size_t size) {
-    return fails_now() ? NULL : __real_malloc(size);
-}
-
-void *__wrap_calloc(size_t count, size_t size) {
-    return fails_now() ? NULL : __real_calloc(count, size);
-}
-
-void *__wrap_realloc(void *memory, size_t size) {
-    return fails_now() ? NULL : __real_realloc(memory, size);
-}
-
-int __wrap_posix_memalign(void **out, size_t alignment, size_t size) {
-    return fails_now() ? ENOMEM : __real_posix_memalign(out, alignment, size);
-}
-
-// This holds whatever a job makes. All of it is freed after each try.
-typedef struct {
-    ane_config config;
-    const char *source, *saved;
-    ane_data *data, *held_out;
-    ane_trainer *trainer;
-    ane_model *model;
-    ane_metrics *metrics;
-    ane_mil *mil;
-    ane_mil_program *program;
-    ane_mil_request *request;
-    double result;
-} job;
-
-static ane_status try_once(ane_status (*run)(job *), job *work, long failing, bool *reached) {
-    job copy = *work;
-    countdown = failing;
-    ane_status status = run(&copy);
-    ane_mil_request_free(copy.request);
-    ane_mil_program_free(copy.program);
-    ane_mil_free(copy.mil);
-    ane_metrics_free(copy.metrics);
-    ane_model_free(copy.model);
-    ane_trainer_free(copy.trainer);
-    ane_data_free(copy.held_out);
-    ane_data_free(copy.data);
-    *reached = atomic_exchange(&countdown, 0) == 0;
-    work->result = copy.result;
-    return status;
-}
-
-static void sweep(ane_status (*run)(job *), job work) {
-    bool reached;
-    work.saved = temp_path("saved");
-    assert_ok(try_once(run, &work, 0, &reached));
-    double expected = work.result;
-    long failing = 0, refused = 0;
-    do {
-        work.result = 0;
-        ane_status status = try_once(run, &work, ++failing, &reached);
-        bool sound = status ? status == ANE_E_MEMORY && strstr(ane_last_error(), "memory")
-                            : work.result == expected;
-        if (!sound)
-            fail_msg("allocation %ld: status %d, result %g, not %g: %s", failing, status,
-                     work.result, expected, ane_last_error());
-        refused += status != ANE_OK;
-    } while (reached);
-    assert_true(refused > failing / 2);
-}
+#include "ane_train/base/file.h"
+#include "tests/memory/failures.h"
+#include "tests/models/language/tiny_models.h"
+#include "tests/support/photos.h"
 
 static ane_status read_data(job *work) {
     ANE_TRY(ane_data_open(work->source, ANE_SPLIT_TRAIN, &work->data));
@@ -158,6 +78,124 @@ static ane_status run_mil(job *work) {
     return ANE_OK;
 }
 
+static ane_status plan(job *work) {
+    ANE_TRY(ane_data_open(work->source, ANE_SPLIT_TRAIN, &work->data));
+    ANE_TRY(ane_plan_create(work->data, &work->config, &work->plan));
+    work->result = ane_plan_estimate(work->plan, 0)->seconds +
+                   (double)strlen(ane_plan_describe(work->plan)->advice);
+    return ANE_OK;
+}
+
+static ane_status compare(job *work) {
+    const ane_comparison_info *info;
+    ANE_TRY(ane_data_open(work->source, ANE_SPLIT_TRAIN, &work->data));
+    ANE_TRY(ane_model_create(work->data, &work->config, &work->model));
+    ane_config on_cpu = work->config;
+    on_cpu.backend = ANE_BACKEND_CPU;
+    ANE_TRY(ane_model_create(work->data, &on_cpu, &work->reference));
+    ane_session *sessions[] = {ane_model_session(work->model), ane_model_session(work->reference)};
+    for (int i = 0; i < 2; i++) {
+        ANE_TRY(ane_session_write(sessions[i], "x", (const float[3]){1, 0, 1}, 3));
+        ANE_TRY(ane_session_write_indices(sessions[i], "y", (const int32_t[]){1}, 1));
+    }
+    ANE_TRY(ane_comparison_create(sessions[0], sessions[1], &work->comparison));
+    ANE_TRY(ane_comparison_run(work->comparison, 8, &info));
+    work->result = info->loss + info->worst_gradient_error;
+    return ANE_OK;
+}
+
+static ane_status train_with_groups(job *work) {
+    const ane_step *step;
+    ANE_TRY(ane_data_open(work->source, ANE_SPLIT_TRAIN, &work->data));
+    ANE_TRY(ane_trainer_create(work->data, &work->config, &work->trainer));
+    ane_optimizer *optimizer = ane_trainer_optimizer(work->trainer);
+    ANE_TRY(ane_optimizer_set_group(optimizer, "*.bias", 0.5f, ANE_AUTO));
+    ANE_TRY(ane_trainer_step(work->trainer, NULL));
+    ANE_TRY(ane_optimizer_use_average(optimizer, true));
+    ANE_TRY(ane_trainer_save(work->trainer, work->saved));
+    ANE_TRY(ane_trainer_restore(work->trainer, work->saved));
+    ANE_TRY(ane_trainer_step(work->trainer, &step));
+    work->result = step->loss;
+    return ANE_OK;
+}
+
+static ane_value *scaled_layer(void *context, ane_graph *graph, ane_value *x) {
+    (void)context;
+    x = ane_mul(graph, x, ane_constant_tensor(graph, ANE_SHAPE(1), (float[]){3}));
+    return ane_linear(graph, "out", ane_name(graph, "scaled", x), 2, true);
+}
+
+static ane_status store_with_graph(job *work) {
+    const ane_score *score;
+    ANE_TRY(ane_data_open(work->source, ANE_SPLIT_TRAIN, &work->data));
+    ANE_TRY(ane_model_create(work->data, &work->config, &work->reference));
+    ANE_TRY(ane_model_save(work->reference, work->saved));
+    work->config.build = NULL;
+    ANE_TRY(ane_model_load(work->saved, &work->config, &work->model));
+    ANE_TRY(ane_model_evaluate(work->model, work->data, &score));
+    work->result = score->loss;
+    return ANE_OK;
+}
+
+// Makes the result a checksum of all that was exported, so that a part left out is noticed.
+static ane_status sum_file(void *context, const char *name, bool is_folder) {
+    job *work = context;
+    const char *folder = work->saved;
+    char path[1024];
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    if (is_folder) {
+        work->saved = path;
+        ane_status status = ane_folder_visit(path, sum_file, work);
+        work->saved = folder;
+        return status;
+    }
+    FILE *file = fopen(path, "rb");
+    assert_non_null(file);
+    for (int byte; (byte = getc(file)) != EOF;) work->result += byte;
+    assert_int_equal(fclose(file), 0);
+    return ANE_OK;
+}
+
+static ane_status export_coreml(job *work) {
+    ANE_TRY(ane_model_export_coreml(work->given, work->saved, ANE_PRECISION_FP16));
+    return ane_folder_visit(work->saved, sum_file, work);
+}
+
+static ane_status export_adapters(job *work) {
+    ANE_TRY(ane_model_export_adapter(work->given, work->saved));
+    ANE_TRY(ane_model_export_merged(work->given, work->saved));
+    return ane_folder_visit(work->saved, sum_file, work);
+}
+
+// Reads the data with the schema of the config's `init`, and trains on it for a step.
+static ane_status tune_pretrained(job *work) {
+    int rank;
+    const ane_step *step;
+    ANE_TRY(ane_model_inspect(work->config.init, &work->spec, &work->schema, &rank));
+    ane_data_options options = ane_data_options_default();
+    options.schema = work->schema;
+    options.extend_schema = true;
+    options.threads = 1;
+    ANE_TRY(ane_data_open_with(work->source, &options, &work->data));
+    ANE_TRY(ane_trainer_create(work->data, &work->config, &work->trainer));
+    ANE_TRY(ane_trainer_step(work->trainer, &step));
+    work->result = step->loss;
+    return ane_model_save(ane_trainer_model(work->trainer), work->saved);
+}
+
+static ane_status sample_tokens(job *work) {
+    const char *text;
+    ane_sample_options options = ane_sample_options_default();
+    options.length = 3;
+    options.top_k = 5;
+    options.top_p = 0.9f;
+    options.ignore_end = true;
+    ANE_TRY(ane_model_load(work->source, &work->config, &work->model));
+    ANE_TRY(ane_model_sample_with(work->model, "the cat", &options, &text));
+    while (*text) work->result += *text++;
+    return ANE_OK;
+}
+
 static const char *file_of(const char *name, const char *text) {
     write_text(temp_path(name), text);
     return temp_path(name);
@@ -219,6 +257,68 @@ static void training_on_the_simulator(void **state) {
     sweep(train, work);
 }
 
+static void planning_and_comparing(void **state) {
+    (void)state;
+    sweep_call_stacks(plan, small_job(ANE_BACKEND_SIM, table(), "mlp:3"));
+    sweep_call_stacks(compare, small_job(ANE_BACKEND_SIM, table(), "linear"));
+}
+
+static void muon_with_groups_and_an_average(void **state) {
+    (void)state;
+    job work = small_job(ANE_BACKEND_CPU, table(), "mlp:3");
+    work.config.optimizer = ANE_MUON;
+    work.config.average_decay = 0.9f;
+    sweep_call_stacks(train_with_groups, work);
+}
+
+static void a_model_stored_with_its_graph(void **state) {
+    (void)state;
+    job work = small_job(ANE_BACKEND_CPU, table(), NULL);
+    work.config.build = scaled_layer;
+    sweep_call_stacks(store_with_graph, work);
+}
+
+static void exporting_to_core_ml(void **state) {
+    (void)state;
+    job jobs[] = {small_job(ANE_BACKEND_CPU, table(), "mlp:3"),
+                  small_job(ANE_BACKEND_CPU, pictures(), "cnn:2")};
+    for (int i = 0; i < 2; i++) {
+        ane_data *data;
+        assert_ok(ane_data_open(jobs[i].source, ANE_SPLIT_TRAIN, &data));
+        assert_ok(ane_model_create(data, &jobs[i].config, &jobs[i].given));
+        jobs[i].saved = temp_path("model.mlpackage");
+        sweep_call_stacks(export_coreml, jobs[i]);
+        ane_model_free(jobs[i].given);
+        ane_data_free(data);
+    }
+}
+
+static void adapters_on_a_pretrained_model(void **state) {
+    (void)state;
+    const char *pairs = file_of("pairs.jsonl", "{\"prompt\": \"the\", \"completion\": \" cat\"}\n");
+    job work = {lora_config(copy_tiny_model("llama")), pairs, .saved = temp_path("tuned")};
+    work.config.batch = 1;
+    work.config.window = 4;
+    work.config.threads = 1;
+    sweep_call_stacks(tune_pretrained, work);
+
+    job use = {config_on(ANE_BACKEND_CPU), work.saved, .saved = temp_path("exported")};
+    use.config.batch = use.config.threads = 1;
+    sweep_call_stacks(sample_tokens, use);
+    assert_ok(ane_model_load(use.source, &use.config, &use.given));
+    sweep_call_stacks(export_adapters, use);
+    ane_model_free(use.given);
+}
+
+static void a_new_classifier_on_a_pretrained_model(void **state) {
+    (void)state;
+    if (!is_thorough_run()) skip();
+    job work = small_job(ANE_BACKEND_CPU, pictures(), NULL);
+    work.config.init = make_tiny_resnet("resnet");
+    work.config.freeze = "backbone";
+    sweep_call_stacks(tune_pretrained, work);
+}
+
 static void running_mil(void **state) {
     (void)state;
     const char *text =
@@ -229,11 +329,16 @@ static void running_mil(void **state) {
 }
 
 int main(void) {
-    cJSON_InitHooks(&(cJSON_Hooks){__wrap_malloc, free});
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reading_data),
         cmocka_unit_test(training_saving_and_using),
         cmocka_unit_test(training_on_the_simulator),
+        cmocka_unit_test(planning_and_comparing),
+        cmocka_unit_test(muon_with_groups_and_an_average),
+        cmocka_unit_test(a_model_stored_with_its_graph),
+        cmocka_unit_test(exporting_to_core_ml),
+        cmocka_unit_test(adapters_on_a_pretrained_model),
+        cmocka_unit_test(a_new_classifier_on_a_pretrained_model),
         cmocka_unit_test(running_mil),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
