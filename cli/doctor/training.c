@@ -11,7 +11,7 @@ typedef struct {
     float losses[STEPS];
     const char *backend, *route, *rung, *fallback, *kernels;
     double device_share;
-    int64_t programs_per_step;
+    int64_t programs_per_step, host_bytes_per_step;
 } outcome;
 
 static const char *copy_or_null(const char *text) {
@@ -35,6 +35,7 @@ static ane_status train(const ane_data *data, const ane_config *config, outcome 
         out->fallback = copy_or_null(info->fallback);
         out->kernels = copy_or_null(info->kernels);
         out->programs_per_step = info->programs_per_step;
+        out->host_bytes_per_step = info->host_bytes_per_step;
         out->device_share = info->device_share;
     }
     ane_trainer_free(trainer);
@@ -63,6 +64,7 @@ static void report(const ane_config *config, const outcome *run, const outcome *
     cJSON_AddNumberToObject(details, "last_loss", cli_short((float)last));
     cJSON_AddNumberToObject(details, "gap_to_cpu", cli_short((float)gap));
     cJSON_AddNumberToObject(details, "programs_per_step", (double)run->programs_per_step);
+    cJSON_AddNumberToObject(details, "host_bytes_per_step", (double)run->host_bytes_per_step);
     cJSON_AddNumberToObject(details, "device_share", cli_short((float)run->device_share));
 }
 

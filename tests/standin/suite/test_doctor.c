@@ -106,7 +106,9 @@ static void trains_on_the_route_and_dialect_that_it_found(void **state) {
         for (int back = 1; back <= 2; back++) {
             const cJSON *run = cJSON_GetArrayItem(probes, cJSON_GetArraySize(probes) - back);
             assert_contains(text_at(run, "probe"), "train");
-            assert_string_equal(text_at(cJSON_GetObjectItem(run, "details"), "fallback"), "");
+            const cJSON *details = cJSON_GetObjectItem(run, "details");
+            assert_string_equal(text_at(details, "fallback"), "");
+            assert_true(number_at(details, "host_bytes_per_step") > 0);
         }
     }
 }
