@@ -34,7 +34,5 @@ typedef struct {
 
 ANE_ISA_DECLARE(ane_optim_table, ane_optimizers);
 
-// Gives the row that was built for this CPU's instruction set, or NULL if `kind` has no row.
-const ane_optim_row *ane_optim_find(ane_optimizer_kind kind);
-// Gives the row of the config's optimizer, which may be the user's own, or NULL likewise.
+// Gives the row of the config's optimizer, which may be the user's own, or NULL if it has none.
 const ane_optim_row *ane_optim_row_for(const ane_config *config);

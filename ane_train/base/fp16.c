@@ -50,10 +50,6 @@ void ane_floats_to_halves(const float *from, ane_half *to, size_t count, float f
     kernels()->floats_to_halves(from, to, count, factor);
 }
 
-void ane_bytes_to_halves(const uint8_t *from, ane_half *to, size_t count, float factor) {
-    kernels()->bytes_to_halves(from, to, count, factor);
-}
-
 float ane_halves_max_abs(const ane_half *values, size_t count) {
     ane_half bits = kernels()->largest_bits(values, count);
     return bits >= HALF_INFINITY ? INFINITY : ane_half_to_float(bits);

@@ -12,6 +12,5 @@ ane_half ane_float_to_half(float value);
 // These convert arrays with vector instructions. Each value is multiplied by `factor` in fp32.
 void ane_halves_to_floats(const ane_half *from, float *to, size_t count, float factor);
 void ane_floats_to_halves(const float *from, ane_half *to, size_t count, float factor);
-void ane_bytes_to_halves(const uint8_t *from, ane_half *to, size_t count, float factor);
 // Gives the largest magnitude. A NaN counts as infinity.
 float ane_halves_max_abs(const ane_half *values, size_t count);

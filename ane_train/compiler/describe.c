@@ -5,8 +5,8 @@
 #include "ane_train/base/memory.h"
 #include "ane_train/compiler/ops.h"
 
-const ane_graph_name *ane_compiler_find_leaf(const ane_graph *user_graph,
-                                             const ane_compiler_node *node) {
+// Returns the user's entry for an INPUT or a PARAMETER node, or NULL if there is none.
+static const ane_graph_name *find_leaf(const ane_graph *user_graph, const ane_compiler_node *node) {
     ane_tensor_kind kind = node->op == ANE_OP_INPUT ? ANE_TENSOR_INPUT : ANE_TENSOR_PARAMETER;
     int index = node->attributes.index;
     // Feeds past the graph's own inputs replace activations, in the order of the graph's names.
@@ -33,7 +33,7 @@ ane_compiler_label ane_compiler_label_of(const ane_compiler_result *result,
     const ane_compiler_node *node = &result->graph.nodes[tensor->node];
     if (node->op == ANE_OP_CONSTANT) return (ane_compiler_label){NULL, "guard"};
     if (node->op == ANE_OP_PARAMETER || node->op == ANE_OP_INPUT) {
-        const ane_graph_name *entry = ane_compiler_find_leaf(result->user_graph, node);
+        const ane_graph_name *entry = find_leaf(result->user_graph, node);
         return (ane_compiler_label){entry ? entry->name : NULL, "value"};
     }
     for (size_t i = 0; i < result->pass->result_count; i++) {
@@ -115,7 +115,7 @@ static bool describe_attributes(const ane_compiler_node *node, cJSON *item) {
 static bool describe_node(const ane_compiler_result *result, int id, cJSON *item) {
     const ane_compiler_node *node = &result->graph.nodes[id];
     bool is_leaf = node->op == ANE_OP_INPUT || node->op == ANE_OP_PARAMETER;
-    const ane_graph_name *entry = is_leaf ? ane_compiler_find_leaf(result->user_graph, node) : NULL;
+    const ane_graph_name *entry = is_leaf ? find_leaf(result->user_graph, node) : NULL;
     bool ok = item && cJSON_AddNumberToObject(item, "id", id) &&
               cJSON_AddStringToObject(item, "op", ane_compiler_op_name(node)) &&
               (!entry || cJSON_AddStringToObject(item, "name", entry->name)) &&

@@ -8,9 +8,6 @@ typedef struct {
     const char *role;  // docs/programs.md lists the roles.
 } ane_compiler_label;
 
-// Returns the user's entry for an INPUT or a PARAMETER node, or NULL if there is none.
-const ane_graph_name *ane_compiler_find_leaf(const ane_graph *user_graph,
-                                             const ane_compiler_node *node);
 ane_compiler_label ane_compiler_label_of(const ane_compiler_result *result,
                                          const ane_compiler_port_tensor *tensor);
 // Returns a name such as "matmul" or "patches".

@@ -234,15 +234,16 @@ ane_compiler_padded ane_compiler_mil_masked_sum(ane_compiler_mil_builder *mil,
     return ane_compiler_mil_sum(mil, ane_compiler_mil_clean(mil, x, axis), axis);
 }
 
-ane_compiler_padded ane_compiler_mil_exclude(ane_compiler_mil_builder *mil, ane_compiler_padded x,
-                                             ane_compiler_padded kept) {
+// Returns x + 30,000 (kept - 1), where each element of `kept` is 0 or 1.
+static ane_compiler_padded exclude(ane_compiler_mil_builder *mil, ane_compiler_padded x,
+                                   ane_compiler_padded kept) {
     return add(mil, x, affine(mil, kept, -EXCLUDED, EXCLUDED));
 }
 
 ane_compiler_padded ane_compiler_mil_exclude_padding(ane_compiler_mil_builder *mil,
                                                      ane_compiler_padded x, int axis) {
     if (x.valid[axis] == x.dims[axis]) return x;
-    return ane_compiler_mil_exclude(mil, x, computed_mask(mil, x, axis));
+    return exclude(mil, x, computed_mask(mil, x, axis));
 }
 
 ane_compiler_padded ane_compiler_mil_softmax(ane_compiler_mil_builder *mil, ane_compiler_padded x,
@@ -252,7 +253,7 @@ ane_compiler_padded ane_compiler_mil_softmax(ane_compiler_mil_builder *mil, ane_
         .kind = ANE_PORT_TENSOR_TRIANGLE,
         .node = -1,
         .layout = {.size = {1, x.valid[1], x.valid[last]}, .padded = {1, x.dims[1], x.dims[last]}}};
-    x = causal ? ane_compiler_mil_exclude(mil, x, ane_compiler_mil_input(mil, triangle, true))
+    x = causal ? exclude(mil, x, ane_compiler_mil_input(mil, triangle, true))
                : ane_compiler_mil_exclude_padding(mil, x, last);
     ane_compiler_instruction softmax = ane_compiler_call1("softmax", x);
     softmax.attributes[0] = ane_mil_int("axis", -1);

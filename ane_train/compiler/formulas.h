@@ -47,9 +47,6 @@ ane_compiler_padded ane_compiler_mil_exclude_padding(ane_compiler_mil_builder *m
 // Sums over `axis`, and leaves the padding out.
 ane_compiler_padded ane_compiler_mil_masked_sum(ane_compiler_mil_builder *mil,
                                                 ane_compiler_padded x, int axis);
-// Returns x lowered by 30,000 wherever `kept` is 0 and not 1.
-ane_compiler_padded ane_compiler_mil_exclude(ane_compiler_mil_builder *mil, ane_compiler_padded x,
-                                             ane_compiler_padded kept);
 // The formulas of these four are in graph/graph.h.
 ane_compiler_padded ane_compiler_mil_softmax(ane_compiler_mil_builder *mil, ane_compiler_padded x,
                                              bool causal);

@@ -3,8 +3,7 @@
 //
 // - It passes if |device - CPU| / |CPU| is at most 5% in some trial.
 // - It fails if, in nearly all trials, that error is also over 4 times the noise, which is the
-// error
-//   that the CPU itself makes when it imitates fp16.
+//   error that the CPU itself makes when it imitates fp16.
 // - Otherwise it is unverified: the test inputs are too ill-conditioned to show a fault.
 //
 // For example, a gradient that is 12% off fails if the noise is 2%, and is unverified if it is 4%.
