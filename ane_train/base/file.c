@@ -117,6 +117,14 @@ ane_status ane_file_replace_with_header(const char *path, const void *header, si
     return status;
 }
 
+ane_status ane_file_replace_in(const char *folder, const char *name, const void *data,
+                               size_t size) {
+    char *path = ane_path_join(folder, name);
+    ane_status status = path ? ane_file_replace(path, data, size) : ANE_E_MEMORY;
+    free(path);
+    return status;
+}
+
 ane_status ane_folder_create(const char *path) {
     char *partial = ane_strdup(path);
     if (!partial) return ANE_E_MEMORY;
@@ -198,6 +206,12 @@ bool ane_is_folder(const char *path) {
 bool ane_is_file(const char *path) {
     struct stat info;
     return stat(path, &info) == 0 && S_ISREG(info.st_mode);
+}
+
+bool ane_is_same_file(const char *a, const char *b) {
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
 }
 
 char *ane_path_join(const char *folder, const char *name) {

@@ -16,6 +16,8 @@ ane_status ane_file_replace(const char *path, const void *data, size_t size);
 // Does the same with `header` and then `data`, which saves joining them in memory.
 ane_status ane_file_replace_with_header(const char *path, const void *header, size_t header_size,
                                         const void *data, size_t size);
+// Does the same as ane_file_replace() for the file FOLDER/NAME.
+ane_status ane_file_replace_in(const char *folder, const char *name, const void *data, size_t size);
 // Writes all the bytes to a file descriptor. It records no error: after false, errno has the cause.
 bool ane_file_write_all(int file, const void *bytes, size_t size);
 
@@ -35,6 +37,8 @@ ane_status ane_folder_visit(const char *path, ane_folder_visitor visit, void *co
 bool ane_path_exists(const char *path);
 bool ane_is_folder(const char *path);
 bool ane_is_file(const char *path);
+// Returns whether both paths lead to one file or folder.
+bool ane_is_same_file(const char *a, const char *b);
 
 // Returns "FOLDER/NAME", which the caller frees, or NULL if there is no memory.
 char *ane_path_join(const char *folder, const char *name);

@@ -71,7 +71,7 @@ static cli_status run(const cli_call *call) {
 
     const char *weights;
     CLI_TRY(cli_run_weights(call->operands[0], &weights));
-    if (onnx && cli_same_file(weights, onnx))
+    if (onnx && ane_is_same_file(weights, onnx))
         return cli_usage("%s is the model itself: choose another file", cli_safe(onnx));
     cli_settings.config.backend = ANE_BACKEND_CPU;  // Exporting needs no device.
     ane_model *model = NULL;

@@ -1,16 +1,9 @@
 #include "cli/support/paths.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 const char *cli_join(const char *folder, const char *name) {
     return cli_keep_string(ane_path_join(folder, name));
-}
-
-bool cli_same_file(const char *a, const char *b) {
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
 }
 
 const char *cli_quoted(const char *path) {

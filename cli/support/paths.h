@@ -8,5 +8,3 @@
 const char *cli_join(const char *folder, const char *name);
 // Gives the path as it would be typed in a shell.
 const char *cli_quoted(const char *path);
-// Says whether both paths lead to one file or folder.
-bool cli_same_file(const char *a, const char *b);

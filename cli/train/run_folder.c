@@ -44,9 +44,9 @@ bool cli_run_holds(const char *folder, const char *path) {
     for (size_t i = 0; i < ANE_LENGTH(run_files); i++)
         is_run_file |= strcmp(name, run_files[i]) == 0;
     const char *parent = cli_format("%.*s", (int)(name - path), path);
-    if (strstr(parent, "/" CLI_REPLACED_PREFIX) && cli_same_file(cli_join(parent, ".."), folder))
+    if (strstr(parent, "/" CLI_REPLACED_PREFIX) && ane_is_same_file(cli_join(parent, ".."), folder))
         return is_run_file;
-    return is_run_file && cli_same_file(parent, folder);
+    return is_run_file && ane_is_same_file(parent, folder);
 }
 
 // Recognises the temporary file of a save, such as "checkpoint.safetensors.4711-0.tmp".

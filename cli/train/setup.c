@@ -32,7 +32,7 @@ cli_status cli_open_held_out(const char *source, const char *schema, const char 
 cli_status cli_training_open_held_out(const cli_training *training, const char *source,
                                       const char *label, ane_data **out) {
     const ane_data_info *info = ane_data_describe(training->data);
-    bool whole_text = info->tokenized && !cli_same_file(source, cli_settings.data);
+    bool whole_text = info->tokenized && !ane_is_same_file(source, cli_settings.data);
     return open_held_out(source, info->schema, label, whole_text, out);
 }
 

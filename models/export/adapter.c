@@ -13,10 +13,8 @@ ane_status ane_export_json(const cJSON *json, const char *folder, const char *na
     locale_t previous = ane_c_locale_enter();
     char *text = cJSON_Print(json);
     ane_c_locale_leave(previous);
-    char *path = ane_path_join(folder, name);
-    ane_status status = text && path ? ANE_OK : ane_fail_memory();
-    if (!status) status = ane_file_replace(path, text, strlen(text));
-    free(path);
+    if (!text) return ane_fail_memory();
+    ane_status status = ane_file_replace_in(folder, name, text, strlen(text));
     cJSON_free(text);
     return status;
 }

@@ -36,21 +36,16 @@ static const char MANIFEST[] =
     "\"\n"
     "}\n";
 
-// `data` is NULL to create a folder.
-static ane_status put(const char *folder, const char *name, const void *data, size_t size) {
-    char *path = ane_path_join(folder, name);
-    if (!path) return ANE_E_MEMORY;
-    ane_status status = data ? ane_file_replace(path, data, size) : ane_folder_create(path);
-    free(path);
-    return status;
-}
-
 static ane_status fill(const char *folder, const ane_text *model, const ane_mil_blob *weights) {
-    ANE_TRY(put(folder, CONTENTS "/weights", NULL, 0));
+    char *weights_folder = ane_path_join(folder, CONTENTS "/weights");
+    ane_status status = weights_folder ? ane_folder_create(weights_folder) : ANE_E_MEMORY;
+    free(weights_folder);
+    ANE_TRY(status);
     if (weights->size)
-        ANE_TRY(put(folder, CONTENTS "/weights/weight.bin", weights->data, weights->size));
-    ANE_TRY(put(folder, CONTENTS "/model.mlmodel", model->data, model->length));
-    return put(folder, "Manifest.json", MANIFEST, strlen(MANIFEST));
+        ANE_TRY(ane_file_replace_in(folder, CONTENTS "/weights/weight.bin", weights->data,
+                                    weights->size));
+    ANE_TRY(ane_file_replace_in(folder, CONTENTS "/model.mlmodel", model->data, model->length));
+    return ane_file_replace_in(folder, "Manifest.json", MANIFEST, strlen(MANIFEST));
 }
 
 static ane_status check_destination(const char *path) {

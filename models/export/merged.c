@@ -1,13 +1,13 @@
 // Writes a model with its adapters added into its weights. A GPT-2 or a Llama that has a tokenizer
 // is written as transformers writes it, and any other model as a model file of ours.
 #include <string.h>
-#include <sys/stat.h>
 
 #include "ane_train/base/file.h"
 #include "models/export/adapter.h"
 #include "models/import/architectures.h"
 #include "models/import/hub.h"
 #include "models/layers/lora.h"
+#include "models/stored_graph.h"
 
 enum { MAX_SETTINGS_BYTES = 64 << 20 };
 
@@ -74,10 +74,12 @@ static ane_status write_weights(const ane_model *model, const ane_architecture *
     const ane_store *store = model->session->store;
     ane_tensor_writer file = {0};
     ane_status status = ANE_OK;
-    if (architecture)
+    if (architecture) {
         ane_tensor_writer_note(&file, "format", "pt");
-    else
+    } else {
         ane_model_write_settings(model, &file);
+        ane_stored_graph_write(model, &file);
+    }
     for (size_t i = 0; !status && i < store->count; i++)
         if (!ane_lora_is_adapter(store->parameters[i].info.name))
             status = add_tensor(model, architecture, &store->parameters[i], &file);
@@ -103,20 +105,13 @@ static ane_status write_config(const ane_model *model, const ane_architecture *a
     return status;
 }
 
-static ane_status write_file(const char *folder, const char *name, const void *bytes, size_t size) {
-    char *path = ane_path_join(folder, name);
-    ane_status status = path ? ane_file_replace(path, bytes, size) : ANE_E_MEMORY;
-    free(path);
-    return status;
-}
-
 static ane_status copy_if_there(const char *from, const char *name, const char *to) {
     char *path = ane_path_join(from, name);
     if (!path) return ANE_E_MEMORY;
     ane_bytes bytes = {0};
     ane_status status =
         ane_is_file(path) ? ane_file_read(path, MAX_SETTINGS_BYTES, &bytes) : ANE_OK;
-    if (bytes.data) status = write_file(to, name, bytes.data, bytes.size);
+    if (bytes.data) status = ane_file_replace_in(to, name, bytes.data, bytes.size);
     ane_bytes_free(&bytes);
     free(path);
     return status;
@@ -129,7 +124,7 @@ static ane_status write_tokenizer(const ane_tokenizer *tokenizer, const char *ba
     static const char *const settings[] = {"tokenizer_config.json", "special_tokens_map.json",
                                            "generation_config.json", "chat_template.jinja"};
     const char *json = ane_tokenizer_json(tokenizer);
-    ANE_TRY(write_file(folder, "tokenizer.json", json, strlen(json)));
+    ANE_TRY(ane_file_replace_in(folder, "tokenizer.json", json, strlen(json)));
     int32_t end = ane_tokenizer_end(tokenizer);
     cJSON *config = cJSON_CreateObject();
     bool built = cJSON_AddStringToObject(config, "tokenizer_class", "PreTrainedTokenizerFast") &&
@@ -143,18 +138,13 @@ static ane_status write_tokenizer(const ane_tokenizer *tokenizer, const char *ba
     return status;
 }
 
-static bool is_same_file(const char *a, const char *b) {
-    struct stat first, second;
-    return a && stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
 // Refuses a folder in which the model's base, or a run, would be overwritten.
 static ane_status check_folder(const ane_model *model, const char *base_folder,
                                const char *folder) {
     char *weights = ane_path_join(folder, ANE_HUB_WEIGHTS);
     if (!weights) return ANE_E_MEMORY;
-    bool is_base = is_same_file(base_folder, folder) || is_same_file(model->base, weights);
+    bool is_base = (base_folder && ane_is_same_file(base_folder, folder)) ||
+                   (model->base && ane_is_same_file(model->base, weights));
     free(weights);
     if (is_base)
         return ane_fail(ANE_E_ARGUMENT,
