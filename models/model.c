@@ -230,7 +230,8 @@ static ane_status set_up(ane_model *model, const char *schema, const ane_config 
     ANE_TRY(ane_config_read(given, config));
     if (source) ANE_TRY(ane_import_source_settings(source, config));
     model->schema_text = ane_strdup(schema);
-    bool has_spec = !config->build && (!for_use || ane_import_source_spec(source));
+    bool has_spec =
+        !config->build && !model->graph_json && (!for_use || ane_import_source_spec(source));
     model->spec = has_spec ? ane_strdup(config->model ? config->model : "") : NULL;
     if (!model->schema_text || (has_spec && !model->spec)) return ANE_E_MEMORY;
     config->model = model->spec;
@@ -272,9 +273,13 @@ static ane_status free_on_failure(ane_status status, ane_model **model) {
     return status;
 }
 
-ane_status ane_model_from_schema(const char *schema, const ane_config *config, ane_model **out) {
+ane_status ane_model_create_like(const ane_model *original, const ane_config *config,
+                                 ane_model **out) {
     *out = ane_alloc(1, sizeof **out);
-    ane_status status = *out ? set_up(*out, schema, config, NULL, false) : ANE_E_MEMORY;
+    if (!*out) return ANE_E_MEMORY;
+    ane_config own = *config;
+    ane_status status = ane_stored_graph_use(*out, original->graph_json, &own);
+    if (!status) status = set_up(*out, original->schema_text, &own, NULL, false);
     if (!status) status = add_weights(*out, NULL, false);
     return free_on_failure(status, out);
 }

@@ -14,8 +14,8 @@ struct ane_model {
     ane_schema schema;
     ane_graph *graph;
     ane_session *session;
-    size_t
-        width;  // A prediction has this many outputs: 1 if one logit decides between two classes.
+    // A prediction has this many outputs: 1 if one logit decides between two classes.
+    size_t width;
     size_t per_row;  // A sample has this many predictions: the window for text, and otherwise 1.
     float *outputs;  // This holds a batch's outputs, as [batch, per_row, width].
     struct ane_features *features;  // This is NULL unless features are kept (features.h).
@@ -25,8 +25,10 @@ struct ane_model {
 
 struct ane_import_source;
 
-// Makes an untrained model, whatever the config's `init` is.
-ane_status ane_model_from_schema(const char *schema, const ane_config *config, ane_model **out);
+// Makes an untrained model with the original's schema and, if it was opened from a stored graph,
+// with that graph. The config's `init` is ignored.
+ane_status ane_model_create_like(const ane_model *original, const ane_config *config,
+                                 ane_model **out);
 // Makes the model that a source holds, ready for use. The schema and the config are the source's.
 ane_status ane_model_open(const char *schema, const ane_config *config,
                           const struct ane_import_source *source, ane_model **out);

@@ -68,7 +68,7 @@ static ane_status copy_for_one_row(const ane_model *model, ane_model **out) {
     ane_config config = model->config;
     config.batch = 1;
     if (!model->session->on_device) config.backend = ANE_BACKEND_CPU;
-    ANE_TRY(ane_model_from_schema(model->schema_text, &config, out));
+    ANE_TRY(ane_model_create_like(model, &config, out));
     const ane_store *store = model->session->store;
     for (size_t i = 0; i < store->count; i++) {
         float *values = ane_alloc(store->parameters[i].info.count, sizeof *values);

@@ -8,11 +8,15 @@ bool ane_stored_graph_is_in(const ane_tensor_file *file) {
     return ane_metadata_text(file, KEY) != NULL;
 }
 
-ane_status ane_stored_graph_take(ane_model *model, const ane_tensor_file *file) {
-    if (model->config.build || !ane_stored_graph_is_in(file)) return ANE_OK;
-    model->graph_json = ane_strdup(ane_metadata_text(file, KEY));
+ane_status ane_stored_graph_use(ane_model *model, const char *json, ane_config *config) {
+    if (config->build || !json) return ANE_OK;
+    model->graph_json = ane_strdup(json);
     if (!model->graph_json) return ANE_E_MEMORY;
-    return ane_graph_json_fix_batch(model->graph_json, &model->config.batch);
+    return ane_graph_json_fix_batch(json, &config->batch);
+}
+
+ane_status ane_stored_graph_take(ane_model *model, const ane_tensor_file *file) {
+    return ane_stored_graph_use(model, ane_metadata_text(file, KEY), &model->config);
 }
 
 ane_value *ane_stored_graph_build(const ane_model *model) {

@@ -3,8 +3,10 @@
 
 #include "models/model.h"
 
-// Takes the file's graph for a model that is opened without its build function, and sets the
-// model's batch size if the graph works at only one. A file without a graph changes nothing.
+// Gives the model a copy of the graph `json`, and sets the config's batch size if the graph works
+// at only one. It does nothing if `json` is NULL or the config has a build function.
+ane_status ane_stored_graph_use(ane_model *model, const char *json, ane_config *config);
+// Does the same with the file's graph, if it has one, and the model's own config.
 ane_status ane_stored_graph_take(ane_model *model, const ane_tensor_file *file);
 // Builds the graph that was taken, as the build function would have.
 ane_value *ane_stored_graph_build(const ane_model *model);

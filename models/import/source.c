@@ -150,7 +150,7 @@ static ane_status load_file_as_base(const ane_tensor_file *file, bool quietly, a
     config.lora_targets = NULL;
     if (quietly) config.on_event = NULL;
     ane_model *plain;
-    ANE_TRY(ane_model_from_schema(model->schema_text, &config, &plain));
+    ANE_TRY(ane_model_create_like(model, &config, &plain));
     ane_status status = copy_base_from(plain, file, model, checksum);
     ane_model_free(plain);
     return status;

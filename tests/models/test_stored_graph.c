@@ -81,6 +81,46 @@ static void the_command_predicts_with_it_and_exports_it(void **state) {
     ane_data_free(data);
 }
 
+static void a_merged_export_keeps_the_graph(void **state) {
+    (void)state;
+    ane_data *data = toy_data(SAMPLES, FEATURES, CLASSES);
+    ane_config config = config_on(ANE_BACKEND_CPU), plain = config;
+    config.build = with_own_loss;
+    ane_model *model, *loaded;
+    assert_ok(ane_model_create(data, &config, &model));
+    assert_ok(ane_model_export_merged(model, temp_path("merged")));
+    assert_ok(ane_model_load(temp_path("merged"), &plain, &loaded));
+    assert_same_results(model, loaded, data, 1e-6);
+    ane_model_free(loaded);
+    ane_model_free(model);
+    ane_data_free(data);
+}
+
+static ane_value *of_characters(void *context, ane_graph *g, ane_value *x) {
+    (void)context;
+    return ane_layers(g, "gpt:1:1:4", x, CLASSES);
+}
+
+static void a_model_of_text_writes_the_same_text(void **state) {
+    (void)state;
+    write_text(temp_path("text.txt"), "abcabcabcabcabcabcabcabcabc");
+    ane_data *data;
+    assert_ok(ane_data_open(temp_path("text.txt"), ANE_SPLIT_TRAIN, &data));
+    ane_config config = config_on(ANE_BACKEND_CPU), plain = config;
+    config.build = of_characters, config.window = 4, config.batch = 2;
+    ane_model *model, *loaded;
+    const char *expected, *text;
+    assert_ok(ane_model_create(data, &config, &model));
+    assert_ok(ane_model_sample(model, "a", 20, 1, 0, &expected));
+    assert_ok(ane_model_save(model, temp_path("writer")));
+    assert_ok(ane_model_load(temp_path("writer"), &plain, &loaded));
+    assert_ok(ane_model_sample(loaded, "a", 20, 1, 0, &text));
+    assert_string_equal(text, expected);
+    ane_model_free(loaded);
+    ane_model_free(model);
+    ane_data_free(data);
+}
+
 static ane_value *with_huge_constant(void *context, ane_graph *g, ane_value *x) {
     enum { LENGTH = 3 << 20 };
     float *zeros = calloc(LENGTH, sizeof *zeros);
@@ -114,6 +154,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ON_BOTH_BACKENDS(it_gives_the_same_results_at_another_batch_size),
         cmocka_unit_test(the_command_predicts_with_it_and_exports_it),
+        cmocka_unit_test(a_merged_export_keeps_the_graph),
+        cmocka_unit_test(a_model_of_text_writes_the_same_text),
         cmocka_unit_test(a_graph_over_the_limit_is_left_out_with_a_message),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
