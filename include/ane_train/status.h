@@ -2,7 +2,7 @@
 #pragma once
 
 #define ANE_VERSION_MAJOR 1
-#define ANE_VERSION_MINOR 0
+#define ANE_VERSION_MINOR 1
 #define ANE_VERSION_PATCH 0
 
 typedef enum {

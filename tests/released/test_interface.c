@@ -1,4 +1,4 @@
-// A program written against the header of release 1.0 still builds and runs. One that was built
+// A program written against the header of any release still builds and runs. One that was built
 // against it still finds every function, field and constant where it was.
 #include "tests/support/support.h"
 
@@ -13,6 +13,7 @@
         #owner "." #name " has changed");
 // NOLINTEND(bugprone-macro-parentheses)
 #include "tests/released/1.0/interface.inc"
+#include "tests/released/1.1/interface.inc"
 
 // As the header of 1.0 makes one, whatever the struct's size is today.
 static ane_config released_config(void) {
