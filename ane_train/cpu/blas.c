@@ -42,7 +42,7 @@ static void restore_openblas_threads(void) {
 // Returns NULL if BLAS can be used.
 static const char *why_unusable(void) {
 #if defined(ANE_WITHOUT_BLAS)
-    return "this build has no BLAS: configure it with -DANE_TRAIN_BLAS=ON";
+    return "this build was not configured with -DANE_TRAIN_BLAS=ON";
 #elif defined(USES_OPENBLAS)
     if (openblas_get_parallel() != OPENBLAS_SEQUENTIAL) return NULL;
     return "this OpenBLAS is the sequential build, which several threads cannot safely call";
@@ -56,7 +56,7 @@ ane_status ane_cpu_check_blas_from(float blas_from) {
     if (!(blas_from > 0))
         return ane_fail(ANE_E_ARGUMENT, "blas_from must be 0 or more, not %g", blas_from);
     const char *why = why_unusable();
-    return why ? ane_fail(ANE_E_UNAVAILABLE, "blas_from is set, but %s", why) : ANE_OK;
+    return why ? ane_fail(ANE_E_UNAVAILABLE, "the BLAS cannot be used: %s", why) : ANE_OK;
 }
 
 // Accelerate can use Apple's matrix unit, which our kernels cannot. OpenBLAS is faster only than

@@ -46,7 +46,7 @@ cli_status cli_bench_blas(cJSON *result) {
     for (size_t i = 0; i < ANE_LENGTH(SIDES); i++) {
         ane_status status = time_layer(SIDES[i], 1, &seconds[i][1]);
         if (status == ANE_E_UNAVAILABLE) {
-            cli_print("\nThe BLAS was not timed: %s\n", ane_last_error());
+            cli_print("\nNot timed: %s\n", ane_last_error());
             cJSON_AddNullToObject(result, "blas_from");
             return CLI_DONE;
         }

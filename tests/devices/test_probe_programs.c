@@ -54,9 +54,10 @@ static void the_convolution_is_tried_when_the_matmul_is_refused(void **state) {
     refuses_matmul = true;
     cJSON *details = run(ane_probe_product, false);
     const cJSON *checks = cJSON_GetObjectItem(details, "checks");
-    assert_int_equal(cJSON_GetArraySize(checks), 2);
-    const char *expected[] = {"not compiled", "right"};
-    for (int i = 0; i < 2; i++) {
+    // Once the convolution has worked, the matmul is tried again, and then with other ports.
+    const char *expected[] = {"not compiled", "right", "not compiled", "not compiled"};
+    assert_int_equal(cJSON_GetArraySize(checks), ANE_LENGTH(expected));
+    for (int i = 0; i < (int)ANE_LENGTH(expected); i++) {
         const cJSON *outcome = cJSON_GetObjectItem(cJSON_GetArrayItem(checks, i), "outcome");
         assert_string_equal(cJSON_GetStringValue(outcome), expected[i]);
     }

@@ -18,7 +18,9 @@ static void check_rows(const ane_data *data, int window) {
         int counted = 0;
         for (int i = 0; i < window; i++) {
             counted += y[i] >= 0;
-            fuzz_check(y[i] == -1 || i + 1 == window || y[i] == x[i + 1]);
+            // Padding follows the last input of a text that is shorter than the window.
+            bool last = i + 1 == window || (!ane_data_describe(data)->pairs && y[i + 1] == -1);
+            fuzz_check(y[i] == -1 || last || y[i] == x[i + 1]);
         }
         fuzz_check(counted > 0);
     }
