@@ -28,8 +28,8 @@ struct ane_data {
     bool schema_given;   // The schema is to be followed, rather than filled in.
     bool targets_given;  // So are its targets, which can start afresh when it is extended.
     bool extending;      // Classes and characters that the schema lacks are appended to it.
-    ane_names
-        earlier_classes;  // These were the schema's classes before its targets started afresh.
+    // These were the schema's classes before its targets started afresh.
+    ane_names earlier_classes;
     bool for_prediction;
     bool from_program;
 

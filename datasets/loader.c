@@ -19,8 +19,8 @@ typedef struct {
     uint8_t *x;
     float *targets;
     int32_t *labels;
-    int32_t
-        *padded;  // Each row of a prompt and a completion has its inputs here, then its targets.
+    // Each row of a prompt and a completion has its inputs here, then its targets.
+    int32_t *padded;
 } batch_buffer;
 
 struct ane_loader {

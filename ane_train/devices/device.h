@@ -28,8 +28,8 @@ typedef struct {
 
 // Each device extends these three structs with its own fields.
 typedef struct {
-    const ane_device_port *inputs,
-        *outputs;  // They are in binding order, so find a port by its name.
+    // These are in binding order, so find a port by its name.
+    const ane_device_port *inputs, *outputs;
     size_t input_count, output_count;
     bool was_cached;      // The system had it compiled, so it was only loaded.
     bool layout_assumed;  // No layout was reported, so sorted names and 64-byte rows are assumed.

@@ -10,8 +10,8 @@ typedef struct {
     int node;
     ane_store_entry *parameter;
     ane_runtime_tensor_ref gradient;  // This output holds it. If there is none, the host has it.
-    ane_runtime_tensor_ref
-        weights;  // An update writes the parameter into this input, if there is one.
+    // An update writes the parameter into this input, if there is one.
+    ane_runtime_tensor_ref weights;
 } ane_runtime_gradient;
 
 typedef struct {

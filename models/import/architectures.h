@@ -6,8 +6,8 @@
 #include "models/layers/transformer.h"
 
 typedef struct {
-    const char
-        *name;  // Messages use this. For a transformer, it is the name that specs start with.
+    // Messages use this. For a transformer, it is the name that specs start with.
+    const char *name;
     // Returns whether config.json describes a model of this architecture.
     bool (*matches)(const cJSON *config);
     // Appends the spec. It fails, naming the setting, if config.json has one that we lack.

@@ -10,7 +10,6 @@
 #include "models/layers/parameters.h"
 
 static const float WEIGHT_DEVIATION = 0.02f;
-static const double TURN = 6.283185307179586;  // This is 2 pi.
 
 typedef struct {
     ane_graph *graph;
@@ -51,7 +50,7 @@ static ane_value *norm(const transformer_builder *builder, const char *name, ane
 static double rotation_frequency(const ane_transformer *model, int i) {
     const ane_rope_scaling *scaling = &model->rope_scaling;
     double frequency = pow(model->rope_theta, -2.0 * i / model->head_size);
-    double turns = scaling->original_positions * frequency / TURN;
+    double turns = scaling->original_positions * frequency / (2 * M_PI);
     double kept = fmin(fmax((turns - scaling->low) / (scaling->high - scaling->low), 0), 1);
     return frequency * (kept + (1 - kept) / scaling->factor);
 }

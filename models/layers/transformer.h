@@ -10,8 +10,8 @@ typedef struct {
     const char *attention_norm, *mlp_norm;
     const char *qkv;  // One layer gives the queries, keys and values. Without it, three do.
     const char *query, *key, *value, *attention_out;
-    const char
-        *gate;  // With a gate the MLP is down(silu(gate(x)) up(x)), and else down(gelu(up(x))).
+    // With a gate the MLP is down(silu(gate(x)) up(x)), and else down(gelu(up(x))).
+    const char *gate;
     const char *up, *down;
 } ane_transformer_names;
 

@@ -40,8 +40,8 @@ void standin_gather(int evaluations);
 typedef struct {
     long call;          // The call that fails, counted from 1. 0 for none.
     bool from_then_on;  // All later ones fail too.
-    bool
-        foundation;  // Foundation's calls count as well as the private framework's and IOSurface's.
+    // Foundation's calls count as well as the private framework's and IOSurface's.
+    bool foundation;
     const char *only;  // Counts just the calls whose name starts so, such as "evaluate".
 } standin_fault;
 
