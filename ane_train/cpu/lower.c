@@ -48,8 +48,8 @@ typedef struct {
     format_rule format;
     bool one_step;  // The op is one call of `kernel` on its operands.
     ane_cpu_kernel_kind kernel;
-    double
-        cycles;  // An estimate for each element of the larger of the result and the first operand.
+    // This is an estimate for each element of the larger of the result and the first operand.
+    double cycles;
 } op_row;
 
 // Channels last is kept if an operand has it, and all operands but single numbers have the node's

@@ -107,10 +107,34 @@ static void the_default_head_does_as_well_as_logistic_regression(void **state) {
     assert_true(ours >= theirs - 0.03);
 }
 
+// The package takes a photo's pixels, which are timm's tensor with ImageNet's scaling undone.
+static void the_core_ml_package_gives_timms_probabilities(void **state) {
+    (void)state;
+    make_references();
+    static const float means[] = {0.485f, 0.456f, 0.406f}, deviations[] = {0.229f, 0.224f, 0.225f};
+    ane_array *x = reference("resnet18", "x"), *expected = reference("resnet18", "probabilities");
+    for (size_t i = 0; i < VALUES; i++) {
+        size_t channel = i / (VALUES / 3);
+        x->values[i] = 255 * (x->values[i] * deviations[channel] + means[channel]);
+    }
+    assert_ok(ane_array_save(temp_path("net.raw.npy"), x->values, ANE_SHAPE(1, VALUES)));
+    assert_ok(ane_array_save(temp_path("net.prediction.npy"), expected->values, ANE_SHAPE(1, CLASSES)));
+    json_of(0, "export timm/resnet18.a1_in1k --coreml net.mlpackage");
+    json_of(0, "export timm/resnet18.a1_in1k --coreml net.half.mlpackage --half");
+    command_result result =
+        shell("'%s' '" SOURCE_DIR "/tests/models/export/run_coreml.py' .", python_or_skip());
+    if (result.status) fail_msg("%s", result.err);
+    assert_contains(result.out, "\"net\", \"inputs\": \"image:imageType\"");
+    assert_contains(result.out, "\"net.half\", \"inputs\": \"image:imageType\"");
+    ane_array_free(expected);
+    ane_array_free(x);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_models_give_what_they_give_in_timm),
         cmocka_unit_test(the_default_head_does_as_well_as_logistic_regression),
+        cmocka_unit_test(the_core_ml_package_gives_timms_probabilities),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
