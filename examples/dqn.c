@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { CARTS = 64, STATE = 4, ACTIONS = 2, STEPS = 2500, TRIAL = 200 };
-static const float DISCOUNT = 0.95f;
+enum { CARTS = 64, STATE = 4, ACTIONS = 2, STEPS = 4000, TRIAL = 200, SOLVED = 190 };
+static const float DISCOUNT = 0.99f;
 
 typedef struct {
     float state[STATE], action, next[STATE];
@@ -87,19 +87,18 @@ static ane_status replay(ane_session *online, ane_session *target, int remembere
     return s ? s : ane_session_write(online, "target", y, CARTS);
 }
 
-// Reports how long the poles stay up with no random moves.
-static ane_status report(ane_session *online) {
+// Gives the mean number of steps for which a pole stays up, with no random moves.
+static ane_status trial(ane_session *online, int *score) {
+    transition moves[CARTS];
     bool down[CARTS] = {0};
     int standing = 0;
     ane_status s = ANE_OK;
     for (int i = 0; i < CARTS; i++) reset(carts[i]);
     for (int step = 0; !s && step < TRIAL; step++) {
-        s = act(online, 0, memory);
-        for (int i = 0; i < CARTS; i++) standing += !(down[i] |= memory[i].fell);
+        s = act(online, 0, moves);
+        for (int i = 0; !s && i < CARTS; i++) standing += !(down[i] |= moves[i].fell);
     }
-    if (!s)
-        printf("on %s a pole stands for %d of %d steps\n", ane_session_describe(online)->backend,
-               standing / CARTS, TRIAL);
+    *score = standing / CARTS;
     return s;
 }
 
@@ -119,13 +118,17 @@ int main(int argc, char **argv) {
     if (!s) s = ane_session_create(g, &config, &target);
     if (!s) s = ane_optimizer_create(online, &config, &optimizer);
     for (int i = 0; i < CARTS; i++) reset(carts[i]);
-    for (int step = 0; !s && step < STEPS; step++) {
+    int score = 0;
+    for (int step = 0; !s && step < STEPS && score < SOLVED; step++) {
         s = act(online, 1 - 0.7f * (float)step / STEPS, &memory[step * CARTS]);
         if (!s) s = replay(online, target, (step + 1) * CARTS);
         if (!s) s = ane_optimizer_step(optimizer, NULL);
         if (!s && step % 25 == 0) s = ane_session_copy_weights(target, online, NULL, 1);
+        if (!s && (step + 1) % 100 == 0) s = trial(online, &score);
     }
-    if (!s) s = report(online);
+    if (!s)
+        printf("on %s a pole stands for %d of %d steps\n", ane_session_describe(online)->backend,
+               score, TRIAL);
     if (s) fprintf(stderr, "%s\n", ane_last_error());
 
     ane_optimizer_free(optimizer);

@@ -210,8 +210,9 @@ sanitized() {
     run_tests "$name" "$checks/$name" "$@"
 }
 
+# The tests that are left out take long, and mostly repeat the paths of others with more numbers.
 stage_asan() {
-    sanitized asan address,undefined -O1 all
+    sanitized asan address,undefined -O1 all -E "$(pattern_of examples/papers runtime/quirks standin/doctor)"
 }
 
 # shellcheck disable=SC2046  # A list of words.

@@ -73,7 +73,7 @@ static void the_gan_draws_digits(void **state) {
 
 // Random pushes keep a pole up for about 22 steps.
 static void the_dqn_balances_its_pole(void **state) {
-    assert_between(figure(run_on(state, "dqn", ""), "stands for"), 150, 200);
+    assert_between(figure(run_on(state, "dqn", ""), "stands for"), 190, 200);
 }
 
 static void the_student_learns_and_opens_without_its_program(void **state) {

@@ -297,13 +297,15 @@ static void tables_err_as_much_as_reported(void **state) {
 static void tables_repeat_the_recorded_worst_errors(void **state) {
     (void)state;
     float x = 9.703125f;
-    assert_near((RESULT("exp(x = x)", x) - exp(x)) / 8, -9.1, 0.05);
+    assert_near((RESULT("exp(x = x)", x) - exp((double)x)) / 8, -9.1, 0.05);
     x = 0x1.01p0f;
-    assert_near((RESULT("log(x = x, epsilon = fp16(0))", x) - log(x)) / 0x1p-19, -91.0, 0.05);
+    assert_near((RESULT("log(x = x, epsilon = fp16(0))", x) - log((double)x)) / 0x1p-19, -91.0,
+                0.05);
     x = 0x1.0d4p-9f;
-    assert_near((RESULT("sqrt(x = x)", x) - sqrt(x)) / 0x1p-15, -1.2, 0.05);
+    assert_near((RESULT("sqrt(x = x)", x) - sqrt((double)x)) / 0x1p-15, -1.2, 0.05);
     x = 0x1.1p-5f;
-    assert_near((RESULT("rsqrt(x = x, epsilon = fp16(0))", x) - 1 / sqrt(x)) / 0x1p-8, 2.1, 0.05);
+    assert_near((RESULT("rsqrt(x = x, epsilon = fp16(0))", x) - 1 / sqrt((double)x)) / 0x1p-8, 2.1,
+                0.05);
     assert_true(RESULT("pow(x = x, y = fp16(-0.5))", x) ==
                 RESULT("rsqrt(x = x, epsilon = fp16(0))", x));
     // The recorded op is `inverse`, which first adds an epsilon of 0.0001.

@@ -18,7 +18,7 @@ static int exponent_of(float value) {
 }
 
 static double fixed_sum(float bias, const float *a, const float *b, size_t count) {
-    if (fabsf(bias) >= 32768) return copysign(INFINITY, bias);
+    if (fabsf(bias) >= 32768) return copysignf(INFINITY, bias);
     double sum = round((double)bias * 65536);
     for (size_t k = 0; k < count; k++) {
         if (a[k] == 0 || b[k] == 0) continue;
@@ -31,7 +31,7 @@ static double fixed_sum(float bias, const float *a, const float *b, size_t count
 }
 
 static double wide_sum(float bias, const float *a, const float *b, size_t count) {
-    if (fabsf(bias) >= 32768) return copysign(INFINITY, bias);
+    if (fabsf(bias) >= 32768) return copysignf(INFINITY, bias);
     float sum = fabsf(bias) < 0x1p-14f ? 0 : bias;
     for (size_t k = 0; k < count; k++) {
         if (fabsf(a[k]) < 0x1p-14f || fabsf(b[k]) < 0x1p-14f) continue;
