@@ -24,7 +24,7 @@
 static const float LIMIT = 8192;
 enum { SHIFT_STEP = 3, LARGEST_SHIFT = 6 };
 
-const char ANE_COMPILER_TOO_LARGE[] = "its values are too large for the device's fp16";
+const char ane_compiler_too_large[] = "its values are too large for the device's fp16";
 
 typedef struct {
     float reach;      // This is the peak of the value and of the terms that are summed into it.
@@ -205,7 +205,7 @@ static ane_status choose_host_values(const scaler *s, ane_compiler_scaled_pass *
         const ane_value *value = s->graph->nodes[id];
         bool on_host = too_large[id];
         for (int i = 0; i < value->operand_count; i++) on_host |= too_large[value->operands[i]->id];
-        if (on_host) out->host_reasons[id] = ANE_COMPILER_TOO_LARGE;
+        if (on_host) out->host_reasons[id] = ane_compiler_too_large;
     }
     free(too_large);
     return status;

@@ -4,7 +4,7 @@
 #include "ane_train/graph/pass.h"
 
 // This is the reason why a value that no scaling can fit stays on the host.
-extern const char ANE_COMPILER_TOO_LARGE[];
+extern const char ane_compiler_too_large[];
 
 typedef struct {
     ane_pass *pass;  // This has the same results as the original.

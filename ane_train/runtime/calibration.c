@@ -104,7 +104,7 @@ void ane_runtime_report_large_values(const ane_runtime_state *runtime,
     int count = 0;
     for (int id = 0; id < graph->count; id++) {
         const ane_compiler_node *node = &graph->nodes[id];
-        if (node->host_reason != ANE_COMPILER_TOO_LARGE || node->partition < 0) continue;
+        if (node->host_reason != ane_compiler_too_large || node->partition < 0) continue;
         if (!count++) first = node;
     }
     if (first)

@@ -5,17 +5,9 @@
 #include "tests/graph/random_graph.h"
 #include "tests/support/workloads.h"
 
-static const char *python(void) {
-    const char *path = getenv("ANE_TRAIN_PYTHON");
-    if (path && *path) return path;
-    print_message("skipped: ANE_TRAIN_PYTHON does not name a Python that has coremltools\n");
-    skip();
-    return NULL;
-}
-
 static command_result rebuild(const char *path) {
-    return run_command("'%s' '" SOURCE_DIR "/tests/mil/coremltools/rebuild.py' '%s'", python(),
-                       path);
+    return run_command("'%s' '" SOURCE_DIR "/tests/mil/coremltools/rebuild.py' '%s'",
+                       python_or_skip(), path);
 }
 
 // Appends the programs of a training step, or else of a prediction.
@@ -90,7 +82,7 @@ static void write_random_graphs(FILE *file, const ane_rung *rungs, size_t rung_c
 
 static void every_emitted_op_has_apples_type(void **state) {
     (void)state;
-    python();
+    python_or_skip();
     ane_rung rungs[2 + 8 * sizeof(ane_rung)];
     size_t rung_count = list_rungs(rungs);
     const char *path = temp_path("programs.mil");
