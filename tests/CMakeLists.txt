@@ -44,3 +44,10 @@ foreach(folder ${folders})
     include(${folder}/tests.cmake)
   endif()
 endforeach()
+
+# The longest tests start first, so that none is left to run alone at the end.
+foreach(test models/language/real_models memory/sweep standin/doctor standin/command runtime/quirks)
+  if(TEST ${test})
+    set_tests_properties(${test} PROPERTIES COST 100)
+  endif()
+endforeach()

@@ -19,13 +19,13 @@ from typing import Any
 import peft
 import torch
 import transformers
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download
 from safetensors.torch import save_file
 
 HERE = Path(__file__).resolve().parent
 TINY_TOKENIZER = HERE.parents[1] / "datasets/tokenizers/tiny/tokenizer.json"
 HUB_FILES = ["config.json", "generation_config.json", "model.safetensors", "tokenizer.json"]
-HUB_FILES += ["tokenizer_config.json", "special_tokens_map.json", "merges.txt", "vocab.json"]
+HUB_FILES += ["tokenizer_config.json", "merges.txt", "vocab.json"]
 
 # test_references.c has the same rank, rate and window.
 RANK, RATE, WINDOW, STEPS = 8, 2e-3, 24, 20
@@ -130,7 +130,9 @@ def write_tiny() -> None:
 
 def compare(program: str, name: str, scratch: Path) -> bool:
     length = 30
-    folder = Path(name if Path(name).is_dir() else snapshot_download(name, allow_patterns=HUB_FILES))
+    folder = Path(name)
+    for file in [] if folder.is_dir() else HUB_FILES:
+        folder = Path(hf_hub_download(name, file)).parent
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     write_reference(folder, tokenizer, length, scratch / "reference.safetensors")
     print(name, flush=True)
