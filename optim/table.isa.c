@@ -63,10 +63,21 @@ INLINE void update_vector(formula kind, bool decays, factors f, ane_span span, s
     store_some(span.value + at, value - f.rate * move, count);
 }
 
+// An update waits for memory, and the hardware's own prefetching stops at the end of each page.
+INLINE void prefetch_ahead(formula kind, ane_span span, size_t at) {
+    enum { AHEAD = 1024 };
+    __builtin_prefetch(span.value + at + AHEAD, 1);
+    if (kind != PLAIN_SGD) __builtin_prefetch(span.state[0] + at + AHEAD, 1);
+    if (kind == ADAM || kind == RMSPROP) __builtin_prefetch(span.state[1] + at + AHEAD, 1);
+}
+
 INLINE void update_vectors(formula kind, bool decays, factors f, ane_span span) {
     size_t at = 0;
     UNROLL_TWICE
-    for (; at + LANES <= span.count; at += LANES) update_vector(kind, decays, f, span, at, LANES);
+    for (; at + LANES <= span.count; at += LANES) {
+        prefetch_ahead(kind, span, at);
+        update_vector(kind, decays, f, span, at, LANES);
+    }
     if (at < span.count) update_vector(kind, decays, f, span, at, span.count - at);
 }
 
