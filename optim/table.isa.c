@@ -64,8 +64,10 @@ INLINE void update_vector(formula kind, bool decays, factors f, ane_span span, s
 }
 
 // An update waits for memory, and the hardware's own prefetching stops at the end of each page.
+// What lies past the span may be another thread's.
 INLINE void prefetch_ahead(formula kind, ane_span span, size_t at) {
     enum { AHEAD = 1024 };
+    if (span.count < 4 * AHEAD || at + AHEAD >= span.count) return;
     __builtin_prefetch(span.value + at + AHEAD, 1);
     if (kind != PLAIN_SGD) __builtin_prefetch(span.state[0] + at + AHEAD, 1);
     if (kind == ADAM || kind == RMSPROP) __builtin_prefetch(span.state[1] + at + AHEAD, 1);

@@ -63,9 +63,9 @@ static void prefetch_result(const job *j, const pass *p, ane_cpu_prefetch *prefe
 }
 
 // Prefetches the weights and optimizer state that the update will touch, or else the stored
-// gradient. Only long, dense sums leave time for that. Otherwise the hardware does better.
+// gradient. Only long sums leave time for that. Otherwise the hardware does better.
 static void prefetch_parameter(const job *j, const pass *p, ane_cpu_prefetch *prefetch) {
-    if (j->a.sparse || p->terms.begin == 0 || !j->matmul->c.block) return;
+    if (p->terms.begin == 0 || !j->matmul->c.block) return;
     size_t start = offset_in_parameter(j, p->c.row, p->c.column), width = j->matmul->width;
     for (ane_store_array array = 0; array < ANE_STORE_AVERAGE; array++) {
         const float *values = j->step->parameter->arrays[array];
@@ -87,8 +87,10 @@ static void prefetch_fed_rows(const job *j, const pass *p, ane_cpu_prefetch *pre
 bool ane_cpu_choose_prefetch(const job *j, const pass *p, ane_cpu_prefetch *prefetch) {
     prefetch->count = 0;
     prefetch->fed = NULL;
-    if (j->matmul->streams && p->c.rows >= STRIP) {
-        prefetch_right(j, p, prefetch);
+    bool streams = j->matmul->streams && p->c.rows >= STRIP;
+    // The sparse loop is short of loads already, so it prefetches only weights.
+    if (streams && (!j->a.sparse || j->b.view.block)) prefetch_right(j, p, prefetch);
+    if (streams && !j->a.sparse) {
         prefetch_left(j, p, prefetch);
         if (p->terms.end == j->matmul->k)
             (j->step->parameter ? prefetch_parameter : prefetch_result)(j, p, prefetch);
