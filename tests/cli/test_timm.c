@@ -118,7 +118,8 @@ static void the_core_ml_package_gives_timms_probabilities(void **state) {
         x->values[i] = 255 * (x->values[i] * deviations[channel] + means[channel]);
     }
     assert_ok(ane_array_save(temp_path("net.raw.npy"), x->values, ANE_SHAPE(1, VALUES)));
-    assert_ok(ane_array_save(temp_path("net.prediction.npy"), expected->values, ANE_SHAPE(1, CLASSES)));
+    assert_ok(
+        ane_array_save(temp_path("net.prediction.npy"), expected->values, ANE_SHAPE(1, CLASSES)));
     json_of(0, "export timm/resnet18.a1_in1k --coreml net.mlpackage");
     json_of(0, "export timm/resnet18.a1_in1k --coreml net.half.mlpackage --half");
     command_result result =
