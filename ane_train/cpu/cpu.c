@@ -95,7 +95,7 @@ static void run_stage(void *context, int thread, int threads) {
     ane_cpu_worker *worker = &plan->balance.workers[thread];
     for (const ane_cpu_step *step = s->first; step < s->end; step++) {
         ane_cpu_kernel *kernel = kernels->of_kind[step->kind];
-        size_t parts = threads > 1 || depends_on_parts(step) ? (size_t)step->parts : 1;
+        size_t parts = (size_t)step->parts;
         bool balanced = is_balanced(plan, step, threads), timed = balanced && plan->balance.timing;
         double start = timed ? ane_seconds() : 0;
         for (size_t part = (size_t)thread; part < parts; part += (size_t)threads) {

@@ -7,11 +7,7 @@
 enum { PHOTOS = 10, VALUES = 3 * 224 * 224, CLASSES = 1000 };
 
 static void make_references(void) {
-    const char *python = python_or_skip(), *wanted = getenv("ANE_TRAIN_REAL_MODELS");
-    if (!wanted || strcmp(wanted, "1") != 0) {
-        print_message("This downloads models, so it needs ANE_TRAIN_REAL_MODELS=1.\n");
-        skip();
-    }
+    const char *python = real_models_python_or_skip();
     if (exists("regression.json")) return;
     command_result made = shell("'%s' '%s/tests/cli/timm_reference.py' . '%s/datasets/sample'",
                                 python, SOURCE_DIR, SOURCE_DIR);

@@ -105,3 +105,11 @@ const char *python_or_skip(void) {
     skip();
     return NULL;
 }
+
+const char *real_models_python_or_skip(void) {
+    const char *python = python_or_skip(), *wanted = getenv("ANE_TRAIN_REAL_MODELS");
+    if (wanted && strcmp(wanted, "1") == 0) return python;
+    print_message("This downloads models, so it needs ANE_TRAIN_REAL_MODELS=1.\n");
+    skip();
+    return NULL;
+}

@@ -74,6 +74,8 @@ bool is_thorough_run(void);
 
 // Gives the interpreter that ANE_TRAIN_PYTHON names, or skips the test if there is none.
 const char *python_or_skip(void);
+// Does the same for a test that downloads models, and also skips unless ANE_TRAIN_REAL_MODELS is 1.
+const char *real_models_python_or_skip(void);
 
 // A path in a folder that is removed when the test program ends. The cache folder is inside it.
 // This and shared_path() return strings that are valid until then.

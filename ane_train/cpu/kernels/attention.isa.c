@@ -30,10 +30,6 @@ static size_t keys_seen(const ane_cpu_attention *a, size_t query) {
     return a->causal ? query + 1 : a->keys;
 }
 
-static void space_evenly(size_t offsets[STRIP], size_t stride) {
-    for (size_t i = 0; i < STRIP; i++) offsets[i] = i * stride;
-}
-
 // Computes out = softmax(scale scores), and changes the scores.
 INLINE void weights_of_row(float *scores, float scale, float *out, size_t width) {
     row_scale(scores, 0, scale, scores, width);
@@ -58,7 +54,7 @@ INLINE void compute_rows(const ane_cpu_step *step, const ane_cpu_part *part, con
     const ane_cpu_attention *a = &step->attention;
     ane_cpu_attention_scratch scratch = ane_cpu_attention_scratch_of(a);
     size_t offsets[STRIP], packed = SIZE_MAX;
-    space_evenly(offsets, a->in[0].row_stride);
+    space_evenly(offsets, STRIP, a->in[0].row_stride);
     ane_cpu_multiply_args product = {.offsets = offsets,
                                      .runs = 1,
                                      .run_length = a->size,
@@ -129,7 +125,7 @@ static void sum_over_queries(const ane_cpu_step *step, strip s, ane_cpu_multiply
 void KERNEL(attention_sum)(const ane_cpu_step *step, const ane_cpu_part *part) {
     const ane_cpu_attention *a = &step->attention;
     size_t offsets[STRIP], rows = a->transposed ? a->keys : a->queries;
-    space_evenly(offsets, a->transposed ? 1 : a->keys);
+    space_evenly(offsets, STRIP, a->transposed ? 1 : a->keys);
     ane_cpu_multiply_args sum = {.columns = a->size,
                                  .offsets = offsets,
                                  .runs = 1,

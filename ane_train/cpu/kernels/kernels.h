@@ -76,6 +76,11 @@ typedef struct {
     size_t prefetch_row;               // The prefetch gives this number to the first row.
 } ane_cpu_multiply_args;
 
+// Sets the `offsets` of rows of A that lie `stride` apart.
+INLINE void space_evenly(size_t *offsets, size_t rows, size_t stride) {
+    for (size_t i = 0; i < rows; i++) offsets[i] = i * stride;
+}
+
 // The sparse loop is limited by its loads of B. Where there are enough registers, two rows of A
 // share each load, and a term is skipped only if it is zero in both.
 enum { SPARSE_ROWS = LANES == 16 ? 2 : 1 };

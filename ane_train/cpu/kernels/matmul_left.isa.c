@@ -67,10 +67,6 @@ static void choose_loop(ane_cpu_left_block *t, ane_cpu_block block) {
     t->seeks_zeros = density < 0.98f;
 }
 
-static void space_evenly(ane_cpu_left_block *t, size_t rows, size_t stride) {
-    for (size_t i = 0; i < rows; i++) t->offsets[i] = i * stride;
-}
-
 // Returns the lowest address of the block's fed rows, and sets each row's offset from it.
 static const void *locate_fed_rows(ane_cpu_left_block *t, ane_cpu_block block,
                                    size_t element_size) {
@@ -85,7 +81,7 @@ static const void *locate_fed_rows(ane_cpu_left_block *t, ane_cpu_block block,
 
 static void pack_floats(ane_cpu_left_block *t, ane_cpu_block block, bool mark) {
     t->floats = t->packed;
-    space_evenly(t, block.rows, ANE_CPU_PACKED_STRIDE);
+    space_evenly(t->offsets, block.rows, ANE_CPU_PACKED_STRIDE);
     for (size_t row = 0; row < block.rows; row += CHUNK) {
         ane_cpu_block some = {block.row + row, ANE_MIN(block.rows - row, CHUNK), block.column,
                               block.columns};
@@ -99,7 +95,7 @@ static void prepare_bytes(ane_cpu_left_block *t, ane_cpu_block block) {
     if (t->from.view.transposed) {
         ane_cpu_transpose_bytes(t->from.feed->rows + block.column, block, t->transposed_bytes);
         t->bytes = t->transposed_bytes;
-        space_evenly(t, block.rows, ANE_CPU_DEPTH);
+        space_evenly(t->offsets, block.rows, ANE_CPU_DEPTH);
     } else {
         t->bytes = locate_fed_rows(t, block, 1);
     }
@@ -118,11 +114,11 @@ static void prepare_dense(ane_cpu_left_block *t, ane_cpu_block block) {
     bool straight = !from->view.transposed && (read_once || stride % 512);
     if (tensor && straight) {
         t->floats = from->data + block.row * stride + block.column;
-        space_evenly(t, block.rows, stride);
+        space_evenly(t->offsets, block.rows, stride);
     } else if (tensor && read_once) {
         t->floats = from->data + block.column * stride + block.row;
         t->step = stride;
-        space_evenly(t, block.rows, 1);
+        space_evenly(t->offsets, block.rows, 1);
     } else if (straight && from->feed && from->feed->element == ANE_F32) {
         t->floats = locate_fed_rows(t, block, sizeof(float));
     } else {

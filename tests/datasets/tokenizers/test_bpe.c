@@ -196,11 +196,7 @@ static void characters_share_the_interface(void **state) {
 // compare.py runs this program again, with the ids that the tokenizers library gives.
 static void real_tokenizers_give_the_librarys_ids(void **state) {
     (void)state;
-    const char *python = python_or_skip();
-    if (!getenv("ANE_TRAIN_REAL_MODELS")) {
-        print_message("This downloads tokenizers, and needs ANE_TRAIN_REAL_MODELS=1.\n");
-        skip();
-    }
+    const char *python = real_models_python_or_skip();
     command_result result = run_command(
         "cd '" SOURCE_DIR
         "' && prose=../shared/text/tinyshakespeare.txt && "

@@ -33,11 +33,7 @@ static void assert_simulator_follows_cpu(const char *name) {
 }
 
 static void compare(const char *name) {
-    const char *python = python_or_skip(), *real = getenv("ANE_TRAIN_REAL_MODELS");
-    if (!real || strcmp(real, "1") != 0) {
-        print_message("This downloads models, so it needs ANE_TRAIN_REAL_MODELS=1.\n");
-        skip();
-    }
+    const char *python = real_models_python_or_skip();
     command_result result =
         run_command("'%s' '" SOURCE_DIR "/tests/models/language/compare.py' '" BUILD_DIR
                     "/tests/test_models_language_references' %s",
