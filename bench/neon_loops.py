@@ -38,14 +38,14 @@ def cycles_of(loop: list[str]) -> float:
 
 def main() -> None:
     flags = ["-O3", "-ffp-contract=fast", "-D_GNU_SOURCE", "-DANE_BUILD_NEON", "-I.", "-Iinclude"]
-    source = "ane_train/cpu/kernels/inner_loops.isa.c"
-    assembly = output_of(["clang", f"--target={TARGET}", CORE, *flags, "-S", source, "-o-"])
     rows = set()
-    for loop in inner_loops(assembly):
-        multiply_adds = sum("fmla" in instruction for instruction in loop)
-        kind = "sparse" if any("rbit" in instruction for instruction in loop) else "dense"
-        if multiply_adds:
-            rows.add((kind, multiply_adds, round(multiply_adds / cycles_of(loop), 1)))
+    for kind in ("dense", "sparse"):
+        source = f"ane_train/cpu/kernels/{kind}_loop.isa.c"
+        assembly = output_of(["clang", f"--target={TARGET}", CORE, *flags, "-S", source, "-o-"])
+        for loop in inner_loops(assembly):
+            multiply_adds = sum("fmla" in instruction for instruction in loop)
+            if multiply_adds:
+                rows.add((kind, multiply_adds, round(multiply_adds / cycles_of(loop), 1)))
     print("loop    vector multiply-adds  estimated per cycle")
     for kind, multiply_adds, rate in sorted(rows):
         print(f"{kind:7} {multiply_adds:20} {rate:20}")

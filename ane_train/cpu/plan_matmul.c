@@ -2,10 +2,6 @@
 #include "ane_train/cpu/plan.h"
 #include "ane_train/cpu/scratch.h"
 
-// If a thread's share of a matmul's three matrices has more floats than this, they are unlikely to
-// be in its L2 cache.
-enum { STREAMED_FLOATS = 90000 };
-
 // Returns the layout in which a linear layer's weight [outputs, inputs] is stored: transposed, and
 // cut into panels of outputs. The forward matmul then reads it without packing, and a strip of its
 // gradient is contiguous. For example, [70, 784] is stored as [2, 784, 48], with element [o, i] at
@@ -113,6 +109,6 @@ void ane_cpu_matmul_divide(const ane_cpu_plan *plan, ane_cpu_step *step) {
                     ane_cpu_divide_up(p->n, p->width) % parts == 0;
     p->row_parts = by_owner ? 1 : best_row_parts(p->m, p->n, p->width, parts);
     if (p->matrices % parts == 0 || p->matrices > 4 * parts) p->row_parts = 0;
-    p->streams = (p->m * p->k + p->k * p->n + p->m * p->n) / parts > STREAMED_FLOATS;
+    p->floats_per_part = (p->m * p->k + p->k * p->n + p->m * p->n) / parts;
     step->scratch = ane_cpu_matmul_scratch_of(p).total;
 }

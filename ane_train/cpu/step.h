@@ -116,7 +116,7 @@ typedef struct {
     // The parts cut C into a grid with this many rows. If it is 0, each part takes whole matrices
     // of the stack.
     size_t row_parts;
-    bool streams;  // The matrices are too large to stay in a core's cache.
+    size_t floats_per_part;  // This is a part's share of one A, B and C together.
 } ane_cpu_matmul;
 
 // Where a stack of matrices [rows, size] lies in a tensor [batch, rows, row_stride]. Each row of

@@ -36,10 +36,43 @@ static void sparse_panels_of_every_width_match_portable(void **state) {
     }
 }
 
+// Gives each `alike` neighbouring rows of the first input the same values.
+static void repeat_rows(const problem *p, int alike) {
+    const ane_rows *feed = &p->feeds[0];
+    size_t size = feed->row_length * (feed->element == ANE_U8 ? 1 : sizeof(float));
+    for (int row = 0; row < feed->count; row++)
+        if (row % alike) memcpy((void *)feed->rows[row], feed->rows[row - 1], size);
+}
+
+// Scattered zeros choose the tile of two panels, and repeated rows choose the tall ones. The sizes
+// leave an odd panel, a narrow last panel, rows after the last tile, and parts of a word of terms.
+// Three threads have other panels and rows, so they choose other tiles, and must give the same
+// bits.
+static void every_sparse_tile_gives_the_same_sums(void **state) {
+    (void)state;
+    static const struct {
+        const char *spec;
+        int batch, inputs;
+    } sizes[] = {{"mlp:128", 27, 70}, {"mlp:187", 7, 200}, {"mlp:230", 67, 40}};
+    for (size_t i = 0; i < ANE_LENGTH(sizes) * 6; i++) {
+        ane_shape sample = ANE_SHAPE(ANE_BATCH, sizes[i / 6].inputs);
+        problem p = problem_create(classifier(sizes[i / 6].spec, sizes[i / 6].batch, sample, 3),
+                                   (problem_options){i % 2 ? ANE_U8 : ANE_F32, .density = 0.2f});
+        repeat_rows(&p, 1 << i % 3);
+        for (int use_panels = 0; use_panels < 2; use_panels++) {
+            cpu_settings one = {ane_isa_best(), true, use_panels, .threads = 1}, three = one;
+            three.threads = 3;
+            assert_settings_agree(&p, one, REFERENCE_SETTINGS, 1e-4, "one thread");
+            assert_settings_agree(&p, three, one, 0, "three threads");
+        }
+        problem_free(&p);
+    }
+}
+
 // The unfused plan turns fed bytes into floats before any matmul reads them.
 static void fed_bytes_of_every_density_match_their_floats(void **state) {
     (void)state;
-    static const int sizes[][2] = {{16, 16}, {17, 33}, {131, 15}, {15, 131}, {150, 281}};
+    static const int sizes[][2] = {{16, 16}, {17, 33}, {17, 65}, {131, 15}, {15, 131}, {150, 281}};
     static const float densities[] = {0.1f, 0.9f, 1};
     for (size_t i = 0; i < ANE_LENGTH(sizes) * ANE_LENGTH(densities); i++) {
         const int *size = sizes[i % ANE_LENGTH(sizes)];
@@ -189,6 +222,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_graphs_match_portable),
         cmocka_unit_test(sparse_panels_of_every_width_match_portable),
+        cmocka_unit_test(every_sparse_tile_gives_the_same_sums),
         cmocka_unit_test(fed_bytes_of_every_density_match_their_floats),
         cmocka_unit_test(pooled_gradients_of_many_filters_match_portable),
         cmocka_unit_test(matmuls_across_blocks_match_the_definition),

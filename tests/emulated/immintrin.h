@@ -28,6 +28,19 @@ static inline __m128i emulated_maskz_loadu_epi8(unsigned mask, const unsigned ch
     return (__m128i)EACH_LANE(__v16qu, mask >> i & 1 ? from[i] : 0);
 }
 
+static inline __m512i emulated_maskz_loadu_64_bytes(unsigned long long mask, const void *from) {
+    __v64qu bytes = {0};
+    for (int i = 0; i < 64; i++)
+        if (mask >> i & 1) bytes[i] = ((const unsigned char *)from)[i];
+    return (__m512i)bytes;
+}
+
+static inline unsigned long long emulated_test_epi8_mask(__m512i a, __m512i b) {
+    unsigned long long mask = 0;
+    for (int i = 0; i < 64; i++) mask |= (unsigned long long)(((__v64qu)(a & b))[i] != 0) << i;
+    return mask;
+}
+
 static inline void emulated_mask_storeu_ps(float *to, unsigned mask, __m512 value) {
     for (int i = 0; i < 16; i++)
         if (mask >> i & 1) to[i] = value[i];
@@ -58,6 +71,9 @@ static inline float emulated_reduce_add_ps(__m512 value) {
 #undef _mm512_maskz_loadu_ps
 #undef _mm512_mask_storeu_ps
 #undef _mm512_maskz_cvtps_ph
+#undef _mm512_test_epi8_mask
+#define _mm512_test_epi8_mask emulated_test_epi8_mask
+#define _mm512_maskz_loadu_epi8 emulated_maskz_loadu_64_bytes
 #define _mm512_maskz_loadu_ps emulated_maskz_loadu_ps
 #define _mm_maskz_loadu_epi8 emulated_maskz_loadu_epi8
 #define _mm512_mask_storeu_ps emulated_mask_storeu_ps

@@ -1,8 +1,7 @@
 // The kernels of the instruction set being built, and the routines that they share.
 #pragma once
 
-#include "ane_train/cpu/kernels/vector.h"
-#include "ane_train/cpu/step.h"
+#include "ane_train/cpu/kernels/prefetch.h"
 
 #define KERNEL(name) ANE_ISA_NAME(ane_cpu_kernel_##name)
 #define DECLARE_KERNEL(upper, lower) ane_cpu_kernel KERNEL(lower);
@@ -12,7 +11,6 @@ ANE_CPU_KERNEL_LIST(DECLARE_KERNEL)
 #define ane_cpu_pack KERNEL(pack)
 #define ane_cpu_transpose_bytes KERNEL(transpose_bytes)
 #define ane_cpu_multiply_dense KERNEL(multiply_dense)
-#define ane_cpu_multiply_sparse KERNEL(multiply_sparse)
 #define ane_cpu_apply_epilogue KERNEL(apply_epilogue)
 #define ane_cpu_apply_gradient_span KERNEL(apply_gradient_span)
 #define ane_cpu_max_pool_rows KERNEL(max_pool_rows)
@@ -43,22 +41,7 @@ void ane_cpu_pack(const ane_cpu_operand *from, ane_cpu_block block, float *to, s
 // column c of the block.
 void ane_cpu_transpose_bytes(const void *const *fed, ane_cpu_block block, uint8_t *to);
 
-// Row i of the sums prefetches `lines` cache lines from start + i * stride, if i is below `rows`.
-typedef struct {
-    const float *start;
-    size_t rows, lines, stride;
-} ane_cpu_stream;
-
-// Memory that later work will need. The inner loops prefetch a little of it with each row of sums.
-typedef struct {
-    ane_cpu_stream streams[8];
-    size_t count;
-    // If this is set, row i also prefetches the range `fed_bytes` of fed[i].
-    const void *const *fed;
-    ane_cpu_range fed_bytes;
-} ane_cpu_prefetch;
-
-// The arguments of the inner loops, which compute sums [rows, columns] = A B, or add A B to the
+// The arguments of the dense loop, which computes sums [rows, columns] = A B, or adds A B to the
 // sums if `add` is set. `columns` is a multiple of ANE_CPU_LINE.
 typedef struct {
     size_t rows, columns;
@@ -81,26 +64,7 @@ INLINE void space_evenly(size_t *offsets, size_t rows, size_t stride) {
     for (size_t i = 0; i < rows; i++) offsets[i] = i * stride;
 }
 
-// The sparse loop is limited by its loads of B. Where there are enough registers, two rows of A
-// share each load, and a term is skipped only if it is zero in both.
-enum { SPARSE_ROWS = LANES == 16 ? 2 : 1 };
-
-typedef struct {
-    // Bit t is set if term t of a row of A is not zero.
-    uint64_t words[ANE_CPU_DEPTH / 64];
-} ane_cpu_nonzeros;
-
-// Returns one word of the terms that are not zero in any of `rows` rows, which is 1 or 2.
-INLINE uint64_t ane_cpu_nonzero_terms(const ane_cpu_nonzeros *first, size_t rows, size_t word) {
-    return first->words[word] | first[rows - 1].words[word];
-}
-
 void ane_cpu_multiply_dense(const ane_cpu_multiply_args *job);
-// Gives the same bits as the dense loop, using only the terms that `nonzeros` marks in each row. A
-// must have one run with a step of 1. If `bytes` is not NULL, A is read from there and not from
-// `a`. B must be one panel, with contiguous rows.
-void ane_cpu_multiply_sparse(const ane_cpu_multiply_args *job, const uint8_t *bytes,
-                             const ane_cpu_nonzeros *nonzeros);
 
 // Applies the step's bias and epilogue to `sums`, which are `block` of a result that has `columns`
 // columns. The block's first element is written to `to`.

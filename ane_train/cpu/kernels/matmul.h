@@ -1,10 +1,11 @@
-// What a matmul's loops and its prefetching share. matmul.isa.c explains the loops.
+// What the files of the matmul share. matmul.isa.c explains the loops.
 #pragma once
 
 #include "ane_train/cpu/kernels/matmul_left.h"
 
 #define ane_cpu_choose_prefetch KERNEL(choose_prefetch)
-#define ane_cpu_prefetch_next_batch KERNEL(prefetch_next_batch)
+#define ane_cpu_run_pass KERNEL(run_pass)
+#define ane_cpu_use_strip KERNEL(use_strip)
 #define ane_cpu_is_row_product KERNEL(is_row_product)
 #define ane_cpu_multiply_row KERNEL(multiply_row)
 
@@ -19,7 +20,6 @@ typedef struct {
     size_t first_row;  // The row at which this matrix starts in the stack of results.
     float *packed_b, *sums;
     size_t sums_rows;
-    int fetched_rows;  // How many of the next batch's rows have been prefetched.
 } job;
 
 // Returns the address of B[term, column] if B is a weight that is stored in this matmul's panels.
@@ -30,27 +30,38 @@ static inline const float *stored_panel(const job *j, size_t term, size_t column
     return j->b.data + column / view->block * view->block_stride + term * view->row_stride;
 }
 
+// Returns the distance between rows of B and of the sums, in the panel that starts at `column`. The
+// last panel is narrower than the others only if no weight in panels is read or updated.
+static inline size_t row_width(const job *j, size_t column) {
+    const ane_cpu_matmul *matmul = j->matmul;
+    if (matmul->c.block || stored_panel(j, 0, column)) return matmul->width;
+    return ANE_MIN(ane_round_up(matmul->n - column, ANE_CPU_LINE), matmul->width);
+}
+
 // Returns the offset of C[row, column] in the parameter whose gradient C is.
 static inline size_t offset_in_parameter(const job *j, size_t row, size_t column) {
     const ane_cpu_view *c = &j->matmul->c;
     return row * c->row_stride + (c->block ? column / c->block * c->block_stride : column);
 }
 
-// One pass of the inner loops multiplies a block of A by a panel of B, over the range `terms`, and
-// adds to the block `c` of the result.
+// One pass of the inner loops multiplies a block of A by a panel of B, or by as many as the sparse
+// loop's tile has, over the range `terms`. It adds to the block `c` of the result.
 typedef struct {
     ane_cpu_block c;
     ane_cpu_range terms;
-    size_t next_term, next_column;  // Where the following pass reads B.
-    size_t panel, panels;           // This many passes use the block of A, and this is one of them.
-    ane_cpu_block next_a;           // This block of A comes next. It has no rows if there is none.
+    size_t index, count;  // This many passes use the block of A, and this is one of them.
+    // These blocks of A and B come next. They have no rows if there are none.
+    ane_cpu_block next_a, next_b;
 } pass;
+
+// `sums` has room for j->sums_rows rows of each of the pass's panels.
+void ane_cpu_run_pass(const job *j, const pass *p, float *sums);
+// Stores a complete strip of C after its epilogue, or applies it as a parameter's gradient. Rows of
+// `sums` are `width` apart.
+void ane_cpu_use_strip(const job *j, ane_cpu_block strip, const float *sums, size_t width);
 
 // Chooses what a pass prefetches for the work that follows it, and returns whether there is any.
 bool ane_cpu_choose_prefetch(const job *j, const pass *p, ane_cpu_prefetch *prefetch);
-// Prefetches the start of some of the next batch's rows. It acts only in the matmul that computes a
-// first layer's weight gradient, which comes at the end of a step.
-void ane_cpu_prefetch_next_batch(job *j);
 
 // Returns whether A is one row and B is large, and both lie as ane_cpu_multiply_row() reads them.
 bool ane_cpu_is_row_product(const job *j);

@@ -3,7 +3,7 @@
 //
 //     groups of up to ANE_CPU_PANEL_GROUP panels, and blocks of ANE_CPU_ROW_BLOCK rows;
 //     ranges of ANE_CPU_DEPTH terms, for which A is prepared for the dense or the sparse loop;
-//     panels of B, each of which fits the L1 cache;
+//     panels of B, each of which fits the L1 cache, or pairs of panels with half the terms;
 //     strips of STRIP rows, which go to the inner loops.
 //
 // For A [128, 784] and B [784, 256] on one thread, there is one block of rows. It has 7 ranges of
@@ -14,62 +14,14 @@
 
 #include "ane_train/cpu/scratch.h"
 
-static void use_strip(const job *j, ane_cpu_block strip, const float *sums, size_t width) {
-    const ane_cpu_step *step = j->step;
-    size_t n = j->matmul->n;
-    if (!step->parameter) {
-        strip.row += j->first_row;
-        ane_cpu_apply_epilogue(step, strip, n, sums, width,
-                               step->out + strip.row * n + strip.column, n);
-        return;
-    }
-    size_t start = offset_in_parameter(j, strip.row, strip.column);
-    if (j->matmul->c.block) {
-        ane_cpu_apply_gradient_span(j->run, step->parameter, start, strip.rows * width, sums);
-        return;
-    }
-    for (size_t i = 0; i < strip.rows; i++)
-        ane_cpu_apply_gradient_span(j->run, step->parameter, start + i * n, strip.columns,
-                                    sums + i * width);
-}
-
-static void multiply_panel(job *j, const pass *p, float *sums) {
-    const ane_cpu_matmul *matmul = j->matmul;
-    ane_cpu_block c = p->c;
-    size_t depth = p->terms.end - p->terms.begin;
-    const float *b = stored_panel(j, p->terms.begin, c.column);
-    size_t width = b || matmul->c.block ? matmul->width : ane_round_up(c.columns, ANE_CPU_LINE);
-    if (!b) {
-        if (c.columns + ANE_CPU_LINE <= width) fill_floats(j->packed_b, 0, depth * width);
-        ane_cpu_pack(&j->b, (ane_cpu_block){p->terms.begin, depth, c.column, c.columns},
-                     j->packed_b, width);
-        b = j->packed_b;
-    }
-    ane_cpu_prefetch prefetch;
-    ane_cpu_multiply_args m = {
-        .columns = width,
-        .a = j->a.floats,
-        .runs = 1,
-        .run_length = depth,
-        .step = j->a.step,
-        .b = b,
-        .b_stride = width,
-        .sums_stride = width,
-        .add = p->terms.begin > 0,
-        .prefetch = ane_cpu_choose_prefetch(j, p, &prefetch) ? &prefetch : NULL};
-    for (size_t row = 0; row < c.rows; row += STRIP) {
-        ane_cpu_block strip = {c.row + row, ANE_MIN(c.rows - row, STRIP), c.column, c.columns};
-        m.rows = strip.rows;
-        m.offsets = j->a.offsets + row;
-        m.sums = depth == matmul->k ? sums : sums + row * width;
-        m.prefetch_row = row;
-        ane_cpu_prefetch_next_batch(j);
-        if (j->a.sparse)
-            ane_cpu_multiply_sparse(&m, j->a.bytes, j->a.nonzeros + row);
-        else
-            ane_cpu_multiply_dense(&m);
-        if (p->terms.end == matmul->k) use_strip(j, strip, m.sums, width);
-    }
+// Returns the block of B that a pass reads if it starts at this term and column, and may go on to
+// `end_column`. The prepared block of A decides how many panels it takes.
+static ane_cpu_block right_block(const job *j, size_t term, size_t column, size_t end_column) {
+    size_t width = j->matmul->width, left = end_column - column;
+    bool pair = j->a.sparse && SPARSE_TILES[j->a.tile].panels == 2 && left > width &&
+                row_width(j, column + width) == width;
+    size_t depth = ANE_MIN(j->matmul->k - term, pair ? WORD_TERMS : ANE_CPU_DEPTH);
+    return (ane_cpu_block){term, depth, column, ANE_MIN(left, pair ? 2 * width : width)};
 }
 
 // Returns the block of A that starts at this row and term, and ends by `end_row`.
@@ -78,25 +30,41 @@ static ane_cpu_block left_block(const job *j, size_t row, size_t end_row, size_t
                            ANE_MIN(j->matmul->k - term, ANE_CPU_DEPTH)};
 }
 
+// Adds the product of the block `a` of A to the block `c` of the result.
+static void multiply_left_block(const job *j, ane_cpu_block c, ane_cpu_block a,
+                                ane_cpu_block next_a) {
+    size_t end_term = a.column + a.columns, end_column = c.column + c.columns;
+    pass p = {.count = j->a.panels, .next_a = next_a};
+    p.next_b = right_block(j, a.column, c.column, end_column);
+    for (bool last = false; !last;) {
+        ane_cpu_block b = p.next_b;
+        p.c = (ane_cpu_block){c.row, c.rows, b.column, b.columns};
+        p.terms = (ane_cpu_range){b.row, b.row + b.rows};
+        last = p.terms.end == end_term && b.column + b.columns == end_column;
+        if (last)
+            p.next_b = next_a.rows ? right_block(j, next_a.column, c.column, end_column)
+                                   : (ane_cpu_block){0};
+        else if (p.terms.end < end_term)
+            p.next_b = right_block(j, p.terms.end, b.column, end_column);
+        else
+            p.next_b = right_block(j, a.column, b.column + b.columns, end_column);
+        size_t kept = j->matmul->k > ANE_CPU_DEPTH ? b.column - c.column : 0;
+        ane_cpu_run_pass(j, &p, j->sums + kept * j->sums_rows);
+        p.index++;
+    }
+}
+
 // Computes the block `c` of the result. The blocks below it follow, down to `end_row`.
 static void multiply_block(job *j, ane_cpu_block c, size_t end_row) {
-    size_t k = j->matmul->k, width = j->matmul->width;
+    size_t k = j->matmul->k;
+    j->a.panels = ane_cpu_divide_up(c.columns, j->matmul->width);
     for (size_t term = 0; term < k; term += ANE_CPU_DEPTH) {
         ane_cpu_block a = left_block(j, c.row, end_row, term);
         ane_cpu_prepare_left_block(&j->a, a);
         size_t end = term + a.columns;
-        pass p = {.terms = {term, end},
-                  .panels = ane_cpu_divide_up(c.columns, width),
-                  .next_a = end < k ? left_block(j, c.row, end_row, end)
-                                    : left_block(j, c.row + c.rows, end_row, 0)};
-        for (size_t column = 0; column < c.columns; column += width, p.panel++) {
-            bool last = column + width >= c.columns;
-            p.c = (ane_cpu_block){c.row, c.rows, c.column + column,
-                                  last ? c.columns - column : width};
-            p.next_term = !last ? term : p.next_a.rows ? p.next_a.column : k;
-            p.next_column = last ? c.column : c.column + column + width;
-            multiply_panel(j, &p, k > ANE_CPU_DEPTH ? j->sums + column * j->sums_rows : j->sums);
-        }
+        multiply_left_block(j, c, a,
+                            end < k ? left_block(j, c.row, end_row, end)
+                                    : left_block(j, c.row + c.rows, end_row, 0));
     }
 }
 
@@ -105,7 +73,7 @@ static void multiply_one_row(const job *j, ane_cpu_range columns) {
     for (size_t column = columns.begin; column < columns.end; column += width) {
         ane_cpu_block strip = {0, 1, column, ANE_MIN(columns.end - column, width)};
         ane_cpu_multiply_row(j, column, strip.columns);
-        use_strip(j, strip, j->sums, width);
+        ane_cpu_use_strip(j, strip, j->sums, width);
     }
 }
 
@@ -181,7 +149,6 @@ void KERNEL(matmul)(const ane_cpu_step *step, const ane_cpu_part *part) {
     j.packed_b = part->scratch + scratch.b;
     j.sums = part->scratch + scratch.sums;
     j.sums_rows = scratch.rows;
-    j.fetched_rows = 0;
     for (size_t matrix = matrices.begin; matrix < matrices.end; matrix++) {
         j.a.seeks_zeros = matmul->k >= ANE_CPU_LINE;
         j.a.from = operand_of(matmul->a, step->in[0], matrix * matmul->m * matmul->k, j.run);

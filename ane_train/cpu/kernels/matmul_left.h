@@ -1,7 +1,7 @@
 // A block of a matmul's left operand A, prepared for the dense or the sparse loop.
 #pragma once
 
-#include "ane_train/cpu/kernels/kernels.h"
+#include "ane_train/cpu/kernels/sparse_loop.h"
 
 #define ane_cpu_prepare_left_block KERNEL(prepare_left_block)
 
@@ -13,14 +13,20 @@ typedef struct {
     size_t width;               // The width of the matmul's panels.
     bool seeks_zeros;           // Zeros are looked for until a block has hardly any.
 
+    // The caller sets this for each block. It is the number of panels that will be multiplied by
+    // it.
+    size_t panels;
+
     // These fields describe the prepared block. Row i starts at bytes + offsets[i] if `bytes` is
     // not NULL, and otherwise at floats + offsets[i].
     bool sparse;
+    size_t tile;  // The sparse loop is to use this one of SPARSE_TILES.
     const float *floats;
     const uint8_t *bytes;
     size_t offsets[ANE_CPU_ROW_BLOCK];
     size_t step;  // The distance from one term of a row to the next.
-    ane_cpu_nonzeros nonzeros[ANE_CPU_ROW_BLOCK];
+    // These are the bits that the sparse loop takes.
+    uint64_t nonzeros[ANE_CPU_DEPTH / WORD_TERMS * ANE_CPU_ROW_BLOCK];
 } ane_cpu_left_block;
 
 // Prepares a block of at most ANE_CPU_ROW_BLOCK rows and ANE_CPU_DEPTH terms.

@@ -8,63 +8,78 @@
 // This many rows are packed and then searched for zeros while they are still in the L1 cache.
 enum { CHUNK = 48 };
 
-// Returns the share of nonzero terms below which the sparse loop is faster. A term costs the dense
-// loop 0.5 cycles for each vector. It costs the sparse loop 0.65, and at least the 4.5 cycles that
-// one multiply-add must wait for the one before it.
-static float break_even_density(size_t width) {
-    float vectors = (float)(SPARSE_ROWS * width) / LANES;
-    return 0.5f * vectors / ANE_MAX(4.5f, 0.65f * vectors);
+// These are rough costs in cycles. The dense loop takes the first for each vector of a term. A
+// multiply-add must wait the second for the one before it. The end of each word of terms costs the
+// sparse loop the third, as the processor cannot predict it.
+static const float DENSE_CYCLES = 0.5f, LATENCY = 4.5f, CYCLES_FOR_A_WORD = 20;
+
+// Returns the sparse loop's time over the dense loop's, if it computes this share of the terms.
+static float relative_cost(ane_cpu_sparse_tile tile, size_t width, float density) {
+    float vectors = (float)(tile.rows * tile.panels * width) / LANES;
+    float term = density * ANE_MAX(LATENCY, tile.cycles * vectors) + CYCLES_FOR_A_WORD / WORD_TERMS;
+    return term / (DENSE_CYCLES * vectors);
 }
 
-// Returns the share of these rows' terms that the sparse loop would have to compute.
-static float density_of(const ane_cpu_nonzeros *nonzeros, size_t rows, size_t terms) {
-    size_t marked = 0;
-    for (size_t i = 0; i < rows; i += SPARSE_ROWS)
-        for (size_t word = 0; word < ANE_CPU_DEPTH / 64; word++)
-            marked += (size_t)__builtin_popcountll(
-                ane_cpu_nonzero_terms(nonzeros + i, ANE_MIN(rows - i, SPARSE_ROWS), word));
-    return (float)marked / (float)(ane_cpu_divide_up(rows, SPARSE_ROWS) * terms);
-}
-
-// Returns a bit for each of up to 32 terms from `at`, which is set if the term is not zero. It
-// relies on packed floats being padded with zeros to a whole cache line.
-INLINE uint64_t mark_some(const void *row, bool bytes, size_t at, size_t terms) {
-    if (at >= terms) return 0;
-    size_t left = terms - at;
-    if (bytes) {
-        const uint8_t *from = (const uint8_t *)row + at;
-        uint32_t bits = left >= 32 ? nonzero_bits_of_32_bytes(from) : 0;
-        for (size_t i = 0; left < 32 && i < left; i++) bits |= (uint32_t)(from[i] != 0) << i;
-        return bits;
+// Returns the share of the block's terms that tiles of `tile_rows` rows would have to compute. It
+// looks at only a quarter of the rows.
+INLINE float density_of(const ane_cpu_left_block *t, ane_cpu_block block, size_t tile_rows) {
+    size_t marked = 0, tiles = 0;
+    for (size_t first = 0; first < block.rows; first += 4 * MOST_TILE_ROWS) {
+        UNROLL
+        for (size_t row = first; row < first + MOST_TILE_ROWS; row += tile_rows, tiles++)
+            for (size_t word = 0; word * WORD_TERMS < block.columns; word++) {
+                uint64_t bits = 0;
+                UNROLL
+                for (size_t i = 0; i < tile_rows; i++)
+                    bits |=
+                        t->nonzeros[word * ANE_CPU_ROW_BLOCK + ANE_MIN(row + i, block.rows - 1)];
+                marked += (size_t)__builtin_popcountll(bits);
+            }
     }
-    uint32_t bits = nonzero_bits_of_32((const float *)row + at);
-    return left > ANE_CPU_LINE ? bits : bits & 0xFFFF;
+    return (float)marked / (float)(tiles * block.columns);
 }
 
-INLINE void mark_each(ane_cpu_left_block *t, bool bytes, ane_cpu_range rows, size_t terms) {
+static void choose_loop(ane_cpu_left_block *t, ane_cpu_block block) {
+    float least = 1;
+    UNROLL
+    for (size_t i = 0; i < ANE_LENGTH(SPARSE_TILES); i++) {
+        ane_cpu_sparse_tile tile = SPARSE_TILES[i];
+        if (tile.panels > 1 && (tile.panels > t->panels || t->width != ANE_CPU_PANEL)) continue;
+        float density = density_of(t, block, tile.rows);
+        float cost = relative_cost(tile, t->width, density);
+        if (i == 0) t->seeks_zeros = density < 0.98f;
+        if (cost >= least) continue;
+        least = cost;
+        t->sparse = true;
+        t->tile = i;
+    }
+}
+
+// Returns a bit for each of up to 32 floats, which is set if the float is not zero. It relies on
+// packed floats being padded with zeros to a whole cache line.
+INLINE uint64_t mark_floats(const float *from, size_t count) {
+    uint32_t bits = nonzero_bits_of_32(from);
+    return count > ANE_CPU_LINE ? bits : bits & 0xFFFF;
+}
+
+// Marks the nonzero values among `count` terms of these rows, from the first term of `word`.
+INLINE void mark_word(ane_cpu_left_block *t, bool bytes, ane_cpu_range rows, size_t word,
+                      size_t count) {
     const uint8_t *byte_rows = t->bytes;
     const float *float_rows = t->floats;
     for (size_t i = rows.begin; i < rows.end; i++) {
-        const void *row =
-            bytes ? (const void *)(byte_rows + t->offsets[i]) : float_rows + t->offsets[i];
-        UNROLL
-        for (size_t at = 0; at < ANE_CPU_DEPTH; at += 64)
-            t->nonzeros[i].words[at / 64] =
-                mark_some(row, bytes, at, terms) | mark_some(row, bytes, at + 32, terms) << 32;
+        size_t at = t->offsets[i] + word * WORD_TERMS;
+        uint64_t bits = bytes ? nonzero_bits_of_bytes(byte_rows + at, count)
+                              : mark_floats(float_rows + at, count);
+        if (!bytes && count > 32) bits |= mark_floats(float_rows + at + 32, count - 32) << 32;
+        t->nonzeros[word * ANE_CPU_ROW_BLOCK + i] = bits;
     }
 }
 
 INLINE void mark_rows(ane_cpu_left_block *t, bool bytes, ane_cpu_range rows, size_t terms) {
-    if (terms == ANE_CPU_DEPTH)
-        mark_each(t, bytes, rows, ANE_CPU_DEPTH);
-    else
-        mark_each(t, bytes, rows, terms);
-}
-
-static void choose_loop(ane_cpu_left_block *t, ane_cpu_block block) {
-    float density = density_of(t->nonzeros, block.rows, block.columns);
-    t->sparse = density < break_even_density(t->width);
-    t->seeks_zeros = density < 0.98f;
+    size_t word = 0;
+    for (; word < terms / WORD_TERMS; word++) mark_word(t, bytes, rows, word, WORD_TERMS);
+    if (terms % WORD_TERMS) mark_word(t, bytes, rows, word, terms % WORD_TERMS);
 }
 
 // Returns the lowest address of the block's fed rows, and sets each row's offset from it.
@@ -142,8 +157,9 @@ void ane_cpu_prepare_left_block(ane_cpu_left_block *terms, ane_cpu_block block) 
     terms->sparse = false;
     terms->bytes = NULL;
     terms->step = 1;
-    if (!terms->seeks_zeros || break_even_density(terms->width) <= 0.25f ||
-        starts_without_zeros(&terms->from, block)) {
+    // A panel can be so narrow that skipping even three quarters of the terms would gain nothing.
+    bool narrow = relative_cost(SPARSE_TILES[0], terms->width, 0.25f) >= 1;
+    if (!terms->seeks_zeros || narrow || starts_without_zeros(&terms->from, block)) {
         prepare_dense(terms, block);
     } else if (terms->from.feed && terms->from.feed->element == ANE_U8) {
         prepare_bytes(terms, block);

@@ -1,6 +1,10 @@
 // Chooses what a matmul prefetches into the cache.
 #include "ane_train/cpu/kernels/matmul.h"
 
+// If a thread's share of the three matrices has more floats than this, they are unlikely to be in
+// its L2 cache. The sparse loop is short of loads already, and gains only if they are far larger.
+enum { LEAST_FLOATS = 90000, LEAST_FLOATS_IF_SPARSE = 400000 };
+
 static size_t fed_size(const ane_rows *feed) {
     return feed->element == ANE_U8 ? 1 : sizeof(float);
 }
@@ -12,8 +16,9 @@ static void add_stream(ane_cpu_prefetch *prefetch, ane_cpu_stream stream) {
 
 // Divides the prefetching of `floats` from `start` evenly among the rows of the pass.
 static void add_span(ane_cpu_prefetch *prefetch, const pass *p, const float *start, size_t floats) {
-    size_t lines = floats / ANE_CPU_LINE / p->c.rows;
-    add_stream(prefetch, (ane_cpu_stream){start, p->c.rows, lines, lines * ANE_CPU_LINE});
+    size_t lines = ane_cpu_divide_up(floats / ANE_CPU_LINE, p->c.rows);
+    size_t stride = lines * ANE_CPU_LINE;
+    add_stream(prefetch, (ane_cpu_stream){start, floats / stride, lines, stride});
 }
 
 // Prefetches a portion of each stored row of a block of a row-major operand.
@@ -27,30 +32,24 @@ static void add_block(ane_cpu_prefetch *prefetch, const ane_cpu_operand *from, a
                                           lines.end - lines.begin, stride});
 }
 
-// Prefetches the panel of B that the next pass will read.
+// Prefetches the block of B that the next pass will read.
 static void prefetch_right(const job *j, const pass *p, ane_cpu_prefetch *prefetch) {
-    const ane_cpu_matmul *matmul = j->matmul;
     const ane_cpu_view *b = &j->b.view;
-    if (j->b.feed || p->next_term >= matmul->k) return;
-    size_t terms = ANE_MIN(matmul->k - p->next_term, ANE_CPU_DEPTH);
-    size_t columns = ANE_MIN(matmul->n - p->next_column, matmul->width);
+    if (j->b.feed || !p->next_b.rows) return;
     if (!b->block) {
-        add_block(prefetch, &j->b, (ane_cpu_block){p->next_term, terms, p->next_column, columns},
-                  ane_cpu_equal_portion(0, 1));
-    } else if (!b->transposed) {
-        add_span(prefetch, p, stored_panel(j, p->next_term, p->next_column), terms * b->block);
-    } else {
-        const float *start = j->b.data + p->next_column * b->row_stride;
-        for (size_t term = p->next_term; term < p->next_term + terms; term += b->block)
-            add_span(prefetch, p, start + term / b->block * b->block_stride,
-                     columns * b->row_stride);
+        add_block(prefetch, &j->b, p->next_b, ane_cpu_equal_portion(0, 1));
+        return;
     }
+    ane_cpu_block stored = b->transposed ? ane_cpu_block_transposed(p->next_b) : p->next_b;
+    const float *start = j->b.data + stored.row * b->row_stride;
+    for (size_t at = stored.column; at < stored.column + stored.columns; at += b->block)
+        add_span(prefetch, p, start + at / b->block * b->block_stride, stored.rows * b->row_stride);
 }
 
 // Each pass that uses a block of A prefetches its share of the next block.
 static void prefetch_left(const job *j, const pass *p, ane_cpu_prefetch *prefetch) {
     if (!j->a.from.feed && !j->a.from.view.block && p->next_a.rows)
-        add_block(prefetch, &j->a.from, p->next_a, ane_cpu_equal_portion(p->panel, p->panels));
+        add_block(prefetch, &j->a.from, p->next_a, ane_cpu_equal_portion(p->index, p->count));
 }
 
 // Prefetches what the epilogue will read and write.
@@ -66,48 +65,40 @@ static void prefetch_result(const job *j, const pass *p, ane_cpu_prefetch *prefe
 // gradient. Only long sums leave time for that. Otherwise the hardware does better.
 static void prefetch_parameter(const job *j, const pass *p, ane_cpu_prefetch *prefetch) {
     if (p->terms.begin == 0 || !j->matmul->c.block) return;
-    size_t start = offset_in_parameter(j, p->c.row, p->c.column), width = j->matmul->width;
-    for (ane_store_array array = 0; array < ANE_STORE_AVERAGE; array++) {
-        const float *values = j->step->parameter->arrays[array];
-        if (values && (array != ANE_STORE_GRADIENT) == (j->run->use == ANE_GRADIENTS_UPDATE))
-            add_stream(prefetch,
-                       (ane_cpu_stream){values + start, p->c.rows, width / ANE_CPU_LINE, width});
+    size_t width = j->matmul->width;
+    for (size_t column = p->c.column; column < p->c.column + p->c.columns; column += width) {
+        size_t start = offset_in_parameter(j, p->c.row, column);
+        for (ane_store_array array = 0; array < ANE_STORE_AVERAGE; array++) {
+            const float *values = j->step->parameter->arrays[array];
+            if (values && (array != ANE_STORE_GRADIENT) == (j->run->use == ANE_GRADIENTS_UPDATE))
+                add_stream(prefetch, (ane_cpu_stream){values + start, p->c.rows,
+                                                      width / ANE_CPU_LINE, width});
+        }
     }
 }
 
 // Fed rows lie anywhere in a data set, so the hardware cannot foresee them.
 static void prefetch_fed_rows(const job *j, const pass *p, ane_cpu_prefetch *prefetch) {
-    if (!j->a.from.feed || j->a.from.view.transposed || p->next_term <= p->terms.begin) return;
-    size_t size = fed_size(j->a.from.feed);
-    size_t end = ANE_MIN(p->next_term + ANE_CPU_DEPTH + 64 / size, j->matmul->k);
-    prefetch->fed = j->a.from.feed->rows + p->c.row;
-    prefetch->fed_bytes = (ane_cpu_range){p->next_term * size + 63, end * size};
+    const ane_cpu_operand *from = &j->a.from;
+    ane_cpu_block next = p->next_a;
+    bool same_rows = next.rows && next.row == p->c.row;
+    if (!from->feed || from->view.transposed || !same_rows || p->index + 1 < p->count) return;
+    size_t size = fed_size(from->feed);
+    size_t end = ANE_MIN(next.column + next.columns + 64 / size, j->matmul->k);
+    prefetch->fed = from->feed->rows + next.row;
+    prefetch->fed_bytes = (ane_cpu_range){next.column * size + 63, end * size};
 }
 
 bool ane_cpu_choose_prefetch(const job *j, const pass *p, ane_cpu_prefetch *prefetch) {
     prefetch->count = 0;
     prefetch->fed = NULL;
-    bool streams = j->matmul->streams && p->c.rows >= STRIP;
-    // The sparse loop is short of loads already, so it prefetches only weights.
-    if (streams && (!j->a.sparse || j->b.view.block)) prefetch_right(j, p, prefetch);
-    if (streams && !j->a.sparse) {
+    size_t least = j->a.sparse ? LEAST_FLOATS_IF_SPARSE : LEAST_FLOATS;
+    if (j->matmul->floats_per_part > least && p->c.rows >= STRIP) {
+        prefetch_right(j, p, prefetch);
         prefetch_left(j, p, prefetch);
         if (p->terms.end == j->matmul->k)
             (j->step->parameter ? prefetch_parameter : prefetch_result)(j, p, prefetch);
     }
     prefetch_fed_rows(j, p, prefetch);
     return prefetch->count || prefetch->fed;
-}
-
-void ane_cpu_prefetch_next_batch(job *j) {
-    enum { MOST_BYTES = 1024 };
-    if (!j->a.from.feed || !j->a.from.view.transposed || !j->run->next) return;
-    const ane_rows *next = &j->run->next->feeds[j->a.from.view.input->attributes.index];
-    size_t bytes = ANE_MIN(next->row_length * fed_size(next), MOST_BYTES);
-    size_t strips = ane_cpu_divide_up(j->matmul->m, STRIP), rows = (size_t)j->run->next->rows;
-    for (size_t i = 0; i * strips < rows && j->fetched_rows < j->run->next->rows; i++) {
-        const char *row = next->rows[j->fetched_rows++];
-        for (size_t at = 0; at < bytes; at += 64) __builtin_prefetch(row + at, 0, 2);
-        __builtin_prefetch(row + bytes - 1, 0, 2);
-    }
 }

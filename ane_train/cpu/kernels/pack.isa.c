@@ -96,50 +96,68 @@ void ane_cpu_pack(const ane_cpu_operand *from, ane_cpu_block block, float *to, s
         pack(from, ANE_I32, block, to, stride);
 }
 
-typedef uint8_t byte_line __attribute__((vector_size(ANE_CPU_LINE)));
+enum { SQUARE = 16 };
+typedef uint8_t byte_vec __attribute__((vector_size(sizeof(vec))));
 
-#ifdef __clang__
-#define PICK_BYTES(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+// In each group of 16 bytes, takes alternate bytes from the first (0) or second (1) halves of a
+// and b.
+INLINE byte_vec interleave_bytes(byte_vec a, byte_vec b, int half) {
+#if defined(ANE_BUILD_AVX512)
+    return (byte_vec)(half ? _mm512_unpackhi_epi8((__m512i)a, (__m512i)b)
+                           : _mm512_unpacklo_epi8((__m512i)a, (__m512i)b));
+#elif defined(ANE_BUILD_AVX2)
+    return (byte_vec)(half ? _mm256_unpackhi_epi8((__m256i)a, (__m256i)b)
+                           : _mm256_unpacklo_epi8((__m256i)a, (__m256i)b));
 #else
-#define PICK_BYTES(a, b, ...) __builtin_shuffle(a, b, (byte_line){__VA_ARGS__})
+#ifdef __clang__
+#define PICK_BYTES(...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define PICK_BYTES(...) __builtin_shuffle(a, b, (byte_vec){__VA_ARGS__})
 #endif
+    return half ? PICK_BYTES(8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31)
+                : PICK_BYTES(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+#endif
+}
 
-// Transposes a square of 16 by 16 bytes: to[c * ANE_CPU_DEPTH + r] = rows[r][offset + c].
-INLINE void transpose_byte_square(const void *const *rows, size_t offset, uint8_t *to) {
-    byte_line square[ANE_CPU_LINE];
+// Transposes 16 rows of bytes, each a vector long: to[c * ANE_CPU_DEPTH + r] = rows[r][offset + c].
+// Each 16 bytes of the vectors form a square of their own.
+INLINE void transpose_byte_squares(const void *const *rows, size_t offset, uint8_t *to) {
+    byte_vec squares[SQUARE];
     UNROLL
-    for (int i = 0; i < ANE_CPU_LINE; i++)
-        memcpy(&square[i], (const uint8_t *)rows[i] + offset, ANE_CPU_LINE);
+    for (int i = 0; i < SQUARE; i++)
+        memcpy(&squares[i], (const uint8_t *)rows[i] + offset, sizeof(byte_vec));
     UNROLL
-    for (int round = 1; round < ANE_CPU_LINE; round *= 2) {
-        byte_line mixed[ANE_CPU_LINE];
+    for (int round = 1; round < SQUARE; round *= 2) {
+        byte_vec mixed[SQUARE];
         UNROLL
-        for (int i = 0; i < ANE_CPU_LINE; i += 2) {
-            byte_line a = square[i / 2], b = square[(i + ANE_CPU_LINE) / 2];
-            mixed[i] = PICK_BYTES(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
-            mixed[i + 1] =
-                PICK_BYTES(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31);
-        }
+        for (int i = 0; i < SQUARE; i++)
+            mixed[i] = interleave_bytes(squares[i / 2], squares[i / 2 + SQUARE / 2], i % 2);
         UNROLL
-        for (int i = 0; i < ANE_CPU_LINE; i++) square[i] = mixed[i];
+        for (int i = 0; i < SQUARE; i++) squares[i] = mixed[i];
     }
     UNROLL
-    for (int i = 0; i < ANE_CPU_LINE; i++) memcpy(to + i * ANE_CPU_DEPTH, &square[i], ANE_CPU_LINE);
+    for (size_t i = 0; i < SQUARE; i++) {
+        UNROLL
+        for (size_t at = 0; at < sizeof(byte_vec); at += SQUARE)
+            memcpy(to + (at + i) * ANE_CPU_DEPTH, (const uint8_t *)&squares[i] + at, SQUARE);
+    }
 }
 
 void ane_cpu_transpose_bytes(const void *const *fed, ane_cpu_block block, uint8_t *to) {
-    if (block.rows < ANE_CPU_LINE || block.columns < ANE_CPU_LINE) {
-        for (size_t row = 0; row < block.rows; row++)
-            for (size_t column = 0; column < block.columns; column++)
+    const size_t tall = sizeof(byte_vec);
+    if (block.rows < tall || block.columns < SQUARE) {
+        for (size_t column = 0; column < block.columns; column++)
+            for (size_t row = 0; row < block.rows; row++)
                 to[row * ANE_CPU_DEPTH + column] = ((const uint8_t *)fed[column])[block.row + row];
         return;
     }
-    // A square at the edge is moved back to overlap the one before it, so that it is whole.
-    for (size_t down = 0; down < block.rows; down += ANE_CPU_LINE)
-        for (size_t across = 0; across < block.columns; across += ANE_CPU_LINE) {
-            size_t row = ANE_MIN(down, block.rows - ANE_CPU_LINE);
-            size_t column = ANE_MIN(across, block.columns - ANE_CPU_LINE);
-            transpose_byte_square(fed + column, block.row + row, to + row * ANE_CPU_DEPTH + column);
+    // Squares at the edge are moved back to overlap those before them, so that they are whole.
+    for (size_t down = 0; down < block.rows; down += tall)
+        for (size_t across = 0; across < block.columns; across += SQUARE) {
+            size_t row = ANE_MIN(down, block.rows - tall);
+            size_t column = ANE_MIN(across, block.columns - SQUARE);
+            transpose_byte_squares(fed + column, block.row + row,
+                                   to + row * ANE_CPU_DEPTH + column);
         }
 }
 

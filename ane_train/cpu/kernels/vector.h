@@ -238,21 +238,31 @@ INLINE uint32_t nonzero_bits_of_32(const float *from) {
 #endif
 }
 
-INLINE uint32_t nonzero_bits_of_32_bytes(const uint8_t *from) {
-#if defined(ANE_BUILD_AVX512) || defined(ANE_BUILD_AVX2)
-    __m256i zeros =
-        _mm256_cmpeq_epi8(_mm256_loadu_si256((const void *)from), _mm256_setzero_si256());
-    return ~(uint32_t)_mm256_movemask_epi8(zeros);
+// Returns a bit for each of `count` bytes, at most 64, which is set unless the byte is zero.
+INLINE uint64_t nonzero_bits_of_bytes(const uint8_t *from, size_t count) {
+#if defined(ANE_BUILD_AVX512)
+    __m512i bytes = count >= 64 ? _mm512_loadu_si512(from)
+                                : _mm512_maskz_loadu_epi8(((uint64_t)1 << count) - 1, from);
+    return _mm512_test_epi8_mask(bytes, bytes);
 #else
+    uint64_t bits = 0;
+    size_t i = 0;
+#if defined(ANE_BUILD_AVX2)
+    for (; i + 32 <= count; i += 32) {
+        __m256i bytes = _mm256_loadu_si256((const void *)(from + i));
+        __m256i zeros = _mm256_cmpeq_epi8(bytes, _mm256_setzero_si256());
+        bits |= (uint64_t) ~(uint32_t)_mm256_movemask_epi8(zeros) << i;
+    }
+#endif
     // A byte's top bit is set unless the byte is zero, and a product gathers those bits.
     const uint64_t low_bits = 0x7F7F7F7F7F7F7F7F;
-    uint32_t bits = 0;
-    for (int i = 0; i < 32; i += 8) {
+    for (; i + 8 <= count; i += 8) {
         uint64_t bytes;
         memcpy(&bytes, from + i, sizeof bytes);
         uint64_t tops = (((bytes & low_bits) + low_bits) | bytes) & ~low_bits;
-        bits |= (uint32_t)(tops * 0x0002040810204081 >> 56) << i;
+        bits |= tops * 0x0002040810204081 >> 56 << i;
     }
+    for (; i < count; i++) bits |= (uint64_t)(from[i] != 0) << i;
     return bits;
 #endif
 }
