@@ -5,7 +5,9 @@
 // The size of an average portion, in the units that portions are cut in.
 enum { AVERAGE = 256 };
 
-static const double SECONDS_BETWEEN_TIMINGS = 5e-4;
+// Shorter runs keep equal portions. Their weights fit in the cores' own caches, and an uneven cut
+// would make two cores pass a panel of them back and forth, which can double the time.
+static const double SHORTEST_BALANCED_RUN = 1e-3;
 // A portion changes no faster than this, so that an interrupted run counts for little.
 static const double MOVE_A_SECOND = 20, LARGEST_MOVE = 0.06;
 static const double LIGHTEST = 0.4;
@@ -44,7 +46,7 @@ static void follow_speeds(ane_cpu_balance *balance) {
         mean_speed += weight_in_use(worker) / worker->seconds / (double)balance->count;
         shortest = ANE_MIN(shortest, worker->seconds);
     }
-    double most = ANE_MIN(MOVE_A_SECOND * ANE_MAX(shortest, SECONDS_BETWEEN_TIMINGS), LARGEST_MOVE);
+    double most = ANE_MIN(MOVE_A_SECOND * ANE_MAX(shortest, SHORTEST_BALANCED_RUN), LARGEST_MOVE);
     for (size_t i = 0; i < balance->count; i++) {
         ane_cpu_worker *worker = &balance->workers[i];
         double fair = ANE_MAX(weight_in_use(worker) / worker->seconds / mean_speed, LIGHTEST);
@@ -65,11 +67,10 @@ static void adjust_portions(ane_cpu_balance *balance) {
 }
 
 void ane_cpu_balance_record(ane_cpu_balance *balance, double seconds) {
-    balance->untimed_seconds += seconds;
-    if (balance->timing) {
-        follow_speeds(balance);
-        adjust_portions(balance);
-        balance->untimed_seconds = 0;
-    }
-    balance->timing = balance->untimed_seconds + seconds >= SECONDS_BETWEEN_TIMINGS;
+    bool is_long = seconds >= SHORTEST_BALANCED_RUN;
+    if (!balance->timing && !is_long) return;
+    if (balance->timing && is_long) follow_speeds(balance);
+    for (size_t i = 0; !is_long && i < balance->count; i++) balance->workers[i].wanted = 1;
+    adjust_portions(balance);
+    balance->timing = is_long;
 }

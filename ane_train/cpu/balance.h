@@ -14,12 +14,11 @@ typedef struct {
 typedef struct {
     ane_cpu_worker *workers;  // The caller frees them.
     size_t count;
-    bool timing;  // The next run is to be timed. Most short ones are not.
-    double untimed_seconds;
+    bool timing;  // The next run is to be timed. Short ones are not.
 } ane_cpu_balance;
 
 // Starts with equal portions.
 ane_status ane_cpu_balance_create(size_t threads, ane_cpu_balance *out);
 // Records a run that took `seconds`. If the run was timed, this adjusts the portions from the
-// workers' times, and clears those.
+// workers' times, and clears those. After a short run the portions are equal.
 void ane_cpu_balance_record(ane_cpu_balance *balance, double seconds);

@@ -165,13 +165,14 @@ static void the_bits_are_the_same_however_a_run_is_shared(void **state) {
     }
 }
 
-// The first thread's portion, after `runs` runs on cores of these speeds.
-static double first_portion(ane_cpu_balance *balance, int runs, const double speeds[2]) {
-    for (int run = 0; run < runs; run++) {
+// The first thread's portion, after runs of this much work on cores of these speeds. At speed 1,
+// one core would do the work in `work` seconds.
+static double first_portion(ane_cpu_balance *balance, double work, const double speeds[2]) {
+    for (int run = 0; run < 700; run++) {
         double longest = 0;
         for (int i = 0; i < 2; i++) {
             ane_cpu_portion p = balance->workers[i].portion;
-            double seconds = 1e-3 * (double)(p.end - p.begin) / (double)p.whole / speeds[i];
+            double seconds = work * (double)(p.end - p.begin) / (double)p.whole / speeds[i];
             if (i == 0 && run % 7 == 0) seconds *= 20;  // It was interrupted.
             if (balance->timing) balance->workers[i].seconds = seconds;
             longest = ANE_MAX(longest, seconds);
@@ -187,10 +188,12 @@ static void portions_follow_the_speeds_of_the_cores(void **state) {
     (void)state;
     ane_cpu_balance balance;
     assert_ok(ane_cpu_balance_create(2, &balance));
-    assert_near(first_portion(&balance, 700, (double[]){3, 2}), 0.6, 0.02);
-    assert_near(first_portion(&balance, 700, (double[]){1, 2}), 1 / 3.0, 0.02);
-    assert_near(first_portion(&balance, 700, (double[]){1, 1000}), 0.17, 0.02);
-    assert_near(first_portion(&balance, 700, (double[]){1.02, 1}), 0.5, 0);
+    assert_near(first_portion(&balance, 0.01, (double[]){3, 2}), 0.6, 0.02);
+    assert_near(first_portion(&balance, 0.01, (double[]){1, 2}), 1 / 3.0, 0.02);
+    assert_near(first_portion(&balance, 0.01, (double[]){1, 1000}), 0.17, 0.02);
+    assert_near(first_portion(&balance, 0.01, (double[]){1.02, 1}), 0.5, 0);
+    assert_near(first_portion(&balance, 0.01, (double[]){1, 2}), 1 / 3.0, 0.02);
+    assert_near(first_portion(&balance, 4e-4, (double[]){1, 2}), 0.5, 0);
     free(balance.workers);
 }
 
