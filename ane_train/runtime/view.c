@@ -172,7 +172,7 @@ void ane_runtime_view_write(const ane_runtime_view *view, ane_runtime_range rang
 }
 
 // A shuffled batch's rows lie far apart, where the processor does not look ahead by itself.
-enum { ROWS_AHEAD = 3, PREFETCHED_BYTES = 1024, LINE = 64 };
+enum { ROWS_AHEAD = 3, ROWS_AT_ONCE = 128, PREFETCHED_BYTES = 1024, LINE = 64 };
 
 // GCC drops a call to a function that only prefetches, unless it inlines the function first.
 __attribute__((always_inline)) static inline void prefetch(const char *bytes, size_t size) {
@@ -180,12 +180,26 @@ __attribute__((always_inline)) static inline void prefetch(const char *bytes, si
         __builtin_prefetch(bytes + at, 0, 2);
 }
 
+// Prefetches the first and last bytes of several rows. Each row lies on a page of its own, and
+// asking for many together lets the processor look their pages up at the same time.
+__attribute__((always_inline)) static inline void prefetch_ends(const void *const *rows,
+                                                                size_t count, size_t size) {
+    for (size_t i = 0; i < count; i++) {
+        prefetch(rows[i], 1);
+        prefetch((const char *)rows[i] + size - 1, 1);
+    }
+}
+
 void ane_runtime_view_load(const ane_runtime_view *view, const ane_runtime_source *source,
                            ane_runtime_range range, size_t to) {
     const ane_rows *rows = &source->rows;
     size_t width = rows->element == ANE_U8 ? 1 : sizeof(float), end = range.start + range.count;
     size_t row = range.start / rows->row_length, column = range.start % rows->row_length;
+    size_t first = row, end_row = (end + rows->row_length - 1) / rows->row_length;
     for (size_t at = range.start; at < end; row++, column = 0) {
+        if ((row - first) % ROWS_AT_ONCE == 0)
+            prefetch_ends(rows->rows + row, ANE_MIN(end_row - row, ROWS_AT_ONCE),
+                          rows->row_length * width);
         size_t length = ANE_MIN(rows->row_length - column, end - at);
         if (row + ROWS_AHEAD < (size_t)rows->count)
             prefetch(rows->rows[row + ROWS_AHEAD], rows->row_length * width);
