@@ -9,8 +9,6 @@
 #define ane_cpu_is_row_product KERNEL(is_row_product)
 #define ane_cpu_multiply_row KERNEL(multiply_row)
 
-enum { STRIP = 24 };
-
 typedef struct {
     const ane_cpu_step *step;
     const ane_cpu_matmul *matmul;
@@ -36,12 +34,6 @@ static inline size_t row_width(const job *j, size_t column) {
     const ane_cpu_matmul *matmul = j->matmul;
     if (matmul->c.block || stored_panel(j, 0, column)) return matmul->width;
     return ANE_MIN(ane_round_up(matmul->n - column, ANE_CPU_LINE), matmul->width);
-}
-
-// Returns the offset of C[row, column] in the parameter whose gradient C is.
-static inline size_t offset_in_parameter(const job *j, size_t row, size_t column) {
-    const ane_cpu_view *c = &j->matmul->c;
-    return row * c->row_stride + (c->block ? column / c->block * c->block_stride : column);
 }
 
 // One pass of the inner loops multiplies a block of A by a panel of B, or by as many as the sparse

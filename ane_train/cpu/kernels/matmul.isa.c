@@ -4,11 +4,11 @@
 //     groups of up to ANE_CPU_PANEL_GROUP panels, and blocks of ANE_CPU_ROW_BLOCK rows;
 //     ranges of ANE_CPU_DEPTH terms, for which A is prepared for the dense or the sparse loop;
 //     panels of B, each of which fits the L1 cache, or pairs of panels with half the terms;
-//     strips of STRIP rows, which go to the inner loops.
+//     strips of rows, which go to the inner loops.
 //
 // For A [128, 784] and B [784, 256] on one thread, there is one block of rows. It has 7 ranges of
-// terms (6 of 128 and one of 16), each with 4 panels [128, 64], each with 6 strips (5 of 24 rows
-// and one of 8). After its last range of terms a strip is complete, and is used at once: it gets
+// terms (6 of 128 and one of 16), each with 4 panels [128, 64], each with 3 strips (2 of 48 rows
+// and one of 32). After its last range of terms a strip is complete, and is used at once: it gets
 // its epilogue and is stored, or is applied as a weight's gradient.
 #include "ane_train/cpu/kernels/matmul.h"
 

@@ -3,6 +3,8 @@
 // whole.
 #include "ane_train/cpu/kernels/matmul.h"
 
+enum { STRIP = 48 };
+
 void ane_cpu_use_strip(const job *j, ane_cpu_block strip, const float *sums, size_t width) {
     const ane_cpu_step *step = j->step;
     size_t n = j->matmul->n;
@@ -12,8 +14,10 @@ void ane_cpu_use_strip(const job *j, ane_cpu_block strip, const float *sums, siz
                                step->out + strip.row * n + strip.column, n);
         return;
     }
-    size_t start = offset_in_parameter(j, strip.row, strip.column);
-    if (j->matmul->c.block) {
+    const ane_cpu_view *c = &j->matmul->c;
+    size_t start = strip.row * c->row_stride +
+                   (c->block ? strip.column / c->block * c->block_stride : strip.column);
+    if (c->block) {
         ane_cpu_apply_gradient_span(j->run, step->parameter, start, strip.rows * width, sums);
         return;
     }
@@ -93,8 +97,11 @@ void ane_cpu_run_pass(const job *j, const pass *p, float *sums) {
     }
     ane_cpu_prefetch chosen;
     const ane_cpu_prefetch *prefetch = ane_cpu_choose_prefetch(j, p, &chosen) ? &chosen : NULL;
-    for (size_t row = 0; row < c.rows; row += STRIP) {
-        size_t rows = ANE_MIN(c.rows - row, STRIP);
+    // An epilogue should find its strip in the L1 cache. An update does best on a long span, in
+    // which it can prefetch the weights and their state.
+    size_t strip = j->step->parameter ? c.rows : STRIP;
+    for (size_t row = 0; row < c.rows; row += strip) {
+        size_t rows = ANE_MIN(c.rows - row, strip);
         // If one pass takes all the terms, every strip can use the same memory.
         for (size_t i = 0; i < with.count; i++)
             with.sums[i] = sums + i * j->sums_rows * full + (depth == k ? 0 : row * with.width);

@@ -4,6 +4,8 @@
 // If a thread's share of the three matrices has more floats than this, they are unlikely to be in
 // its L2 cache. The sparse loop is short of loads already, and gains only if they are far larger.
 enum { LEAST_FLOATS = 90000, LEAST_FLOATS_IF_SPARSE = 400000 };
+// With fewer rows than this, each would have too much to prefetch.
+enum { LEAST_ROWS = 24 };
 
 static size_t fed_size(const ane_rows *feed) {
     return feed->element == ANE_U8 ? 1 : sizeof(float);
@@ -61,22 +63,6 @@ static void prefetch_result(const job *j, const pass *p, ane_cpu_prefetch *prefe
                                               ane_cpu_divide_up(p->c.columns, ANE_CPU_LINE), n});
 }
 
-// Prefetches the weights and optimizer state that the update will touch, or else the stored
-// gradient. Only long sums leave time for that. Otherwise the hardware does better.
-static void prefetch_parameter(const job *j, const pass *p, ane_cpu_prefetch *prefetch) {
-    if (p->terms.begin == 0 || !j->matmul->c.block) return;
-    size_t width = j->matmul->width;
-    for (size_t column = p->c.column; column < p->c.column + p->c.columns; column += width) {
-        size_t start = offset_in_parameter(j, p->c.row, column);
-        for (ane_store_array array = 0; array < ANE_STORE_AVERAGE; array++) {
-            const float *values = j->step->parameter->arrays[array];
-            if (values && (array != ANE_STORE_GRADIENT) == (j->run->use == ANE_GRADIENTS_UPDATE))
-                add_stream(prefetch, (ane_cpu_stream){values + start, p->c.rows,
-                                                      width / ANE_CPU_LINE, width});
-        }
-    }
-}
-
 // Fed rows lie anywhere in a data set, so the hardware cannot foresee them.
 static void prefetch_fed_rows(const job *j, const pass *p, ane_cpu_prefetch *prefetch) {
     const ane_cpu_operand *from = &j->a.from;
@@ -93,11 +79,10 @@ bool ane_cpu_choose_prefetch(const job *j, const pass *p, ane_cpu_prefetch *pref
     prefetch->count = 0;
     prefetch->fed = NULL;
     size_t least = j->a.sparse ? LEAST_FLOATS_IF_SPARSE : LEAST_FLOATS;
-    if (j->matmul->floats_per_part > least && p->c.rows >= STRIP) {
+    if (j->matmul->floats_per_part > least && p->c.rows >= LEAST_ROWS) {
         prefetch_right(j, p, prefetch);
         prefetch_left(j, p, prefetch);
-        if (p->terms.end == j->matmul->k)
-            (j->step->parameter ? prefetch_parameter : prefetch_result)(j, p, prefetch);
+        if (p->terms.end == j->matmul->k && !j->step->parameter) prefetch_result(j, p, prefetch);
     }
     prefetch_fed_rows(j, p, prefetch);
     return prefetch->count || prefetch->fed;

@@ -11,7 +11,7 @@ typedef struct {
 } ane_cpu_stream;
 
 typedef struct {
-    ane_cpu_stream streams[9];
+    ane_cpu_stream streams[8];
     size_t count;
     // If this is set, row i also prefetches the range `fed_bytes` of fed[i].
     const void *const *fed;
