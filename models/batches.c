@@ -17,12 +17,24 @@ ane_status ane_model_read_outputs(ane_model *model, int rows) {
     return ane_session_read(model->session, "output", model->outputs, count);
 }
 
+// Returns whether any of BLOCK values is larger. Unlike a search, this loop can be vectorised.
+enum { BLOCK = 64 };
+static bool any_larger(const float *values, float than) {
+    int any = 0;
+    for (size_t i = 0; i < BLOCK; i++) any |= values[i] > than;
+    return any;
+}
+
 size_t ane_model_argmax(const float *logits, size_t count) {
     size_t best = 0;
     float largest = logits[0];
-    for (size_t i = 1; i < count; i++) {
-        best = logits[i] > largest ? i : best;
-        largest = logits[i] > largest ? logits[i] : largest;
+    for (size_t start = 0; start < count; start += BLOCK) {
+        // Few blocks of a large vocabulary hold a new largest value.
+        if (start + BLOCK <= count && !any_larger(logits + start, largest)) continue;
+        for (size_t i = start; i < ANE_MIN(start + BLOCK, count); i++) {
+            best = logits[i] > largest ? i : best;
+            largest = logits[i] > largest ? logits[i] : largest;
+        }
     }
     return best;
 }
