@@ -34,12 +34,6 @@ static void differentiate_before_unpooling(ane_cpu_plan *plan, ane_cpu_step *ste
     *unpool = small;
 }
 
-// Whether the loops sum a matrix with this many columns to one row.
-static bool sums_rows(const ane_cpu_loop_nest *loops, size_t columns) {
-    return loops->dims[0] * loops->dims[1] == 1 && loops->dims[3] == columns &&
-           loops->strides[0][2] == 0 && loops->strides[0][3] == 1;
-}
-
 // Lets a step read a pooled gradient g in place of unpool(g). The sum over pixels that gives a
 // bias's gradient is the same for both. A convolution's gradients take g and the argmax.
 static void read_pooled_gradient(ane_cpu_plan *plan, ane_cpu_step *step) {
@@ -47,7 +41,8 @@ static void read_pooled_gradient(ane_cpu_plan *plan, ane_cpu_step *step) {
     const ane_cpu_step *unpool = producer(plan, step->reads[operand], ANE_CPU_KERNEL_UNPOOL);
     if (!unpool || !unpool->reads[1]) return;
     const ane_cpu_window *pool = &unpool->pool;
-    if (step->kind == ANE_CPU_KERNEL_SUM_TO && sums_rows(&step->loops, pool->channels)) {
+    if (step->kind == ANE_CPU_KERNEL_SUM_TO &&
+        ane_cpu_loop_nest_sums_rows(&step->loops, pool->channels)) {
         step->reads[0] = unpool->reads[0];
         step->loops = ane_cpu_loop_nest_over_rows(pool->images * pool->out_height * pool->out_width,
                                                   pool->channels);

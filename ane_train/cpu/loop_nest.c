@@ -56,3 +56,8 @@ ane_cpu_loop_nest ane_cpu_loop_nest_over_rows(size_t rows, size_t columns) {
     return merge_axes(
         &(ane_cpu_loop_nest){{1, 1, rows, columns}, {{0, 0, 0, 1}, {0, 0, columns, 1}}});
 }
+
+bool ane_cpu_loop_nest_sums_rows(const ane_cpu_loop_nest *loops, size_t columns) {
+    return loops->dims[0] * loops->dims[1] == 1 && loops->dims[3] == columns &&
+           loops->strides[0][2] == 0 && loops->strides[0][3] == 1;
+}

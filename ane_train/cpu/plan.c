@@ -150,6 +150,7 @@ ane_status ane_cpu_plan_build(ane_cpu_plan *plan) {
     if (plan->options.fuse) ane_cpu_plan_fuse(plan);
     ANE_TRY(plan->status);
     ANE_TRY(ane_cpu_plan_keep_weights(plan));
+    if (plan->options.fuse) ANE_TRY(ane_cpu_plan_panels(plan));
     for (size_t i = 0; i < plan->step_count; i++) size_step(plan, &plan->steps[i]);
     ANE_TRY(allocate_arena(plan));
     for (size_t i = 0; i < plan->step_count; i++) {

@@ -1,11 +1,12 @@
 // The planner, which turns a pass into a list of kernel calls once, so that a run allocates
-// nothing. It works in five stages:
+// nothing. It works in six stages:
 //
 //   1. lower.c makes steps for each node. They refer to tensors by number.
 //   2. fuse.c rewrites steps to do the work of earlier ones, which are then pruned.
 //   3. plan_weights.c finds the steps that need to run only when a weight has changed.
-//   4. plan_matmul.c divides each matmul among the threads.
-//   5. plan.c gives each tensor an offset in one arena, and sets the steps' pointers.
+//   4. plan_panels.c chooses the results of matmuls that are stored in panels.
+//   5. plan_matmul.c divides each matmul among the threads.
+//   6. plan.c gives each tensor an offset in one arena, and sets the steps' pointers.
 //
 // Take h = relu(x W1^T + b1) and y = h W2^T, with x [128, 784], W1 [256, 784] and W2 [10, 256], and
 // both weights stored in panels. Lowering gives seven steps, and fusion leaves two:
@@ -118,6 +119,8 @@ void ane_cpu_conv_divide(const ane_cpu_plan *plan, ane_cpu_step *step);
 ane_cpu_loop_nest ane_cpu_loop_nest_of(const ane_value *node, ane_cpu_format format);
 // Returns the loops that sum a matrix [rows, columns] to [columns].
 ane_cpu_loop_nest ane_cpu_loop_nest_over_rows(size_t rows, size_t columns);
+// Returns whether the loops sum a matrix with this many columns to one row.
+bool ane_cpu_loop_nest_sums_rows(const ane_cpu_loop_nest *loops, size_t columns);
 
 // fuse.c
 
@@ -129,6 +132,11 @@ void ane_cpu_plan_fuse(ane_cpu_plan *plan);
 ane_status ane_cpu_plan_keep_weights(ane_cpu_plan *plan);
 // Returns a number above 0 that grows whenever a parameter that those steps read changes.
 uint64_t ane_cpu_plan_weights_version(const ane_cpu_plan *plan);
+
+// plan_panels.c
+
+// Changes the views of the steps that write and read such results. Call it after fusion.
+ane_status ane_cpu_plan_panels(ane_cpu_plan *plan);
 
 // plan_matmul.c
 

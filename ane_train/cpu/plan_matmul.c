@@ -63,6 +63,7 @@ ane_cpu_step ane_cpu_matmul_step(const ane_cpu_plan *plan, const ane_value *node
         .a = {.row_stride = ane_cpu_dim(a, -1), .transposed = node->attributes.transpose_a},
         .b = {.row_stride = ane_cpu_dim(b, -1), .transposed = node->attributes.transpose_b},
         .c = {.row_stride = ane_cpu_dim(node, -1)},
+        .other = {.row_stride = ane_cpu_dim(node, -1)},
     };
     size_t count = ane_cpu_dims_from(node, 0);
     matmul.matrices = count / (matmul.m * matmul.n);
@@ -105,7 +106,8 @@ void ane_cpu_matmul_divide(const ane_cpu_plan *plan, ane_cpu_step *step) {
     size_t parts = (size_t)step->parts;
     // A weight's gradient is divided by panels as its forward matmul was, so that each panel stays
     // in one core's cache.
-    bool by_owner = p->c.block && best_row_parts(p->k, p->n, p->width, parts) == 1 &&
+    bool by_owner = step->parameter && p->c.block &&
+                    best_row_parts(p->k, p->n, p->width, parts) == 1 &&
                     ane_cpu_divide_up(p->n, p->width) % parts == 0;
     p->row_parts = by_owner ? 1 : best_row_parts(p->m, p->n, p->width, parts);
     if (p->matrices % parts == 0 || p->matrices > 4 * parts) p->row_parts = 0;

@@ -107,12 +107,19 @@ typedef struct {
     const ane_value *input;  // If set, the rows are read from this input's feed, not from a tensor.
 } ane_cpu_view;
 
+static inline size_t ane_cpu_view_offset(const ane_cpu_view *view, size_t row, size_t column) {
+    size_t block = view->block;
+    return row * view->row_stride +
+           (block ? column / block * view->block_stride + column % block : column);
+}
+
 // The matmul C [m, n] = A [m, k] B [k, n], for each of a stack of matrices. A panel is a group of
 // neighbouring columns of B and C.
 typedef struct {
     size_t matrices, m, n, k;
     ane_cpu_view a, b, c;
-    size_t width;  // The width of a panel, which is a multiple of ANE_CPU_LINE.
+    ane_cpu_view other;  // This is the view of the epilogue's operand, which has C's shape.
+    size_t width;        // The width of a panel, which is a multiple of ANE_CPU_LINE.
     // The parts cut C into a grid with this many rows. If it is 0, each part takes whole matrices
     // of the stack.
     size_t row_parts;

@@ -16,8 +16,8 @@ static int pick(builder *b, int count) {
 
 // Sizes on either side of a vector, a panel, a strip and a block.
 static int awkward(builder *b, int largest) {
-    static const int sizes[] = {1,  2,  3,  7,  10, 15,  16,  17,  25,  31,  32,  33,
-                                48, 49, 64, 65, 97, 128, 129, 200, 264, 265, 300, 530};
+    static const int sizes[] = {1,  2,  3,  7,  10,  15,  16,  17,  25,  31,  32,  33,  48,
+                                49, 64, 65, 97, 128, 129, 192, 200, 264, 265, 300, 320, 530};
     int count = 0;
     while (count < (int)ANE_LENGTH(sizes) && sizes[count] <= largest) count++;
     return sizes[pick(b, count)];

@@ -82,6 +82,45 @@ static void fed_bytes_of_every_density_match_their_floats(void **state) {
     }
 }
 
+// Hidden layers that are wider than a block of rows, a residual sum, and a narrow head. If `fold`
+// is set, the head reads the last layer as a matrix of another width.
+static problem residual_problem(ane_value *(*activate)(ane_graph *, ane_value *), bool fold,
+                                const char *watch) {
+    enum { ROWS = 19, WIDTH = 320 };
+    ane_graph *g;
+    assert_ok(ane_graph_create(ROWS, &g));
+    ane_value *x = ane_input(g, "x", ANE_SHAPE(ANE_BATCH, 9));
+    x = ane_name(g, "hidden", activate(g, ane_linear(g, "0", x, WIDTH, true)));
+    x = ane_linear(g, "1", x, WIDTH, true);
+    x = ane_add(g, x, ane_linear(g, "2", x, WIDTH, true));
+    if (fold) x = ane_reshape(g, x, ANE_SHAPE(ANE_BATCH, 2, WIDTH / 2));
+    ane_graph_set_loss(g, ane_mean(g, ane_tanh(g, ane_linear(g, "3", x, 3, true))));
+    return problem_create(g, (problem_options){ANE_F32, .density = 1, .watch = watch});
+}
+
+static size_t count_results_in_panels(const problem *p) {
+    trial t = trial_create(p, fused(ane_isa_best()));
+    const ane_cpu_plan *plan = t.plan;
+    size_t count = 0;
+    for (const ane_cpu_step *step = plan->steps; step < plan->steps + plan->step_count; step++)
+        count += step->kind == ANE_CPU_KERNEL_MATMUL && step->result && step->matmul.c.block;
+    trial_free(&t);
+    return count;
+}
+
+// The three layers and their gradients lie in panels, but for a layer that is folded or watched.
+static void results_in_panels_match_portable(void **state) {
+    (void)state;
+    problem problems[] = {
+        residual_problem(ane_relu, false, NULL), residual_problem(ane_tanh, false, NULL),
+        residual_problem(ane_relu, true, NULL), residual_problem(ane_relu, false, "hidden")};
+    static const size_t in_panels[] = {6, 6, 4, 4};
+    for (size_t i = 0; i < ANE_LENGTH(problems); i++) {
+        assert_int_equal(count_results_in_panels(&problems[i]), in_panels[i]);
+        check_against_portable(problems[i]);
+    }
+}
+
 static void pooled_gradients_of_many_filters_match_portable(void **state) {
     (void)state;
     ane_graph *graph = classifier("conv:16,relu,conv:67,relu,maxpool,flatten,linear:3", 2,
@@ -224,6 +263,7 @@ int main(void) {
         cmocka_unit_test(sparse_panels_of_every_width_match_portable),
         cmocka_unit_test(every_sparse_tile_gives_the_same_sums),
         cmocka_unit_test(fed_bytes_of_every_density_match_their_floats),
+        cmocka_unit_test(results_in_panels_match_portable),
         cmocka_unit_test(pooled_gradients_of_many_filters_match_portable),
         cmocka_unit_test(matmuls_across_blocks_match_the_definition),
         cmocka_unit_test(a_row_times_a_large_matrix_matches_the_definition),

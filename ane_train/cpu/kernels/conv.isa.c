@@ -24,7 +24,8 @@ static void convolve_panel(const conv_job *j, const float *pixels, size_t image,
     ane_cpu_multiply_dense(&m);
     ane_cpu_block block = {image * j->size.pixels + first, m.rows, filter,
                            ANE_MIN(channels - filter, j->size.panel)};
-    ane_cpu_apply_epilogue(step, block, channels, m.sums, m.sums_stride,
+    ane_cpu_apply_epilogue(step, block, &(ane_cpu_view){.row_stride = channels}, m.sums,
+                           m.sums_stride,
                            pooled ? m.sums : step->out + block.row * channels + filter,
                            pooled ? m.sums_stride : channels);
 }

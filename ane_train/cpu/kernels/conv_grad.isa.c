@@ -135,8 +135,9 @@ void KERNEL(conv_grad_input)(const ane_cpu_step *step, const ane_cpu_part *part)
         else
             scatter_dense(&j, step->in[0] + image * j.size.pixels * j.w.out_channels);
         ane_cpu_block rows = {image * j.w.height, j.w.height, 0, length};
-        ane_cpu_apply_epilogue(step, rows, length, inside_padding(&j), j.size.row,
-                               step->out + rows.row * length, length);
+        ane_cpu_apply_epilogue(step, rows, &(ane_cpu_view){.row_stride = length},
+                               inside_padding(&j), j.size.row, step->out + rows.row * length,
+                               length);
     }
 }
 

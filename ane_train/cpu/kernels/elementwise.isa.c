@@ -190,8 +190,12 @@ void KERNEL(sum_to)(const ane_cpu_step *step, const ane_cpu_part *part) {
     if (stride) loops.dims[axis] = kept.end - kept.begin;
     const float *x = step->in[0] + kept.begin * loops.strides[1][axis];
     float *out = step->out + kept.begin * stride;
-    if (stride && axis == INNER && loops.dims[0] * loops.dims[1] == 1) {
-        sum_rows(x, loops.dims[2], loops.strides[1][2], loops.dims[INNER], out);
+    // If only axis 2 is summed, this is a sum of rows for each matrix of a stack.
+    if (loops.dims[0] == 1 && (loops.dims[1] == 1 || axis == 1) && !loops.strides[0][2] &&
+        loops.strides[0][INNER]) {
+        for (size_t i = 0; i < loops.dims[1]; i++)
+            sum_rows(x + i * loops.strides[1][1], loops.dims[2], loops.strides[1][2],
+                     loops.dims[INNER], out + i * loops.strides[0][1]);
         return;
     }
     fill_floats(out, 0, stride ? loops.dims[axis] * stride : 1);

@@ -65,20 +65,22 @@ static void run_job(const job *j, ane_cpu_epilogue epilogue, ane_unary function)
     }
 }
 
-void ane_cpu_apply_epilogue(const ane_cpu_step *step, ane_cpu_block block, size_t columns,
-                            const float *sums, size_t sums_stride, float *to, size_t to_stride) {
-    const float *bias = step->in[ANE_CPU_IN_BIAS], *other = step->in[ANE_CPU_IN_OTHER];
+void ane_cpu_apply_epilogue(const ane_cpu_step *step, ane_cpu_block block,
+                            const ane_cpu_view *other, const float *sums, size_t sums_stride,
+                            float *to, size_t to_stride) {
+    const float *bias = step->in[ANE_CPU_IN_BIAS], *operand = step->in[ANE_CPU_IN_OTHER];
     const float *scale = step->in[ANE_CPU_IN_SCALE];
-    job j = {.rows = block.rows,
-             .columns = block.columns,
-             .sums = sums,
-             .scale = scale ? scale + block.column : NULL,
-             .bias = bias ? bias + block.column : NULL,
-             .other = other ? other + block.row * columns + block.column : NULL,
-             .to = to,
-             .sums_stride = sums_stride,
-             .other_stride = columns,
-             .to_stride = to_stride};
+    job j = {
+        .rows = block.rows,
+        .columns = block.columns,
+        .sums = sums,
+        .scale = scale ? scale + block.column : NULL,
+        .bias = bias ? bias + block.column : NULL,
+        .other = operand ? operand + ane_cpu_view_offset(other, block.row, block.column) : NULL,
+        .to = to,
+        .sums_stride = sums_stride,
+        .other_stride = other->row_stride,
+        .to_stride = to_stride};
     run_job(&j, step->epilogue, step->function);
 }
 

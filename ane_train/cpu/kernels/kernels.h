@@ -33,8 +33,9 @@ typedef struct {
 } ane_cpu_operand;
 
 // Copies a block of a matrix as floats, to rows that are `stride` apart. Each row is padded with
-// zeros to a multiple of ANE_CPU_LINE. Rows after the block's may be written too, up to a multiple
-// of ANE_CPU_LINE.
+// zeros to a multiple of ANE_CPU_LINE. Rows after the block's may be written too: up to a multiple
+// of ANE_CPU_LINE, and as many more if the block starts inside a line of a transposed matrix in
+// panels.
 void ane_cpu_pack(const ane_cpu_operand *from, ane_cpu_block block, float *to, size_t stride);
 
 // Transposes fed bytes: to[r * ANE_CPU_DEPTH + c] = fed[c][block.row + r], for each row r and
@@ -66,10 +67,11 @@ INLINE void space_evenly(size_t *offsets, size_t rows, size_t stride) {
 
 void ane_cpu_multiply_dense(const ane_cpu_multiply_args *job);
 
-// Applies the step's bias and epilogue to `sums`, which are `block` of a result that has `columns`
-// columns. The block's first element is written to `to`.
-void ane_cpu_apply_epilogue(const ane_cpu_step *step, ane_cpu_block block, size_t columns,
-                            const float *sums, size_t sums_stride, float *to, size_t to_stride);
+// Applies the step's bias and epilogue to `sums`, which are `block` of the result. The epilogue's
+// operand lies as `other` says. The block's first element is written to `to`.
+void ane_cpu_apply_epilogue(const ane_cpu_step *step, ane_cpu_block block,
+                            const ane_cpu_view *other, const float *sums, size_t sums_stride,
+                            float *to, size_t to_stride);
 
 // Applies the gradient of `count` floats of a parameter, from the offset `start`. As the run asks,
 // it is stored, added to the stored gradient, or passed to the update.

@@ -20,7 +20,7 @@ typedef struct {
     size_t sums_rows;
 } job;
 
-// Returns the address of B[term, column] if B is a weight that is stored in this matmul's panels.
+// Returns the address of B[term, column] if B is stored in this matmul's panels.
 // Otherwise it returns NULL, and B must be packed.
 static inline const float *stored_panel(const job *j, size_t term, size_t column) {
     const ane_cpu_view *view = &j->b.view;
@@ -29,7 +29,7 @@ static inline const float *stored_panel(const job *j, size_t term, size_t column
 }
 
 // Returns the distance between rows of B and of the sums, in the panel that starts at `column`. The
-// last panel is narrower than the others only if no weight in panels is read or updated.
+// last panel is narrower than the others only if neither B nor C is stored in panels.
 static inline size_t row_width(const job *j, size_t column) {
     const ane_cpu_matmul *matmul = j->matmul;
     if (matmul->c.block || stored_panel(j, 0, column)) return matmul->width;

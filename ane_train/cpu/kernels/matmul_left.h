@@ -24,7 +24,8 @@ typedef struct {
     const float *floats;
     const uint8_t *bytes;
     size_t offsets[ANE_CPU_ROW_BLOCK];
-    size_t step;  // The distance from one term of a row to the next.
+    size_t step;         // The distance from one term of a row to the next.
+    size_t word_stride;  // The distance from a row's first term to its term WORD_TERMS.
     // These are the bits that the sparse loop takes.
     uint64_t nonzeros[ANE_CPU_DEPTH / WORD_TERMS * ANE_CPU_ROW_BLOCK];
 } ane_cpu_left_block;

@@ -11,7 +11,7 @@ enum { CHUNK = 48 };
 // These are rough costs in cycles. The dense loop takes the first for each vector of a term. A
 // multiply-add must wait the second for the one before it. The end of each word of terms costs the
 // sparse loop the third, as the processor cannot predict it.
-static const float DENSE_CYCLES = 0.5f, LATENCY = 4.5f, CYCLES_FOR_A_WORD = 20;
+static const float DENSE_CYCLES = 0.55f, LATENCY = 4.5f, CYCLES_FOR_A_WORD = 20;
 
 // Returns the sparse loop's time over the dense loop's, if it computes this share of the terms.
 static float relative_cost(ane_cpu_sparse_tile tile, size_t width, float density) {
@@ -68,7 +68,7 @@ INLINE void mark_word(ane_cpu_left_block *t, bool bytes, ane_cpu_range rows, siz
     const uint8_t *byte_rows = t->bytes;
     const float *float_rows = t->floats;
     for (size_t i = rows.begin; i < rows.end; i++) {
-        size_t at = t->offsets[i] + word * WORD_TERMS;
+        size_t at = t->offsets[i] + word * t->word_stride;
         uint64_t bits = bytes ? nonzero_bits_of_bytes(byte_rows + at, count)
                               : mark_floats(float_rows + at, count);
         if (!bytes && count > 32) bits |= mark_floats(float_rows + at + 32, count - 32) << 32;
@@ -121,19 +121,35 @@ static void prepare_bytes(ane_cpu_left_block *t, ane_cpu_block block) {
     pack_floats(t, block, false);
 }
 
+// Returns whether A is a tensor in panels, and not transposed. Each word of a row's terms is then a
+// row of one panel.
+static bool lies_in_panels(const ane_cpu_operand *from) {
+    _Static_assert((int)ANE_CPU_PANEL == (int)WORD_TERMS, "a panel must be one word of terms");
+    return from->view.block && !from->view.transposed;
+}
+
+// Reads the rows of a tensor that is not transposed where they lie.
+static void locate_rows(ane_cpu_left_block *t, ane_cpu_block block) {
+    const ane_cpu_view *view = &t->from.view;
+    t->floats = t->from.data + ane_cpu_view_offset(view, block.row, block.column);
+    t->word_stride = ane_cpu_view_offset(view, 0, WORD_TERMS);
+    space_evenly(t->offsets, block.rows, view->row_stride);
+}
+
 static void prepare_dense(ane_cpu_left_block *t, ane_cpu_block block) {
     const ane_cpu_operand *from = &t->from;
     size_t stride = from->view.row_stride;
-    bool read_once = t->width == ANE_CPU_LINE, tensor = !from->feed && !from->view.block;
+    bool read_once = t->width == ANE_CPU_LINE, tensor = !from->feed;
     // Rows that are a multiple of 2 KiB apart would crowd a few of the caches' sets.
     bool straight = !from->view.transposed && (read_once || stride % 512);
     if (tensor && straight) {
-        t->floats = from->data + block.row * stride + block.column;
-        space_evenly(t->offsets, block.rows, stride);
+        locate_rows(t, block);
     } else if (tensor && read_once) {
-        t->floats = from->data + block.column * stride + block.row;
+        t->floats = from->data + block.column * stride;
         t->step = stride;
-        space_evenly(t->offsets, block.rows, 1);
+        t->word_stride = WORD_TERMS * stride;
+        for (size_t i = 0; i < block.rows; i++)
+            t->offsets[i] = ane_cpu_view_offset(&from->view, 0, block.row + i);
     } else if (straight && from->feed && from->feed->element == ANE_F32) {
         t->floats = locate_fed_rows(t, block, sizeof(float));
     } else {
@@ -144,9 +160,11 @@ static void prepare_dense(ane_cpu_left_block *t, ane_cpu_block block) {
 // Returns whether the first stored row of a tensor's block has no zero. The block is then unlikely
 // to have enough of them to repay a search.
 static bool starts_without_zeros(const ane_cpu_operand *from, ane_cpu_block block) {
-    if (from->feed || from->view.block) return false;
+    if (from->feed) return false;
     if (from->view.transposed) block = ane_cpu_block_transposed(block);
-    const float *row = from->data + block.row * from->view.row_stride + block.column;
+    const float *row = from->data + ane_cpu_view_offset(&from->view, block.row, block.column);
+    if (from->view.block)
+        block.columns = ANE_MIN(block.columns, ANE_CPU_PANEL - block.column % ANE_CPU_PANEL);
     size_t nonzeros = 0;
     for (size_t i = 0; i < block.columns; i += LANES)
         nonzeros += (size_t)__builtin_popcount(nonzero_bits(load_some(row + i, block.columns - i)));
@@ -157,12 +175,17 @@ void ane_cpu_prepare_left_block(ane_cpu_left_block *terms, ane_cpu_block block) 
     terms->sparse = false;
     terms->bytes = NULL;
     terms->step = 1;
+    terms->word_stride = WORD_TERMS;
     // A panel can be so narrow that skipping even three quarters of the terms would gain nothing.
     bool narrow = relative_cost(SPARSE_TILES[0], terms->width, 0.25f) >= 1;
     if (!terms->seeks_zeros || narrow || starts_without_zeros(&terms->from, block)) {
         prepare_dense(terms, block);
     } else if (terms->from.feed && terms->from.feed->element == ANE_U8) {
         prepare_bytes(terms, block);
+    } else if (lies_in_panels(&terms->from)) {
+        locate_rows(terms, block);
+        mark_rows(terms, false, (ane_cpu_range){0, block.rows}, block.columns);
+        choose_loop(terms, block);
     } else {
         pack_floats(terms, block, true);
         choose_loop(terms, block);

@@ -7,23 +7,21 @@ enum { STRIP = 48 };
 
 void ane_cpu_use_strip(const job *j, ane_cpu_block strip, const float *sums, size_t width) {
     const ane_cpu_step *step = j->step;
-    size_t n = j->matmul->n;
+    const ane_cpu_view *c = &j->matmul->c;
+    strip.row += j->first_row;
+    size_t start = ane_cpu_view_offset(c, strip.row, strip.column);
     if (!step->parameter) {
-        strip.row += j->first_row;
-        ane_cpu_apply_epilogue(step, strip, n, sums, width,
-                               step->out + strip.row * n + strip.column, n);
+        ane_cpu_apply_epilogue(step, strip, &j->matmul->other, sums, width, step->out + start,
+                               c->row_stride);
         return;
     }
-    const ane_cpu_view *c = &j->matmul->c;
-    size_t start = strip.row * c->row_stride +
-                   (c->block ? strip.column / c->block * c->block_stride : strip.column);
     if (c->block) {
         ane_cpu_apply_gradient_span(j->run, step->parameter, start, strip.rows * width, sums);
         return;
     }
     for (size_t i = 0; i < strip.rows; i++)
-        ane_cpu_apply_gradient_span(j->run, step->parameter, start + i * n, strip.columns,
-                                    sums + i * width);
+        ane_cpu_apply_gradient_span(j->run, step->parameter, start + i * c->row_stride,
+                                    strip.columns, sums + i * width);
 }
 
 // Returns a block of one panel of B, with rows that are `width` apart. It may be packed in `space`.
@@ -45,12 +43,15 @@ typedef struct {
 // This function and the next multiply `rows` rows of the pass, from row `first` of its block of A.
 static void multiply_dense_strip(const job *j, const pass *p, const pass_panels *with, size_t first,
                                  size_t rows, const ane_cpu_prefetch *prefetch) {
+    size_t depth = p->terms.end - p->terms.begin;
+    size_t runs = j->a.word_stride == WORD_TERMS * j->a.step ? 1 : depth / WORD_TERMS;
     ane_cpu_multiply_dense(&(ane_cpu_multiply_args){.rows = rows,
                                                     .columns = with->width,
                                                     .a = j->a.floats,
                                                     .offsets = j->a.offsets + first,
-                                                    .runs = 1,
-                                                    .run_length = p->terms.end - p->terms.begin,
+                                                    .runs = runs,
+                                                    .run_stride = j->a.word_stride,
+                                                    .run_length = depth / runs,
                                                     .step = j->a.step,
                                                     .b = with->b[0],
                                                     .sums = with->sums[0],
@@ -64,13 +65,15 @@ static void multiply_dense_strip(const job *j, const pass *p, const pass_panels 
 static void multiply_sparse_strip(const job *j, const pass *p, const pass_panels *with,
                                   size_t first, size_t rows, const ane_cpu_prefetch *prefetch) {
     const ane_cpu_left_block *a = &j->a;
-    size_t skipped = p->terms.begin % ANE_CPU_DEPTH;  // An earlier pass took these terms of A.
+    // An earlier pass may have taken the first word of A's terms.
+    size_t word = p->terms.begin % ANE_CPU_DEPTH / WORD_TERMS, skipped = word * a->word_stride;
     ane_cpu_sparse_args args = {
         .tile = SPARSE_TILES[a->tile].panels == with->count ? a->tile : 0,
         .width = with->width,
         .words = ane_cpu_divide_up(p->terms.end - p->terms.begin, WORD_TERMS),
         .a = a->bytes ? (const void *)(a->bytes + skipped) : a->floats + skipped,
         .bytes = a->bytes,
+        .word_stride = a->word_stride,
         .b = {with->b[0], with->b[1]},
         .add = p->terms.begin > 0};
     // Streams are prefetched a few rows at a time, since a long burst would stall the processor.
@@ -78,7 +81,7 @@ static void multiply_sparse_strip(const job *j, const pass *p, const pass_panels
     for (size_t row = 0; row < rows; row += some) {
         args.rows = ANE_MIN(rows - row, some);
         args.offsets = a->offsets + first + row;
-        args.nonzeros = a->nonzeros + skipped / WORD_TERMS * ANE_CPU_ROW_BLOCK + first + row;
+        args.nonzeros = a->nonzeros + word * ANE_CPU_ROW_BLOCK + first + row;
         for (size_t i = 0; i < with->count; i++) args.sums[i] = with->sums[i] + row * with->width;
         prefetch_rows(prefetch, first + row, args.rows);
         ane_cpu_multiply_sparse(&args);

@@ -16,51 +16,49 @@ static void add_stream(ane_cpu_prefetch *prefetch, ane_cpu_stream stream) {
         prefetch->streams[prefetch->count++] = stream;
 }
 
-// Divides the prefetching of `floats` from `start` evenly among the rows of the pass.
-static void add_span(ane_cpu_prefetch *prefetch, const pass *p, const float *start, size_t floats) {
-    size_t lines = ane_cpu_divide_up(floats / ANE_CPU_LINE, p->c.rows);
-    size_t stride = lines * ANE_CPU_LINE;
-    add_stream(prefetch, (ane_cpu_stream){start, floats / stride, lines, stride});
+// Divides the prefetching of a portion of `floats` from `start` evenly among the rows of the pass.
+static void add_span(ane_cpu_prefetch *prefetch, const pass *p, const float *start, size_t floats,
+                     ane_cpu_portion portion) {
+    ane_cpu_range all = ane_cpu_cut(portion, floats / ANE_CPU_LINE, 1);
+    size_t count = all.end - all.begin, lines = ane_cpu_divide_up(count, p->c.rows);
+    if (count)
+        add_stream(prefetch, (ane_cpu_stream){start + all.begin * ANE_CPU_LINE, count / lines,
+                                              lines, lines * ANE_CPU_LINE});
 }
 
-// Prefetches a portion of each stored row of a block of a row-major operand.
-static void add_block(ane_cpu_prefetch *prefetch, const ane_cpu_operand *from, ane_cpu_block block,
-                      ane_cpu_portion portion) {
-    if (from->view.transposed) block = ane_cpu_block_transposed(block);
-    size_t stride = from->view.row_stride;
-    ane_cpu_range lines = ane_cpu_cut(portion, ane_cpu_divide_up(block.columns, ANE_CPU_LINE), 1);
-    const float *start = from->data + block.row * stride + block.column;
-    add_stream(prefetch, (ane_cpu_stream){start + lines.begin * ANE_CPU_LINE, block.rows,
-                                          lines.end - lines.begin, stride});
-}
-
-// Prefetches the block of B that the next pass will read.
-static void prefetch_right(const job *j, const pass *p, ane_cpu_prefetch *prefetch) {
-    const ane_cpu_view *b = &j->b.view;
-    if (j->b.feed || !p->next_b.rows) return;
-    if (!b->block) {
-        add_block(prefetch, &j->b, p->next_b, ane_cpu_equal_portion(0, 1));
+// Prefetches a portion of a block of a tensor.
+static void add_block(ane_cpu_prefetch *prefetch, const pass *p, const float *data,
+                      const ane_cpu_view *view, ane_cpu_block block, ane_cpu_portion portion) {
+    if (!data || !block.rows) return;
+    if (view->transposed) block = ane_cpu_block_transposed(block);
+    if (!view->block) {
+        ane_cpu_range lines =
+            ane_cpu_cut(portion, ane_cpu_divide_up(block.columns, ANE_CPU_LINE), 1);
+        size_t start =
+            ane_cpu_view_offset(view, block.row, block.column + lines.begin * ANE_CPU_LINE);
+        add_stream(prefetch, (ane_cpu_stream){data + start, block.rows, lines.end - lines.begin,
+                                              view->row_stride});
         return;
     }
-    ane_cpu_block stored = b->transposed ? ane_cpu_block_transposed(p->next_b) : p->next_b;
-    const float *start = j->b.data + stored.row * b->row_stride;
-    for (size_t at = stored.column; at < stored.column + stored.columns; at += b->block)
-        add_span(prefetch, p, start + at / b->block * b->block_stride, stored.rows * b->row_stride);
+    size_t first = block.column - block.column % view->block;
+    for (size_t at = first; at < block.column + block.columns; at += view->block)
+        add_span(prefetch, p, data + ane_cpu_view_offset(view, block.row, at),
+                 block.rows * view->row_stride, portion);
 }
 
-// Each pass that uses a block of A prefetches its share of the next block.
-static void prefetch_left(const job *j, const pass *p, ane_cpu_prefetch *prefetch) {
-    if (!j->a.from.feed && !j->a.from.view.block && p->next_a.rows)
-        add_block(prefetch, &j->a.from, p->next_a, ane_cpu_equal_portion(p->index, p->count));
-}
-
-// Prefetches what the epilogue will read and write.
-static void prefetch_result(const job *j, const pass *p, ane_cpu_prefetch *prefetch) {
-    size_t n = j->matmul->n, start = (j->first_row + p->c.row) * n + p->c.column;
-    const float *tensors[] = {j->step->out, j->step->in[ANE_CPU_IN_OTHER]};
-    for (size_t i = 0; i < ANE_LENGTH(tensors) && tensors[i]; i++)
-        add_stream(prefetch, (ane_cpu_stream){tensors[i] + start, p->c.rows,
-                                              ane_cpu_divide_up(p->c.columns, ANE_CPU_LINE), n});
+// Prefetches the block of B that the next pass will read, this pass's share of the next block of A,
+// and after the last terms what the epilogue will read and write.
+static void prefetch_tensors(const job *j, const pass *p, ane_cpu_prefetch *prefetch) {
+    const ane_cpu_matmul *matmul = j->matmul;
+    ane_cpu_portion all = ane_cpu_equal_portion(0, 1);
+    add_block(prefetch, p, j->b.data, &matmul->b, p->next_b, all);
+    add_block(prefetch, p, j->a.from.data, &matmul->a, p->next_a,
+              ane_cpu_equal_portion(p->index, p->count));
+    if (p->terms.end < matmul->k || j->step->parameter) return;
+    ane_cpu_block c = p->c;
+    c.row += j->first_row;
+    add_block(prefetch, p, j->step->out, &matmul->c, c, all);
+    add_block(prefetch, p, j->step->in[ANE_CPU_IN_OTHER], &matmul->other, c, all);
 }
 
 // Fed rows lie anywhere in a data set, so the hardware cannot foresee them.
@@ -79,11 +77,8 @@ bool ane_cpu_choose_prefetch(const job *j, const pass *p, ane_cpu_prefetch *pref
     prefetch->count = 0;
     prefetch->fed = NULL;
     size_t least = j->a.sparse ? LEAST_FLOATS_IF_SPARSE : LEAST_FLOATS;
-    if (j->matmul->floats_per_part > least && p->c.rows >= LEAST_ROWS) {
-        prefetch_right(j, p, prefetch);
-        prefetch_left(j, p, prefetch);
-        if (p->terms.end == j->matmul->k && !j->step->parameter) prefetch_result(j, p, prefetch);
-    }
+    if (j->matmul->floats_per_part > least && p->c.rows >= LEAST_ROWS)
+        prefetch_tensors(j, p, prefetch);
     prefetch_fed_rows(j, p, prefetch);
     return prefetch->count || prefetch->fed;
 }

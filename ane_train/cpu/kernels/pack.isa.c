@@ -1,5 +1,5 @@
 // Packing copies a block of a matrix into the form that the inner loops read: floats, in rows that
-// are padded with zeros to whole cache lines. The matrix may be a tensor, a weight in panels or fed
+// are padded with zeros to whole cache lines. The matrix may be a tensor, a tensor in panels or fed
 // rows, and may be stored transposed.
 //
 // For example, let B [100, 20] be stored transposed, as [20, 100]. Packing all of it with a stride
@@ -12,10 +12,6 @@
 
 // A `source` says how stored rows are read. It is the ane_element of a feed, or TENSOR.
 enum { TENSOR = -1 };
-
-INLINE size_t column_offset(const ane_cpu_view *view, size_t column) {
-    return view->block ? column / view->block * view->block_stride + column % view->block : column;
-}
 
 INLINE vec read_stored(const ane_cpu_operand *from, int source, size_t row, size_t offset,
                        size_t count) {
@@ -30,7 +26,8 @@ INLINE vec read_stored(const ane_cpu_operand *from, int source, size_t row, size
 // In this function and in pack_transposed(), `block` is a block of the matrix as it is stored.
 INLINE void pack_straight(ane_cpu_operand from, int source, ane_cpu_block block, float *to,
                           size_t stride) {
-    size_t offset = column_offset(&from.view, block.column), whole = block.columns / LANES * LANES;
+    size_t offset = ane_cpu_view_offset(&from.view, 0, block.column),
+           whole = block.columns / LANES * LANES;
     size_t padded = ane_round_up(block.columns, ANE_CPU_LINE);
     for (size_t row = block.row; row < block.row + block.rows; row++, to += stride) {
         size_t i = 0;
@@ -64,12 +61,16 @@ INLINE void pack_transposed(ane_cpu_operand from, int source, ane_cpu_block bloc
     // Taking ANE_CPU_LINE rows at a time fills each cache line of the output soon after it is
     // begun.
     for (size_t band = 0; band < block.rows; band += ANE_CPU_LINE)
-        for (size_t column = 0; column < block.columns; column += LANES) {
-            size_t offset = column_offset(&from.view, block.column + column);
+        for (size_t column = 0, count; column < block.columns; column += count) {
+            count = ANE_MIN(block.columns - column, LANES);
+            // A square must not reach from one panel into the next.
+            if (from.view.block)
+                count = ANE_MIN(count, from.view.block - (block.column + column) % from.view.block);
+            size_t offset = ane_cpu_view_offset(&from.view, 0, block.column + column);
             for (size_t row = band; row < band + ANE_CPU_LINE; row += LANES) {
                 vec square[LANES];
                 read_square(&from, source, block.row + row, block.rows - ANE_MIN(row, block.rows),
-                            offset, block.columns - column, square);
+                            offset, count, square);
                 UNROLL
                 for (size_t i = 0; i < LANES; i++)
                     store(to + (column + i) * stride + row, square[i]);

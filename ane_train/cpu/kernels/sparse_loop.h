@@ -34,10 +34,12 @@ typedef struct {
     // A tile of two panels needs the width ANE_CPU_PANEL, and takes only one word of terms.
     size_t rows, width;
     size_t words;  // A has up to this many times WORD_TERMS terms.
-    // Row i of A starts at element offsets[i] of `a`, which holds fed bytes or floats.
+    // Row i of A starts at element offsets[i] of `a`, which holds fed bytes or floats. Its second
+    // word of terms starts `word_stride` elements later.
     const void *a;
     bool bytes;
     const size_t *offsets;
+    size_t word_stride;
     // Bit t of nonzeros[w * ANE_CPU_ROW_BLOCK + i] is set if A[i, w * WORD_TERMS + t] is not zero.
     const uint64_t *nonzeros;
     const float *b[MOST_TILE_PANELS];

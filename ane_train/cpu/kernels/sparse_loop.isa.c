@@ -28,19 +28,19 @@ enum { MOST_SUMS = MOST_TILE_ROWS * ANE_CPU_PANEL / LANES };
 
 INLINE void add_word(const ane_cpu_sparse_args *job, size_t row, size_t word, size_t rows,
                      size_t panels, size_t vectors, bool bytes, vec *sums) {
-    size_t first = word * WORD_TERMS, size = bytes ? 1 : sizeof(float);
+    size_t size = bytes ? 1 : sizeof(float);
     const void *a[MOST_TILE_ROWS];
     const float *b[MOST_TILE_PANELS];
     uint64_t bits = 0;
     UNROLL
     for (size_t i = 0; i < rows; i++) {
         bits |= job->nonzeros[word * ANE_CPU_ROW_BLOCK + row + i];
-        a[i] = (const char *)job->a + (job->offsets[row + i] + first) * size;
+        a[i] = (const char *)job->a + (job->offsets[row + i] + word * job->word_stride) * size;
         KEEP_IN_REGISTER(a[i]);
     }
     UNROLL
     for (size_t panel = 0; panel < panels; panel++) {
-        b[panel] = job->b[panel] + first * vectors * LANES;
+        b[panel] = job->b[panel] + word * WORD_TERMS * vectors * LANES;
         KEEP_IN_REGISTER(b[panel]);
     }
     for (; bits; bits &= bits - 1) {
