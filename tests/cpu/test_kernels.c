@@ -69,6 +69,18 @@ static void every_sparse_tile_gives_the_same_sums(void **state) {
     }
 }
 
+// The first block of terms takes the dense loop and the second the sparse one, and both add to the
+// sums of a last panel that is narrower than the others.
+static void dense_and_sparse_blocks_add_to_the_same_sums(void **state) {
+    (void)state;
+    ane_graph *graph = classifier("mlp:230", 9, ANE_SHAPE(ANE_BATCH, 2 * ANE_CPU_DEPTH), 3);
+    problem p = problem_create(graph, (problem_options){ANE_U8, .density = 0.1f});
+    for (int row = 0; row < 9; row++) memset((void *)p.feeds[0].rows[row], 1 + row, ANE_CPU_DEPTH);
+    cpu_settings packed = {ane_isa_best(), .fuse = true, .threads = 1};
+    assert_settings_agree(&p, packed, REFERENCE_SETTINGS, 1e-4, "packed weights");
+    problem_free(&p);
+}
+
 // The unfused plan turns fed bytes into floats before any matmul reads them.
 static void fed_bytes_of_every_density_match_their_floats(void **state) {
     (void)state;
@@ -262,6 +274,7 @@ int main(void) {
         cmocka_unit_test(random_graphs_match_portable),
         cmocka_unit_test(sparse_panels_of_every_width_match_portable),
         cmocka_unit_test(every_sparse_tile_gives_the_same_sums),
+        cmocka_unit_test(dense_and_sparse_blocks_add_to_the_same_sums),
         cmocka_unit_test(fed_bytes_of_every_density_match_their_floats),
         cmocka_unit_test(results_in_panels_match_portable),
         cmocka_unit_test(pooled_gradients_of_many_filters_match_portable),
