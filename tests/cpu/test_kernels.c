@@ -69,13 +69,14 @@ static void every_sparse_tile_gives_the_same_sums(void **state) {
     }
 }
 
-// The first block of terms takes the dense loop and the second the sparse one, and both add to the
+// The first block of terms takes the sparse loop and the second the dense one, and both add to the
 // sums of a last panel that is narrower than the others.
 static void dense_and_sparse_blocks_add_to_the_same_sums(void **state) {
     (void)state;
     ane_graph *graph = classifier("mlp:230", 9, ANE_SHAPE(ANE_BATCH, 2 * ANE_CPU_DEPTH), 3);
     problem p = problem_create(graph, (problem_options){ANE_U8, .density = 0.1f});
-    for (int row = 0; row < 9; row++) memset((void *)p.feeds[0].rows[row], 1 + row, ANE_CPU_DEPTH);
+    for (int row = 0; row < 9; row++)
+        memset((uint8_t *)p.feeds[0].rows[row] + ANE_CPU_DEPTH, 1 + row, ANE_CPU_DEPTH);
     cpu_settings packed = {ane_isa_best(), .fuse = true, .threads = 1};
     assert_settings_agree(&p, packed, REFERENCE_SETTINGS, 1e-4, "packed weights");
     problem_free(&p);

@@ -9,6 +9,10 @@
 #define ane_cpu_is_row_product KERNEL(is_row_product)
 #define ane_cpu_multiply_row KERNEL(multiply_row)
 
+// If a part's share of the three matrices has more floats than the first of these, they are
+// unlikely to be in its core's L2 cache. Past the second, most of them come from further away.
+enum { PAST_CACHE = 90000, FAR_PAST_CACHE = 400000 };
+
 typedef struct {
     const ane_cpu_step *step;
     const ane_cpu_matmul *matmul;

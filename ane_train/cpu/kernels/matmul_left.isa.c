@@ -136,6 +136,17 @@ static void locate_rows(ane_cpu_left_block *t, ane_cpu_block block) {
     space_evenly(t->offsets, block.rows, view->row_stride);
 }
 
+// Reads the rows of a transposed tensor, which are stored as columns, where they lie.
+static void locate_columns(ane_cpu_left_block *t, ane_cpu_block block) {
+    const ane_cpu_view *view = &t->from.view;
+    size_t panel_stride = ane_cpu_view_offset(view, 0, ANE_CPU_PANEL);
+    t->floats = t->from.data + block.column * view->row_stride;
+    t->step = view->row_stride;
+    t->word_stride = WORD_TERMS * t->step;
+    for (size_t i = 0, row = block.row; i < block.rows; i++, row++)
+        t->offsets[i] = row / ANE_CPU_PANEL * panel_stride + row % ANE_CPU_PANEL;
+}
+
 static void prepare_dense(ane_cpu_left_block *t, ane_cpu_block block) {
     const ane_cpu_operand *from = &t->from;
     size_t stride = from->view.row_stride;
@@ -145,11 +156,7 @@ static void prepare_dense(ane_cpu_left_block *t, ane_cpu_block block) {
     if (tensor && straight) {
         locate_rows(t, block);
     } else if (tensor && read_once) {
-        t->floats = from->data + block.column * stride;
-        t->step = stride;
-        t->word_stride = WORD_TERMS * stride;
-        for (size_t i = 0; i < block.rows; i++)
-            t->offsets[i] = ane_cpu_view_offset(&from->view, 0, block.row + i);
+        locate_columns(t, block);
     } else if (straight && from->feed && from->feed->element == ANE_F32) {
         t->floats = locate_fed_rows(t, block, sizeof(float));
     } else {

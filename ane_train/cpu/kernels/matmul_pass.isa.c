@@ -100,9 +100,10 @@ void ane_cpu_run_pass(const job *j, const pass *p, float *sums) {
     }
     ane_cpu_prefetch chosen;
     const ane_cpu_prefetch *prefetch = ane_cpu_choose_prefetch(j, p, &chosen) ? &chosen : NULL;
-    // An epilogue should find its strip in the L1 cache. An update does best on a long span, in
-    // which it can prefetch the weights and their state.
-    size_t strip = j->step->parameter ? c.rows : STRIP;
+    // A strip is used while it is in the L1 cache. The update of a large weight does better on a
+    // long span, in which it can prefetch the weight and its state.
+    bool long_spans = j->step->parameter && j->matmul->floats_per_part > FAR_PAST_CACHE;
+    size_t strip = long_spans ? c.rows : STRIP;
     for (size_t row = 0; row < c.rows; row += strip) {
         size_t rows = ANE_MIN(c.rows - row, strip);
         // If one pass takes all the terms, every strip can use the same memory.

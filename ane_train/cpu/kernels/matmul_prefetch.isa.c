@@ -1,9 +1,6 @@
 // Chooses what a matmul prefetches into the cache.
 #include "ane_train/cpu/kernels/matmul.h"
 
-// If a thread's share of the three matrices has more floats than this, they are unlikely to be in
-// its L2 cache. The sparse loop is short of loads already, and gains only if they are far larger.
-enum { LEAST_FLOATS = 90000, LEAST_FLOATS_IF_SPARSE = 400000 };
 // With fewer rows than this, each would have too much to prefetch.
 enum { LEAST_ROWS = 24 };
 
@@ -76,7 +73,8 @@ static void prefetch_fed_rows(const job *j, const pass *p, ane_cpu_prefetch *pre
 bool ane_cpu_choose_prefetch(const job *j, const pass *p, ane_cpu_prefetch *prefetch) {
     prefetch->count = 0;
     prefetch->fed = NULL;
-    size_t least = j->a.sparse ? LEAST_FLOATS_IF_SPARSE : LEAST_FLOATS;
+    // The sparse loop is short of loads already, so it gains only on the largest matrices.
+    size_t least = j->a.sparse ? FAR_PAST_CACHE : PAST_CACHE;
     if (j->matmul->floats_per_part > least && p->c.rows >= LEAST_ROWS)
         prefetch_tensors(j, p, prefetch);
     prefetch_fed_rows(j, p, prefetch);
