@@ -1,4 +1,5 @@
 // Metrics by class and by target, against values worked out by hand.
+#include "models/model.h"
 #include "tests/support/sessions.h"
 
 // Returns a linear model whose outputs equal its inputs, with a batch of 2 so that every data set
@@ -122,8 +123,21 @@ static void data_that_does_not_fit_the_model_is_refused(void **state) {
     ane_data_free(more_targets);
 }
 
+// The values fall, so that only the first block and the one with the peak hold a new largest value.
+static void argmax_finds_the_first_peak_wherever_it_lies(void **state) {
+    (void)state;
+    enum { COUNT = 200 };
+    for (size_t peak = 0; peak < COUNT; peak++) {
+        float logits[COUNT];
+        for (size_t i = 0; i < COUNT; i++) logits[i] = -(float)i;
+        logits[peak] = logits[COUNT - 1] = 1;
+        assert_int_equal(ane_model_argmax(logits, COUNT), peak);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(argmax_finds_the_first_peak_wherever_it_lies),
         cmocka_unit_test(classes_are_counted_across_batches),
         cmocka_unit_test(numbers_are_measured_for_each_target),
         cmocka_unit_test(only_the_worst_mistakes_are_kept),

@@ -47,8 +47,9 @@ void ane_cpu_transpose_bytes(const void *const *fed, ane_cpu_block block, uint8_
 typedef struct {
     size_t rows, columns;
     // Row i of A is made of `runs` runs of `run_length` values. Value v of run r is a[offsets[i] +
-    // r * run_stride + v * step]. A matmul has one run. A convolution has one for each row of its
-    // kernel, and so reads patches straight from the image.
+    // r * run_stride + v * step]. A matmul has one for each panel if A lies in panels, and
+    // otherwise one. A convolution has one for each row of its kernel, and so reads patches
+    // straight from the image.
     const float *a;
     const size_t *offsets;
     size_t runs, run_stride, run_length, step;

@@ -4,6 +4,9 @@
 #include "ane_train/cpu/kernels/sparse_loop.h"
 
 #define ane_cpu_prepare_left_block KERNEL(prepare_left_block)
+#define ane_cpu_is_worth_searching KERNEL(is_worth_searching)
+#define ane_cpu_mark_nonzeros KERNEL(mark_nonzeros)
+#define ane_cpu_choose_loop KERNEL(choose_loop)
 
 typedef struct {
     // The caller sets these fields once for each matrix.
@@ -32,3 +35,12 @@ typedef struct {
 
 // Prepares a block of at most ANE_CPU_ROW_BLOCK rows and ANE_CPU_DEPTH terms.
 void ane_cpu_prepare_left_block(ane_cpu_left_block *terms, ane_cpu_block block);
+
+// matmul_zeros.isa.c
+
+// Returns whether the block may have enough zeros to repay a search for them.
+bool ane_cpu_is_worth_searching(const ane_cpu_left_block *t, ane_cpu_block block);
+// Sets `nonzeros` for these rows of the block, which have been located and have `terms` terms.
+void ane_cpu_mark_nonzeros(ane_cpu_left_block *t, ane_cpu_range rows, size_t terms);
+// Once all rows are marked, sets `sparse` and `tile` if the sparse loop is likely to be faster.
+void ane_cpu_choose_loop(ane_cpu_left_block *t, ane_cpu_block block);

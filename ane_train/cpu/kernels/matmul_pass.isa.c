@@ -44,6 +44,7 @@ typedef struct {
 static void multiply_dense_strip(const job *j, const pass *p, const pass_panels *with, size_t first,
                                  size_t rows, const ane_cpu_prefetch *prefetch) {
     size_t depth = p->terms.end - p->terms.begin;
+    // If A lies in panels, each word of its terms is a run of its own.
     size_t runs = j->a.word_stride == WORD_TERMS * j->a.step ? 1 : depth / WORD_TERMS;
     ane_cpu_multiply_dense(&(ane_cpu_multiply_args){.rows = rows,
                                                     .columns = with->width,
