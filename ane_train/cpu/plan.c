@@ -124,6 +124,16 @@ static void size_step(const ane_cpu_plan *plan, ane_cpu_step *step) {
     }
 }
 
+// Returns the cycles of work that threads can share for each element of a node, besides its
+// multiply-adds. A trained weight of one panel counts against them: every thread reads all of it
+// and updates a part, so it moves between their caches at each step.
+static double shared_cycles(const ane_cpu_plan *plan, const ane_value *node) {
+    if (node->op != ANE_OP_PARAMETER) return 0.3;
+    bool updated =
+        plan->pass->backward && plan->store->parameters[node->attributes.index].info.trainable;
+    return updated && node->shape.rank == 2 && node->shape.dims[0] <= ANE_CPU_PANEL ? -3 : 2;
+}
+
 // Estimates how many threads the whole pass is worth. With several threads, tensors move between
 // the cores' caches at many steps, and a short pass does not win that time back.
 static size_t threads_worth_using(const ane_cpu_plan *plan) {
@@ -132,7 +142,7 @@ static size_t threads_worth_using(const ane_cpu_plan *plan) {
     double cycles = 0;
     for (size_t id = 0; id < graph->node_count; id++) {
         const ane_value *node = graph->nodes[id];
-        double each = node->op == ANE_OP_PARAMETER ? 2 : 0.3;
+        double each = shared_cycles(plan, node);
         cycles += ane_value_multiply_adds(node) / 32 + (double)ane_cpu_dims_from(node, 0) * each;
     }
     return (size_t)ane_cpu_plan_parts(plan, cycles / PARTS_FOR_A_THREAD);

@@ -149,6 +149,8 @@ static int threads_used(const char *spec, int batch, int inputs) {
 static void small_graphs_stay_on_one_thread(void **state) {
     (void)state;
     assert_int_equal(threads_used("mlp:64,64", 128, 37), 1);
+    assert_int_equal(threads_used("mlp:64", 64, 784), 1);
+    assert_true(threads_used("mlp:64", 512, 784) > 1);
     assert_int_equal(threads_used("mlp:512", 128, 784), 8);
 }
 
