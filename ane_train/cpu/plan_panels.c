@@ -49,8 +49,8 @@ static void read_panels(ane_cpu_step *step, int operand, const ane_cpu_matmul *f
 }
 
 typedef struct {
-    const ane_cpu_matmul
-        *matmul;  // This writes the tensor, and could write panels. It may be NULL.
+    // This matmul writes the tensor, and could write panels. It may be NULL.
+    const ane_cpu_matmul *matmul;
     size_t able_readers;
 } candidate;
 

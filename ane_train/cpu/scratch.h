@@ -23,6 +23,7 @@ typedef struct {
 static inline ane_cpu_matmul_scratch ane_cpu_matmul_scratch_of(const ane_cpu_matmul *matmul) {
     ane_cpu_matmul_scratch s = {
         .rows = ane_round_up(ANE_MIN(matmul->m, ANE_CPU_ROW_BLOCK), ANE_CPU_LINE)};
+    // Short sums are finished a pass at a time, and a pass has at most two panels.
     size_t panels = matmul->k > ANE_CPU_DEPTH ? ANE_CPU_PANEL_GROUP : 2;
     s.b = ane_cpu_reserve_scratch(&s.total, ANE_CPU_DEPTH * ANE_CPU_PANEL);
     s.a = ane_cpu_reserve_scratch(&s.total, (s.rows + ANE_CPU_LINE) * ANE_CPU_PACKED_STRIDE);

@@ -29,7 +29,7 @@ typedef struct {
 static inline const float *stored_panel(const job *j, size_t term, size_t column) {
     const ane_cpu_view *view = &j->b.view;
     if (view->transposed || view->block != j->matmul->width) return NULL;
-    return j->b.data + column / view->block * view->block_stride + term * view->row_stride;
+    return j->b.data + ane_cpu_view_offset(view, term, column);
 }
 
 // Returns the distance between rows of B and of the sums, in the panel that starts at `column`. The
